@@ -1,0 +1,23 @@
+"""Names for the kinds of array that the package passes around."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
+Selection: TypeAlias = slice | Ints
+
+
+def code_type(n_levels: int) -> np.dtype[Any]:
+    """The narrowest integer type that holds the codes -1 to `n_levels`."""
+    return np.min_scalar_type(-n_levels - 1)
+
+
+def chunks(length: int, size: int) -> list[slice]:
+    """Cut `range(length)` into near-equal slices of at most `size`."""
+    count = max(1, -(-length // size))
+    return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]

@@ -1,0 +1,116 @@
+"""A private copy of the complete rows of the columns that a model uses."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irls.arrays import Floats, Ints, Mask, Selection
+from irls.columns.column import Column, Labels, read_column, take
+from irls.threads import in_threads
+
+LARGEST = 1e100
+_THREADED_VALUES = 200_000
+
+
+@dataclass(slots=True)
+class Table:
+    """Columns without missing values.
+
+    Those named in `stacked` are the rows of `stack`, so that a design can use them as they lie.
+    `kept` gives the rows' positions in the user's frame, if any were left out. The columns in
+    `ordinary` are known to be finite and of a size whose squares floats can hold.
+    """
+
+    columns: dict[str, Column]
+    n_rows: int
+    stacked: tuple[str, ...] = ()
+    stack: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    frame_index: "pd.Index[Any] | None" = None
+    kept: Ints | None = None
+    missing: dict[str, int] = field(default_factory=dict)
+    n_weightless: int = 0
+    ordinary: frozenset[str] = frozenset()
+
+    @property
+    def index(self) -> "pd.Index[Any]":
+        """The user's labels of these rows."""
+        if self.frame_index is None:
+            return pd.RangeIndex(self.n_rows)
+        return self.frame_index if self.kept is None else self.frame_index[self.kept]
+
+    def numbers(self, name: str) -> Floats:
+        """A numeric or boolean column as floats."""
+        return np.asarray(self.columns[name], dtype=np.float64)
+
+    def take(self, rows: Selection) -> "Table":
+        """Some of the rows, without their labels."""
+        n_rows = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
+        return Table({name: take(column, rows) for name, column in self.columns.items()}, n_rows)
+
+    def assign(self, values: Mapping[str, Column]) -> "Table":
+        """These rows with other values in some columns."""
+        return Table({**self.columns, **values}, self.n_rows)
+
+
+def read_table(
+    values: Mapping[str, Any],
+    index: "pd.Index[Any]",
+    stack: Collection[str] = (),
+    weights: Collection[str] = (),
+) -> Table:
+    """Copy `values`, less the rows where one is missing or one of the `weights` is zero.
+
+    The numeric columns among `stack` are laid side by side as floats.
+    """
+    n_rows, names = len(index), list(values)
+    large = n_rows * len(names) > _THREADED_VALUES and n_rows > 10_000
+    read = in_threads(lambda name: read_column(name, values[name]), names, large)
+    columns: dict[str, Column] = {}
+    missing: dict[str, int] = {}
+    dropped: Mask | None = None
+    for name, (column, holes) in zip(names, read, strict=True):
+        columns[name] = column
+        if holes is not None:
+            missing[name] = int(np.count_nonzero(holes))
+            dropped = holes if dropped is None else dropped | holes
+    n_incomplete = 0 if dropped is None else np.count_nonzero(dropped)
+    for name in weights:
+        if is_numeric(columns[name]) and (zero := np.asarray(columns[name]) == 0).any():
+            dropped = zero if dropped is None else dropped | zero
+    kept = None if dropped is None else np.flatnonzero(~dropped)
+    n_kept = n_rows if kept is None else len(kept)
+
+    stacked = tuple(name for name in stack if is_numeric(columns[name], allow_bool=False))
+    matrix = np.empty((len(stacked), n_kept))
+    places = dict(zip(stacked, matrix, strict=True))
+
+    ordinary: list[str] = []
+
+    def copy(name: str) -> Column:
+        column = columns[name]
+        if name in places:
+            places[name][:] = column if kept is None else take(column, kept)
+            if 1 / LARGEST < places[name].dot(places[name]) < LARGEST:
+                ordinary.append(name)
+            return places[name]
+        if kept is not None:
+            return take(column, kept)
+        if isinstance(column, Labels):
+            return Labels(column.codes.copy(), column.levels, column.declared, column.ordered)
+        return column.copy() if isinstance(column, np.ndarray) else take(column, slice(None)).copy()
+
+    columns = dict(zip(names, in_threads(copy, names, large), strict=True))
+    n_weightless = int(n_rows - n_kept - n_incomplete)
+    return Table(
+        columns, n_kept, stacked, matrix, index, kept, missing, n_weightless, frozenset(ordinary)
+    )
+
+
+def is_numeric(column: Column, allow_bool: bool = True) -> bool:
+    """Whether a column holds one number a row."""
+    if not isinstance(column, np.ndarray) or column.ndim != 1:
+        return False
+    return allow_bool or column.dtype != bool

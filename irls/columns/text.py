@@ -1,0 +1,110 @@
+"""Checks that a text column is a factor, and not numbers, dates or typing slips."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+from irls.errors import IrlsError, listing
+
+_PLAIN_NUMBER = re.compile(r"[-+−]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
+_AMOUNT = r"[-+−]?(\d[\d.,' ]*|[.,]\d+)"
+_CURRENCY = r"([$€£¥₹₩₽]|r\$|us\$|usd|eur|gbp|chf|kr\.?)"
+_FORMATTED_NUMBER = re.compile(
+    rf"[-+−(]?{_CURRENCY} ?{_AMOUNT}\)?|{_AMOUNT} ?({_CURRENCY}|%)"
+    r"|[-+−]?(\d+(\.\d{3})*,\d+(e[-+]?\d+)?|\d{1,3}([,' ]\d{2,3})*[,' ]\d{3}([.,]\d+)?)"
+)
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    r"([a-z]{3,9},? )?"
+    r"(\d{4}([-/.])\d{1,2}\3\d{1,2}|\d{1,2}([-/.])\d{1,2}\4(\d{4}|\d{2})"
+    rf"|\d{{1,2}}(st|nd|rd|th|\.)?[- ]?{_MONTH}[-, ]*\d{{2,4}}"
+    rf"|{_MONTH} \d{{1,2}}(st|nd|rd|th)?,? \d{{4}})"
+    r"([ t,]+\d{1,2}:\d{2}.*)?"
+)
+_DASHES = {"-", "--", "---", "‐", "‒", "–", "—", "−"}
+_PLACEHOLDERS = {".", "..", "?", "*", "n/a", "#n/a", "#value!", "#div/0!", "#ref!", "#null!"}
+
+
+def fold(level: Any) -> str:
+    """A level with differences of case, spacing and Unicode form removed."""
+    return " ".join(unicodedata.normalize("NFKC", str(level)).casefold().split())
+
+
+def check_levels(name: str, code: str, counts: Mapping[Any, float]) -> None:
+    """Refuse a bare column whose levels, with these row counts, do not look like a factor's."""
+    if not any(isinstance(level, str) for level in counts):
+        return
+    folded = {level: fold(level) for level in counts}
+    for check in (_numbers, _dates, _placeholders, _respellings):
+        if problem := check(f"data[{name!r}]", folded, counts):
+            break
+    else:
+        problem = _identifiers(counts)
+    if problem:
+        raise IrlsError(
+            f"The column {name!r} {problem}. If it is a factor as it stands, write C({code})."
+        )
+
+
+def _numbers(column: str, folded: dict[Any, str], counts: Mapping[Any, float]) -> str | None:
+    plain = {level for level, text in folded.items() if _PLAIN_NUMBER.fullmatch(text)}
+    formatted = [level for level, text in folded.items() if _FORMATTED_NUMBER.fullmatch(text)]
+    if 2 * (len(plain) + len(formatted)) <= len(folded):
+        return None
+    if formatted and (len(folded) > 20 or 3 * len(formatted) >= len(folded)):
+        return (
+            f"holds numbers written as text, such as {listing(formatted[:3])}. Read the file with "
+            f"decimal=',' or thousands=',', or strip the symbols and use pd.to_numeric({column})"
+        )
+    if len(folded) <= 20:
+        return None
+    words = [level for level in folded if level not in plain]
+    because = f"because of {listing(words, 5)}" if words else f"such as {listing(list(folded)[:3])}"
+    return (
+        f"holds numbers read as text, {because}. "
+        f"Convert it with pd.to_numeric({column}, errors='coerce')"
+    )
+
+
+def _dates(column: str, folded: dict[Any, str], counts: Mapping[Any, float]) -> str | None:
+    dates = [level for level, text in folded.items() if _DATE.fullmatch(text)]
+    if len(folded) <= 2 or 2 * len(dates) <= len(folded):
+        return None
+    return (
+        f"holds dates written as text, such as {listing(dates[:3])}. Convert it with "
+        f"pd.to_datetime({column}) and use a number from it, such as the year or days elapsed"
+    )
+
+
+def _placeholders(column: str, folded: dict[Any, str], counts: Mapping[Any, float]) -> str | None:
+    marks = _PLACEHOLDERS if "+" in folded.values() else _PLACEHOLDERS | _DASHES
+    found = [level for level, text in folded.items() if text in marks]
+    if not found:
+        return None
+    return (
+        f"has the level {listing(found)}, which looks like a mark for a missing value. Read the "
+        f"file with na_values={found!r}, or use {column}.replace({found!r}, None), "
+        "then pd.to_numeric if the rest are numbers"
+    )
+
+
+def _respellings(column: str, folded: dict[Any, str], counts: Mapping[Any, float]) -> str | None:
+    first: dict[str, Any] = {}
+    for level, text in folded.items():
+        if (other := first.setdefault(text, level)) is not level:
+            return (
+                f"has levels that differ only in case, spacing or type: {other!r} and {level!r}. "
+                f"Merge them, for example with {column}.str.strip().str.lower()"
+            )
+    return None
+
+
+def _identifiers(counts: Mapping[Any, float]) -> str | None:
+    n_rows = sum(counts.values())
+    if len(counts) <= 50 or n_rows >= 2 * len(counts):
+        return None
+    return (
+        f"looks like an identifier: it has {len(counts):,} levels in {n_rows:,.0f} rows, such as "
+        f"{listing(list(counts)[:3])}. Leave it out, or pass it as cluster="
+    )

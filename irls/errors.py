@@ -1,0 +1,61 @@
+"""The errors and the warning that irls raises, and helpers for their wording."""
+
+import inspect
+import warnings
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+_PACKAGE = str(Path(__file__).parent / "_")[:-1]
+
+
+class IrlsError(ValueError):
+    """A refusal. The message names the column or term, the cause and the fix."""
+
+
+class SeparationError(IrlsError):
+    """The model predicts every row perfectly, so no coefficient has a finite estimate."""
+
+
+class ConvergenceError(IrlsError):
+    """The solver did not reach the optimum."""
+
+
+class IrlsWarning(UserWarning):
+    """The result is right, but part of what was asked for does not exist."""
+
+
+def warn(message: str) -> None:
+    """Issue an `IrlsWarning` that points at the first line outside this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame and (
+        frame.f_code.co_filename.startswith((_PACKAGE, "<formula"))
+        or frame.f_globals.get("__name__") in ("functools", "contextlib")
+    ):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, IrlsWarning, stacklevel=level)
+
+
+def listing(items: Iterable[Any], limit: int = 8, show: Callable[[Any], str] = repr) -> str:
+    """The first `limit` items, separated by commas, and how many more there are."""
+    items = list(items)
+    shown = ", ".join(show(item) for item in items[:limit])
+    return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
+
+
+def counted(count: float, noun: str) -> str:
+    """'1 row', '1,200 rows'."""
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def require_choice(option: str, value: Any, choices: Iterable[Any]) -> None:
+    """Refuse a value that is not one of an option's choices."""
+    choices = list(choices)
+    if not (value is None or isinstance(value, str)) or value not in choices:
+        raise IrlsError(f"{option}={value!r} is not known. Use one of {listing(choices, 12)}.")
+
+
+def require_probability(option: str, value: float) -> None:
+    """Refuse a value outside the open interval from 0 to 1."""
+    if not 0 < value < 1:
+        raise IrlsError(f"{option}={value!r} must lie strictly between 0 and 1.")

@@ -1,0 +1,93 @@
+"""The binomial family: y is a proportion, most often 0 or 1."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import scipy
+
+from irls.arrays import Floats, Mask
+from irls.families.family import Family, Terms
+from irls.families.probability_links import (
+    Cauchit,
+    CLogLog,
+    Logit,
+    LogProbability,
+    ProbabilityLink,
+    Probit,
+)
+
+
+def logit_terms(eta: Floats, y: Floats) -> Terms:
+    """Loss log(1 + e^η) − yη, score y − p and curvature p(1 − p), exact in both tails."""
+    odds = np.exp(np.copysign(eta, -1.0))  # of the less likely outcome, so at most 1
+    surprise = y - ~np.signbit(eta)  # y less the more likely outcome
+    loss = np.log1p(odds)
+    loss -= surprise * eta
+    total = odds + 1
+    unlikely = np.divide(odds, total, out=odds)
+    surprise += np.copysign(unlikely, eta)
+    return Terms(loss, surprise, np.divide(unlikely, total, out=total))
+
+
+@dataclass(frozen=True)
+class Binomial(Family):
+    link: ProbabilityLink
+
+    name = "binomial"
+    links = (Logit(), Probit(), CLogLog(), LogProbability(), Cauchit())
+    support = "between 0 and 1"
+    models_events = True
+    quasi_name: ClassVar[str | None] = "quasibinomial"
+    ratio_names: ClassVar = {"logit": "odds ratio", "log": "risk ratio", "cloglog": "hazard ratio"}
+
+    def terms(self, eta: Floats, y: Floats, expected: bool = False) -> Terms:
+        if self.is_canonical:
+            return logit_terms(eta, y)
+        log_p, log_q, over_p, over_q = self.link.tails(eta)
+        others = 1 - y
+        pull_up, pull_down = y * over_p, others * over_q
+        if expected:
+            curvature = over_p * over_q
+        else:
+            bend = self.link.bend(eta)
+            curvature = pull_up * (over_p - bend) + pull_down * (over_q + bend)
+        return Terms(-(y * log_p + others * log_q), pull_up - pull_down, curvature)
+
+    def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
+        return self.terms(eta, y).loss
+
+    def variance(self, mean: Floats) -> Floats:
+        return mean * (1 - mean)
+
+    def variance_slope(self, mean: Floats) -> Floats:
+        return 1 - 2 * mean
+
+    def saturated_loss(self, y: Floats) -> Floats:
+        return np.asarray(scipy.special.entr(y) + scipy.special.entr(1 - y))
+
+    def constant(self, y: Floats, weights: Floats) -> Floats:
+        """The log of the binomial coefficient, with the weights as numbers of trials."""
+        events, log_gamma = y * weights, scipy.special.gammaln
+        return np.asarray(
+            log_gamma(weights + 1) - log_gamma(events + 1) - log_gamma(weights - events + 1)
+        )
+
+    def allows(self, y: Floats) -> Mask:
+        return (y >= 0) & (y <= 1)
+
+    def allows_eta(self, eta: Floats) -> Mask:
+        return eta < -1e-10 if isinstance(self.link, LogProbability) else ~np.isnan(eta)
+
+    def side(self, y: Floats) -> Floats:
+        reaches_one = not isinstance(self.link, LogProbability)
+        return np.asarray(1.0 * ((y == 1) & reaches_one) - (y == 0))
+
+
+class QuasiBinomial(Binomial):
+    name = "quasibinomial"
+    estimates_dispersion = True
+    quasi_name = None
+
+    def log_likelihood(self, loss: float, deviance: float, nobs: float, weight: float) -> float:
+        return np.nan

@@ -1,0 +1,93 @@
+"""Families for measurements. Their log-likelihoods set the dispersion as R's `logLik` does."""
+
+import math
+
+import numpy as np
+
+from irls.arrays import Floats, Mask
+from irls.families.family import Family
+from irls.families.links import Identity, Inverse, InverseSquared, Log
+
+
+def _normal_log_likelihood(deviance: float, count: float) -> float:
+    return -count / 2 * (math.log(2 * math.pi * deviance / count) + 1) if deviance else math.inf
+
+
+class Gaussian(Family):
+    name = "gaussian"
+    links = (Identity(), Log())
+    estimates_dispersion = True
+    extra_parameters = 1
+
+    def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
+        return (y - mean) ** 2 / 2
+
+    def variance(self, mean: Floats) -> Floats:
+        return np.ones_like(mean)
+
+    def variance_slope(self, mean: Floats) -> Floats:
+        return np.zeros_like(mean)
+
+    def constant(self, y: Floats, weights: Floats) -> Floats:
+        return np.log(weights) / 2
+
+    def log_likelihood(self, loss: float, deviance: float, nobs: float, weight: float) -> float:
+        return _normal_log_likelihood(deviance, nobs)
+
+
+class PositiveFamily(Family):
+    """A family for a response above zero, with an estimated dispersion."""
+
+    support = "above zero"
+    estimates_dispersion = True
+    extra_parameters = 1
+
+    def allows(self, y: Floats) -> Mask:
+        return y > 0
+
+    def side(self, y: Floats) -> Floats:
+        return np.zeros_like(y)
+
+
+class Gamma(PositiveFamily):
+    name = "gamma"
+    links = (Inverse(), Log())
+
+    def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
+        ratio = y / mean
+        return ratio - 1 - np.log(ratio)
+
+    def variance(self, mean: Floats) -> Floats:
+        return mean**2
+
+    def variance_slope(self, mean: Floats) -> Floats:
+        return 2 * mean
+
+    def constant(self, y: Floats, weights: Floats) -> Floats:
+        return -weights * np.log(y)
+
+    def log_likelihood(self, loss: float, deviance: float, nobs: float, weight: float) -> float:
+        if not deviance:
+            return math.inf
+        shape = weight / deviance
+        return weight * (shape * (math.log(shape) - 1) - math.lgamma(shape) - 0.5)
+
+
+class InverseGaussian(PositiveFamily):
+    name = "inverse_gaussian"
+    links = (InverseSquared(), Log())
+
+    def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
+        return (y / mean - 1) ** 2 / (2 * y)
+
+    def variance(self, mean: Floats) -> Floats:
+        return mean * mean**2
+
+    def variance_slope(self, mean: Floats) -> Floats:
+        return 3 * mean**2
+
+    def constant(self, y: Floats, weights: Floats) -> Floats:
+        return -1.5 * weights * np.log(y)
+
+    def log_likelihood(self, loss: float, deviance: float, nobs: float, weight: float) -> float:
+        return _normal_log_likelihood(deviance, weight)

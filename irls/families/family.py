@@ -1,0 +1,102 @@
+"""What a family is, with the defaults that follow from its variance function."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from irls.arrays import Floats, Mask
+from irls.families.links import Link, Log
+
+_SMALLEST_MEAN = 1e-150  # keeps μ′/V(μ) from being 0/0 when exp(η) underflows
+
+
+class Terms(NamedTuple):
+    """Each row's loss, its score −d loss/dη, and its curvature d² loss/dη², per unit weight."""
+
+    loss: Floats
+    score: Floats
+    curvature: Floats
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """A response distribution with its link.
+
+    The loss is the negative log-likelihood at dispersion 1, less the terms that are free of η.
+    """
+
+    link: Link
+
+    name: ClassVar[str]
+    links: ClassVar[tuple[Link, ...]]
+    """The links on offer, R's default first."""
+    support: ClassVar[str] = "a number"
+    """What a valid response is, in words."""
+    models_events: ClassVar[bool] = False
+    """Whether the mean is the probability of an event."""
+    estimates_dispersion: ClassVar[bool] = False
+    quasi_name: ClassVar[str | None] = None
+    """For a likelihood of whole counts, the family that takes fractions too."""
+    extra_parameters: ClassVar[int] = 0
+    """Parameters besides β that AIC counts."""
+    ratio_names: ClassVar[dict[str, str]] = {"log": "mean ratio"}
+
+    @abstractmethod
+    def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
+        """Each row's loss."""
+
+    @abstractmethod
+    def variance(self, mean: Floats) -> Floats:
+        """V(μ)."""
+
+    @abstractmethod
+    def variance_slope(self, mean: Floats) -> Floats:
+        """V′(μ)."""
+
+    def saturated_loss(self, y: Floats) -> Floats:
+        """The loss at μ = y. The deviance is twice the loss above it."""
+        return np.zeros_like(y)
+
+    @abstractmethod
+    def constant(self, y: Floats, weights: Floats) -> Floats:
+        """Each row's part of the log-likelihood that is free of η and the dispersion."""
+
+    def log_likelihood(self, loss: float, deviance: float, nobs: float, weight: float) -> float:
+        """The log-likelihood less its `constant`, from sums over the rows."""
+        return -loss
+
+    def allows(self, y: Floats) -> Mask:
+        """Which responses are valid."""
+        return np.isfinite(y)
+
+    def allows_eta(self, eta: Floats) -> Mask:
+        """Which linear predictors give a valid mean."""
+        return eta > 0 if self.link.positive else ~np.isnan(eta)
+
+    def side(self, y: Floats) -> Floats:
+        """+1 where the loss falls to 0 as η → +∞, −1 where as η → −∞, and otherwise 0."""
+        return -1.0 * ((y == 0) & isinstance(self.link, Log))
+
+    @property
+    def is_canonical(self) -> bool:
+        """Whether the observed information is the expected information."""
+        return self.link.name == self.links[0].name
+
+    @property
+    def ratio_name(self) -> str | None:
+        """What an exponentiated coefficient is, if it is anything."""
+        return self.ratio_names.get(self.link.name)
+
+    def terms(self, eta: Floats, y: Floats, expected: bool = False) -> Terms:
+        """Each row's loss and derivatives; with `expected`, the curvature is averaged over y."""
+        mean = self.link.mean(eta)
+        if isinstance(self.link, Log):
+            np.maximum(mean, _SMALLEST_MEAN, out=mean)
+        slope = self.link.slope(eta, mean)
+        gain = slope / self.variance(mean)
+        score, curvature = (y - mean) * gain, slope * gain
+        if not (expected or self.is_canonical):
+            curvature -= score * (self.link.bend(eta) - gain * self.variance_slope(mean))
+        return Terms(self.loss(y, mean, eta), score, curvature)

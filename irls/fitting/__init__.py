@@ -1,0 +1,1 @@
+"""Finding the estimate: Newton's method, rank, and separation."""

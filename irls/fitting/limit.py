@@ -1,0 +1,52 @@
+"""The way to infinity of a fit on separated data."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from irls.arrays import Floats, Ints, Mask
+from irls.fitting import cones
+from irls.fitting.rank import NullSpace
+from irls.matrix.design import Design
+
+TIE_TOLERANCE = 1e-10  # of the terms in η: a row this close to the boundary lies on it
+
+
+@dataclass(frozen=True)
+class Limit:
+    """β is a finite part, plus an infinite multiple of any direction that separates the rows.
+
+    Those directions lie in `null_space`, that of the other rows. In its coordinates, changed by
+    `whitening`, they are the u with `normals`·u > 0, and `direction` is one of them.
+    """
+
+    null_space: NullSpace
+    whitening: Floats
+    normals: Floats
+    direction: Floats
+    nobs: float
+
+    def reaches(self, design: Design) -> Mask:
+        """The rows whose η has no finite limit."""
+        return self.null_space.moves(design, TIE_TOLERANCE)
+
+    def limits(self, design: Design) -> Floats:
+        """The limit of each such row's η: ±inf, or NaN where the directions disagree."""
+        return self._limits(design.dot(self.null_space.directions))
+
+    @cached_property
+    def columns(self) -> Ints:
+        """The coefficients that have no finite estimate."""
+        return np.flatnonzero(self.null_space.directions.any(axis=1))
+
+    @cached_property
+    def values(self) -> Floats:
+        """Their limits."""
+        return self._limits(self.null_space.directions[self.columns])
+
+    def _limits(self, coordinates: Floats) -> Floats:
+        points = cones.unit_rows(coordinates @ self.whitening)
+        signs = np.where(points @ self.direction < 0, -1.0, 1.0)
+        certain = cones.spanned(self.normals, points * signs[:, None])
+        return np.where(certain, signs * np.inf, np.nan)

@@ -1,0 +1,124 @@
+"""Newton's method with step-halving. For a GLM, each step is one weighted least-squares fit."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from irls.arrays import Floats
+from irls.matrix.cholesky import Factorization, factorize
+from irls.objectives.objective import Objective, Point
+
+MAX_HALVINGS = 25
+DAMPINGS = (1e-6, 1e-3, 1.0, 1e3)
+
+
+@dataclass(frozen=True, slots=True)
+class Control:
+    """When to stop.
+
+    `tolerance` bounds the Newton decrement g′H⁻¹g, which is twice the loss still to be gained.
+    Differences in the loss below `noise` are rounding error. `hessian_cost` is the price of a
+    Hessian in passes without one; at 0, every step is a plain Newton step.
+    """
+
+    max_iter: int
+    tolerance: float
+    noise: float
+    hessian_cost: float = 0.0
+
+
+@dataclass(slots=True)
+class Path:
+    """Where the solver went. If it converged, `curvature` is the Hessian at the last point."""
+
+    betas: list[Floats]
+    losses: list[float]
+    point: Point
+    curvature: Factorization | None = None
+    decrement: float = math.inf
+
+    @property
+    def converged(self) -> bool:
+        return self.curvature is not None
+
+
+def minimize(
+    objective: Objective, start: Floats, control: Control, curvature: Factorization | None = None
+) -> Path:
+    """Descend from `start`. `curvature` is an approximate Hessian for the first steps."""
+    point = objective.at(start, with_hessian=curvature is None)
+    path, previous = Path([start], [point.loss], point), math.inf
+
+    while math.isfinite(point.loss):
+        exact = point.hessian is not None
+        if point.hessian is not None:
+            curvature = factorize(point.hessian)
+
+        step, decrement = None, math.inf
+        if curvature is not None:
+            step = -curvature.solve(point.gradient)  # β ← β − H⁻¹g
+            decrement = -float(point.gradient @ step)
+            if exact and (decrement <= control.tolerance or previous <= decrement <= control.noise):
+                return Path(path.betas, path.losses, point, curvature, decrement)
+        if len(path.betas) > control.max_iter:
+            break
+
+        refresh = step is None or _hessian_pays(decrement, previous, exact, control)
+        better = None if step is None else _halve(objective, point, step, refresh, control)
+        better = better or _rescue(objective, point, start, control)
+        if better is None:
+            break
+        path.point = point = better
+        path.betas.append(point.beta)
+        path.losses.append(point.loss)
+        previous = decrement if exact or decrement > control.noise else math.inf
+    return path
+
+
+def _halve(
+    objective: Objective, point: Point, step: Floats, with_hessian: bool, control: Control
+) -> Point | None:
+    """The first of the step, its half, its quarter, ... that does not raise the loss."""
+    for _ in range(MAX_HALVINGS):
+        trial = objective.at(point.beta + step, with_hessian)
+        if trial.loss <= point.loss + control.noise:
+            return trial
+        step, with_hessian = step / 2, True
+    return None
+
+
+def _rescue(objective: Objective, point: Point, start: Floats, control: Control) -> Point | None:
+    """A step from where the Hessian is singular or indefinite, or Newton's step is useless."""
+    for step in _damped_steps(objective, point, start):
+        if -point.gradient @ step <= control.tolerance:
+            return None
+        if (better := _halve(objective, point, step, True, control)) is not None:
+            return better if better.loss < point.loss else None
+    return None
+
+
+def _damped_steps(objective: Objective, point: Point, start: Floats) -> Iterator[Floats]:
+    """Levenberg's steps: the Hessian is blended with ever more of the starting information."""
+    anchor = objective.information(start)
+    if factorize(anchor) is None:
+        return
+    hessian = objective.at(point.beta, True).hessian if point.hessian is None else point.hessian
+    assert hessian is not None
+    for damping in DAMPINGS:
+        if (curvature := factorize(hessian + damping * anchor)) is not None:
+            yield -curvature.solve(point.gradient)
+
+
+def _hessian_pays(decrement: float, previous: float, exact: bool, control: Control) -> bool:
+    """Whether the next point needs a Hessian: it is likely the last, or the old one is too slow."""
+    if not control.hessian_cost or decrement <= control.tolerance:
+        return True
+    if previous == math.inf:
+        return decrement < control.noise
+    rate = decrement / previous
+    if rate > 0.1:
+        return True
+    if exact:
+        rate *= 0.1  # a fresh Hessian does better than the one that was measured
+    steps_left = math.log(control.tolerance / decrement) / math.log(rate)
+    return not 1 < steps_left < control.hessian_cost + 3.5

@@ -1,0 +1,96 @@
+"""The null model, which is the default start and sets the scale of the stopping rule."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from irls.errors import ConvergenceError
+from irls.families.family import Family
+from irls.fitting.newton import Control, minimize
+from irls.fitting.problem import Problem
+from irls.formula.response import one_value_error
+from irls.formula.spec import Spec
+from irls.matrix.basis import Basis
+from irls.matrix.dense import Dense
+from irls.matrix.design import Design
+from irls.objectives.likelihood import Likelihood
+from irls.sources.batch import Batch
+from irls.sources.rows import Rows
+from irls.sources.totals import Totals
+
+_ROUNDING = 1e-12
+
+
+def pose(
+    spec: Spec,
+    family: Family,
+    rows: Rows,
+    totals: Totals,
+    ridge: float,
+    firth: bool,
+    max_iter: int,
+    tol: float,
+) -> Problem:
+    """Fit the null model, and state the problem with a stopping rule on its scale."""
+    has_offset = bool(spec.offsets or spec.inputs.offset)
+    mean = np.array([totals.response / totals.weight])
+    if totals.lowest == totals.highest and (
+        family.side(np.array([totals.lowest])).any() or not (has_offset or family.models_events)
+    ):
+        raise one_value_error(spec.response.factor.code, totals.lowest)
+    eta = family.link.eta(mean)
+    if not math.isfinite(intercept := float(eta[0])):  # a log link on a mean below zero
+        intercept = math.log(max(abs(totals.lowest), abs(totals.highest)))
+
+    if spec.has_intercept and not (has_offset or family.estimates_dispersion):
+        loss = totals.weight * float(family.terms(eta, mean).loss[0])  # it is linear in y
+    else:
+        intercept, loss = _fit_null(spec, family, rows, totals, intercept)
+
+    control = _control(rows, totals, loss, max_iter, tol)
+    if rows.sample is not None and rows.partitions.in_memory and not firth:
+        control = replace(control, hessian_cost=rows.sample.design.gram_cost)
+    return Problem(spec, family, rows, totals, ridge, firth, control, intercept, loss)
+
+
+def _control(rows: Rows, totals: Totals, loss: float, max_iter: int, tol: float) -> Control:
+    deviance = max(2 * (loss - totals.saturated_loss), _ROUNDING * abs(loss), 1e-200)
+    noise = _ROUNDING * (deviance + abs(loss))
+    return Control(max_iter, tol**2 * min(rows.n_rows, deviance), noise)
+
+
+def _fit_null(
+    spec: Spec, family: Family, rows: Rows, totals: Totals, eta: float
+) -> tuple[float, float]:
+    """The best intercept given the offset, and its loss."""
+    ones = replace(rows.apply(_intercept_only), basis=Basis.of(1))
+    likelihood, start = Likelihood(ones, family), np.array([eta - totals.offset / totals.weight])
+    point = likelihood.at(start, with_hessian=False)
+    if not (math.isfinite(point.loss) and family.allows_eta(np.array(point.eta_range)).all()):
+        # Put the offset's extreme, and not its mean, at the valid η.
+        lowest, highest = point.eta_range
+        start += eta - (lowest if family.link.positive else highest)
+        point = likelihood.at(start, with_hessian=False)
+    if not (spec.offsets or spec.inputs.offset):
+        return eta, point.loss
+    path = minimize(likelihood, start, _control(rows, totals, point.loss, 200, 1e-8))
+    if not path.converged:
+        raise ConvergenceError(
+            "The model with only an intercept and the offset cannot be fitted. Check that the "
+            "offset is on the scale of the link, as log(exposure) is for a log link."
+        )
+    return float(path.point.beta[0]), path.point.loss
+
+
+def _intercept_only(batch: Batch) -> Batch:
+    ones = Dense([np.ones((1, len(batch)), bool)], np.zeros(1, np.intp))
+    return replace(batch, design=Design(len(batch), 1, ones, []), groups=[])
+
+
+def baseline_loss(problem: Problem) -> float:
+    """The loss that the model is compared with. Without an intercept, as in R, η is the offset."""
+    if problem.spec.has_intercept:
+        return problem.null_loss
+    zero = np.zeros(len(problem.rows.basis))
+    return Likelihood(problem.rows, problem.family).at(zero, with_hessian=False).loss

@@ -1,0 +1,160 @@
+"""Aliased and nearly aliased columns, found from Gram matrices alone.
+
+X′X squares the condition number, so it cannot tell a column that is aliased from one that is
+1e-8 away. A column that it leaves in doubt is therefore replaced, on the rows, by its residual
+on the earlier columns, and X′X is formed again. This is Gram-Schmidt with reorthogonalisation:
+as accurate as QR, and it costs extra only for the columns in doubt.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from irls.arrays import Floats, Ints, Mask, chunks
+from irls.matrix.basis import Basis
+from irls.matrix.cholesky import factorize
+from irls.matrix.design import Design
+from irls.matrix.gram import Gram
+from irls.sources.batch import Batch
+from irls.sources.rows import Rows
+
+ALIAS_TOLERANCE = 1e-11  # of a column's norm, as in R
+MAX_INFLATION = 1e7  # a Gram matrix loses this factor of its precision, at most
+_INDICATOR_NOISE = 1e-13
+_MAX_ROUNDS = 12
+
+
+@dataclass(frozen=True, slots=True)
+class NullSpace:
+    """Directions in which β moves no fitted row, each scaled so that its terms in η sum to 1."""
+
+    directions: Floats
+
+    def moves(self, design: Design, tolerance: float) -> Mask:
+        """Which rows' η changes along some direction."""
+        # Two arbitrary mixtures stand for all: no row cancels both by chance.
+        count = self.directions.shape[1]
+        mixtures = np.random.default_rng(0).uniform(1, 2, (min(count, 2), count))
+        moved = [np.abs(design.dot(self.directions @ mixture)) > tolerance for mixture in mixtures]
+        return np.asarray(moved[0] | moved[-1])
+
+
+@dataclass(frozen=True, slots=True)
+class Rank:
+    """A well-conditioned basis, the columns left out of it, and each column's root mean square."""
+
+    basis: Basis
+    dropped: Ints
+    null_space: NullSpace | None
+    sizes: Floats
+
+
+def is_well_conditioned(gram: Floats, inverse: Floats) -> bool:
+    """Whether every variance inflation factor is moderate."""
+    return not len(gram) or bool((gram.diagonal() * inverse.diagonal()).max() < MAX_INFLATION)
+
+
+def find_rank(rows: Rows, columns: Ints, n_indicators: int, sizes: Floats | None = None) -> Rank:
+    """Sort `columns` into independent and aliased, in order. Excluded rows do not count."""
+    basis = Basis.of(rows.basis.n_columns, columns)
+    gram = rows.along(basis).sum(_plain_gram).to_array()
+    norms = np.zeros(basis.n_columns)
+    norms[columns] = np.sqrt(gram.diagonal())
+    sizes = norms / np.sqrt(rows.n_rows) if sizes is None else sizes
+    dropped, directions = [], []
+    for _ in range(_MAX_ROUNDS):
+        floors = (ALIAS_TOLERANCE * norms[basis.columns]) ** 2
+        doubtful, residuals, left, noise = _doubtful_columns(gram, floors)
+        places = basis.columns[doubtful]
+        aliased = left + noise <= floors[doubtful]
+        # Counts are exact, so a dummy with nothing left but rounding error needs no second look.
+        aliased |= (places < n_indicators) & (left <= noise)
+        dropped.append(places[aliased])
+        directions.append(basis.expand(residuals[:, aliased]))
+        basis = basis.replacing(doubtful[~aliased], residuals[:, ~aliased])
+        basis = basis.without(doubtful[aliased])
+        if aliased.all():
+            break
+        gram = rows.along(basis).sum(_plain_gram).to_array()
+    found = np.hstack(directions)
+    null_space = NullSpace(_tidied(found, sizes)) if found.size else None
+    return Rank(basis, np.sort(np.concatenate(dropped)), null_space, sizes)
+
+
+def recondition(basis: Basis, information: Callable[[Basis], Floats]) -> Basis:
+    """A basis of the same columns in which the `information` is well conditioned."""
+    for _ in range(_MAX_ROUNDS // 3):
+        matrix = information(basis)
+        if not (np.isfinite(matrix).all() and matrix.diagonal().all()):
+            break
+        doubtful, residuals, _, _ = _doubtful_columns(matrix, np.zeros(len(matrix)))
+        if not len(doubtful):
+            break
+        basis = basis.replacing(doubtful, residuals)
+    return basis
+
+
+def _plain_gram(batch: Batch) -> Gram:
+    return batch.design.gram(
+        np.ones(len(batch)) if batch.excluded is None else 1.0 - batch.excluded
+    )
+
+
+def _doubtful_columns(gram: Floats, floors: Floats) -> tuple[Ints, Floats, Floats, Floats]:
+    """The columns that earlier ones nearly span, or leave with a sum of squares below `floors`.
+
+    With them come the combinations that give their residuals, the residuals' sums of squares,
+    and a bound on the rounding error of those.
+    """
+    size, scale = len(gram), np.sqrt(gram.diagonal())
+    used, empty = np.flatnonzero(scale), np.flatnonzero(scale == 0)
+    gram = gram.take(used, 0).take(used, 1) if len(empty) else gram
+    floors, cholesky = floors[used], factorize(gram)
+    inverse = None if cholesky is None else cholesky.inverse()
+    if (
+        inverse is not None
+        and is_well_conditioned(gram, inverse)
+        and (floors * inverse.diagonal() < 1).all()
+    ):
+        found, unit, pivots = used[:0], np.empty((len(used), 0)), np.empty(0)
+    else:
+        found, unit, pivots = _sweep(
+            gram / np.outer(scale[used], scale[used]), floors / scale[used] ** 2
+        )
+    doubtful, squares = np.concatenate([used[found], empty]), scale[used[found]] ** 2
+    residuals = np.zeros((size, len(doubtful)))
+    residuals[used, : len(found)] = unit / scale[used, None] * scale[used[found]]
+    residuals[doubtful, np.arange(len(doubtful))] = 1
+    left, noise = pivots * squares, _INDICATOR_NOISE * (unit**2).sum(axis=0) * squares
+    return doubtful, residuals, np.pad(left, (0, len(empty))), np.pad(noise, (0, len(empty)))
+
+
+def _sweep(gram: Floats, floors: Floats) -> tuple[Ints, Floats, Floats]:
+    """Gram-Schmidt in column order on a matrix with a unit diagonal, skipping doubtful columns."""
+    size = len(gram)
+    residuals, pivots, reciprocals = np.eye(size), np.zeros(size), np.zeros(size)
+    for block in chunks(size, 48):
+        done = slice(0, block.start)
+        overlap = residuals[done, done].T @ gram[done, block]
+        shares = reciprocals[done, None] * overlap
+        residuals[done, block] = -residuals[done, done] @ shares
+        remainder = gram[block, block] - overlap.T @ shares
+        for k, j in enumerate(range(block.start, block.stop)):
+            pivots[j], residual = remainder[k, k], residuals[: j + 1, j]
+            if pivots[j] > max(floors[j], residual @ residual * 10 / MAX_INFLATION):
+                reciprocals[j] = 1 / pivots[j]
+                share = remainder[k, k + 1 :] * reciprocals[j]
+                residuals[: j + 1, j + 1 : block.stop] -= np.outer(residual, share)
+                remainder[k + 1 :, k + 1 :] -= np.outer(remainder[k + 1 :, k], share)
+    doubtful = np.flatnonzero(reciprocals == 0)
+    return doubtful, residuals[:, doubtful], pivots[doubtful]
+
+
+def _tidied(directions: Floats, sizes: Floats) -> Floats:
+    """Clear the rounding error out of null directions, and put them on the scale of η."""
+    sizes = np.where(sizes > 0, sizes, 1)[:, None]
+    total = (np.abs(directions) * sizes).sum(axis=0)
+    whole = np.rint(directions)
+    directions = np.where(np.abs(directions - whole) * sizes < 1e-12 * total, whole, directions)
+    return np.asarray(directions / total)

@@ -1,0 +1,153 @@
+"""The estimate, or the reason that there is none.
+
+Newton's method runs first, on the assumption that nothing is wrong. Only if it cannot vouch for
+its answer is the design examined: for rank, then separation, then conditioning.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from irls.arrays import Floats, Ints
+from irls.errors import ConvergenceError, IrlsError, listing
+from irls.fitting import separation
+from irls.fitting.limit import Limit
+from irls.fitting.newton import Path
+from irls.fitting.problem import Problem
+from irls.fitting.rank import Rank, find_rank, is_well_conditioned, recondition
+from irls.fitting.start import descend
+from irls.matrix.basis import Basis
+from irls.sources.rows import Rows
+
+_MAX_ATTEMPTS = 30
+
+
+@dataclass(slots=True)
+class Solution:
+    """An optimum in the coordinates of `rows`, from which the rows at a `limit` are excluded."""
+
+    rows: Rows
+    path: Path
+    inverse_hessian: Floats
+    rank: Rank | None
+    limit: Limit | None
+
+    @property
+    def gamma(self) -> Floats:
+        return self.path.point.beta
+
+    @property
+    def beta(self) -> Floats:
+        return self.rows.basis.expand(self.gamma)
+
+    @property
+    def n_parameters(self) -> int:
+        """The columns that are not aliased."""
+        return len(self.rows.basis if self.rank is None else self.rank.basis)
+
+
+def solve(problem: Problem, start: Floats | None = None, columns: Ints | None = None) -> Solution:
+    """Fit the model, or the part of it that has only these `columns`."""
+    search = _Search(problem, columns, start)
+    if not problem.is_penalised and (suspects := separation.in_pure_levels(problem)):
+        search.remove_aliased()
+        search.remove_separated(suspects)
+    for _ in range(_MAX_ATTEMPTS):
+        path = descend(problem, search.rows, search.start)
+        inverse = None if path.curvature is None else path.curvature.inverse()
+        accurate = inverse is not None and is_well_conditioned(path.point.hessian, inverse)  # type: ignore[arg-type]
+        finite = problem.is_penalised or separation.is_ruled_out(problem, path)
+        if (accurate and finite) or not search.repair(path, accurate, finite):
+            _check_domain(problem, path)
+            if inverse is not None:
+                return Solution(search.rows, path, inverse, search.rank, search.limit)
+            break
+    raise _convergence_error(problem, search.rows.basis, path)
+
+
+class _Search:
+    """The rows and coordinates of the next attempt, and the repairs that lead to them."""
+
+    def __init__(self, problem: Problem, columns: Ints | None, start: Floats | None) -> None:
+        self.problem, self.start, self.rows = problem, start, problem.rows
+        if columns is not None:
+            self.rows = problem.rows.along(Basis.of(len(problem.rows.basis), columns))
+        self.rank: Rank | None = None
+        self.limit: Limit | None = None
+        self.reconditioned = 0
+
+    def repair(self, path: Path, accurate: bool, finite: bool) -> bool:
+        """Remove one cause of doubt in a path. False if there is none to remove."""
+        beta = self.rows.basis.expand(path.point.beta)
+        if self.rank is None and not self.problem.ridge and self.remove_aliased():
+            return True
+        if not finite and self.problem.family.side(np.array([0.0, 1.0])).any():
+            if separation.separates_all(self.problem, beta):
+                raise separation.complete_separation_error(self.problem)
+            decrement = path.decrement if path.converged else 0.0
+            if self.remove_separated(
+                partial(separation.nearly_perfect, self.problem.family, beta, decrement)
+            ):
+                return True
+            affordable = self.rows.n_rows * len(beta) <= separation.MAX_COLLECTED_VALUES // 4
+            if not path.converged and affordable and self.remove_separated(separation.every_row):
+                return True
+        return not accurate and self.improve_conditioning(beta)
+
+    def remove_aliased(self) -> bool:
+        self.rank = find_rank(self.rows, self.rows.basis.columns, self.problem.spec.n_indicators)
+        self.rows = self.rows.along(self.rank.basis)
+        return bool(len(self.rank.dropped) or len(self.rank.basis.replaced))
+
+    def remove_separated(self, suspects: separation.Suspects) -> bool:
+        assert self.rank is not None
+        found = separation.settle(self.problem, self.rank, suspects, self.limit)
+        if found is None or (self.limit and found.limit.nobs <= self.limit.nobs):
+            return False
+        self.limit, self.rows = found.limit, found.rows.along(found.basis)
+        return True
+
+    def improve_conditioning(self, beta: Floats) -> bool:
+        """Orthogonalise under the weights at β, which may single out a narrow band of rows."""
+
+        def information(basis: Basis) -> Floats:
+            return self.problem.objective(self.rows.along(basis)).information(basis.locate(beta))
+
+        self.reconditioned += 1
+        basis = self.rows.basis
+        if self.reconditioned > 4 or (better := recondition(basis, information)) is basis:
+            return False
+        self.rows = self.rows.along(better)
+        self.start = None if self.problem.ridge and self.reconditioned == 1 else beta
+        return True
+
+
+def _check_domain(problem: Problem, path: Path) -> None:
+    family = problem.family
+    if family.allows_eta(np.array(path.point.eta_range)).all():
+        return
+    if family.models_events and family.link.name == "log":
+        raise IrlsError(
+            "With the log link, the best fit puts some probabilities at 1, on the boundary, where "
+            "standard errors are not valid. For risk ratios use the family 'poisson' with "
+            "cov_type='HC0' (modified Poisson regression)."
+        )
+    raise ConvergenceError(
+        f"No coefficients were found that give every row a valid mean under the {family.link.name} "
+        "link. Keep the intercept, rescale extreme columns, or use another link."
+    )
+
+
+def _convergence_error(problem: Problem, basis: Basis, path: Path) -> ConvergenceError:
+    steps, moving = len(path.betas) - 1, ""
+    if steps:
+        before, after = basis.expand(path.betas[-2]), basis.expand(path.betas[-1])
+        change = np.abs(after - before) / (np.abs(after) + np.abs(before) + 1e-300)
+        names = [problem.spec.column_names[j] for j in np.argsort(-change)[:3]]
+        moving = f" The coefficients still moving most were {listing(names, show=str)}."
+    advice = "Raise max_iter" if steps >= problem.control.max_iter else "Try another start or link"
+    return ConvergenceError(
+        f"Newton's method did not converge in {steps} steps.{moving} {advice}, look for extreme "
+        "values in those columns, or steady the fit with ridge=."
+    )

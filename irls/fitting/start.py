@@ -1,0 +1,99 @@
+"""Where the solver starts. A start is a guess: it never changes the answer."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from irls.arrays import Floats
+from irls.fitting import cones
+from irls.fitting.newton import Control, Path, minimize
+from irls.fitting.problem import Problem
+from irls.matrix.cholesky import Factorization, factorize
+from irls.objectives.likelihood import Likelihood
+from irls.objectives.ridge import Ridge
+from irls.sources.batch import Batch
+from irls.sources.rows import Rows, Sums
+
+
+def descend(problem: Problem, rows: Rows, start: Floats | None) -> Path:
+    """Newton's method from `start`, or from the null model where that is None or leads nowhere."""
+    objective, control = problem.objective(rows), problem.control
+    if start is not None:
+        path = minimize(objective, rows.basis.locate(start), control)
+        if path.converged or len(path.betas) > control.max_iter:
+            return path
+    null = _null_start(problem, rows)
+    if rows.sample is not None and (guess := _fit_sample(problem, rows, null)):
+        # The move to the sample's fit counts as the first step.
+        path = minimize(
+            objective, guess[0], replace(control, max_iter=control.max_iter - 1), guess[1]
+        )
+        if math.isfinite(path.losses[0]):
+            plain = rows.partitions is problem.rows.partitions and problem.spec.has_intercept
+            if plain and not problem.firth and path.losses[0] <= problem.null_loss:
+                path.betas.insert(0, null)
+                path.losses.insert(0, problem.null_loss)
+            return path
+    return minimize(objective, null, control)
+
+
+def _null_start(problem: Problem, rows: Rows) -> Floats:
+    """The null model's η, or without an intercept the closest that the columns can make."""
+    gamma = np.zeros(len(rows.basis))
+    if not len(gamma):
+        return gamma
+    if problem.spec.has_intercept and rows.basis.columns[0] == 0:
+        gamma[0] = problem.null_intercept
+        return gamma
+    gram, sums = rows.sum(_least_squares_sums)
+    if (cholesky := factorize(gram.to_array())) is None:
+        return gamma
+    gamma = cholesky.solve(sums * problem.null_intercept)
+    lowest, highest = Likelihood(rows, problem.family).at(gamma, False).eta_range
+    if problem.family.allows_eta(np.array([lowest, highest])).all():
+        return gamma
+    return _feasible_start(problem, rows, gamma)
+
+
+def _least_squares_sums(batch: Batch) -> Sums:
+    weights = batch.weighted(np.ones(len(batch)))
+    return Sums((batch.design.gram(weights), batch.design.tdot(weights)))
+
+
+def _feasible_start(problem: Problem, rows: Rows, fallback: Floats) -> Floats:
+    """For a link that needs η of one sign, a direction that gives all rows that sign."""
+    if not rows.partitions.in_memory or rows.n_rows * len(fallback) > 10_000_000:
+        return fallback
+    batch, sign = rows.whole("A start").along(rows.basis), 1 if problem.family.link.positive else -1
+    columns = batch.design.dot(np.eye(len(fallback)))
+    offset = np.zeros(len(batch)) if batch.offset is None else batch.offset
+    # With the offset as one more column, whose coefficient must be positive, this is a cone.
+    normals = np.vstack([sign * np.column_stack([columns, offset]), np.eye(len(fallback) + 1)[-1]])
+    whitening = cones.whitening(normals)
+    direction, stuck = cones.search(cones.unit_rows(normals @ whitening))
+    if len(stuck):
+        return fallback
+    *gamma, share = whitening @ direction
+    if batch.offset is None:
+        share = (columns @ gamma).mean() / problem.null_intercept
+    return np.asarray(np.array(gamma) / share)
+
+
+def _fit_sample(
+    problem: Problem, rows: Rows, null: Floats
+) -> tuple[Floats, Factorization | None] | None:
+    """A rough fit of the sample and, where it can stand in for all the rows', its Hessian."""
+    assert rows.sample is not None
+    sample, share = Rows.of(rows.sample).along(rows.basis), len(rows.sample) / rows.n_rows
+    row_deviance = 2 * (problem.null_loss - problem.totals.saturated_loss) / rows.n_rows
+    strengths = share * problem.ridge_strengths()
+    # Rare levels may be absent or pure in a sample; a light prior keeps them near zero.
+    strengths[problem.spec.has_intercept : problem.spec.n_indicators] += row_deviance / 2
+    objective = Ridge(Likelihood(sample, problem.family), strengths, rows.basis)
+    control = Control(12, 0.05 * len(null) * row_deviance, problem.control.noise)
+    path = minimize(objective, null, control)
+    if path.point.hessian is None or not path.converged:
+        return None
+    stands_in = problem.control.hessian_cost and not rows.sample.design.coded
+    return path.point.beta, factorize(path.point.hessian / share) if stands_in else None

@@ -1,0 +1,1 @@
+"""A formula and its columns, turned into a plain spec and then into design matrices."""

@@ -1,0 +1,148 @@
+"""Rows as a design matrix, by a spec."""
+
+import operator
+from collections.abc import Mapping
+from functools import reduce
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from irls.arrays import Array, Floats, code_type
+from irls.columns.column import as_labels
+from irls.columns.table import Table, is_numeric
+from irls.errors import IrlsError
+from irls.formula.factor import Factor, Value
+from irls.formula.levels import Categorical
+from irls.formula.spec import Block, Spec
+from irls.matrix.coded import Cells, Coded
+from irls.matrix.dense import Dense
+from irls.matrix.design import Design
+
+MAX_DENSE_DUMMIES = 7  # beyond this, sums by code beat BLAS
+_JOINED_VALUES = 2**17  # below this, one array saves more calls than its copy costs
+
+
+class Encoder:
+    """Codes one table. Each factor is evaluated once, unless `values` already has it."""
+
+    def __init__(self, spec: Spec, table: Table, values: Mapping[str, Value] | None = None) -> None:
+        self.spec, self.table = spec, table
+        self.values = dict(values or {})
+        self._cells: dict[tuple[str, ...], Cells] = {}
+
+    def design(self) -> Design:
+        pieces: list[Array] = []
+        columns: list[int] = []
+        coded: list[Coded] = []
+        stacked, place_of = self.table.stacked, {}
+        for block in self.spec.blocks:
+            if len(block.numeric) == len(block.columns) == 1 and not block.categorical:
+                name = self.spec.factors[block.numeric[0][0]].expression.column
+                if name in self.table.ordinary and name not in place_of:
+                    place_of[name] = block.columns[0]
+                    continue
+            if block.coding and len(block.columns) > (
+                MAX_DENSE_DUMMIES if not block.numeric else 2
+            ):
+                product = self._product(block)[0] if block.numeric else None
+                coded.append(Coded(self.cells(block.categorical), block.coding, product))
+            else:
+                pieces.append(self._dense(block))
+                columns += block.columns
+        pieces = _dummies_joined(pieces)
+        for first, last in _runs([name in place_of for name in stacked]):
+            pieces.append(self.table.stack[first:last])
+            columns += [place_of[name] for name in stacked[first:last]]
+        n_rows = self.table.n_rows
+        if n_rows * len(columns) < _JOINED_VALUES:
+            pieces = [np.concatenate(pieces or [np.empty((0, n_rows))], dtype=np.float64)]
+        dense = Dense(pieces, np.array(columns, dtype=np.intp))
+        return Design(n_rows, len(self.spec.column_names), dense, coded)
+
+    def offset(self) -> Floats | None:
+        """The sum of the formula's offsets and the option's."""
+        parts = [self.numbers(factor)[0] for factor in self.spec.offsets]
+        if (name := self.spec.inputs.offset) is not None:
+            parts.append(option_numbers(self.table, "offset", name))
+        return reduce(operator.add, parts) if parts else None
+
+    def cells(self, codes: tuple[str, ...]) -> Cells:
+        """Each row's combination of the levels of these factors, the first varying fastest."""
+        if codes not in self._cells:
+            if len(codes) == 1:
+                self._cells[codes] = self._levels(self.spec.factors[codes[0]])
+            else:
+                fast, slow = self.cells(codes[:-1]), self.cells(codes[-1:])
+                count = fast.count * slow.count
+                joint = slow.codes.astype(code_type(count)) * fast.count + fast.codes
+                self._cells[codes] = Cells(codes, joint, count)
+        return self._cells[codes]
+
+    def numbers(self, factor: Factor) -> Floats:
+        value = self._value(factor)
+        if isinstance(value, Categorical):
+            if value.labels.levels != [False, True]:
+                raise factor.refusal(
+                    f"it must be numbers here, but holds {value.labels.levels[0]!r}. "
+                    "Convert it with pd.to_numeric"
+                )
+            value = value.labels.codes[None].astype(np.float64)
+        if len(value) != factor.width:
+            raise factor.refusal(f"it has {len(value)} columns here, not {factor.width}")
+        return value
+
+    def _value(self, factor: Factor) -> Value:
+        if factor.code not in self.values:
+            self.values[factor.code] = factor.evaluate(self.table)
+        return self.values[factor.code]
+
+    def _levels(self, factor: Factor) -> Cells:
+        assert factor.levels is not None
+        value = self._value(factor)
+        labels = value.labels if isinstance(value, Categorical) else as_labels(value[0])
+        try:
+            return Cells((factor.code,), factor.levels.encode(labels), len(factor.levels.values))
+        except IrlsError as error:
+            raise factor.refusal(error) from None
+
+    def _product(self, block: Block) -> Floats:
+        parts = []
+        for code, column in block.numeric:
+            values = self.numbers(self.spec.factors[code])
+            parts.append(values if column is None else values[column : column + 1])
+        return reduce(operator.mul, parts)
+
+    def _dense(self, block: Block) -> Array:
+        if block.coding is None:
+            return self._product(block) if block.numeric else np.ones((1, self.table.n_rows), bool)
+        contrast, codes = block.coding.contrast, self.cells(block.categorical).codes
+        if contrast.ndim == 1:
+            columns = codes == contrast.astype(codes.dtype)[:, None]
+        else:
+            columns = contrast.T.take(codes, axis=1)
+        return np.asarray(columns * self._product(block) if block.numeric else columns)
+
+
+def _dummies_joined(pieces: list[Array]) -> list[Array]:
+    """Join the leading pieces of dummies, which is cheap, so that BLAS sees them at once."""
+    count = next((i for i, piece in enumerate(pieces) if piece.dtype != bool), len(pieces))
+    return [np.concatenate(pieces[:count]), *pieces[count:]] if count > 1 else pieces
+
+
+def _runs(flags: list[bool]) -> list[tuple[int, int]]:
+    """The start and end of each stretch of true flags."""
+    edges = [i for i, (a, b) in enumerate(pairwise([False, *flags, False])) if a != b]
+    return list(zip(edges[::2], edges[1::2], strict=True))
+
+
+def option_numbers(table: Table, option: str, name: str) -> Floats:
+    """The finite numbers in the column that an option names."""
+    column: Any = table.columns[name]
+    label = option if name == f"({option})" else f"{option}={name!r}"
+    if not is_numeric(column):
+        raise IrlsError(f"{label} must be numbers. Convert it with pd.to_numeric.")
+    values = table.numbers(name)
+    if not np.isfinite(values).all():
+        raise IrlsError(f"{label} has infinite values, as log(0) gives. Drop those rows.")
+    return values

@@ -1,0 +1,144 @@
+"""One factor's Python code: the names it uses, and a compiled form that looks them up by role."""
+
+import ast
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import lru_cache
+from types import CodeType
+from typing import Any
+
+from irls.formula.parse import FormulaError
+
+_TAKE_SETTINGS = {"C", "center", "standardize", "scale", "poly", "bs", "ns", "cr", "cc"}
+_TAKE_TABLES = {"isin", "map", "replace", "cut", "digitize", "interp"}
+
+
+class Role(Enum):
+    """How code uses a name, which decides where the name is looked for."""
+
+    DATA = auto()  # a column, else a variable of the caller's, which may have one value a row
+    ARGUMENT = auto()  # a column, else a variable that is never matched with the rows
+    SETTING = auto()  # as in C(g, Sum) or poly(x, k): a variable first
+    FUNCTION = auto()  # never a column: real tables have columns named C and Q
+
+
+@dataclass(frozen=True)
+class Expression:
+    """`column` is set if the code is just a name, `labelled` if it is `C(name, ...)`."""
+
+    code: str
+    tree: ast.expr
+    program: CodeType
+    names: tuple[tuple[str, Role], ...]
+    column: str | None
+    labelled: str | None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return compile_expression, (self.code,)
+
+
+@lru_cache(maxsize=16_384)
+def compile_expression(code: str) -> Expression:
+    """Analyse and compile a factor's code."""
+    rewriter = _Rewriter(code)
+    try:
+        tree = ast.parse(code, mode="eval").body
+        rewritten = ast.fix_missing_locations(rewriter.visit(ast.parse(code, mode="eval")))
+        program = compile(rewritten, "<formula>", "eval")
+    except (SyntaxError, RecursionError, MemoryError) as error:
+        reason = error.msg if isinstance(error, SyntaxError) else "it is nested too deeply"
+        raise FormulaError(
+            f"{code[:80]!r} is not a valid expression: {reason}. Join terms with +, and write "
+            "a name with spaces or symbols as Q('its name').",
+            code,
+        ) from None
+    labelled = rewriter.name_of(tree.args[0]) if _calls(tree, "C") and tree.args else None  # type: ignore[attr-defined]
+    return Expression(code, tree, program, tuple(rewriter.names), rewriter.name_of(tree), labelled)
+
+
+def _calls(node: ast.AST, name: str) -> bool:
+    return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == name
+
+
+def called_name(call: ast.Call) -> str:
+    """The last name of what is called: `log` for `np.log(x)`."""
+    return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+
+
+class _Rewriter(ast.NodeTransformer):
+    """Turns each name into a call of `_value`, `_labels` or `_function`, and notes its role."""
+
+    def __init__(self, code: str) -> None:
+        self.code, self.role = code, Role.DATA
+        self.names: dict[tuple[str, Role], None] = {}
+        self.local: set[str] = set()
+
+    def name_of(self, node: ast.AST) -> str | None:
+        if isinstance(node, ast.Name) and node.id not in self.local:
+            # Python normalises identifiers (µ becomes μ), but a column keeps its spelling.
+            return node.id if self.code.isascii() else ast.get_source_segment(self.code, node)
+        if isinstance(node, ast.Call) and _calls(node, "Q"):
+            if len(node.args) != 1 or not isinstance(node.args[0], ast.Constant):
+                raise FormulaError("Q() takes one quoted name, as in Q('exam 1').", self.code)
+            return str(node.args[0].value)
+        return None
+
+    def lookup(self, how: str, name: str, role: Role) -> ast.expr:
+        self.names[name, role] = None
+        return ast.Call(ast.Name(how, ast.Load()), [ast.Constant(name)], [])
+
+    def visit_as(self, role: Role, node: ast.AST) -> Any:
+        outer, self.role = self.role, role
+        visited = self.visit(node)
+        self.role = outer
+        return visited
+
+    def visit_Expression(self, node: ast.Expression) -> ast.AST:
+        for inner in ast.walk(node):
+            if isinstance(inner, ast.arg):
+                self.local.add(inner.arg)
+            elif isinstance(inner, ast.Name) and isinstance(inner.ctx, ast.Store):
+                self.local.add(inner.id)
+        return self.generic_visit(node)
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        name = self.name_of(node)
+        return node if name is None else self.lookup("_value", name, self.role)
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        if (name := self.name_of(node.value)) in ("np", "pd"):
+            node.value = self.lookup("_function", str(name), Role.FUNCTION)
+            return node
+        return self.generic_visit(node)
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        if isinstance(node.op, ast.BitXor):
+            raise FormulaError(
+                "^ is not a power in Python. Write I(x**2) for a square, "
+                "or (a + b + c)**2 for all two-way interactions.",
+                self.code,
+                "^",
+            )
+        return self.generic_visit(node)
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        if (quoted := self.name_of(node)) is not None:
+            return self.lookup("_value", quoted, self.role)
+        name, is_method = called_name(node), isinstance(node.func, ast.Attribute)
+        roles, keyword_role = [self.role] * len(node.args), self.role
+        if name in _TAKE_SETTINGS and not is_method:
+            roles[1:], keyword_role = [Role.SETTING] * (len(roles) - 1), Role.SETTING
+        elif name in _TAKE_TABLES:
+            on_module = not is_method or self.name_of(node.func.value) in ("np", "pd")  # type: ignore[attr-defined]
+            roles[on_module:] = [Role.ARGUMENT] * (len(roles) - on_module)
+            keyword_role = Role.ARGUMENT
+        own = self.name_of(node.args[0]) if _calls(node, "C") and node.args else None
+        if isinstance(node.func, ast.Name) and (function := self.name_of(node.func)):
+            node.func = self.lookup("_function", function, Role.FUNCTION)
+        else:
+            node.func = self.visit(node.func)
+        node.args = [self.visit_as(*pair) for pair in zip(roles, node.args, strict=True)]
+        node.keywords = [self.visit_as(keyword_role, keyword) for keyword in node.keywords]
+        if own is not None:
+            node.args[0] = self.lookup("_labels", own, self.role)
+        return node

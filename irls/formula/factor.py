@@ -1,0 +1,188 @@
+"""A factor of the formula: its names resolved, what it has learned, and its value on rows."""
+
+import builtins
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from irls.arrays import Floats
+from irls.columns.column import Labels, as_labels, as_pandas, read_column
+from irls.columns.frames import Frame, library_of
+from irls.columns.table import LARGEST, Table
+from irls.errors import IrlsError, counted
+from irls.formula.expression import Expression, Role, compile_expression
+from irls.formula.learning import Memory, Unlearned
+from irls.formula.levels import C, Categorical, Levels
+from irls.formula.names import PROVIDED, TRANSFORMS, freeze, overrides, thaw
+from irls.formula.parse import FormulaError
+
+Value: TypeAlias = Floats | Categorical
+"""A numeric factor's value has the shape (columns, rows)."""
+
+_FROM_R = {
+    "factor": "Write C(...) for a factor.",
+    "relevel": "Pass reference={column: level}.",
+    "cbind": "Write 'successes ~ ...' and pass trials=.",
+}
+
+
+@dataclass(slots=True)
+class Factor:
+    """`levels` is None for a numeric factor, which has `width` columns.
+
+    `variables` holds the caller's, frozen. `rowwise` is false if a row's value depends on others.
+    """
+
+    expression: Expression
+    columns: tuple[str, ...]
+    variables: dict[str, Any] = field(default_factory=dict)
+    learned: list[Any] = field(default_factory=list)
+    rowwise: bool = True
+    width: int = 1
+    levels: Levels | None = None
+
+    @property
+    def code(self) -> str:
+        return self.expression.code
+
+    def evaluate(self, table: Table, memory: Memory | None = None) -> Value:
+        """The factor's value on these rows."""
+        if (name := self.expression.column) is not None:
+            if name in table.ordinary:
+                return np.asarray(table.columns[name])[None]
+            return self._checked(table.columns[name], table.n_rows)
+        try:
+            result = self._run(table, memory or Memory(self.learned))
+            if isinstance(result, Categorical):
+                return self._checked(result, table.n_rows)
+            if not hasattr(result, "dtype"):
+                result = np.asarray(result)
+            if result.ndim == 0:
+                raise IrlsError("it gives a single value, not one for each row")
+            column, missing = read_column(self.code, result)
+        except (Unlearned, Warning):
+            raise
+        except Exception as error:
+            reason = error if isinstance(error, IrlsError) else f"{type(error).__name__}: {error}"
+            raise self.refusal(f"{reason}{self._text_hint(table, error)}") from error
+        if missing is not None:
+            raise self.refusal(
+                f"it gives NaN for {counted(missing.sum(), 'row')} whose values are all present. "
+                "Drop those rows, or change the expression"
+            )
+        return self._checked(column, table.n_rows)
+
+    def refusal(self, reason: object) -> FormulaError:
+        """The error that says why this factor cannot be used."""
+        if isinstance(reason, FormulaError):
+            return reason
+        return FormulaError(f"Cannot use {self.code}: {str(reason).rstrip('.')}.", self.code)
+
+    def _run(self, table: Table, memory: Memory) -> Any:
+        def function(name: str) -> Any:
+            if name in self.variables:
+                return thaw(self.variables[name])
+            if name in TRANSFORMS:
+                return partial(TRANSFORMS[name], memory)
+            return PROVIDED[name] if name in PROVIDED else getattr(builtins, name)
+
+        def value(name: str) -> Any:
+            return as_pandas(table.columns[name]) if name in self.columns else function(name)
+
+        def labels(name: str) -> Any:
+            return as_labels(table.columns[name]) if name in self.columns else function(name)
+
+        lookups = {"_function": function, "_value": value, "_labels": labels}
+        with np.errstate(all="ignore"):
+            return eval(self.expression.program, lookups)
+
+    def _text_hint(self, table: Table, error: Exception) -> str:
+        text = [name for name in self.columns if isinstance(table.columns[name], Labels)]
+        if not text or isinstance(error, IrlsError):
+            return ""
+        return f". The column {text[0]!r} holds text; if it should be numbers, use pd.to_numeric"
+
+    def _checked(self, column: Any, n_rows: int) -> Value:
+        if isinstance(column, pd.Series):
+            raise self.refusal(
+                f"it holds times ({column.dtype}), which have no natural unit. Use a number, such "
+                "as t.dt.year, (t - pd.Timestamp('2020-01-01')).dt.days or, for a duration, "
+                f"t.dt.days. For one level per value write C({self.code})"
+            )
+        if isinstance(column, pd.DataFrame):
+            column = column.to_numpy(dtype=np.float64)
+        if isinstance(column, Labels) or getattr(column, "dtype", None) == np.bool_:
+            column = C(as_labels(column))
+        found = len(column.labels if isinstance(column, Categorical) else column)
+        if found != n_rows:
+            raise self.refusal(
+                f"it has {counted(found, 'value')} for {counted(n_rows, 'row')}. "
+                "Make it a column of the data"
+            )
+        if isinstance(column, Categorical):
+            return column
+        values = np.ascontiguousarray(np.atleast_2d(column.T), dtype=np.float64)
+        for row in values:
+            if not 1 / LARGEST < row.dot(row) < LARGEST:
+                self._check_size(row)
+        return values
+
+    def _check_size(self, values: Floats) -> None:
+        if bad := np.count_nonzero(~np.isfinite(values)):
+            raise self.refusal(
+                f"it is infinite or NaN in {counted(bad, 'row')}. Drop or recode those rows, or "
+                "change the expression"
+            )
+        largest = np.abs(values).max(initial=0)
+        if largest > LARGEST or (0 < largest < 1 / LARGEST and len(values) > 10):
+            raise self.refusal(f"its values, up to {largest:.3g}, are too extreme. Rescale it")
+
+
+def resolve(
+    code: str, frame: Frame, env: Mapping[str, Any], outside: dict[str, Any] | None
+) -> Factor:
+    """Find a factor's names. A caller's variable with one value a row is added to `outside`."""
+    expression = compile_expression(code)
+    if expression.column in frame:
+        return Factor(expression, (str(expression.column),))
+    columns: dict[str, None] = {}
+    variables: dict[str, Any] = {}
+    for name, role in expression.names:
+        called = role is Role.FUNCTION
+        from_caller = name in env and overrides(name, env[name], called)
+        is_setting = role is Role.SETTING and (from_caller or name in PROVIDED)
+        if name in frame and not (called or is_setting):
+            columns[name] = None
+        elif (
+            from_caller and role is Role.DATA and outside is not None and _is_rows(env[name], frame)
+        ):
+            columns[name], outside[name] = None, frame.align(repr(name), env[name])
+        elif name in (expression.column, expression.labelled):
+            message = frame.describe_unknown(name)
+            if from_caller:
+                message += f" Your variable {name!r} does not have one value for each row."
+            raise FormulaError(message, code, name)
+        elif from_caller:
+            variables[name] = freeze(env[name])
+        elif called and name not in PROVIDED and not hasattr(builtins, name):
+            advice = _FROM_R.get(name, f"Define or import it, or try np.{name}.")
+            raise FormulaError(f"There is no function {name!r}. {advice}", code, name)
+        elif not called and name not in PROVIDED:
+            raise FormulaError(frame.describe_unknown(name), code, name)
+    return Factor(expression, tuple(columns), variables)
+
+
+def _is_rows(value: Any, frame: Frame) -> bool:
+    if isinstance(value, pd.Series | pd.DataFrame) and len(value) > len(frame) > 0:
+        return bool(frame.index.isin(value.index).all())
+    sized = isinstance(value, list | tuple) or library_of(value) in ("numpy", "pandas", "polars")
+    return (
+        sized
+        and getattr(value, "ndim", 1) > 0
+        and hasattr(value, "__len__")
+        and (len(value) == len(frame))
+    )

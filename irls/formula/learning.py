@@ -1,0 +1,152 @@
+"""How a formula learns from data: observe a batch, merge with `+`, finish into plain data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from irls.arrays import Floats, chunks
+from irls.errors import IrlsError
+
+
+class Summary(Protocol):
+    """What one batch shows of a statistic."""
+
+    def __add__(self, other: Self) -> Self: ...
+
+    def finish(self) -> Any: ...
+
+
+class Unlearned(Exception):
+    """Stops an evaluation that needs a statistic of rows which are not all at hand."""
+
+    def __init__(self, summary: Summary) -> None:
+        self.summary = summary
+
+
+class Memory:
+    """The statistics that one factor has learned, in the order in which its code asks for them.
+
+    A transform is a plain function that calls this for each. A known statistic is returned. An
+    unknown one is learned on the spot if the batch is the `whole` data. Otherwise the batch's
+    summary is raised, to be merged with the others before the next pass.
+    """
+
+    def __init__(self, learned: list[Any], copies: Floats | None = None, whole: bool = False):
+        self.learned, self.copies, self.whole, self.position = learned, copies, whole, 0
+
+    def __call__(self, observe: Callable[[Floats | None], Summary]) -> Any:
+        if self.position == len(self.learned):
+            summary = observe(self.copies)
+            if not self.whole:
+                raise Unlearned(summary)
+            self.learned.append(summary.finish())
+        self.position += 1
+        return self.learned[self.position - 1]
+
+    def moments(self, x: Floats) -> dict[str, Any]:
+        """The `count`, and the `mean` and `squares` about it of each column."""
+        return dict(self(lambda copies: Moments.of(x, copies)))
+
+    def extent(self, x: Floats) -> list[float]:
+        """The smallest and the largest value."""
+        return list(self(lambda copies: Extent(float(x.min()), float(x.max()))))
+
+    def quantiles(self, x: Callable[[], Floats], count: int, distinct: bool = False) -> list[float]:
+        """`count` evenly spaced inner quantiles, of all values or of the `distinct` ones."""
+
+        def observe(copies: Floats | None) -> Summary:
+            if not self.whole:
+                raise IrlsError(
+                    "knots at quantiles need all the rows at once. In place of df=, give them "
+                    "yourself, as in knots=[30, 45, 60]"
+                )
+            shares = np.linspace(0, 1, count + 2)[1:-1]
+            if distinct or copies is None:
+                return Known(np.quantile(np.unique(x()) if distinct else x(), shares).tolist())
+            return Known(weighted_quantiles(x(), copies, shares).tolist())
+
+        return list(self(observe)) if count else []
+
+
+def weighted_quantiles(x: Floats, copies: Floats, shares: Floats) -> Floats:
+    """R's default quantiles of the data with each row repeated `copies` times."""
+    order = np.argsort(x)
+    ends = np.cumsum(copies[order])
+    position = shares * (ends[-1] - 1)
+    below, above = (
+        x[order[np.searchsorted(ends, rounded(position), side="right").clip(max=len(x) - 1)]]
+        for rounded in (np.floor, np.ceil)
+    )
+    return np.asarray(below + (position - np.floor(position)) * (above - below))
+
+
+@dataclass
+class Known:
+    """A summary on which all batches must agree."""
+
+    value: Any
+
+    def __add__(self, other: Self) -> Self:
+        if not isinstance(other, Known) or other.value != self.value:
+            raise IrlsError("A column's type differs between partitions. Set it with astype().")
+        return self
+
+    def finish(self) -> Any:
+        return self.value
+
+
+@dataclass
+class Extent:
+    low: float
+    high: float
+
+    def __add__(self, other: "Extent") -> "Extent":
+        return Extent(min(self.low, other.low), max(self.high, other.high))
+
+    def finish(self) -> list[float]:
+        return [self.low, self.high]
+
+
+@dataclass
+class Moments:
+    count: float
+    mean: Floats
+    squares: Floats
+
+    @classmethod
+    def of(cls, x: Floats, copies: Floats | None) -> "Moments":
+        count = len(x) if copies is None else float(copies.sum())
+        mean = np.average(x, axis=0, weights=copies)
+        return cls(count, mean, count * np.average((x - mean) ** 2, axis=0, weights=copies))
+
+    def __add__(self, other: "Moments") -> "Moments":
+        count, gap = self.count + other.count, other.mean - self.mean
+        between = gap**2 * self.count * other.count / count
+        mean = self.mean + gap * other.count / count
+        return Moments(count, mean, self.squares + other.squares + between)
+
+    def finish(self) -> dict[str, Any]:
+        return {"count": self.count, "mean": self.mean.tolist(), "squares": self.squares.tolist()}
+
+
+@dataclass
+class PowerTriangle:
+    """The R of the QR decomposition of 1, x, x², ..."""
+
+    r: Floats
+
+    @classmethod
+    def of(cls, x: Floats, degree: int, copies: Floats | None) -> "PowerTriangle":
+        total = cls(np.zeros((degree + 1, degree + 1)))
+        for rows in chunks(len(x), 2**13):
+            powers = np.polynomial.polynomial.polyvander(x[rows], degree)
+            total += cls(powers if copies is None else powers * np.sqrt(copies[rows])[:, None])
+        return total
+
+    def __add__(self, other: "PowerTriangle") -> "PowerTriangle":
+        return PowerTriangle(np.linalg.qr(np.hstack([self.r.T, other.r.T]).T, mode="r"))
+
+    def finish(self) -> Any:
+        return (self.r * np.where(np.diag(self.r) < 0, -1, 1)[:, None]).tolist()

@@ -1,0 +1,168 @@
+"""Categorical factors: `C()`, learning their levels, and their contrasts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import patsy
+
+from irls.arrays import Floats, Ints, code_type
+from irls.columns.column import Labels, as_labels, read_column
+from irls.errors import IrlsError, listing
+from irls.formula.parse import MAX_COLUMNS
+
+Level: TypeAlias = str | int | float | bool
+
+
+def plain_level(level: Any) -> Level:
+    """A level as JSON can hold it. Intervals, times and the like go by their `repr`."""
+    if isinstance(level, np.generic) and level.dtype.kind in "fiubU":
+        level = level.item()
+    return level if isinstance(level, str | int | float) else repr(level)
+
+
+@dataclass(slots=True)
+class Categorical:
+    """The value of a categorical factor on some rows, with what `C()` was told about it."""
+
+    labels: Labels
+    contrast: Any = None
+    levels: list[Any] | None = None
+
+
+def C(data: Any, contrast: Any = None, levels: Any = None) -> Categorical:
+    """Mark values as a factor, with a contrast and an order of levels if given."""
+    if isinstance(data, Categorical):
+        contrast = data.contrast if contrast is None else contrast
+        levels, data = data.levels if levels is None else levels, data.labels
+    if not isinstance(data, Labels):
+        column, missing = read_column("C()", data if hasattr(data, "dtype") else pd.Series(data))
+        if missing is not None:
+            raise IrlsError(f"it gives a missing value for {missing.sum():,} rows. Recode them")
+        data = as_labels(column)
+    return Categorical(data, contrast, None if levels is None else list(levels))
+
+
+@dataclass
+class LevelCounts:
+    """The rows of each level seen, and the order that the data or `C()` declares, if any."""
+
+    counts: dict[Any, float]
+    declared: list[Any] | None
+    contrast: Any
+
+    @classmethod
+    def of(cls, value: Categorical, copies: Floats | None) -> "LevelCounts":
+        labels = value.labels
+        sizes = np.bincount(labels.codes, copies, len(labels.levels)).tolist()
+        counts = {level: size for level, size in zip(labels.levels, sizes, strict=True) if size}
+        if value.levels is not None and (unlisted := counts.keys() - set(value.levels)):
+            raise IrlsError(f"levels= lacks the values {listing(sorted(unlisted, key=str))}")
+        declared = value.levels or (labels.levels if labels.declared else None)
+        return cls(counts, declared, value.contrast)
+
+    def __add__(self, other: "LevelCounts") -> "LevelCounts":
+        if not isinstance(other, LevelCounts):
+            raise IrlsError("A column's type differs between partitions. Set it with astype().")
+        counts = self.counts | {k: n + self.counts.get(k, 0) for k, n in other.counts.items()}
+        declared = self.declared if self.declared == other.declared else None
+        return LevelCounts(counts, declared, self.contrast)
+
+    def finish(self) -> list[Any]:
+        """The levels that have rows, in order."""
+        if self.declared is not None:
+            return [level for level in self.declared if level in self.counts]
+        if all(isinstance(level, bool) for level in self.counts):
+            return [False, True]
+        try:
+            return sorted(self.counts)
+        except TypeError:
+            return sorted(self.counts, key=lambda level: (type(level).__name__, str(level)))
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A factor's columns: their name suffixes, and a matrix or the level that each one marks."""
+
+    suffixes: list[str]
+    values: "Floats | Ints"
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A factor's levels and coding: a `reference` level, or `matrices` (reduced, full)."""
+
+    values: list[Level]
+    reference: int | None = 0
+    matrices: tuple[Contrast, Contrast] | None = None
+
+    @classmethod
+    def learn(cls, seen: LevelCounts, reference: Any = None) -> "Levels":
+        """Settle the levels and their coding. `reference` is the user's choice of baseline."""
+        own, contrast = seen.finish(), seen.contrast
+        if len(own) > MAX_COLUMNS:
+            raise IrlsError(
+                f"it has {len(own):,} levels, over the limit of {MAX_COLUMNS:,} columns. "
+                "Merge rare levels, or use it as a number"
+            )
+        values = [plain_level(level) for level in own]
+        contrast = contrast() if callable(contrast) else contrast
+        if contrast is None or type(contrast) is patsy.Treatment:
+            chosen = getattr(contrast, "reference", None)
+            if reference is not None and chosen is not None:
+                raise IrlsError("both Treatment() and reference= choose its baseline. Drop one")
+            if reference is not None:
+                return cls(values, _position(reference, values))
+            if chosen not in own and isinstance(chosen, int) and -len(own) <= chosen < len(own):
+                return cls(values, chosen % len(own))  # patsy takes it for a position
+            return cls(values, 0 if chosen is None else _position(chosen, values))
+        if reference is not None:
+            raise IrlsError("reference= applies only to treatment coding. Drop it or the contrast")
+        return cls(values, None, (_matrix(contrast, own, False), _matrix(contrast, own, True)))
+
+    def contrast(self, full: bool) -> Contrast:
+        """The coding with one column per level if `full`, else with one fewer."""
+        if self.matrices is not None:
+            return self.matrices[full]
+        marked = [i for i in range(len(self.values)) if full or i != self.reference]
+        prefix = "[" if full else "[T."
+        return Contrast([f"{prefix}{self.values[i]}]" for i in marked], np.array(marked, np.intp))
+
+    @cached_property
+    def _positions(self) -> dict[Level, int]:
+        return {level: position for position, level in enumerate(self.values)}
+
+    def encode(self, labels: Labels) -> Ints:
+        """Each row's position among the levels. A level that the fit never saw is refused."""
+        find = self._positions.get
+        positions = [find(plain_level(level), -1) for level in labels.levels]
+        codes = np.array(positions, dtype=code_type(len(self.values))).take(labels.codes)
+        if -1 in positions and (codes < 0).any():
+            unseen = [labels.levels[code] for code in np.unique(labels.codes[codes < 0])]
+            raise IrlsError(
+                f"the fit never saw the level {listing(unseen)}; its levels are "
+                f"{listing(self.values)}. Recode or drop those rows"
+            )
+        return codes
+
+
+def _position(level: Any, values: list[Level]) -> int:
+    if plain_level(level) not in values:
+        raise IrlsError(
+            f"the reference {level!r} is not a level of the rows used. "
+            f"Choose one of {listing(values)}"
+        )
+    return values.index(plain_level(level))
+
+
+def _matrix(contrast: Any, levels: list[Any], full: bool) -> Contrast:
+    if hasattr(contrast, "code_with_intercept"):
+        code = contrast.code_with_intercept if full else contrast.code_without_intercept
+        contrast = code(levels)
+    matrix = np.asarray(getattr(contrast, "matrix", contrast), dtype=np.float64)
+    if matrix.ndim != 2 or len(matrix) != len(levels):
+        raise IrlsError(f"its contrast matrix needs one row for each of {listing(levels)}")
+    custom = [f"[custom{column}]" for column in range(matrix.shape[1])]
+    return Contrast(list(getattr(contrast, "column_suffixes", custom)), matrix)

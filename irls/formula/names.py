@@ -1,0 +1,116 @@
+"""Where a formula's names come from: the data, the caller's variables, or us."""
+
+import builtins
+import contextlib
+import copy
+import importlib
+import inspect
+import sys
+from collections import ChainMap
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from types import CellType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import patsy
+
+from irls.formula import levels, splines, transforms
+
+TRANSFORMS: dict[str, Callable[..., Any]] = {
+    "center": transforms.center,
+    "standardize": transforms.standardize,
+    "scale": transforms.standardize,
+    "poly": transforms.poly,
+    "bs": splines.bs,
+    "ns": splines.ns,
+    "cr": splines.cr,
+    "cc": splines.cc,
+    "te": splines.te,
+}
+"""The functions that learn from the fitted rows. Each takes a `Memory` first."""
+
+CONTRASTS = ("Treatment", "Sum", "Poly", "Helmert", "Diff", "ContrastMatrix")
+PROVIDED: dict[str, Any] = {
+    **TRANSFORMS,
+    **{name: getattr(patsy, name) for name in CONTRASTS},
+    **{name: getattr(np, name) for name in ("log", "exp", "sqrt")},
+    **{name: getattr(builtins, name) for name in ("abs", "bool", "float", "int", "str")},
+    "C": levels.C,
+    "I": lambda x: x,
+    "offset": lambda x: x,
+    "np": np,
+    "pd": pd,
+}
+"""The names that need no import."""
+
+
+def caller_variables(depth: int) -> Mapping[str, Any]:
+    """The variables of the code `depth` calls above the one that asks."""
+    frame = sys._getframe(depth + 1)
+    return ChainMap(frame.f_locals, frame.f_globals)
+
+
+def overrides(name: str, value: Any, called: bool) -> bool:
+    """Whether a caller's variable takes the place of the name that we provide, if we do."""
+    if name not in PROVIDED:
+        return True
+    if value is PROVIDED[name] or (called and not callable(value)):
+        return False
+    # `from math import log` or `from patsy import bs` means the function, not that version of it.
+    return str(getattr(value, "__module__", "")).partition(".")[0] not in ("math", "numpy", "patsy")
+
+
+def freeze(value: Any) -> Any:
+    """A caller's variable as it is now, safe from later changes, in a form that pickles."""
+    if isinstance(value, ModuleType):
+        return _Module(value.__name__)
+    if isinstance(value, FunctionType):
+        used = inspect.getclosurevars(value)
+        return _Function(value, _data_among(used.globals), _data_among(used.nonlocals))
+    with contextlib.suppress(TypeError):  # an open connection, say, cannot be copied
+        return copy.deepcopy(value)
+    return value
+
+
+def thaw(value: Any) -> Any:
+    """A frozen variable, ready for use."""
+    return value.thaw() if isinstance(value, _Module | _Function) else value
+
+
+def _data_among(variables: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: freeze(value)
+        for name, value in variables.items()
+        if not (callable(value) or isinstance(value, ModuleType))
+    }
+
+
+@dataclass(frozen=True)
+class _Module:
+    name: str
+
+    def thaw(self) -> ModuleType:
+        return importlib.import_module(self.name)
+
+
+@dataclass(frozen=True)
+class _Function:
+    """A function with the values that its global and enclosed data had at the fit."""
+
+    function: FunctionType
+    outer: dict[str, Any]
+    enclosed: dict[str, Any]
+
+    def thaw(self) -> FunctionType:
+        old = self.function
+        if not (self.outer or self.enclosed):
+            return old
+        cells = zip(old.__code__.co_freevars, old.__closure__ or (), strict=True)
+        closure = tuple(CellType(self.enclosed[n]) if n in self.enclosed else c for n, c in cells)
+        new = FunctionType(
+            old.__code__, old.__globals__ | self.outer, old.__name__, old.__defaults__, closure
+        )
+        new.__kwdefaults__ = old.__kwdefaults__
+        return new

@@ -1,0 +1,113 @@
+"""A formula matched with a frame's columns, before any row is read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from irls.columns.frames import Frame
+from irls.columns.table import Table, read_table
+from irls.errors import IrlsError
+from irls.formula.factor import Factor, resolve
+from irls.formula.parse import Formula, FormulaError, parse, quoting_hint
+from irls.formula.spec import Inputs
+
+
+@dataclass(slots=True)
+class Plan:
+    """The factors with their names resolved, and the `outside` values that join the columns."""
+
+    formula: Formula
+    response: Factor
+    factors: dict[str, Factor]
+    offsets: tuple[Factor, ...]
+    inputs: Inputs
+    outside: dict[str, Any]
+
+    @property
+    def all_factors(self) -> list[Factor]:
+        return [self.response, *self.factors.values(), *self.offsets]
+
+    @property
+    def columns(self) -> list[str]:
+        used = [name for factor in self.all_factors for name in factor.columns]
+        return list(dict.fromkeys(used + self.inputs.columns))
+
+    def read(self, data: Any) -> Table:
+        """Copy the complete rows of the used columns from a frame, or one partition of it."""
+        frame, outside = data if isinstance(data, Frame) else Frame(data), self.outside
+        values = {name: outside[name] if name in outside else frame[name] for name in self.columns}
+        weights = [self.inputs.trials, self.inputs.weights, self.inputs.freq_weights]
+        # C() and clusters need a column's own values, which floats could round.
+        exact = {f.expression.labelled for f in self.factors.values()} | {*self.inputs.cluster}
+        bare = dict.fromkeys(f.expression.column for f in (*self.factors.values(), self.response))
+        stack = [name for name in bare if name is not None and name not in exact]
+        return read_table(
+            values, frame.index, stack, [name for name in weights if name is not None]
+        )
+
+
+def make_plan(
+    text: str, frame: Frame, options: Mapping[str, Any], env: Mapping[str, Any], in_memory: bool
+) -> Plan:
+    """Parse the formula and find every name that it and the column options use."""
+    if not isinstance(text, str):
+        raise IrlsError(
+            f"The formula must be text such as 'y ~ x', not a {type(text).__name__}. "
+            "It comes first, and the data second."
+        )
+    outside: dict[str, Any] = {}
+    inputs = _find_inputs(options, frame, outside if in_memory else None)
+
+    def find(code: str) -> Factor:
+        return resolve(code, frame, env, outside if in_memory else None)
+
+    try:
+        formula = parse(text)
+        try:
+            response, offsets = find(formula.response), tuple(map(find, formula.offsets))
+            if "." in formula.spans:
+                used = {*inputs.columns, *(c for f in (response, *offsets) for c in f.columns)}
+                formula = parse(text, tuple(name for name in frame.names if name not in used))
+            factors = {code: find(code) for code in formula.factors}
+            for code in formula.spans.keys() - {*factors, formula.response, *formula.offsets}:
+                resolve(code, frame, env, {})  # a misspelt name after a minus removes nothing
+        except FormulaError as error:
+            raise formula.locate(error) from None
+    except IrlsError as error:
+        raise IrlsError(f"{quoting_hint(text, frame.names)}{error}") from None
+    return Plan(formula, response, factors, offsets, inputs, outside)
+
+
+def _find_inputs(
+    options: Mapping[str, Any], frame: Frame, outside: dict[str, Any] | None
+) -> Inputs:
+    def column(option: str, value: Any) -> str:
+        if isinstance(value, str):
+            if value not in frame:
+                raise IrlsError(f"{option}={value!r}: {frame.describe_unknown(value)}")
+            return value
+        if outside is None:
+            raise IrlsError(f"With Dask, {option} must be the name of a column. Assign it first.")
+        outside[f"({option})"] = frame.align(option, value)
+        return f"({option})"
+
+    found: dict[str, Any] = {}
+    for option, value in options.items():
+        if value is None:
+            continue
+        if option != "cluster":
+            found[option] = column(option, value)
+        elif len(ways := _cluster_ways(value, len(frame))) in (1, 2):
+            labels = ["cluster", "second cluster"]
+            found[option] = tuple(column(*pair) for pair in zip(labels, ways, strict=False))
+        else:
+            raise IrlsError("cluster takes one column, or a list of two, or one value a row.")
+    return Inputs(**found)
+
+
+def _cluster_ways(value: Any, n_rows: int) -> list[Any]:
+    if getattr(value, "ndim", 1) == 2:
+        return [value[name] for name in value] if hasattr(value, "columns") else list(value.T)
+    if isinstance(value, list | tuple) and (len(value) <= 2 or len(value) != n_rows):
+        return list(value)
+    return [value]

@@ -1,0 +1,175 @@
+"""Spline bases: patsy's `bs`, `cr`, `cc` and `te`, and R's `ns`. SciPy evaluates them."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy
+
+from irls.arrays import Floats
+from irls.errors import IrlsError, warn
+from irls.formula.learning import Memory, Moments
+from irls.formula.transforms import by_blocks, numbers, whole_number
+
+
+def bs(
+    learn: Memory,
+    x: Any,
+    df: int | None = None,
+    knots: Any = None,
+    degree: int = 3,
+    include_intercept: bool = False,
+    lower_bound: float | None = None,
+    upper_bound: float | None = None,
+) -> Floats:
+    """B-splines. Beyond the bounds the outer polynomial pieces continue, as in R."""
+    x, degree = numbers(x, one_column=True), whole_number("degree", degree, 0, 20)
+    count = _count_knots(df, knots, degree + include_intercept)
+    low, high = _bounds(learn, x, lower_bound, upper_bound)
+    inner = _inner_knots(learn.quantiles(lambda: x, count) if knots is None else knots, low, high)
+    slack = 1e-3 * (high - low)
+    if x.min() < low - slack or x.max() > high + slack:
+        warn(
+            f"bs() is extrapolating to values outside its bounds, {low:g} to {high:g}, where its "
+            "polynomials are unreliable. ns() and cr() continue as straight lines."
+        )
+    edges = np.concatenate([[low] * (degree + 1), inner, [high] * (degree + 1)])
+    columns = np.eye(len(edges) - degree - 1)[:, 0 if include_intercept else 1 :]
+    return by_blocks(_b_spline(edges, columns, degree), x, columns.shape[1])
+
+
+def ns(
+    learn: Memory,
+    x: Any,
+    df: int | None = None,
+    knots: Any = None,
+    lower_bound: float | None = None,
+    upper_bound: float | None = None,
+) -> Floats:
+    """R's natural cubic splines: B-splines constrained to have no curvature at the bounds."""
+    x, count = numbers(x, one_column=True), _count_knots(df, knots, 1)
+    low, high = _bounds(learn, x, lower_bound, upper_bound)
+    if knots is None:
+        knots = _off_the_bounds(learn.quantiles(lambda: x.clip(low, high), count), low, high)
+    edges = np.concatenate([[low] * 4, _inner_knots(knots, low, high), [high] * 4])
+    columns = np.eye(len(edges) - 4)[:, 1:]
+    columns = columns @ _satisfying(_b_spline(edges, columns, 3)([low, high], nu=2))
+    spline = _b_spline(edges, columns, 3)
+    return by_blocks(partial(_with_straight_ends, spline, low, high), x, columns.shape[1])
+
+
+def _cubic_regression(
+    cyclic: bool,
+    learn: Memory,
+    x: Any,
+    df: int | None = None,
+    knots: Any = None,
+    lower_bound: float | None = None,
+    upper_bound: float | None = None,
+    constraints: Any = None,
+) -> Floats:
+    """mgcv's basis: column j is the cubic spline that is 1 at knot j and 0 at the others."""
+    x = numbers(x, one_column=True)
+    n_constraints = 0 if constraints is None else len(np.atleast_2d(constraints))
+    count = _count_knots(df, knots, 2 - n_constraints - cyclic)
+    low, high = _bounds(learn, x, lower_bound, upper_bound)
+    if knots is None:
+        knots = learn.quantiles(lambda: x[(low <= x) & (x <= high)], count, distinct=True)
+    edges = np.concatenate([[low], np.unique(_inner_knots(knots, low, high)), [high]])
+    if np.any(np.diff(edges) <= 0):
+        raise IrlsError("its knots must differ from each other and the bounds. Use fewer")
+    at_knots = np.eye(len(edges) - cyclic)[np.arange(len(edges)) % (len(edges) - cyclic)]
+
+    def basis(values: Floats) -> Floats:
+        ends = "periodic" if cyclic else "natural"
+        spline: Any = scipy.interpolate.CubicSpline(edges, values, bc_type=ends)  # type: ignore[call-overload]
+        evaluate = spline if cyclic else partial(_with_straight_ends, spline, low, high)
+        return by_blocks(evaluate, x, values.shape[1])
+
+    if constraints is not None:
+        at_knots = at_knots @ _constrained(learn, constraints, lambda: basis(at_knots))
+    return basis(at_knots)
+
+
+cr = partial(_cubic_regression, False)
+cc = partial(_cubic_regression, True)
+
+
+def te(learn: Memory, *bases: Any, constraints: Any = None) -> Floats:
+    """The tensor product of several bases."""
+    product = np.ones((len(bases[0]), 1))
+    for basis in bases:
+        columns = numbers(basis).reshape(len(product), -1)
+        product = (product[:, :, None] * columns[:, None, :]).reshape(len(product), -1)
+    if constraints is None:
+        return product
+    return product @ _constrained(learn, constraints, lambda: product)
+
+
+def _count_knots(df: int | None, knots: Any, df_without_knots: int) -> int:
+    if df is None:
+        if knots is None:
+            raise IrlsError("it needs df= or knots=")
+        return 0
+    count = whole_number("df", df, max(1, df_without_knots)) - df_without_knots
+    if knots is not None and np.size(knots) != count:
+        raise IrlsError(f"df={df} means {count} knots, but {np.size(knots)} are given. Drop df=")
+    return count
+
+
+def _bounds(learn: Memory, x: Floats, low: float | None, high: float | None) -> tuple[float, float]:
+    if low is None or high is None:
+        smallest, largest = learn.extent(x)
+        low, high = smallest if low is None else low, largest if high is None else high
+    if not low < high:
+        raise IrlsError(f"its range, {low:g} to {high:g}, is empty. A spline needs varying values")
+    return low, high
+
+
+def _inner_knots(knots: Any, low: float, high: float) -> Floats:
+    inner = np.sort(np.asarray(knots, dtype=np.float64).ravel())
+    if not np.all((low <= inner) & (inner <= high)):
+        raise IrlsError(f"its knots must lie between the bounds, {low:g} and {high:g}")
+    return inner
+
+
+def _off_the_bounds(quantiles: list[float], low: float, high: float) -> Floats:
+    """Move knots that ties put on a bound an eighth of the way to the next knot, as R does."""
+    knots = np.array(quantiles)
+    inside = knots[(low < knots) & (knots < high)]
+    if len(inside) < len(knots):
+        if not len(inside):
+            raise IrlsError("ties put all its knots on the bounds. Give knots= yourself")
+        knots[knots == low] = low + (inside.min() - low) / 8
+        knots[knots == high] = high - (high - inside.max()) / 8
+    return knots
+
+
+def _b_spline(edges: Floats, columns: Floats, degree: int) -> Any:
+    # A knot on a bound adds a piece of no width, where SciPy would evaluate to zero.
+    first = np.count_nonzero(edges == edges[0]) - degree - 1
+    last = np.count_nonzero(edges == edges[-1]) - degree - 1
+    edges, columns = edges[first : len(edges) - last], columns[first : len(columns) - last]
+    return scipy.interpolate.BSpline.construct_fast(edges, np.ascontiguousarray(columns), degree)
+
+
+def _with_straight_ends(spline: Any, low: float, high: float, x: Floats) -> Floats:
+    inside = x.clip(low, high)
+    values: Floats = spline(inside)
+    if len(outside := np.flatnonzero(x != inside)):
+        values[outside] += (x - inside)[outside, None] * spline(inside[outside], nu=1)
+    return values
+
+
+def _constrained(learn: Memory, constraints: Any, basis: Callable[[], Floats]) -> Floats:
+    if isinstance(constraints, str):
+        if constraints != "center":
+            raise IrlsError(f"constraints must be 'center' or a matrix, not {constraints!r}")
+        constraints = learn(lambda copies: Moments.of(basis(), copies))["mean"]
+    return _satisfying(np.atleast_2d(constraints))
+
+
+def _satisfying(constraints: Floats) -> Floats:
+    """The combinations of columns that the constraints send to zero, chosen as R and patsy do."""
+    return np.linalg.qr(constraints.T, mode="complete")[0][:, len(constraints) :]

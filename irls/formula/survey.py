@@ -1,0 +1,231 @@
+"""Learning a spec: passes over the tables until every factor knows what it needs."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+import patsy
+
+from irls.columns.column import as_labels
+from irls.columns.table import Table
+from irls.columns.text import check_levels
+from irls.errors import IrlsError, counted, listing, warn
+from irls.formula.encode import option_numbers
+from irls.formula.factor import Factor, Value
+from irls.formula.learning import Known, Memory, Unlearned
+from irls.formula.levels import C, Categorical, LevelCounts, Levels
+from irls.formula.parse import MAX_COLUMNS
+from irls.formula.plan import Plan
+from irls.formula.response import Response
+from irls.formula.rowwise import is_rowwise
+from irls.formula.spec import Spec
+from irls.formula.terms import arrange
+
+MAX_FACTORS_IN_TERM = 14
+
+
+class Reading(NamedTuple):
+    """The options that say how to read the data."""
+
+    event: Any
+    reference: Mapping[str, Any]
+    missing: str
+
+
+@dataclass(slots=True)
+class Census:
+    """How many rows are used, and why the others are not."""
+
+    used: int
+    incomplete: int
+    weightless: int
+    missing: dict[str, int]
+
+    @classmethod
+    def of(cls, table: Table) -> "Census":
+        given = table.n_rows if table.frame_index is None else len(table.frame_index)
+        incomplete = given - table.n_rows - table.n_weightless
+        return cls(table.n_rows, incomplete, table.n_weightless, table.missing)
+
+    def __add__(self, other: "Census") -> "Census":
+        return Census(
+            self.used + other.used,
+            self.incomplete + other.incomplete,
+            self.weightless + other.weightless,
+            dict(Counter(self.missing) + Counter(other.missing)),
+        )
+
+    def describe_missing(self) -> str:
+        worst_first = sorted(self.missing.items(), key=lambda pair: -pair[1])
+        return listing(worst_first, show=lambda pair: f"{pair[0]!r} in {counted(pair[1], 'row')}")
+
+
+@dataclass(slots=True)
+class Sighting:
+    """What some rows show of a factor: a statistic that it asked for, or, if `final`, its kind."""
+
+    summary: Any
+    final: bool
+    rowwise: bool = True
+    value: Value | None = None
+
+    def __add__(self, other: "Sighting") -> "Sighting":
+        return Sighting(self.summary + other.summary, self.final, self.rowwise and other.rowwise)
+
+
+@dataclass(slots=True)
+class Survey:
+    """One pass's findings. A table with no rows has no sightings."""
+
+    census: Census
+    sightings: list[Sighting]
+
+    def __add__(self, other: "Survey") -> "Survey":
+        merged = [a + b for a, b in zip(self.sightings, other.sightings, strict=False)]
+        return Survey(self.census + other.census, merged or self.sightings or other.sightings)
+
+
+Reduce: TypeAlias = Callable[[Callable[[Table], Survey]], Survey]
+
+
+def learn_spec(
+    plan: Plan, reduce: Reduce, whole: bool, models_events: bool, reading: Reading
+) -> tuple[Spec, Census, dict[str, Value]]:
+    """The spec, the count of rows, and, if one table is the `whole` data, the factors' values."""
+    factors, (event, reference, missing) = plan.all_factors, reading
+    as_factor = [event is not None] + [False] * (len(factors) - 1)
+    seen: dict[int, Sighting] = {}
+    while waiting := [i for i in range(len(factors)) if i not in seen]:
+        asked = [(factors[i], as_factor[i]) for i in waiting]
+        survey = reduce(partial(_survey, asked, plan.inputs.freq_weights, whole))
+        _check_rows(survey.census, missing)
+        for i, sighting in zip(waiting, survey.sightings, strict=True):
+            if sighting.final:
+                seen[i] = sighting
+            else:
+                factors[i].learned.append(sighting.summary.finish())
+
+    values, unused = {}, dict(reference)
+    for i, factor in enumerate(factors):
+        sighting = seen[i]
+        if not sighting.rowwise:
+            factor.rowwise = False
+            if not whole:
+                raise factor.refusal(
+                    "its value on a row depends on other rows, so it would differ by partition. "
+                    "Use center(x) or standardize(x), or compute the statistic first and put the "
+                    "number in the formula"
+                )
+        if sighting.value is not None:
+            values[factor.code] = sighting.value
+        if 0 < i <= len(plan.factors):
+            _settle(factor, sighting.summary, unused)
+    if unused:
+        raise IrlsError(
+            f"reference names {listing(unused)}, which is no factor of the formula. "
+            "A column of numbers becomes one when written C(column)."
+        )
+    response = Response(plan.response, 1 if models_events else None)
+    if models_events and isinstance(counts := seen[0].summary, LevelCounts):
+        levels = [level for level in counts.finish() if level in counts.counts]
+        response = Response.from_levels(plan.response, levels, event)
+    return _assemble(plan, response), survey.census, values
+
+
+def _survey(
+    asked: list[tuple[Factor, bool]], freq_weights: str | None, whole: bool, table: Table
+) -> Survey:
+    if not table.n_rows:
+        return Survey(Census.of(table), [])
+    copies = None if freq_weights is None else option_numbers(table, "freq_weights", freq_weights)
+    if copies is not None and (bad := copies[(copies < 0) | (copies % 1 != 0)]).size:
+        raise IrlsError(
+            f"freq_weights ({freq_weights}) must be whole numbers, zero or more, but has "
+            f"{bad[0]:g}. For other positive weights use weights=."
+        )
+
+    def sight(factor: Factor, as_factor: bool) -> Sighting:
+        name = factor.expression.column
+        memory = None if name is not None else Memory(factor.learned, copies, whole)
+        try:
+            value = factor.evaluate(table, memory)
+        except Unlearned as request:
+            return Sighting(request.summary, final=False)
+        rowwise = name is not None or is_rowwise(factor, table, value)
+        if as_factor and not isinstance(value, Categorical):
+            numbers = value[0]
+            value = C(as_labels(numbers if (numbers % 1).any() else numbers.astype(int)))
+        if not isinstance(value, Categorical):
+            return Sighting(Known(len(value)), True, rowwise, value if whole else None)
+        try:
+            return Sighting(LevelCounts.of(value, copies), True, rowwise, value if whole else None)
+        except IrlsError as error:
+            raise factor.refusal(error) from None
+
+    return Survey(Census.of(table), [sight(*pair) for pair in asked])
+
+
+def _check_rows(census: Census, missing: str) -> None:
+    if census.missing and missing == "raise":
+        raise IrlsError(
+            f"Values are missing: {census.describe_missing()}. "
+            "Fill them in, or pass missing='drop' to leave those rows out."
+        )
+    if census.used:
+        return
+    if census.weightless:
+        raise IrlsError("No rows are left: all complete rows have zero weights or trials.")
+    if census.missing:
+        raise IrlsError(
+            f"No rows are left, because values are missing: {census.describe_missing()}. "
+            "Fill them in, or leave the worst columns out of the model."
+        )
+    raise IrlsError("The data has no rows. Check any filter applied to it.")
+
+
+def _settle(factor: Factor, summary: Known | LevelCounts, reference: dict[str, Any]) -> None:
+    """Give a factor its width or its levels, and take its entry out of `reference`."""
+    if isinstance(summary, Known):
+        factor.width = summary.value
+        return
+    expression = factor.expression
+    if expression.column is not None:
+        check_levels(expression.column, factor.code, summary.counts)
+    keys = [
+        key for key in (factor.code, expression.column, expression.labelled) if key in reference
+    ]
+    try:
+        factor.levels = Levels.learn(summary, reference.pop(keys[0]) if keys else None)
+    except (ValueError, TypeError, patsy.PatsyError) as error:
+        raise factor.refusal(getattr(error, "message", error)) from None
+    if len(factor.levels.values) == 1:
+        warn(
+            f"{factor.code} has only one level in the rows used, {factor.levels.values[0]!r}, so "
+            "it has no effect to estimate. Leave it out of the formula."
+        )
+
+
+def _assemble(plan: Plan, response: Response) -> Spec:
+    sizes = {code: len(f.levels.values) for code, f in plan.factors.items() if f.levels}
+    for term in plan.formula.terms if sizes else ():
+        counts = [sizes[code] for code in term if code in sizes]
+        if len(counts) > MAX_FACTORS_IN_TERM or math.prod(counts) > 10 * MAX_COLUMNS:
+            raise _too_wide(math.prod(counts), ":".join(term))
+    terms = arrange(plan.formula.terms, frozenset(sizes))
+    spec = Spec(plan.formula.text, response, plan.factors, terms, plan.offsets, plan.inputs)
+    if sizes or any(factor.width > 1 for factor in plan.factors.values()):
+        if (total := sum(map(spec.width, terms))) > MAX_COLUMNS:
+            raise _too_wide(total, max(terms, key=spec.width).name)
+        if not total:
+            raise IrlsError("The model has no columns. Keep the intercept.")
+    return spec
+
+
+def _too_wide(n_columns: int, term: str) -> IrlsError:
+    return IrlsError(
+        f"The model would have about {n_columns:,} columns, over the limit of {MAX_COLUMNS:,}. "
+        f"The widest term is {term}: merge rare levels, or leave it out."
+    )

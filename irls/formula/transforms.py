@@ -1,0 +1,83 @@
+"""`center`, `standardize` and `poly`, and what all transforms share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irls.arrays import Floats, chunks
+from irls.errors import IrlsError
+from irls.formula.learning import Memory, PowerTriangle
+from irls.threads import in_threads
+
+MAX_DEGREE = 20
+
+
+def numbers(x: Any, one_column: bool = False) -> Floats:
+    """A transform's input as finite floats."""
+    if np.asarray(x).dtype.kind not in "fiub":
+        raise IrlsError("it needs numbers. Convert the column with pd.to_numeric")
+    array = np.asarray(x, dtype=np.float64)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim not in ((1,) if one_column else (1, 2)):
+        raise IrlsError("it needs one column of numbers")
+    if not np.isfinite(array).all():
+        raise IrlsError("its input has NaN or infinite values. Drop or recode those rows")
+    return array
+
+
+def whole_number(name: str, value: Any, least: int, most: int = 1000) -> int:
+    """Check a setting such as `df` or `degree`."""
+    if not isinstance(value, int | float | np.number) or value not in range(least, most + 1):
+        shown = repr(value) if np.ndim(value) == 0 else "a column"
+        raise IrlsError(f"{name} must be a whole number from {least} to {most}, not {shown}")
+    return int(value)
+
+
+def by_blocks(basis: Callable[[Floats], Floats], x: Floats, width: int) -> Floats:
+    """`basis(x)`, computed in cache-sized blocks and stored column by column, as a design is."""
+    columns = np.empty((width, len(x)))
+
+    def fill(rows: slice) -> None:
+        columns[:, rows] = basis(x[rows]).T
+
+    list(in_threads(fill, chunks(len(x), 2**14)))
+    return columns.T
+
+
+def _like_a_column(values: Floats) -> Any:
+    return pd.Series(values, copy=False) if values.ndim == 1 else values
+
+
+def center(learn: Memory, x: Any) -> Any:
+    """x less its mean in the fitted rows."""
+    x = numbers(x)
+    return _like_a_column(x - learn.moments(x)["mean"])
+
+
+def standardize(
+    learn: Memory, x: Any, center: bool = True, rescale: bool = True, ddof: int = 0
+) -> Any:
+    """x less its mean, over its standard deviation, both from the fitted rows."""
+    x = numbers(x)
+    moments = learn.moments(x)
+    spread = np.sqrt(np.divide(moments["squares"], moments["count"] - ddof))
+    if rescale and np.any(spread <= 1e-14 * np.abs(moments["mean"])):
+        raise IrlsError("the column is constant, so it has no scale. Leave it out")
+    return _like_a_column((x - moments["mean"] if center else x) / (spread if rescale else 1))
+
+
+def poly(learn: Memory, x: Any, degree: int = 1, raw: bool = False) -> Floats:
+    """R's orthonormal polynomials, or with `raw` the plain powers."""
+    x, degree = numbers(x, one_column=True), whole_number("the degree", degree, 1, MAX_DEGREE)
+    coefficients = np.eye(degree + 1)
+    if not raw:
+        x = np.asarray(standardize(learn, x))
+        r = np.array(learn(lambda copies: PowerTriangle.of(x, degree, copies)))
+        if np.any(np.diag(r) <= 1e-9 * np.linalg.norm(r, axis=0)):
+            raise IrlsError("the degree must be less than the number of distinct values. Lower it")
+        coefficients = np.linalg.inv(r)
+    powers = np.polynomial.polynomial.polyvander
+    return by_blocks(lambda block: powers(block, degree) @ coefficients[:, 1:], x, degree)

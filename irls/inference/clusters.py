@@ -1,0 +1,101 @@
+"""The middle of the clustered sandwich, from sums of scores by cluster."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from irls.arrays import Array, Floats, Ints
+from irls.columns.column import Column, Labels, as_labels
+from irls.errors import IrlsError
+from irls.families.family import Family
+from irls.matrix.basis import Basis
+from irls.matrix.coded import Cells
+from irls.sources.batch import Batch
+from irls.sources.rows import Rows, Sums, over_blocks
+
+
+def cluster_meat(
+    rows: Rows, family: Family, gamma: Floats, columns: tuple[str, ...]
+) -> tuple[Floats, tuple[int, ...]]:
+    """Σ over clusters of (Σ score)(Σ score)′ times G/(G − 1), and the numbers of clusters.
+
+    Two ways give the sum of both less their intersection's.
+    """
+    ways = rows.sum_whole(partial(_score_sums, family, gamma, rows.basis, columns))
+    counts = [int(np.count_nonzero(way.sizes)) for way in ways]
+    for name, count in zip(columns, counts, strict=False):
+        if count < 2:
+            raise IrlsError(
+                f"cluster ({name.strip('()')}) has only one cluster in the rows used. "
+                "Clustered errors need at least two, and about 30 to be reliable."
+            )
+    parts = zip((1, 1, -1), counts, ways, strict=False)
+    meat = sum(sign * count / (count - 1) * way.gram() for sign, count, way in parts)
+    return meat, tuple(counts[: len(columns)])
+
+
+@dataclass
+class _ClusterSums:
+    """Each cluster's scores. Its `id` is a hash of its label, and so alike in all partitions."""
+
+    ids: Array
+    sizes: Floats
+    dense: Floats
+    coded: Any
+    order: Ints
+
+    def __add__(self, other: "_ClusterSums") -> "_ClusterSums":
+        codes, ids = pd.factorize(np.concatenate([self.ids, other.ids]))
+        merge = scipy.sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
+        return _ClusterSums(
+            ids,
+            merge @ np.concatenate([self.sizes, other.sizes]),
+            merge @ np.vstack([self.dense, other.dense]),
+            merge @ scipy.sparse.vstack([self.coded, other.coded], format="csr"),
+            self.order,
+        )
+
+    def gram(self) -> Floats:
+        coded = self.coded
+        if coded.nnz * 20 > coded.shape[0] * coded.shape[1]:
+            full = np.hstack([self.dense, coded.toarray()])
+            gram = full.T @ full
+        else:
+            cross = coded.T @ self.dense
+            gram = np.block(
+                [[self.dense.T @ self.dense, cross.T], [cross, (coded.T @ coded).toarray()]]
+            )
+        return np.asarray(gram[np.ix_(self.order, self.order)])
+
+
+def _score_sums(
+    family: Family, gamma: Floats, basis: Basis, columns: tuple[str, ...], batch: Batch
+) -> Sums:
+    scores = np.concatenate(list(over_blocks(lambda b: b.terms(family, gamma).score, basis, batch)))
+    ways = [identify(batch.table.columns[name]) for name in columns]
+    if len(ways) == 2:
+        (first, first_ids), (second, second_ids) = ways
+        ways.append(pd.factorize(pd.util.hash_array(first_ids)[first] + second_ids[second]))
+    design, sums = batch.design.along(basis), []
+    for codes, ids in ways:
+        groups = Cells((), codes, len(ids)).widened()
+        dense, coded = design.group_sums(groups, scores)
+        sums.append(
+            _ClusterSums(ids, groups.sums(batch.weights), dense, coded, design.group_order())
+        )
+    return Sums(sums)
+
+
+def identify(column: Column) -> tuple[Ints, Array]:
+    """Each row's code, and a 64-bit hash of each code's value that does not depend on its type."""
+    if isinstance(column, np.ndarray) and column.ndim == 1:
+        codes, values = pd.factorize(column)
+        whole = values.astype(np.int64)
+        hashes = np.where(whole == values, pd.util.hash_array(whole), pd.util.hash_array(values))
+        return codes, hashes
+    labels = column if isinstance(column, Labels) else as_labels(column)
+    return labels.codes, pd.util.hash_array(np.array([repr(v) for v in labels.levels], object))

@@ -1,0 +1,103 @@
+"""The likelihood-ratio test between two fits, and the checks that make it valid."""
+
+import math
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from irls.errors import IrlsError, listing
+from irls.inference.clusters import identify
+from irls.inference.distributions import Test
+from irls.inference.fit import Fit
+from irls.inference.profile import require_likelihood
+from irls.matrix.cholesky import factorize
+from irls.model.record import Record
+from irls.sources.batch import Batch
+from irls.sources.rows import Sums
+
+_OUTCOME = "(response and weights)"
+
+
+def fingerprint(fit: Fit) -> dict[str, int]:
+    """A hash of each variable paired with the response, the same in any order of the rows."""
+    names = fit.record.spec.variables
+    sums = fit.problem.rows.sum_whole(partial(_hash_sums, names))
+    return {name: total % 2**64 for name, total in zip([_OUTCOME, *names], sums, strict=True)}
+
+
+def _hash_sums(names: list[str], batch: Batch) -> Sums:
+    hash_array = pd.util.hash_array
+    outcome = hash_array(hash_array(batch.y) + hash_array(batch.weighted(np.ones(len(batch)))))
+    sums = [int(outcome.sum())]
+    for name in names:
+        column = batch.table.columns[name]
+        if getattr(column, "ndim", 1) == 1:
+            codes, hashes = identify(column)
+            sums.append(int(hash_array(hashes[codes] ^ outcome).sum()))
+        else:
+            sums.append(0)
+    return Sums(sums)
+
+
+def differing_columns(first: dict[str, int], second: dict[str, int]) -> list[str]:
+    """What two fits' fingerprints both have, yet with different rows."""
+    return [name for name in first if second.get(name, first[name]) != first[name]]
+
+
+def check_comparable(smaller: Record, larger: Record, differing: list[str]) -> None:
+    """Refuse two fits whose likelihoods cannot be compared."""
+    for record in (smaller, larger):
+        require_likelihood(record, "lr_test", "wald_test() or anova() on the larger fit")
+    if smaller.method.firth or larger.method.firth:
+        raise IrlsError(
+            "Two Firth fits have different penalties, so lr_test cannot compare them. "
+            "Use anova() on the larger fit."
+        )
+    kinds = [f"{r.family.name} ({r.family.link.name})" for r in (smaller, larger)]
+    if kinds[0] != kinds[1]:
+        raise IrlsError(f"The fits are {kinds[0]} and {kinds[1]}. Use one family and link.")
+    if differing:
+        raise IrlsError(
+            f"The fits use different rows ({smaller.statistics.nobs:,} and "
+            f"{larger.statistics.nobs:,}; they differ in {listing(differing, 4, str)}). Drop the "
+            "rows with a missing value in either model's columns, and fit both on the rest."
+        )
+    if larger.df_model + larger.spec.has_intercept <= smaller.estimate.n_parameters:
+        raise IrlsError(
+            f"The second fit must have more parameters than the first, but has "
+            f"{larger.estimate.n_parameters} against {smaller.estimate.n_parameters}. Pass the "
+            "smaller first; compare models that are not nested by their aic."
+        )
+
+
+def check_nested(smaller: Fit, larger: Fit) -> None:
+    """Refuse a smaller model that the larger one's columns cannot reproduce."""
+    if not (smaller.problem.rows.partitions.in_memory and larger.problem.rows.partitions.in_memory):
+        return
+    small, large = (fit.problem.rows.whole("lr_test") for fit in (smaller, larger))
+    if not (np.array_equal(small.y, large.y) and small.table.index.equals(large.table.index)):
+        return
+    eta = small.eta(smaller.solution.beta) - (0 if large.offset is None else large.offset)
+    design = large.design.along((larger.solution.rank or larger.solution.rows).basis)
+    if cholesky := factorize(design.gram(np.ones(len(eta))).to_array()):
+        residual = eta - design.dot(cholesky.solve(design.tdot(eta)))
+        if np.linalg.norm(residual) > 1e-6 * np.linalg.norm(eta):
+            raise _not_nested()
+
+
+def _not_nested() -> IrlsError:
+    return IrlsError(
+        "The models are not nested: the larger cannot reproduce the smaller, so their likelihood "
+        "ratio has no χ² distribution. Compare them by their aic."
+    )
+
+
+def compare(smaller: Record, larger: Record) -> Test:
+    """Twice the gain in log-likelihood, over the larger fit's dispersion."""
+    gain = smaller.statistics.loss - larger.statistics.loss
+    gain += larger.statistics.constant - smaller.statistics.constant  # they differ with θ
+    if gain < -1e-9 * (1 + abs(larger.statistics.loss)) or math.isnan(gain):
+        raise _not_nested()
+    df = larger.estimate.n_parameters - smaller.estimate.n_parameters
+    return Test.of("Likelihood ratio", 2 * gain / larger.statistics.scale, df, larger.df_inference)

@@ -1,0 +1,75 @@
+"""Sums of predictions, and their gradients, with one variable changed in every row."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from irls.arrays import Floats
+from irls.columns.column import Column
+from irls.columns.table import Table
+from irls.formula.encode import Encoder
+from irls.inference.variables import constant_column
+from irls.matrix.design import Design
+from irls.model.record import Record
+
+
+class Scene:
+    """Some rows with their weights. Each sum is [Σwμ, Σw over rows at a limit, ∇Σwμ...]."""
+
+    def __init__(self, record: Record, table: Table, weights: Floats) -> None:
+        self.record, self.table, self.weights = record, table, weights
+        encoder = Encoder(record.spec, table)
+        self.design, self.offset = encoder.design().widened(), encoder.offset()
+        self.eta = record.estimate.eta(self.design, self.offset)
+
+    def measure(self, changes: "list[Slope | Contrasts]") -> Floats:
+        """One row of sums for each effect."""
+        sums = [change.measure(self) for change in changes]
+        return np.concatenate([np.empty((0, 2 + len(self.record.estimate.basis))), *sums])
+
+    def total(self, name: str, column: Column, weights: Floats) -> Floats:
+        """The sums with the variable `name` replaced by `column`."""
+        encoder = Encoder(self.record.spec, self.table.assign({name: column}))
+        design = encoder.design().widened()
+        return self.sums(design, self.record.estimate.eta(design, encoder.offset()), weights)
+
+    def sums(self, design: Design, eta: Floats, weights: Floats) -> Floats:
+        estimate, link = self.record.estimate, self.record.family.link
+        mean, at_limit = link.mean(eta), np.isinf(eta)
+        pull = weights * link.slope(eta, mean)
+        pull[at_limit] = 0
+        gradient = design.along(estimate.basis).tdot(pull)
+        return np.array([mean @ weights, weights[at_limit].sum(), *gradient])
+
+
+@dataclass(frozen=True)
+class Slope:
+    """A central difference. The `step` is relative to each value, held in `least` to `most`."""
+
+    name: str
+    least: float
+    most: float
+    step: float = 1e-4
+
+    def measure(self, scene: Scene) -> Floats:
+        x = scene.table.numbers(self.name)
+        step = np.abs(x).clip(self.least, self.most) * self.step
+        above, below = x + step, x - step
+        weights = scene.weights / (above - below)
+        high, low = (scene.total(self.name, side, weights) for side in (above, below))
+        return np.array([high - low])
+
+
+@dataclass(frozen=True)
+class Contrasts:
+    """Each of `values` against the first."""
+
+    name: str
+    values: list[Any]
+
+    def measure(self, scene: Scene) -> Floats:
+        like, n_rows = scene.table.columns[self.name], scene.table.n_rows
+        columns = (constant_column(self.name, value, like, n_rows) for value in self.values)
+        sums = np.array([scene.total(self.name, column, scene.weights) for column in columns])
+        return np.asarray(sums[1:] - sums[0])

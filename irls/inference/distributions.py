@@ -1,0 +1,89 @@
+"""Reference distributions. Infinite degrees of freedom turn t into z, and F into χ²."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from irls.arrays import Floats
+from irls.errors import require_probability
+
+
+@dataclass(frozen=True)
+class Test:
+    """The outcome of a test.
+
+    Attributes
+    ----------
+    name : str
+        The kind of test.
+    statistic : float
+        χ², or F where the dispersion is estimated.
+    df : int
+        Its degrees of freedom; the numerator's for F.
+    p_value : float
+    df_denominator : float
+        The denominator's degrees of freedom for F, and infinite for χ².
+    """
+
+    name: str
+    statistic: float
+    df: int
+    p_value: float
+    df_denominator: float = math.inf
+
+    @classmethod
+    def of(cls, name: str, chi_squared: float, df: int, df_denominator: float) -> "Test":
+        """The test of a statistic on the χ² scale."""
+        if df <= 0 or math.isnan(chi_squared):
+            return cls(name, math.nan, df, math.nan, df_denominator)
+        chi_squared = max(float(chi_squared), 0.0)
+        if df_denominator == math.inf:
+            return cls(name, chi_squared, df, float(scipy.special.chdtrc(df, chi_squared)))
+        p_value = float(scipy.special.fdtrc(df, df_denominator, chi_squared / df))
+        return cls(name, chi_squared / df, df, p_value, df_denominator)
+
+    @property
+    def chi_squared(self) -> float:
+        """The statistic on the χ² scale."""
+        return self.statistic * (1 if self.df_denominator == math.inf else self.df)
+
+    @property
+    def label(self) -> str:
+        """The statistic's name with its degrees of freedom."""
+        if self.df_denominator == math.inf:
+            return f"chi2({self.df})"
+        return f"F({self.df}, {self.df_denominator:.0f})"
+
+    def __repr__(self) -> str:
+        p_value = f"p = {self.p_value:.4g}" if self.p_value else "p < 1e-300"
+        return f"{self.name} test: {self.label} = {self.statistic:.6g}, {p_value}"
+
+
+def critical_value(alpha: float, df: float) -> float:
+    """The multiple of a standard error on each side of a 1 − alpha interval."""
+    require_probability("alpha", alpha)
+    if df == math.inf:
+        return -float(scipy.special.ndtri(alpha / 2))
+    return -float(scipy.special.stdtrit(df, alpha / 2))
+
+
+def two_sided_p(statistics: Floats, df: float) -> Floats:
+    low = -np.abs(statistics)
+    tail = scipy.special.ndtr(low) if df == math.inf else scipy.special.stdtr(df, low)
+    return np.asarray(2 * tail)
+
+
+def wald_columns(estimates: Floats, errors: Floats, alpha: float, df: float) -> dict[str, Floats]:
+    """The columns of a tidy table, from estimates and their standard errors."""
+    with np.errstate(all="ignore"):
+        statistics, margin = estimates / errors, critical_value(alpha, df) * errors
+    return {
+        "estimate": estimates,
+        "std_error": errors,
+        "statistic": statistics,
+        "p_value": two_sided_p(statistics, df),
+        "conf_low": estimates - margin,
+        "conf_high": estimates + margin,
+    }

@@ -1,0 +1,174 @@
+"""Average marginal effects: change one variable in every row, and see the mean prediction move."""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irls.arrays import Floats
+from irls.columns.column import as_labels
+from irls.errors import IrlsError, listing, warn
+from irls.formula.allowed import can_jump
+from irls.formula.spec import Spec
+from irls.inference.counterfactuals import Contrasts, Scene, Slope
+from irls.inference.distributions import wald_columns
+from irls.inference.fit import Fit
+from irls.inference.variables import Variable, describe, require_variables, setting, typical_rows
+from irls.model.prediction import require_rowwise
+from irls.model.record import Record
+from irls.sources.batch import Batch
+from irls.sources.rows import Rows, Sums
+
+MAX_GROUPS = 1000
+
+
+def marginal_effects(fit: Fit, at: Any, by: str | list[str] | None, alpha: float) -> pd.DataFrame:
+    """The table of effects, for each combination of `at` and each group of `by`."""
+    record, variables = fit.record, describe(fit)
+    require_rowwise(record.spec)
+    groups = [by] if isinstance(by, str) else list(by or [])
+    require_variables("by", groups, record.spec)
+    plans = [_plan(record.spec, name, variables[name]) for name in record.spec.variables]
+    changes = [change for change, _ in plans]
+    # A slope that depends on the step has run into a jump.
+    checked = [c for c in changes if isinstance(c, Slope) and _can_jump(record.spec, c.name)]
+    changes += [replace(change, step=change.step / 2) for change in checked]
+    labels = [(change.name, label) for change, contrasts in plans for label in contrasts]
+
+    tables = []
+    for fixed in _scenarios(at, record.spec):
+        for group, sums in _measure(fit, variables, at, fixed, groups, changes):
+            values = sums[: len(labels)]
+            for change, again in zip(checked, sums[len(labels) :], strict=True):
+                row = values[labels.index((change.name, "dY/dX"))]
+                if not row[0] or abs(row[0] - again[0]) > 1e-3 * abs(row[0]):
+                    row[:] = np.nan
+            head = pd.DataFrame(labels, columns=["variable", "contrast"]).assign(**fixed | group)
+            tables.append(head.assign(**_delta_method(record, values, alpha)))
+    table = pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
+    if len(unknown := table["variable"][table["estimate"].isna()].unique()):
+        warn(
+            f"The effect of {listing(unknown, show=str)} is NaN: changing it alone leads to rows "
+            "that the fit does not determine (aliased or separated terms), or the prediction "
+            "jumps and has no slope. Compare predict() at chosen values instead."
+        )
+    return table
+
+
+def _scenarios(at: Any, spec: Spec) -> list[dict[str, Any]]:
+    if at is None or (isinstance(at, str) and at == "mean"):
+        return [{}]
+    if not isinstance(at, Mapping):
+        raise IrlsError(f"at={at!r} is not known. Use 'mean', or a dict of columns and values.")
+    require_variables("at", at, spec)
+    choices = [list(values) if np.ndim(values) else [values] for values in at.values()]
+    if not all(choices):
+        raise IrlsError("at needs at least one value for each column.")
+    return [dict(zip(at, values, strict=True)) for values in itertools.product(*choices)]
+
+
+def _plan(spec: Spec, name: str, variable: Variable) -> tuple[Slope | Contrasts, list[str]]:
+    """How to change a variable, and the label of each effect that this gives."""
+    if variable.counts is not None:
+        values = variable.values if variable.moments is None else [0, 1]
+        for factor in spec.factors.values():
+            own = name in (factor.expression.column, factor.expression.labelled)
+            if own and factor.levels and factor.levels.reference is not None:
+                order = {level: i for i, level in enumerate(factor.levels.values)}
+                baseline = factor.levels.values[factor.levels.reference]
+                values = sorted(values, key=lambda v: (v != baseline, order.get(v, 0)))
+        return Contrasts(name, values), [f"{value} - {values[0]}" for value in values[1:]]
+    if variable.moments is None or variable.extent is None:
+        raise IrlsError(
+            f"{name} is neither a number nor a factor, so it has no marginal effect. Refit with "
+            "the columns derived from it as columns of the data."
+        )
+    spread = float(np.sqrt(variable.moments.squares / variable.moments.count)) or 1.0
+    # Small steps near zero keep log(x) and sqrt(x) inside their domain.
+    clearance = max(variable.extent.low, -variable.extent.high)
+    least = min(1e-4 * spread, clearance if clearance > 0 else np.inf)
+    return Slope(name, least, spread), ["dY/dX"]
+
+
+def _can_jump(spec: Spec, name: str) -> bool:
+    return any(
+        name in factor.columns and can_jump(factor.expression, factor.variables)
+        for factor in spec.factors.values()
+    )
+
+
+def _measure(
+    fit: Fit,
+    variables: dict[str, Variable],
+    at: Any,
+    fixed: dict[str, Any],
+    by: list[str],
+    changes: list[Slope | Contrasts],
+) -> list[tuple[dict[str, Any], Floats]]:
+    """For each group, a row for each effect: its mean, its count of limits, and its gradient."""
+    rows: Rows = fit.problem.rows
+    keys = rows.sum_whole(partial(_groups, by)).keys if by else {()}
+    if len(keys) > MAX_GROUPS:
+        raise IrlsError(f"by= makes {len(keys):,} groups, over the limit of {MAX_GROUPS:,}.")
+    ranks = [{value: i for i, value in enumerate(variables[name].values)} for name in by]
+    measured = []
+    for key in sorted(keys, key=lambda key: [r.get(v, v) for r, v in zip(ranks, key, strict=True)]):
+        group = dict(zip(by, key, strict=True))
+        if isinstance(at, str):
+            scene = Scene(fit.record, setting(typical_rows(variables), group), np.ones(1))
+            sums, weight = scene.measure(changes), 1.0
+        else:
+            sums, weight = rows.sum(partial(_measure_block, fit.record, fixed, group, changes))
+        measured.append((group, sums / weight))
+    return measured
+
+
+@dataclass
+class _Groups:
+    keys: set[tuple[Any, ...]]
+
+    def __add__(self, other: "_Groups") -> "_Groups":
+        return _Groups(self.keys | other.keys)
+
+
+def _groups(by: list[str], batch: Batch) -> _Groups:
+    columns = [as_labels(batch.table.columns[name]) for name in by]
+    distinct = pd.DataFrame({i: labels.codes for i, labels in enumerate(columns)}).drop_duplicates()
+    return _Groups(
+        {
+            tuple(labels.levels[code] for labels, code in zip(columns, codes, strict=True))
+            for codes in distinct.to_numpy()
+        }
+    )
+
+
+def _measure_block(
+    record: Record,
+    fixed: dict[str, Any],
+    group: dict[str, Any],
+    changes: list[Slope | Contrasts],
+    batch: Batch,
+) -> Sums:
+    table, weights = batch.table, batch.weighted(np.ones(len(batch)))
+    for name, value in group.items():
+        labels = as_labels(table.columns[name])
+        code = labels.levels.index(value) if value in labels.levels else -1
+        if not len(rows := np.flatnonzero(labels.codes == code)):
+            return Sums((0.0, 0.0))
+        table, weights = table.take(rows), weights[rows]
+    return Sums((Scene(record, setting(table, fixed), weights).measure(changes), weights.sum()))
+
+
+def _delta_method(record: Record, values: Floats, alpha: float) -> dict[str, Floats]:
+    """Errors from √(g′Vg). An effect that takes rows to or from a limit has none."""
+    effects, limits, gradients = values[:, 0], values[:, 1], values[:, 2:]
+    errors = np.sqrt(((gradients @ record.estimate.covariance) * gradients).sum(axis=1))
+    errors[(np.abs(limits) > 1e-12) | np.isnan(effects)] = np.nan
+    columns = wald_columns(effects, errors, alpha, record.df_inference)
+    if record.method.ridge:
+        columns["statistic"] = columns["p_value"] = np.full(len(effects), np.nan)
+    return columns

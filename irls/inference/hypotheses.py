@@ -1,0 +1,135 @@
+"""Wald and likelihood-ratio tests of coefficients, terms and the whole model."""
+
+import math
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irls.arrays import Floats, Ints
+from irls.errors import IrlsError, listing, require_choice
+from irls.formula.terms import Term, linear_constraint
+from irls.inference.distributions import Test
+from irls.inference.fit import Fit
+from irls.inference.profile import loss_without, require_unbiased
+from irls.model.record import Record
+
+_RANK_TOLERANCE = 1e-10
+
+
+def wald_test(record: Record, hypothesis: Any) -> Test:
+    """The Wald test of linear equations between coefficients."""
+    require_unbiased(record, "A Wald test")
+    constraints, values = linear_constraint(hypothesis, record.spec.column_names)
+    lengths = np.linalg.norm(constraints, axis=1, keepdims=True)
+    if not lengths.all() or np.linalg.matrix_rank(constraints / lengths) < len(constraints):
+        raise IrlsError("Some equations repeat or contradict the others. Leave them out.")
+    return _wald(record, constraints.T, values)
+
+
+def _wald(record: Record, constraints: Floats, values: Floats | float) -> Test:
+    """(Rβ − q)′(RVR′)⁻¹(Rβ − q), where the columns of `constraints` are the rows of R."""
+    estimate, count = record.estimate, constraints.shape[1]
+    if len(bad := np.flatnonzero(constraints.any(axis=1) & ~estimate.finite)):
+        names = listing((record.spec.column_names[j] for j in bad), show=str)
+        raise IrlsError(
+            f"A Wald test cannot involve {names}, which has no finite estimate. Use anova() on a "
+            "fit without robust errors, merge the empty levels, or use firth=True."
+        )
+    spread = np.sqrt(np.abs(estimate.covariance.diagonal())).clip(min=1e-150)
+    in_basis = estimate.basis.contract(constraints)
+    # Orthonormal constraints test the same hypothesis, and keep RVR′ well conditioned.
+    q, r = np.linalg.qr(in_basis * spread[:, None])
+    gap = np.linalg.solve(r.T, estimate.gamma @ in_basis - values)
+    variances, axes = np.linalg.eigh(q.T @ (estimate.covariance / np.outer(spread, spread)) @ q)
+    most = min(record.statistics.n_clusters, default=count + 1) - 1
+    if count > most or (count and variances[0] <= _RANK_TOLERANCE * variances[-1]):
+        raise IrlsError(
+            f"A joint test of {count} restrictions is beyond the rank of the covariance, which "
+            "is at most the number of clusters less one. Test fewer at once."
+        )
+    statistic = float(((gap @ axes) ** 2 / variances).sum())
+    return Test.of("Wald", statistic, count, record.df_inference)
+
+
+def _wald_of_columns(record: Record, columns: Ints) -> Test:
+    columns = np.setdiff1d(columns, record.estimate.aliased)
+    constraints = np.zeros((record.estimate.basis.n_columns, len(columns)))
+    constraints[columns, np.arange(len(columns))] = 1
+    return _wald(record, constraints, 0.0)
+
+
+def ratio_test(record: Record, gain: float, df: int) -> Test:
+    name = "Penalised likelihood ratio" if record.method.firth else "Likelihood ratio"
+    return Test.of(name, 2 * gain / record.statistics.scale, df, record.df_inference)
+
+
+def overall_test(record: Record) -> Test:
+    """The test of all coefficients but the intercept; NaN where no valid one exists."""
+    if record.method.is_robust:
+        try:
+            return _wald_of_columns(record, _slopes(record))
+        except IrlsError:
+            return Test.of("Wald", math.nan, record.df_model, math.inf)
+    gain = record.statistics.null_loss - record.statistics.loss
+    return ratio_test(record, math.nan if record.method.ridge else gain, record.df_model)
+
+
+def _slopes(record: Record) -> Ints:
+    return np.arange(record.spec.has_intercept, record.estimate.basis.n_columns)
+
+
+def penalised_overall_test(fit: Fit) -> Test:
+    """Firth's overall test, with the null model under the whole model's penalty."""
+    gain = loss_without(fit, _slopes(fit.record))[0] - fit.solution.path.point.loss
+    return ratio_test(fit.record, gain, fit.record.df_model)
+
+
+def penalised_p_values(fit: Fit) -> Floats:
+    """Each coefficient's penalised likelihood-ratio p-value."""
+    best, p_values = fit.solution.path.point.loss, np.full(len(fit.problem.rows.basis), np.nan)
+    for column in fit.solution.rows.basis.columns:
+        gain = loss_without(fit, np.array([column]))[0] - best
+        p_values[column] = ratio_test(fit.record, gain, 1).p_value
+    return p_values
+
+
+def anova(record: Record, fit: Fit | None, by: str) -> pd.DataFrame:
+    """Type II tests: each term given all the terms that do not contain it."""
+    require_choice("by", by, ("term", "variable"))
+    require_unbiased(record, "anova")
+    spec = record.spec
+
+    @cache
+    def distance(terms: tuple[Term, ...]) -> tuple[float, int]:
+        """How far, as χ² and in degrees of freedom, the model without `terms` is from the fit."""
+        if not terms:
+            return 0.0, 0
+        columns = np.concatenate([spec.term_columns[term] for term in terms])
+        if fit is None:
+            test = _wald_of_columns(record, columns)
+            return test.chi_squared if test.df else 0.0, test.df
+        loss, n_parameters = loss_without(fit, columns)
+        gain = 2 * (loss - fit.solution.path.point.loss) / record.statistics.scale
+        return gain, fit.solution.n_parameters - n_parameters
+
+    def test(dropped: list[Term], relatives: list[Term]) -> tuple[int, float, float]:
+        both = tuple(term for term in spec.terms if term in dropped or term in relatives)
+        (far, far_df), (near, near_df) = distance(both), distance(tuple(relatives))
+        result = Test.of("", far - near, far_df - near_df, record.df_inference)
+        return result.df, result.statistic, result.p_value
+
+    if by == "variable":
+        tests = {
+            name: test([term for term in spec.terms if name in spec.variables_of(term)], [])
+            for name in spec.variables
+        }
+    else:
+        tests = {
+            term.name: test([term], [t for t in spec.terms if {*term.factors} < {*t.factors}])
+            for term in spec.terms
+            if term.factors
+        }
+    index = pd.Index(list(tests), name=by)
+    return pd.DataFrame(list(tests.values()), index, ["df", "statistic", "p_value"])

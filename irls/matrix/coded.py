@@ -1,0 +1,87 @@
+"""Design columns stored as one integer a row."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from irls.arrays import Array, Floats, Ints, Selection
+
+
+@dataclass(slots=True)
+class Cells:
+    """Which of `count` combinations of the named factors' levels each row has."""
+
+    factors: tuple[str, ...]
+    codes: Ints
+    count: int
+
+    def sums(self, values: Floats | None) -> Floats:
+        """The sum of `values` in each cell, or the number of rows."""
+        return np.bincount(self.codes, values, self.count).astype(np.float64, copy=False)
+
+    def take(self, rows: Selection) -> "Cells":
+        return Cells(self.factors, self.codes[rows], self.count)
+
+    def widened(self) -> "Cells":
+        return Cells(self.factors, self.codes.astype(np.intp, copy=False), self.count)
+
+
+@dataclass(frozen=True, slots=True)
+class Coding:
+    """How cells become the model's `columns`.
+
+    `contrast` is a (cells, columns) matrix or, for dummies, the cell that each column marks.
+    """
+
+    columns: Ints
+    n_cells: int
+    contrast: Array
+
+    def expand(self, beta: Floats) -> Floats:
+        """Each cell's effect, from the whole model's coefficients."""
+        if self.contrast.ndim == 2:
+            return np.asarray(self.contrast @ beta[self.columns])
+        effects = np.zeros((self.n_cells, *beta.shape[1:]))
+        effects[self.contrast] = beta[self.columns]
+        return effects
+
+    def contract(self, sums: Floats) -> Floats:
+        """Sums by column, from sums by cell along the first axis."""
+        return np.asarray(
+            self.contrast.T @ sums if self.contrast.ndim == 2 else sums[self.contrast]
+        )
+
+
+@dataclass(slots=True)
+class Coded:
+    """The columns of a factor or an interaction of factors, times `values` if it has any."""
+
+    cells: Cells
+    coding: Coding
+    values: Floats | None
+
+    def take(self, rows: Selection) -> "Coded":
+        values = None if self.values is None else self.values[rows]
+        return Coded(self.cells.take(rows), self.coding, values)
+
+    def widened(self) -> "Coded":
+        return replace(self, cells=self.cells.widened())
+
+    def times(self, vector: Floats) -> Floats:
+        return vector if self.values is None else (vector.T * self.values).T
+
+    def dot(self, beta: Floats) -> Floats:
+        return self.times(self.coding.expand(beta).take(self.cells.codes, axis=0))
+
+    def tdot(self, vector: Floats) -> Floats:
+        return self.coding.contract(self.cells.sums(self.times(vector)))
+
+    def cross(self, other: "Coded", weights: Floats) -> Floats:
+        """Weighted sums by pair of cells; only the diagonal, if both have the same cells."""
+        weights = self.times(other.times(weights))
+        if self.cells.factors == other.cells.factors:
+            return self.cells.sums(weights)
+        shape = self.cells.count, other.cells.count
+        pairs = np.multiply(self.cells.codes, shape[1], dtype=np.intp)
+        pairs += other.cells.codes
+        return np.bincount(pairs, weights, shape[0] * shape[1]).reshape(shape)

@@ -1,0 +1,178 @@
+"""The design matrix X, offered as a few operations. Its full array never exists."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from irls.arrays import Array, Floats, Ints, Selection
+from irls.matrix.basis import Basis
+from irls.matrix.coded import Cells, Coded, Coding
+from irls.matrix.dense import Dense
+from irls.matrix.gram import Gram
+
+BLOCK_ROWS = 2**15
+_BLOCK_VALUES = 2**21
+
+
+@dataclass(slots=True)
+class Design:
+    """Dense and coded columns, of which only the `picked` count, if that is given."""
+
+    n_rows: int
+    n_stored: int
+    dense: Dense
+    coded: list[Coded]
+    picked: Ints | None = None
+
+    @property
+    def n_columns(self) -> int:
+        return self.n_stored if self.picked is None else len(self.picked)
+
+    @property
+    def block_rows(self) -> int:
+        """Rows that stay in cache, but enough of them to outweigh a block's sums by cell."""
+        in_cache = min(BLOCK_ROWS, max(4096, _BLOCK_VALUES // (len(self.dense.columns) + 1)))
+        counts = sorted({part.cells.factors: part.cells.count for part in self.coded}.values())
+        return max(in_cache, counts[-1] * counts[-2] // 2) if len(counts) > 1 else in_cache
+
+    @property
+    def gram_cost(self) -> float:
+        """Roughly the time of X′WX, in units of a pass that leaves it out."""
+        dense, coded = len(self.dense.columns), len(self.coded)
+        gram = dense * (0.7 + dense / 45) + coded * (dense + coded / 2) * 1.5
+        return gram / (6 + 0.4 * dense + 2 * coded)
+
+    def take(self, rows: Selection) -> "Design":
+        """Some of the rows."""
+        n_rows = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
+        coded = [part.take(rows) for part in self.coded]
+        return Design(n_rows, self.n_stored, self.dense.take(rows), coded, self.picked)
+
+    def widened(self) -> "Design":
+        """The same matrix in the types that arithmetic needs, converted once for a block."""
+        coded = [part.widened() for part in self.coded]
+        return Design(self.n_rows, self.n_stored, self.dense.widened(), coded, self.picked)
+
+    def along(self, basis: Basis) -> "Design":
+        """XT: the design in the coordinates of `basis`."""
+        if basis.is_identity:
+            return self
+        dense, picked = self.dense, basis.columns.copy()
+        added = self.n_stored + np.arange(len(basis.replaced))
+        if len(added):
+            picked[basis.replaced] = added
+            pieces = [*dense.pieces, self.dot(basis.combinations).T]
+            dense = Dense(pieces, np.concatenate([dense.columns, added]))
+        return Design(self.n_rows, self.n_stored + len(added), dense, self.coded, picked)
+
+    def dot(self, beta: Floats) -> Floats:
+        """Xβ, for a vector or for each column of a matrix."""
+        beta = self._stored(beta)
+        total = self.dense.dot(beta)
+        for part in self.coded:
+            total += part.dot(beta)
+        return total
+
+    def tdot(self, vector: Floats) -> Floats:
+        """X′v."""
+        total = np.empty(self.n_stored)
+        total[self.dense.columns] = self.dense.tdot(vector)
+        for part in self.coded:
+            total[part.coding.columns] = part.tdot(vector)
+        return total if self.picked is None else total[self.picked]
+
+    def gram(self, weights: Floats) -> Gram:
+        """X′WX."""
+        blocks = [self.dense.gram(weights)]
+        for position, part in enumerate(self.coded):
+            if (
+                position == 0
+                or part.values is not None
+                or self.coded[position - 1].values is not None
+            ):
+                scaled = self.dense.scaled(part.times(weights))
+            sums = [part.cells.sums(column) for column in scaled]
+            blocks.append(np.array(sums).reshape(len(sums), part.cells.count).T)
+            blocks += [part.cross(other, weights) for other in self.coded[: position + 1]]
+        codings = [part.coding for part in self.coded]
+        return Gram(blocks, self.n_stored, self.dense.columns, codings, self.picked)
+
+    def quadratic(self, matrix: Floats) -> Floats:
+        """diag(X A X′) for a symmetric A."""
+        matrix = self._stored(self._stored(matrix).T)
+        columns, dense = self.dense.columns, self.dense.scaled(np.ones(self.n_rows))
+        beside = matrix[:, columns]
+        product = beside[columns].T @ dense
+        for part in self.coded:
+            product += part.dot(2 * beside).T
+        total: Floats = np.einsum("ji,ji->i", product, dense)
+        for position, part in enumerate(self.coded):
+            for other in self.coded[: position + 1]:
+                entries = part.times(other.times(_entries(matrix, part, other)))
+                total += entries if other is part else 2 * entries
+        return total
+
+    def group_sums(self, groups: Cells, vector: Floats) -> tuple[Floats, "scipy.sparse.csr_array"]:
+        """Sums of v·x by group: of the dense columns, and sparsely of the coded ones.
+
+        `group_order` tells which model column each of theirs is.
+        """
+        sums = [groups.sums(vector * column) for piece in self.dense.pieces for column in piece]
+        coded = [scipy.sparse.csr_array((groups.count, 0))]
+        for part in self.coded:
+            entries = part.times(vector), (groups.codes, part.cells.codes)
+            by_cell = scipy.sparse.csr_array(entries, shape=(groups.count, part.cells.count))
+            contrast = part.coding.contrast
+            coded.append(
+                by_cell[:, contrast]
+                if contrast.ndim == 1
+                else by_cell @ scipy.sparse.csr_array(contrast)
+            )
+        dense = np.array(sums).reshape(len(sums), groups.count).T
+        return dense, scipy.sparse.csr_array(scipy.sparse.hstack(coded, format="csr"))
+
+    def group_order(self) -> Ints:
+        """Where each of the design's columns stands among those of `group_sums`."""
+        stored = np.concatenate([self.dense.columns, *(p.coding.columns for p in self.coded)])
+        order = np.argsort(stored)
+        return order if self.picked is None else order[self.picked]
+
+    def _stored(self, beta: Floats) -> Floats:
+        if self.picked is None:
+            return beta
+        stored = np.zeros((self.n_stored, *beta.shape[1:]))
+        stored[self.picked] = beta
+        return stored
+
+    @staticmethod
+    def concatenate(designs: list["Design"]) -> "Design":
+        """The rows of several designs of one model."""
+        first = designs[0]
+        pieces = [np.hstack([d.dense.scaled(np.ones(d.n_rows)) for d in designs])]
+        coded = []
+        for parts in zip(*(design.coded for design in designs), strict=True):
+            codes = np.concatenate([part.cells.codes for part in parts])
+            values = [part.values for part in parts if part.values is not None]
+            cells = Cells(parts[0].cells.factors, codes, parts[0].cells.count)
+            coded.append(Coded(cells, parts[0].coding, np.concatenate(values) if values else None))
+        n_rows = sum(design.n_rows for design in designs)
+        return Design(
+            n_rows, first.n_stored, Dense(pieces, first.dense.columns), coded, first.picked
+        )
+
+
+def _entries(matrix: Floats, left: Coded, right: Coded) -> Floats:
+    """x′Az for each row, where x and z are its columns in two coded parts, without their values."""
+    if left.coding.contrast.ndim == right.coding.contrast.ndim == 1:
+        rows, columns = (_marked_column(p.coding).take(p.cells.codes) for p in (left, right))
+        return np.asarray(matrix[rows, columns] * ((rows >= 0) & (columns >= 0)))
+    by_cell = left.coding.expand(right.coding.expand(matrix).T)
+    return by_cell[left.cells.codes, right.cells.codes]
+
+
+def _marked_column(coding: Coding) -> Array:
+    """The dummy column of each cell, or −1 for a reference cell."""
+    columns = np.full(coding.n_cells, -1)
+    columns[coding.contrast] = coding.columns
+    return columns

@@ -1,0 +1,45 @@
+"""X′WX in compact blocks, which are summed over batches and laid out as a matrix once."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from irls.arrays import Floats, Ints
+from irls.matrix.coded import Coding
+
+
+@dataclass(slots=True)
+class Gram:
+    """`blocks` holds dense × dense, then for each coding: × dense, × each coding up to itself."""
+
+    blocks: list[Floats]
+    n_columns: int
+    dense_columns: Ints
+    codings: list[Coding]
+    picked: Ints | None
+
+    def __add__(self, other: "Gram") -> "Gram":
+        return replace(self, blocks=[a + b for a, b in zip(self.blocks, other.blocks, strict=True)])
+
+    def to_array(self) -> Floats:
+        gram, dense = np.zeros((self.n_columns, self.n_columns)), self.dense_columns
+        blocks = iter(self.blocks)
+        gram[dense[:, None], dense] = next(blocks)
+        for position, left in enumerate(self.codings):
+            _mirror(gram, left.columns[:, None], dense, left.contract(next(blocks)))
+            for right in self.codings[: position + 1]:
+                _place(gram, left, right, next(blocks))
+        return gram if self.picked is None else gram.take(self.picked, 0).take(self.picked, 1)
+
+
+def _place(gram: Floats, left: Coding, right: Coding, sums: Floats) -> None:
+    if sums.ndim == left.contrast.ndim == right.contrast.ndim == 1:
+        cells, rows, columns = np.intersect1d(left.contrast, right.contrast, return_indices=True)
+        _mirror(gram, left.columns[rows], right.columns[columns], sums[cells])
+    else:
+        block = right.contract(left.contract(np.diag(sums) if sums.ndim == 1 else sums).T)
+        _mirror(gram, right.columns[:, None], left.columns, block)
+
+
+def _mirror(gram: Floats, rows: Ints, columns: Ints, values: Floats) -> None:
+    gram[rows, columns] = gram[columns, rows] = values

@@ -1,0 +1,1 @@
+"""The fitted record, which has no rows: prediction from it, and its JSON form."""

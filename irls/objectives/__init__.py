@@ -1,0 +1,1 @@
+"""What the solver minimises: β → loss, gradient and Hessian."""

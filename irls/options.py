@@ -1,0 +1,101 @@
+"""The options of a fit, checked alone and in combination."""
+
+import math
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irls.arrays import Floats
+from irls.errors import IrlsError, listing, require_choice
+from irls.families.family import Family
+from irls.formula.survey import Reading
+from irls.inference.covariance import COV_TYPES
+from irls.model.record import Method
+from irls.sources.load import Data
+
+COLUMN_OPTIONS = ("trials", "weights", "freq_weights", "offset", "cluster")
+
+
+def check_method(options: Mapping[str, Any], family: Family) -> Method:
+    """The way of estimating that the options ask for, if it has a sound meaning."""
+    cov_type, firth = options["cov_type"], options["firth"]
+    ridge = 0.0 if options["ridge"] is None else options["ridge"]
+    require_choice("cov_type", cov_type, COV_TYPES)
+    require_choice("information", options["information"], ("expected", "observed"))
+    if firth not in (True, False):
+        raise IrlsError(f"firth={firth!r} must be True or False.")
+    if not isinstance(ridge, float | Real) or isinstance(ridge, bool) or not 0 <= ridge < math.inf:
+        raise IrlsError(f"ridge={ridge!r} must be a number, zero or more.")
+    if options["cluster"] is not None:
+        if cov_type in ("HC2", "HC3"):
+            raise IrlsError(f"cluster goes with cov_type 'HC0' or 'HC1', not {cov_type!r}.")
+        cov_type = "HC0" if cov_type == "nonrobust" else cov_type
+    if firth and (family.name, family.link.name) != ("binomial", "logit"):
+        raise IrlsError("firth=True is for the binomial logit only. Use irls.logit, or ridge=.")
+    if firth and ridge:
+        raise IrlsError("firth and ridge are two different penalties. Choose one.")
+    if (firth or ridge) and cov_type != "nonrobust":
+        raise IrlsError(
+            "Robust and clustered errors are not valid for a penalised fit. "
+            "Drop cov_type and cluster, or firth and ridge."
+        )
+    return Method(cov_type, options["information"], bool(firth), float(ridge))
+
+
+def check_reading(options: Mapping[str, Any], family: Family) -> Reading:
+    """How the options say to read the data."""
+    event, reference = options["event"], options["reference"]
+    require_choice("missing", options["missing"], ("drop", "raise"))
+    for option in ("event", "trials"):
+        if options[option] is not None and not family.models_events:
+            raise IrlsError(f"{option}= is for binomial models, not {family.name}. Drop it.")
+    if event is not None and options["trials"] is not None:
+        raise IrlsError("With trials=, the response counts the events. Drop event=.")
+    if not (reference is None or isinstance(reference, Mapping)):
+        raise IrlsError(f"reference must be a dict, as in reference={{'column': {reference!r}}}.")
+    if not (options["env"] is None or isinstance(options["env"], Mapping)):
+        raise IrlsError("env must be a dict from names to values.")
+    return Reading(event, reference or {}, options["missing"])
+
+
+def check_solver(max_iter: Any, tol: Any) -> None:
+    if not isinstance(max_iter, int | Integral) or max_iter < 1:
+        raise IrlsError(f"max_iter={max_iter!r} must be a whole number, at least 1.")
+    if not isinstance(tol, float | Real) or not 0 < tol < 1:
+        raise IrlsError(f"tol={tol!r} must be a number between 0 and 1.")
+
+
+def check_counts(data: Data, family: Family, method: Method) -> None:
+    """Refuse a likelihood of whole counts, with its own errors, for a response with fractions."""
+    if not (data.totals.n_fractional and family.quasi_name) or method.is_robust:
+        return
+    inputs, name = data.spec.inputs, data.spec.response.factor.code
+    takes_totals = family.models_events and inputs.trials is None
+    if takes_totals and inputs.weights is not None:
+        return
+    totals = "If they are shares of known totals, pass those as weights=. " if takes_totals else ""
+    raise IrlsError(
+        f"The response {name} has values that are not whole numbers, so {family.name} standard "
+        f"errors would be wrong. {totals}Use robust errors (cov_type='HC1', or cluster=), as in a "
+        f"fractional logit or PPML, or the family {family.quasi_name!r}."
+    )
+
+
+def start_vector(start: Any, names: list[str]) -> Floats | None:
+    """Starting coefficients, from one number, one for each column, or a mapping by name."""
+    if start is None:
+        return None
+    if isinstance(start, Mapping | pd.Series):
+        if unknown := [name for name in dict(start) if name not in names]:
+            raise IrlsError(f"start names {listing(unknown)}, not among {listing(names)}.")
+        start = [start.get(name, 0.0) for name in names]
+    try:
+        vector = np.broadcast_to(np.asarray(start, dtype=np.float64), len(names)).copy()
+    except (TypeError, ValueError):
+        vector = np.array([np.nan])
+    if not np.isfinite(vector).all():
+        raise IrlsError(f"start must be one finite number, or one for each of {listing(names)}.")
+    return vector

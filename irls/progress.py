@@ -1,0 +1,52 @@
+"""A progress bar that counts passes over the data, for work that runs for seconds."""
+
+import sys
+import time
+from contextvars import ContextVar
+from typing import Any
+
+DELAY_SECONDS = 2.0
+_current: ContextVar["Progress | None"] = ContextVar("progress", default=None)
+
+
+class Progress:
+    """While open, every pass over the rows advances its bar.
+
+    `wanted` is True (always), False (never) or None (after a delay, where someone is watching).
+    """
+
+    def __init__(self, label: str, wanted: bool | None) -> None:
+        self.label, self.wanted, self.passes = label, wanted, 0
+        self.bar: Any = None
+
+    def __enter__(self) -> None:
+        self.started, self.token = time.monotonic(), _current.set(self)
+
+    def __exit__(self, *error: object) -> None:
+        _current.reset(self.token)
+        if self.bar is not None:
+            self.bar.close()
+
+    def advance(self) -> None:
+        if self.bar is None and self._is_due():
+            from tqdm.auto import tqdm
+
+            self.bar = tqdm(
+                desc=self.label, unit=" passes", initial=self.passes, leave=bool(self.wanted)
+            )
+        self.passes += 1
+        if self.bar is not None:
+            self.bar.update()
+
+    def _is_due(self) -> bool:
+        if self.wanted is not None:
+            return self.wanted
+        if time.monotonic() - self.started < DELAY_SECONDS:
+            return False
+        return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+
+
+def count_pass() -> None:
+    """Tell the open progress bar, if any, that a pass over the rows has ended."""
+    if progress := _current.get():
+        progress.advance()

@@ -1,0 +1,9 @@
+from irls.results.diagnostics import Diagnostics
+
+
+class Keeping(Diagnostics):
+    pass
+
+
+def load() -> None:
+    raise NotImplementedError

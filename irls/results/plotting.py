@@ -1,0 +1,5 @@
+from irls.results.diagnostics import Diagnostics
+
+
+class Plotting(Diagnostics):
+    pass

@@ -1,0 +1,9 @@
+from irls.results.diagnostics import Diagnostics
+
+
+class Printing(Diagnostics):
+    pass
+
+
+def table() -> None:
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Where rows live, in memory or on Dask, and passes over them."""

@@ -1,0 +1,147 @@
+"""Some rows, coded: what every pass works on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from irls.arrays import Floats, Mask, Selection
+from irls.columns.table import Table
+from irls.errors import IrlsError
+from irls.families.family import Family, Terms
+from irls.formula.encode import Encoder, option_numbers
+from irls.formula.factor import Value
+from irls.formula.response import check_range
+from irls.formula.spec import Spec
+from irls.matrix.basis import Basis
+from irls.matrix.coded import Cells
+from irls.matrix.design import Design
+
+_HARMLESS_ETA = -1.0  # valid for every link that allows separation
+
+
+@dataclass(slots=True)
+class Batch:
+    """A design with its response, which is a proportion where there are trials.
+
+    `weights` is the product of the prior weights, the trials and the frequency weights, which
+    are also in `copies`. `excluded` rows are outside the fit, and weigh nothing. `groups` has
+    the cells of each term made of factors. These rows are the rows `where` of `source`.
+    """
+
+    design: Design
+    y: Floats
+    weights: Floats | None = None
+    offset: Floats | None = None
+    copies: Floats | None = None
+    excluded: Mask | None = None
+    groups: list[Cells] = field(default_factory=list)
+    source: Table | None = None
+    where: Selection | None = None
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def table(self) -> Table:
+        """These rows' columns, as the user gave them."""
+        assert self.source is not None
+        return self.source if self.where is None else self.source.take(self.where)
+
+    def weighted(self, values: Floats) -> Floats:
+        return values if self.weights is None else values * self.weights
+
+    def total(self, values: Floats) -> float:
+        """The weighted sum."""
+        return float(values.sum() if self.weights is None else values @ self.weights)
+
+    def per_copy(self, values: Floats) -> Floats:
+        """A row's weighted amount, shared among the copies that it stands for."""
+        return values if self.copies is None else values / self.copies
+
+    def eta(self, beta: Floats) -> Floats:
+        """The linear predictor Xβ + offset."""
+        eta = self.design.dot(beta)
+        if self.offset is not None:
+            eta += self.offset
+        if self.excluded is not None:
+            eta[self.excluded] = _HARMLESS_ETA
+        return eta
+
+    def terms(self, family: Family, beta: Floats, expected: bool = False) -> Terms:
+        """Each row's weighted loss, score and curvature."""
+        return Terms(*map(self.weighted, family.terms(self.eta(beta), self.y, expected)))
+
+    def take(self, rows: Selection) -> "Batch":
+        """Some rows of a whole batch."""
+        weights, offset, copies = (
+            None if values is None else values[rows]
+            for values in (self.weights, self.offset, self.copies)
+        )
+        excluded = None if self.excluded is None else self.excluded[rows]
+        design, groups = self.design.take(rows), [cells.take(rows) for cells in self.groups]
+        return Batch(
+            design, self.y[rows], weights, offset, copies, excluded, groups, self.source, rows
+        )
+
+    def along(self, basis: Basis) -> "Batch":
+        return self if basis.is_identity else replace(self, design=self.design.along(basis))
+
+    def excluding(self, rows: Mask) -> "Batch":
+        """These rows with some outside the fit."""
+        excluded = rows if self.excluded is None else rows | self.excluded
+        return replace(self, weights=self.weighted(1.0 - excluded), excluded=excluded)
+
+    def shifted(self, beta: Floats) -> "Batch":
+        """These rows with Xβ added to the offset, which is how coefficients are held fixed."""
+        shift = self.design.dot(beta)
+        return replace(self, offset=shift if self.offset is None else shift + self.offset)
+
+    @staticmethod
+    def concatenate(batches: list["Batch"]) -> "Batch":
+        """The rows of several batches, with only what a fit needs."""
+
+        def joined(parts: list[Floats | None]) -> Floats | None:
+            present = [part for part in parts if part is not None]
+            return np.concatenate(present) if present else None
+
+        design = Design.concatenate([batch.design for batch in batches])
+        y = np.concatenate([batch.y for batch in batches])
+        weights, offset = joined([b.weights for b in batches]), joined([b.offset for b in batches])
+        return Batch(design, y, weights, offset)
+
+
+def make_batch(
+    spec: Spec, family: Family, values: Mapping[str, Value], table: Table
+) -> Batch | None:
+    """Code a table's rows, and check the response and the weights."""
+    if not table.n_rows:
+        return None
+    encoder, name = Encoder(spec, table, values), spec.response.factor.code
+    y = spec.response.encode(table, values.get(name))
+    weights, copies = None, None
+    for option in ("weights", "trials", "freq_weights"):
+        if (column := getattr(spec.inputs, option)) is None:
+            continue
+        amounts = option_numbers(table, option, column)
+        if amounts.min() < 0:
+            raise IrlsError(
+                f"{option} ({column.strip('()')}) must not be negative, but has "
+                f"{amounts.min():g}. Correct or drop those rows."
+            )
+        if option == "trials":
+            y = _proportions(name, y, amounts)
+        copies = amounts if option == "freq_weights" else None
+        weights = amounts if weights is None else weights * amounts
+    check_range(name, y, family)
+    groups = [encoder.cells(term.factors) for term in spec.factor_terms]
+    return Batch(encoder.design(), y, weights, encoder.offset(), copies, None, groups, table)
+
+
+def _proportions(name: str, successes: Floats, trials: Floats) -> Floats:
+    if (bad := np.flatnonzero((successes < 0) | (successes > trials))).size:
+        raise IrlsError(
+            f"The response {name} must count successes between 0 and trials, but a row has "
+            f"{successes[bad[0]]:g} out of {trials[bad[0]]:g}. Correct or drop such rows."
+        )
+    return successes / trials

@@ -1,0 +1,86 @@
+"""From a formula and the user's data to a spec, coded rows and their totals."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from irls.arrays import Ints
+from irls.columns.frames import Frame
+from irls.columns.table import Table
+from irls.families.family import Family
+from irls.formula.parse import FormulaError
+from irls.formula.plan import make_plan
+from irls.formula.spec import Spec
+from irls.formula.survey import Census, Reading, learn_spec
+from irls.matrix.basis import Basis
+from irls.sources.batch import Batch, make_batch
+from irls.sources.on_dask import OnDask, is_dask, schema_of
+from irls.sources.partitions import InMemory, Partitions
+from irls.sources.rows import Rows, Sums, sum_blocks
+from irls.sources.totals import Totals
+
+_SAMPLE_RUN = 8  # neighbours share a cache line, so they cost no more than one row
+
+
+@dataclass(slots=True)
+class Data:
+    spec: Spec
+    census: Census
+    rows: Rows
+    totals: Totals
+
+
+def load_data(
+    formula: str,
+    data: Any,
+    family: Family,
+    reading: Reading,
+    inputs: Mapping[str, Any],
+    env: Mapping[str, Any],
+) -> Data:
+    """Read the used columns, learn the spec from them, and code the rows."""
+    in_memory = not is_dask(data)
+    frame = Frame(data if in_memory else schema_of(data))
+    plan = make_plan(formula, frame, inputs, env, in_memory)
+    frames: Partitions[Any] = InMemory(frame) if in_memory else OnDask.of(data, plan.columns)
+    tables: Partitions[Table] = frames.apply(plan.read)
+    try:
+        spec, census, values = learn_spec(
+            plan, tables.reduce, in_memory, family.models_events, reading
+        )
+        batches = tables.apply(partial(make_batch, spec, family, values))
+    except FormulaError as error:
+        raise plan.formula.locate(error) from error.__cause__
+    rows = Rows(batches, census.used, Basis.of(len(spec.column_names)))
+    share = _sample_share(rows.n_rows, len(rows.basis))
+    count = partial(Totals.of, family, spec.inputs.trials)
+    totals, samples = rows.sum_whole(partial(_first_pass, count, rows.basis, share))
+    if samples:
+        rows.sample = Batch.concatenate(samples)
+    return Data(spec, census, rows, totals)
+
+
+def _sample_share(n_rows: int, n_columns: int) -> float:
+    """The share of rows that is worth fitting first, for a start; 0 on small data."""
+    size = max(4000, 25 * n_columns, min(n_rows // 24, 200_000))
+    return size / n_rows if n_rows >= max(4 * size, 20_000) else 0.0
+
+
+def _first_pass(count: Any, basis: Basis, share: float, batch: Batch) -> Sums:
+    samples = []
+    if share:
+        sample = batch.take(_spread(len(batch), share))
+        samples.append(replace(sample, source=None, groups=[]))
+    return Sums((sum_blocks(count, basis, batch), samples))
+
+
+def _spread(n_rows: int, share: float) -> Ints:
+    """Short runs from all over the rows, jittered so that no period in the data matches theirs."""
+    n_runs = max(1, round(n_rows * share / _SAMPLE_RUN))
+    jitter = np.arange(n_runs) ** 2 * 0.6180339887498949 % 1
+    starts = ((np.arange(n_runs) + jitter) * (n_rows / n_runs)).astype(np.intp)
+    rows = (starts[:, None] + np.arange(_SAMPLE_RUN)).ravel()
+    return rows[rows < n_rows]

@@ -1,0 +1,72 @@
+"""The sums over the rows that do not depend on the coefficients."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from irls.arrays import Floats
+from irls.families.family import Family
+from irls.sources.batch import Batch
+
+
+@dataclass(slots=True)
+class Totals:
+    """`response` and `offset` are weighted sums. `tallies` has, for each term made of factors,
+    the weighted response and the weight in each cell.
+    """
+
+    nobs: float
+    weight: float
+    response: float
+    offset: float
+    saturated_loss: float
+    constant: float
+    n_fractional: int
+    lowest: float
+    highest: float
+    lightest: float
+    tallies: list[Floats]
+
+    @classmethod
+    def of(cls, family: Family, trials_column: str | None, batch: Batch) -> "Totals":
+        y, weights = batch.y, batch.weights
+        saturated_loss, constant, n_fractional = 0.0, 0.0, 0
+        if not family.models_events or (y * (1 - y)).any():
+            trials = None if trials_column is None else batch.table.numbers(trials_column)
+            # Trials are the size of a binomial count, and other weights then repeat the count.
+            repeated = batch.weighted(np.ones_like(y))
+            size = batch.per_copy(repeated) if trials is None else trials
+            saturated_loss = batch.total(family.saturated_loss(y))
+            constant = float(family.constant(y, size) @ (repeated / size))
+            counts = y if trials is None else y * trials
+            n_fractional = int(np.count_nonzero(np.abs(counts - np.rint(counts)) > 1e-7))
+        weighted_y = batch.weighted(y)
+        groups = [cells.widened() for cells in batch.groups]
+        return cls(
+            len(y) if batch.copies is None else float(batch.copies.sum()),
+            len(y) if weights is None else float(weights.sum()),
+            float(weighted_y.sum()),
+            0.0 if batch.offset is None else batch.total(batch.offset),
+            saturated_loss,
+            constant,
+            n_fractional,
+            float(y.min()),
+            float(y.max()),
+            1.0 if weights is None else float(weights.min()),
+            [np.array([cells.sums(weighted_y), cells.sums(weights)]) for cells in groups],
+        )
+
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(
+            self.nobs + other.nobs,
+            self.weight + other.weight,
+            self.response + other.response,
+            self.offset + other.offset,
+            self.saturated_loss + other.saturated_loss,
+            self.constant + other.constant,
+            self.n_fractional + other.n_fractional,
+            min(self.lowest, other.lowest),
+            max(self.highest, other.highest),
+            min(self.lightest, other.lightest),
+            [mine + theirs for mine, theirs in zip(self.tallies, other.tallies, strict=True)],
+        )
