@@ -1,4 +1,4 @@
-"""Names for the kinds of array that the package passes around."""
+"""Names for the kinds of array that the package passes around, and three small helpers."""
 
 from typing import Any, TypeAlias
 
@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.floating[Any]]
-Ints: TypeAlias = NDArray[np.integer[Any]]
+Ints: TypeAlias = NDArray[np.signedinteger[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 Selection: TypeAlias = slice | Ints
 
@@ -21,3 +21,8 @@ def chunks(length: int, size: int) -> list[slice]:
     """Cut `range(length)` into near-equal slices of at most `size`."""
     count = max(1, -(-length // size))
     return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
+
+
+def triangle(matrix: Floats) -> Floats:
+    """The R of a QR decomposition."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))

@@ -4,7 +4,7 @@ import inspect
 import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsFloat
 
 _PACKAGE = str(Path(__file__).parent / "_")[:-1]
 
@@ -43,9 +43,9 @@ def listing(items: Iterable[Any], limit: int = 8, show: Callable[[Any], str] = r
     return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
 
 
-def counted(count: float, noun: str) -> str:
+def counted(count: SupportsFloat, noun: str) -> str:
     """'1 row', '1,200 rows'."""
-    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+    return f"{float(count):,.0f} {noun}{'' if float(count) == 1 else 's'}"
 
 
 def require_choice(option: str, value: Any, choices: Iterable[Any]) -> None:

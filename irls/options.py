@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from irls.inference.covariance import COV_TYPES
 from irls.model.record import Method
 from irls.sources.load import Data
 
+_NUMBER = (float, int, np.floating, np.integer)
 COLUMN_OPTIONS = ("trials", "weights", "freq_weights", "offset", "cluster")
 
 
@@ -27,7 +27,7 @@ def check_method(options: Mapping[str, Any], family: Family) -> Method:
     require_choice("information", options["information"], ("expected", "observed"))
     if firth not in (True, False):
         raise IrlsError(f"firth={firth!r} must be True or False.")
-    if not isinstance(ridge, float | Real) or isinstance(ridge, bool) or not 0 <= ridge < math.inf:
+    if not isinstance(ridge, _NUMBER) or isinstance(ridge, bool) or not 0 <= ridge < math.inf:
         raise IrlsError(f"ridge={ridge!r} must be a number, zero or more.")
     if options["cluster"] is not None:
         if cov_type in ("HC2", "HC3"):
@@ -62,9 +62,9 @@ def check_reading(options: Mapping[str, Any], family: Family) -> Reading:
 
 
 def check_solver(max_iter: Any, tol: Any) -> None:
-    if not isinstance(max_iter, int | Integral) or max_iter < 1:
+    if not isinstance(max_iter, int | np.integer) or max_iter < 1:
         raise IrlsError(f"max_iter={max_iter!r} must be a whole number, at least 1.")
-    if not isinstance(tol, float | Real) or not 0 < tol < 1:
+    if not isinstance(tol, _NUMBER) or not 0 < tol < 1:
         raise IrlsError(f"tol={tol!r} must be a number between 0 and 1.")
 
 

@@ -67,14 +67,15 @@ def read_column(name: str, values: Any) -> tuple[Column, Mask | None]:
 
 def _unwrap(values: Any) -> Array:
     if isinstance(values, np.ma.MaskedArray):
-        return np.asarray(values.astype(np.float64).filled(np.nan))
+        return np.asarray(np.ma.filled(values.astype(np.float64), np.nan))
     return np.asarray(values.values if isinstance(values, pd.Series) else values)
 
 
 def _read_objects(name: str, values: Any) -> tuple[Column, Mask | None]:
     """Text, or Python objects that may turn out to be numbers, booleans or times."""
+    array: Any = values.array if isinstance(values, pd.Series) else values
     try:
-        codes, distinct = pd.factorize(values.array if isinstance(values, pd.Series) else values)
+        codes, distinct = pd.factorize(array)
     except (TypeError, NotImplementedError) as error:
         raise IrlsError(
             f"{name!r} holds lists or other values that are neither numbers nor labels. "

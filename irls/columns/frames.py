@@ -25,7 +25,7 @@ class Frame:
         if isinstance(data, pd.DataFrame):
             keys, self.index, self._get = data.columns.tolist(), data.index, data.__getitem__
         elif isinstance(data, Mapping | pd.Series):
-            columns = dict(data.items())
+            columns: dict[Any, Any] = dict(data.items())
             keys, self.index = list(columns), _index_of(columns)
             self._get = lambda key: self.align(repr(key), _repeated(columns[key], len(self)))
         elif library_of(data) == "polars" and hasattr(data, "get_column"):

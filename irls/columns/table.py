@@ -90,9 +90,9 @@ def read_table(
     ordinary: list[str] = []
 
     def copy(name: str) -> Column:
-        column = columns[name]
+        column: Any = columns[name]
         if name in places:
-            places[name][:] = column if kept is None else take(column, kept)
+            places[name][:] = column if kept is None else column.take(kept)
             if 1 / LARGEST < places[name].dot(places[name]) < LARGEST:
                 ordinary.append(name)
             return places[name]
@@ -100,7 +100,7 @@ def read_table(
             return take(column, kept)
         if isinstance(column, Labels):
             return Labels(column.codes.copy(), column.levels, column.declared, column.ordered)
-        return column.copy() if isinstance(column, np.ndarray) else take(column, slice(None)).copy()
+        return take(column.copy(), slice(None))
 
     columns = dict(zip(names, in_threads(copy, names, large), strict=True))
     n_weightless = int(n_rows - n_kept - n_incomplete)

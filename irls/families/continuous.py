@@ -87,7 +87,7 @@ class InverseGaussian(PositiveFamily):
         return 3 * mean**2
 
     def constant(self, y: Floats, weights: Floats) -> Floats:
-        return -1.5 * weights * np.log(y)
+        return weights * np.log(y) * -1.5
 
     def log_likelihood(self, loss: float, deviance: float, nobs: float, weight: float) -> float:
         return _normal_log_likelihood(deviance, weight)

@@ -19,7 +19,7 @@ class Poisson(Family):
     ratio_names: ClassVar = {"log": "rate ratio"}
 
     def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
-        return mean - y * self.link.log_mean(eta)
+        return mean - y * eta
 
     def variance(self, mean: Floats) -> Floats:
         return mean
@@ -28,7 +28,7 @@ class Poisson(Family):
         return np.ones_like(mean)
 
     def saturated_loss(self, y: Floats) -> Floats:
-        return y - y * np.log(y + (y == 0))
+        return np.asarray(y - y * np.log(y + (y == 0)))
 
     def constant(self, y: Floats, weights: Floats) -> Floats:
         return np.asarray(-weights * scipy.special.gammaln(y + 1))
@@ -62,7 +62,7 @@ class NegativeBinomial(Poisson):
     def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
         if self.theta == np.inf:
             return super().loss(y, mean, eta)
-        return (y + self.theta) * np.log1p(mean / self.theta) - y * self.link.log_mean(eta)
+        return np.asarray((y + self.theta) * np.log1p(mean / self.theta) - y * eta)
 
     def variance(self, mean: Floats) -> Floats:
         return mean + mean**2 / self.theta

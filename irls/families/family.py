@@ -77,7 +77,7 @@ class Family(ABC):
 
     def side(self, y: Floats) -> Floats:
         """+1 where the loss falls to 0 as η → +∞, −1 where as η → −∞, and otherwise 0."""
-        return -1.0 * ((y == 0) & isinstance(self.link, Log))
+        return np.where((y == 0) & isinstance(self.link, Log), -1.0, 0.0)
 
     @property
     def is_canonical(self) -> bool:

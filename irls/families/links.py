@@ -31,10 +31,6 @@ class Link(ABC):
     def bend(self, eta: Floats) -> Floats:
         """μ″/μ′."""
 
-    def log_mean(self, eta: Floats) -> Floats:
-        """log μ."""
-        return np.log(self.mean(eta))
-
 
 class Identity(Link):
     name = "identity"
@@ -66,9 +62,6 @@ class Log(Link):
 
     def bend(self, eta: Floats) -> Floats:
         return np.ones_like(eta)
-
-    def log_mean(self, eta: Floats) -> Floats:
-        return eta
 
 
 class Inverse(Link):

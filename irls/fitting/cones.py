@@ -3,10 +3,12 @@
 A direction u separates the rows with normal·u > 0, provided that none has normal·u < 0.
 """
 
+from typing import Any
+
 import numpy as np
 import scipy
 
-from irls.arrays import Floats, Mask
+from irls.arrays import Floats, Mask, triangle
 from irls.errors import ConvergenceError
 
 TOLERANCE = 1e-9
@@ -22,10 +24,10 @@ def whitening(normals: Floats) -> Floats:
     """A change of coordinates that spreads the rows evenly, so that tolerances mean something."""
     transform = np.eye(normals.shape[1])
     for _ in range(3):  # repeated, because outliers dominate the first round
-        triangle = np.linalg.qr(unit_rows(normals @ transform), mode="r")
-        if len(triangle) < len(transform) or not triangle.diagonal().all():
+        root = triangle(unit_rows(normals @ transform))
+        if len(root) < len(transform) or not root.diagonal().all():
             break
-        transform = transform @ np.linalg.inv(triangle)
+        transform = transform @ np.linalg.inv(root)
     return transform
 
 
@@ -49,9 +51,11 @@ def search(normals: Floats) -> tuple[Floats, Floats]:
 def _widest_separation(normals: Floats) -> Floats:
     """Maximise Σt subject to normals·u ≥ t and 0 ≤ t ≤ 1. Then t is 1 on every separable row."""
     count, size = normals.shape
+    blocks = [scipy.sparse.csr_array(-normals), scipy.sparse.eye_array(count, format="csr")]
+    constraints: Any = scipy.sparse.hstack(blocks)
     solution = scipy.optimize.linprog(
         np.r_[np.zeros(size), -np.ones(count)],
-        A_ub=scipy.sparse.hstack([scipy.sparse.csr_array(-normals), scipy.sparse.eye_array(count)]),
+        A_ub=constraints,
         b_ub=np.zeros(count),
         bounds=[(None, None)] * size + [(0, 1)] * count,
     )
@@ -76,17 +80,26 @@ def spanned(rays: Floats, points: Floats) -> Mask:
     return inside
 
 
-def extreme_rays(normals: Floats, direction: Floats) -> Floats:
-    """The few rows that span the same cone as all of them. `direction` separates every row."""
+def extreme_rays(normals: Floats, direction: Floats, most: float = np.inf) -> Floats:
+    """The fewest unit rows that span the same cone as all. `direction` separates every row.
+
+    On a curved surface every row is extreme, so the search gives up at twice `most` rows.
+    """
     rays, heights = [0], normals @ direction
     open_ = normals[1:]
     while len(open_):
+        if len(rays) > 2 * most:
+            return normals[rays]
         settled, within, outward = _settle(normals[rays], open_)
         if not within and (ray := int(np.argmax(normals @ outward / heights))) not in rays:
             rays.append(ray)
         else:
             open_ = open_[~settled] if within else open_[1:]
-    return normals[rays]
+    if len(rays) > len(direction):  # the first row, or a tie on a face, may be needless
+        for ray in rays.copy():
+            if spanned(normals[[other for other in rays if other != ray]], normals[[ray]])[0]:
+                rays.remove(ray)
+    return normals[sorted(rays)]
 
 
 def _settle(rays: Floats, points: Floats) -> tuple[Mask, bool, Floats]:

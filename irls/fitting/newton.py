@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from irls.arrays import Floats
 from irls.matrix.cholesky import Factorization, factorize
 from irls.objectives.objective import Objective, Point
@@ -18,13 +20,15 @@ class Control:
 
     `tolerance` bounds the Newton decrement g′H⁻¹g, which is twice the loss still to be gained.
     Differences in the loss below `noise` are rounding error. `hessian_cost` is the price of a
-    Hessian in passes without one; at 0, every step is a plain Newton step.
+    Hessian in passes without one; at 0, every step is a plain Newton step. With `steady`, the
+    Hessian too must have stopped changing.
     """
 
     max_iter: int
     tolerance: float
     noise: float
     hessian_cost: float = 0.0
+    steady: bool = False
 
 
 @dataclass(slots=True)
@@ -58,7 +62,8 @@ def minimize(
         if curvature is not None:
             step = -curvature.solve(point.gradient)  # β ← β − H⁻¹g
             decrement = -float(point.gradient @ step)
-            if exact and (decrement <= control.tolerance or previous <= decrement <= control.noise):
+            small = decrement <= control.tolerance or previous <= decrement <= control.noise
+            if small and exact and (not control.steady or is_steady(objective, point, step)):
                 return Path(path.betas, path.losses, point, curvature, decrement)
         if len(path.betas) > control.max_iter:
             break
@@ -73,6 +78,17 @@ def minimize(
         path.losses.append(point.loss)
         previous = decrement if exact or decrement > control.noise else math.inf
     return path
+
+
+def is_steady(objective: Objective, point: Point, step: Floats) -> bool:
+    """Whether a step leaves the Hessian as it is.
+
+    A far outlier can dominate the Hessian while it has almost no loss. The decrement is then
+    tiny although the optimum is far away, and each step takes a share of that row's weight.
+    """
+    before, after = point.hessian, objective.at(point.beta + step, with_hessian=True).hessian
+    assert before is not None and after is not None
+    return bool(np.allclose(after.diagonal(), before.diagonal(), rtol=1e-7, atol=0))
 
 
 def _halve(

@@ -112,6 +112,9 @@ def _doubtful_columns(gram: Floats, floors: Floats) -> tuple[Ints, Floats, Float
     gram = gram.take(used, 0).take(used, 1) if len(empty) else gram
     floors, cholesky = floors[used], factorize(gram)
     inverse = None if cholesky is None else cholesky.inverse()
+    found: Ints
+    unit: Floats
+    pivots: Floats
     if (
         inverse is not None
         and is_well_conditioned(gram, inverse)

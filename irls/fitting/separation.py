@@ -1,14 +1,14 @@
 """Which rows a model predicts perfectly. Cheap signs raise suspects; a linear programme decides."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 import scipy
 
-from irls.arrays import Floats, Mask
+from irls.arrays import Floats, Mask, triangle
 from irls.errors import IrlsError, SeparationError, listing
 from irls.families.family import Family
 from irls.fitting import cones
@@ -52,10 +52,10 @@ def _in_cells(marked: list[Mask], batch: Batch) -> Mask:
 
 
 def is_ruled_out(problem: Problem, path: Path) -> bool:
-    """Whether convergence itself proves that no row is separated.
+    """Whether convergence itself proves that no row is still being pushed toward its outcome.
 
-    Separated rows can still shed all their loss, so the Newton decrement is at least about the
-    loss of one of them. If it is far below every row's loss, there is none.
+    Such rows, separated ones above all, can shed all their loss, so the Newton decrement is at
+    least about the loss of one of them. If it is far below every row's loss, there is none.
     """
     extremes, outcomes = np.array(path.point.eta_range), np.array([0.0, 1.0])
     losses = problem.family.terms(extremes, outcomes).loss[problem.family.side(outcomes) != 0]
@@ -79,7 +79,7 @@ def settle(
     family, rows, columns = problem.family, problem.rows, rank.basis.columns
     suspects = partial(_can_be_separated, family, suspects, known)
     for _ in range(len(columns) + 1):
-        others = rows.apply(partial(_excluding, suspects))
+        others = replace(rows, sample=None).apply(partial(_excluding, suspects))
         found = find_rank(others, columns, problem.spec.n_indicators, rank.sizes)
         if found.null_space is None:
             return None
@@ -95,7 +95,7 @@ def settle(
             limit = Limit(found.null_space, whitening, normals, direction, nobs)
             return Separation(limit, rows.apply(partial(_excluding_limit, limit)), found.basis)
         # No direction may move the stuck rows, so they and all in their span are cleared.
-        free = scipy.linalg.null_space(np.linalg.qr(stuck, mode="r"), rcond=cones.TOLERANCE)
+        free = scipy.linalg.null_space(triangle(stuck), rcond=cones.TOLERANCE)
         suspects = partial(_still_free, suspects, found.null_space.directions @ whitening, free)
     return None
 

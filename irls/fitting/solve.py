@@ -4,7 +4,7 @@ Newton's method runs first, on the assumption that nothing is wrong. Only if it 
 its answer is the design examined: for rank, then separation, then conditioning.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -13,7 +13,7 @@ from irls.arrays import Floats, Ints
 from irls.errors import ConvergenceError, IrlsError, listing
 from irls.fitting import separation
 from irls.fitting.limit import Limit
-from irls.fitting.newton import Path
+from irls.fitting.newton import Path, is_steady
 from irls.fitting.problem import Problem
 from irls.fitting.rank import Rank, find_rank, is_well_conditioned, recondition
 from irls.fitting.start import descend
@@ -49,56 +49,59 @@ class Solution:
 
 def solve(problem: Problem, start: Floats | None = None, columns: Ints | None = None) -> Solution:
     """Fit the model, or the part of it that has only these `columns`."""
-    search = _Search(problem, columns, start)
+    search = _Search(problem, columns)
     if not problem.is_penalised and (suspects := separation.in_pure_levels(problem)):
         search.remove_aliased()
         search.remove_separated(suspects)
     for _ in range(_MAX_ATTEMPTS):
-        path = descend(problem, search.rows, search.start)
+        path = descend(search.problem, search.rows, start)
         inverse = None if path.curvature is None else path.curvature.inverse()
         accurate = inverse is not None and is_well_conditioned(path.point.hessian, inverse)  # type: ignore[arg-type]
-        finite = problem.is_penalised or separation.is_ruled_out(problem, path)
-        if (accurate and finite) or not search.repair(path, accurate, finite):
+        at_rest = separation.is_ruled_out(problem, path)
+        if (accurate and at_rest) or not search.repair(path, accurate, at_rest):
             _check_domain(problem, path)
             if inverse is not None:
                 return Solution(search.rows, path, inverse, search.rank, search.limit)
             break
-    raise _convergence_error(problem, search.rows.basis, path)
+    raise _convergence_error(search.problem, search.rows.basis, path)
 
 
 class _Search:
-    """The rows and coordinates of the next attempt, and the repairs that lead to them."""
+    """The problem, rows and coordinates of the next attempt, and the repairs that lead to them."""
 
-    def __init__(self, problem: Problem, columns: Ints | None, start: Floats | None) -> None:
-        self.problem, self.start, self.rows = problem, start, problem.rows
+    def __init__(self, problem: Problem, columns: Ints | None) -> None:
+        self.problem, self.rows = problem, problem.rows
         if columns is not None:
             self.rows = problem.rows.along(Basis.of(len(problem.rows.basis), columns))
         self.rank: Rank | None = None
         self.limit: Limit | None = None
         self.reconditioned = 0
 
-    def repair(self, path: Path, accurate: bool, finite: bool) -> bool:
+    def repair(self, path: Path, accurate: bool, at_rest: bool) -> bool:
         """Remove one cause of doubt in a path. False if there is none to remove."""
         beta = self.rows.basis.expand(path.point.beta)
-        if self.rank is None and not self.problem.ridge and self.remove_aliased():
-            return True
-        if not finite and self.problem.family.side(np.array([0.0, 1.0])).any():
-            if separation.separates_all(self.problem, beta):
-                raise separation.complete_separation_error(self.problem)
-            decrement = path.decrement if path.converged else 0.0
-            if self.remove_separated(
-                partial(separation.nearly_perfect, self.problem.family, beta, decrement)
-            ):
-                return True
-            affordable = self.rows.n_rows * len(beta) <= separation.MAX_COLLECTED_VALUES // 4
-            if not path.converged and affordable and self.remove_separated(separation.every_row):
-                return True
-        return not accurate and self.improve_conditioning(beta)
+        return (
+            (self.rank is None and not self.problem.ridge and self.remove_aliased())
+            or (not at_rest and not self.problem.is_penalised and self.look_for_limit(path, beta))
+            or (not accurate and self.improve_conditioning(beta))
+            or (not at_rest and self.outlast_outliers(path))
+        )
 
     def remove_aliased(self) -> bool:
         self.rank = find_rank(self.rows, self.rows.basis.columns, self.problem.spec.n_indicators)
         self.rows = self.rows.along(self.rank.basis)
         return bool(len(self.rank.dropped) or len(self.rank.basis.replaced))
+
+    def look_for_limit(self, path: Path, beta: Floats) -> bool:
+        family, decrement = self.problem.family, path.decrement if path.converged else 0.0
+        if not family.side(np.array([0.0, 1.0])).any():
+            return False
+        if separation.separates_all(self.problem, beta):
+            raise separation.complete_separation_error(self.problem)
+        if self.remove_separated(partial(separation.nearly_perfect, family, beta, decrement)):
+            return True
+        affordable = self.rows.n_rows * len(beta) <= separation.MAX_COLLECTED_VALUES // 4
+        return not path.converged and affordable and self.remove_separated(separation.every_row)
 
     def remove_separated(self, suspects: separation.Suspects) -> bool:
         assert self.rank is not None
@@ -119,7 +122,17 @@ class _Search:
         if self.reconditioned > 4 or (better := recondition(basis, information)) is basis:
             return False
         self.rows = self.rows.along(better)
-        self.start = None if self.problem.ridge and self.reconditioned == 1 else beta
+        return True
+
+    def outlast_outliers(self, path: Path) -> bool:
+        """Ask for a steady Hessian, if the path ended while a far row was still moving."""
+        control, point = self.problem.control, path.point
+        if path.curvature is None or control.steady:
+            return False
+        step = -path.curvature.solve(point.gradient)
+        if is_steady(self.problem.objective(self.rows), point, step):
+            return False
+        self.problem = replace(self.problem, control=replace(control, steady=True, hessian_cost=0))
         return True
 
 

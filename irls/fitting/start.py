@@ -40,7 +40,7 @@ def descend(problem: Problem, rows: Rows, start: Floats | None) -> Path:
 
 def _null_start(problem: Problem, rows: Rows) -> Floats:
     """The null model's η, or without an intercept the closest that the columns can make."""
-    gamma = np.zeros(len(rows.basis))
+    gamma: Floats = np.zeros(len(rows.basis))
     if not len(gamma):
         return gamma
     if problem.spec.has_intercept and rows.basis.columns[0] == 0:

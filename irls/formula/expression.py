@@ -52,8 +52,8 @@ def compile_expression(code: str) -> Expression:
             "a name with spaces or symbols as Q('its name').",
             code,
         ) from None
-    labelled = rewriter.name_of(tree.args[0]) if _calls(tree, "C") and tree.args else None  # type: ignore[attr-defined]
-    return Expression(code, tree, program, tuple(rewriter.names), rewriter.name_of(tree), labelled)
+    names = tuple(rewriter.names)
+    return Expression(code, tree, program, names, rewriter.name_of(tree), rewriter.labelled(tree))
 
 
 def _calls(node: ast.AST, name: str) -> bool:
@@ -81,6 +81,11 @@ class _Rewriter(ast.NodeTransformer):
             if len(node.args) != 1 or not isinstance(node.args[0], ast.Constant):
                 raise FormulaError("Q() takes one quoted name, as in Q('exam 1').", self.code)
             return str(node.args[0].value)
+        return None
+
+    def labelled(self, node: ast.AST) -> str | None:
+        if isinstance(node, ast.Call) and _calls(node, "C") and node.args:
+            return self.name_of(node.args[0])
         return None
 
     def lookup(self, how: str, name: str, role: Role) -> ast.expr:
@@ -129,10 +134,10 @@ class _Rewriter(ast.NodeTransformer):
         if name in _TAKE_SETTINGS and not is_method:
             roles[1:], keyword_role = [Role.SETTING] * (len(roles) - 1), Role.SETTING
         elif name in _TAKE_TABLES:
-            on_module = not is_method or self.name_of(node.func.value) in ("np", "pd")  # type: ignore[attr-defined]
+            on_module = not is_method or ast.unparse(node.func).startswith(("np.", "pd."))
             roles[on_module:] = [Role.ARGUMENT] * (len(roles) - on_module)
             keyword_role = Role.ARGUMENT
-        own = self.name_of(node.args[0]) if _calls(node, "C") and node.args else None
+        own = self.labelled(node)
         if isinstance(node.func, ast.Name) and (function := self.name_of(node.func)):
             node.func = self.lookup("_function", function, Role.FUNCTION)
         else:

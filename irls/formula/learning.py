@@ -6,7 +6,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from irls.arrays import Floats, chunks
+from irls.arrays import Floats, chunks, triangle
 from irls.errors import IrlsError
 
 
@@ -146,7 +146,7 @@ class PowerTriangle:
         return total
 
     def __add__(self, other: "PowerTriangle") -> "PowerTriangle":
-        return PowerTriangle(np.linalg.qr(np.hstack([self.r.T, other.r.T]).T, mode="r"))
+        return PowerTriangle(triangle(np.hstack([self.r.T, other.r.T]).T))
 
     def finish(self) -> Any:
         return (self.r * np.where(np.diag(self.r) < 0, -1, 1)[:, None]).tolist()

@@ -33,7 +33,8 @@ class Response:
     @classmethod
     def from_levels(cls, factor: Factor, levels: list[Any], event: Any) -> "Response":
         """A two-valued response, with the user's `event` or the only sensible one."""
-        name, spellings = factor.code, {}
+        name = factor.code
+        spellings: dict[str, Level] = {}
         for level in levels:
             spellings.setdefault(_key(plain_level(level)), plain_level(level))
         if len(spellings) == 1:

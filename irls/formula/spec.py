@@ -4,6 +4,7 @@ import itertools
 import math
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 
@@ -143,7 +144,7 @@ class Spec:
             return [], []
         grid = start + np.arange(len(names)).reshape([len(part) for part in labels], order="F")
         n_cells, contrast = reduce(_cross, [(n, c.values) for n, c in contrasts.values()] or [_ONE])
-        choices = [
+        choices: list[Any] = [
             [slice(None)] if code in contrasts else range(len(part))
             for (code, _), part in zip(subterm, labels, strict=True)
         ]

@@ -151,7 +151,7 @@ def _b_spline(edges: Floats, columns: Floats, degree: int) -> Any:
     first = np.count_nonzero(edges == edges[0]) - degree - 1
     last = np.count_nonzero(edges == edges[-1]) - degree - 1
     edges, columns = edges[first : len(edges) - last], columns[first : len(columns) - last]
-    return scipy.interpolate.BSpline.construct_fast(edges, np.ascontiguousarray(columns), degree)
+    return scipy.interpolate.BSpline(edges, columns, degree)
 
 
 def _with_straight_ends(spline: Any, low: float, high: float, x: Floats) -> Floats:

@@ -35,7 +35,7 @@ def cluster_meat(
             )
     parts = zip((1, 1, -1), counts, ways, strict=False)
     meat = sum(sign * count / (count - 1) * way.gram() for sign, count, way in parts)
-    return meat, tuple(counts[: len(columns)])
+    return np.asarray(meat), tuple(counts[: len(columns)])
 
 
 @dataclass

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from irls.arrays import Floats
+from irls.arrays import Floats, triangle
 from irls.errors import IrlsError, listing
 from irls.model.record import Record
 
@@ -21,7 +21,7 @@ def vif(record: Record, inverse_information: Floats) -> pd.DataFrame:
         raise IrlsError("Variance inflation is defined for a model with an intercept. Keep it.")
     # With V = LL′, the ratio is det(V_term)·det((V⁻¹)_term); QR gives both without forming them.
     root = basis.expand(np.linalg.cholesky(inverse_information))[1:]
-    root = np.linalg.qr((root / np.linalg.norm(root, axis=1, keepdims=True)).T, mode="r")
+    root = triangle((root / np.linalg.norm(root, axis=1, keepdims=True)).T)
     inverse = np.linalg.inv(root).T
     rows = {}
     for term in spec.terms[1:]:
@@ -34,4 +34,4 @@ def vif(record: Record, inverse_information: Floats) -> pd.DataFrame:
 
 def _log_volume(columns: Floats) -> float:
     """log det(A′A)."""
-    return 2 * float(np.log(np.abs(np.linalg.qr(columns, mode="r").diagonal())).sum())
+    return 2 * float(np.log(np.abs(triangle(columns).diagonal())).sum())

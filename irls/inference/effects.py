@@ -56,6 +56,12 @@ def marginal_effects(fit: Fit, at: Any, by: str | list[str] | None, alpha: float
             "that the fit does not determine (aliased or separated terms), or the prediction "
             "jumps and has no slope. Compare predict() at chosen values instead."
         )
+    table.attrs.update(
+        response=record.spec.response.factor.code,
+        nobs=record.statistics.nobs,
+        cov_type=record.method.cov_type,
+        n_clusters=record.statistics.n_clusters,
+    )
     return table
 
 

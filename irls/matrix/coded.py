@@ -84,4 +84,4 @@ class Coded:
         shape = self.cells.count, other.cells.count
         pairs = np.multiply(self.cells.codes, shape[1], dtype=np.intp)
         pairs += other.cells.codes
-        return np.bincount(pairs, weights, shape[0] * shape[1]).reshape(shape)
+        return Cells((), pairs, shape[0] * shape[1]).sums(weights).reshape(shape)

@@ -1,6 +1,7 @@
 """The design matrix X, offered as a few operations. Its full array never exists."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy
@@ -119,7 +120,7 @@ class Design:
         `group_order` tells which model column each of theirs is.
         """
         sums = [groups.sums(vector * column) for piece in self.dense.pieces for column in piece]
-        coded = [scipy.sparse.csr_array((groups.count, 0))]
+        coded: list[Any] = [scipy.sparse.csr_array((groups.count, 0))]
         for part in self.coded:
             entries = part.times(vector), (groups.codes, part.cells.codes)
             by_cell = scipy.sparse.csr_array(entries, shape=(groups.count, part.cells.count))

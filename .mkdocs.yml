@@ -1,0 +1,38 @@
+site_name: irls
+theme:
+  name: readthedocs
+nav:
+  - index.md
+  - tutorial.md
+  - formulas.md
+  - inference.md
+  - diagnostics.md
+  - reporting.md
+  - families.md
+  - large-data.md
+  - refusals.md
+  - from-statsmodels.md
+  - from-r.md
+  - performance.md
+  - limits.md
+  - saved-format.md
+  - architecture.md
+  - reference.md
+markdown_extensions:
+  - tables
+  - fenced_code
+validation:
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options:
+              warn_unknown_params: false
+            inherited_members: true
+            show_root_heading: true
+            show_source: false
+            show_bases: false

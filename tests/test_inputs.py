@@ -1,0 +1,268 @@
+"""Data as people have it: every column type, missing values, indexes, files, and other frames."""
+
+import datetime
+import io
+import math
+import pickle
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal, assert_series_equal
+
+import irls
+
+FORMULA = "y ~ x + I(w**5) + g + C(w > 2)"
+
+
+def assert_same(fit, other):
+    assert_series_equal(fit.params, other.params, rtol=1e-9)
+    assert_series_equal(fit.bse, other.bse, rtol=1e-9)
+    assert fit.nobs == other.nobs
+
+
+@pytest.fixture
+def holes(data):
+    data.loc[[1, 5], "x"] = np.nan
+    data.loc[[5, 9], "g"] = None
+    return data.assign(w=data.w.where(data.index != 20))
+
+
+RETYPED = {
+    "nullable": lambda d: d.convert_dtypes(),
+    "arrow": lambda d: d.convert_dtypes(dtype_backend="pyarrow"),
+    "object": lambda d: d.astype(object),
+    "category": lambda d: d.assign(g=pd.Categorical(d.g, ["none", "a", "b", "c"], ordered=True)),
+    "narrow": lambda d: d.astype({"w": "Int8", "y": "uint8"}),
+    "float32": lambda d: d.astype({"w": "float32", "y": "float16"}),
+    "sparse": lambda d: d.astype({"x": "Sparse[float]", "y": "Sparse[int]"}),
+    "decimal": lambda d: d.assign(x=[None if math.isnan(v) else Decimal(v) for v in d.x]),
+    "blank text": lambda d: d.assign(
+        g=d.g.fillna("  "), x=d.x.astype(object).where(d.x.notna(), "")
+    ),
+    "duplicate index": lambda d: d.set_axis(d.index % 7),
+    "multi-index": lambda d: d.set_index(["h", "cl"]),
+    "polars": lambda d: pl.from_pandas(d.convert_dtypes()),
+    "polars categorical": lambda d: pl.from_pandas(d).with_columns(
+        pl.col("g").cast(pl.Categorical)
+    ),
+    "arrow table": lambda d: pa.Table.from_pandas(d.convert_dtypes()),
+    "arrow dictionary": lambda d: pa.Table.from_pandas(d.astype({"g": "category"})),
+    "dict of lists": lambda d: d.to_dict("list"),
+    "dict of series": lambda d: {name: d[name][:: 1 if name == "y" else -1] for name in d},
+}
+
+
+@pytest.mark.parametrize("kind", RETYPED)
+def test_every_type_gives_the_clean_result(holes, kind):
+    clean, given = irls.logit(FORMULA, holes.dropna()), RETYPED[kind](holes)
+    fit = irls.logit(FORMULA, given)
+    assert_same(fit, clean)
+    assert_allclose(fit.predict(given), clean.fittedvalues.reindex(holes.index), rtol=1e-9)
+    assert_allclose(fit.fittedvalues, clean.fittedvalues, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("no", "yes"),
+    [
+        (False, True),
+        ("No", "YES"),
+        ("n", "y"),
+        ("F", "T"),
+        ("false", "True"),
+        ("0", "1"),
+        (0.0, 1.0),
+    ],
+)
+@pytest.mark.parametrize("dtype", [None, object, "category"])
+def test_responses_with_an_obvious_event(data, no, yes, dtype):
+    y = data.y.map({0: no, 1: yes})
+    fit = irls.logit("y ~ x", data.assign(y=y.astype(dtype) if dtype else y))
+    assert_same(fit, irls.logit("y ~ x", data))
+    assert fit.event == yes
+
+
+def test_a_response_typed_in_several_ways(data):
+    typed = np.where(data.y, np.resize(["Yes", "yes ", "YES"], 300), np.resize(["no", " No"], 300))
+    assert_same(irls.logit("y ~ x", data.assign(y=typed)), irls.logit("y ~ x", data))
+
+
+@pytest.mark.parametrize(("no", "yes"), [(1, 2), (2, 1), ("no cancer", "cancer"), (0.5, -1.5)])
+def test_event_chooses_what_is_modelled(data, no, yes):
+    fit = irls.logit("y ~ x", data.assign(y=data.y.map({0: no, 1: yes})), event=yes)
+    assert_same(fit, irls.logit("y ~ x", data))
+
+
+def test_reference_levels(data):
+    fit = irls.logit("y ~ g + C(w)", data, reference={"g": "b", "w": 3})
+    other = irls.logit("y ~ C(g, Treatment('b')) + C(w, Treatment(3))", data)
+    assert list(fit.params.index[1:]) == ["g[T.a]", "g[T.c]", "C(w)[T.1]", "C(w)[T.2]", "C(w)[T.4]"]
+    assert_allclose(fit.params, other.params)
+    table = fit.odds_ratios().set_index("term")
+    assert table.loc["g[b] (reference)", "odds_ratio"] == 1
+    assert_allclose(table[["events", "total"]][:3], data.groupby("g").y.agg(["sum", "size"]))
+
+
+def test_non_ascii_names_and_levels(data):
+    renamed = data.rename(columns={"x": "µg", "g": "größe", "z": "年齢 (歳)"}).replace({"b": "б"})
+    fit = irls.logit("y ~ µg + größe + Q('年齢 (歳)')", renamed)
+    assert list(fit.params.index)[1:] == ["größe[T.c]", "größe[T.б]", "µg", "Q('年齢 (歳)')"]
+    assert_allclose(fit.llf, irls.logit("y ~ x + g + z", data).llf)
+
+
+def test_a_dot_means_the_columns_not_otherwise_used(data):
+    data = data[["y", "x", "g", "w", "z", "pos"]].rename(columns={"x": "a b"})
+    fit = irls.logit("y ~ . - pos + offset(z)", data, weights="w")
+    assert_same(fit, irls.logit("y ~ Q('a b') + g", data, weights="w", offset="z"))
+    crossed = irls.logit("y ~ .**2", data[["y", "z", "pos"]])
+    assert list(crossed.params.index) == ["Intercept", "z", "pos", "z:pos"]
+
+
+def test_a_formula_of_a_thousand_terms():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(1100, 1001))).add_prefix("v")
+    fit = irls.glm("v0 ~ 0 + " + " + ".join(frame.columns[1:]), frame, "gaussian")
+    assert_allclose(
+        fit.params, np.linalg.lstsq(frame.iloc[:, 1:], frame.v0, rcond=None)[0], atol=1e-9
+    )
+
+
+@pytest.mark.parametrize("kind", ["naive", "zoned", "date"])
+def test_expressions_see_whole_series(data, kind):
+    t = pd.Timestamp("2020-01-01") + pd.to_timedelta(data.cl * 40, unit="D")
+    times = {"naive": t, "zoned": t.dt.tz_localize("Asia/Tokyo"), "date": t.dt.date}[kind]
+    assert isinstance(times[0], datetime.date)
+    fit = irls.logit("y ~ t.dt.year + g.isin(['a', 'c'])", data.assign(t=times))
+    plain = irls.logit("y ~ year + ac", data.assign(year=t.dt.year, ac=data.g != "b"))
+    assert_allclose(fit.params, plain.params, rtol=1e-7)
+    assert_allclose(fit.predict(data.assign(t=times)[:3]), plain.fittedvalues[:3], rtol=1e-7)
+
+
+def test_large_integer_labels_stay_apart(data):
+    data["id"] = 2**60 + data.cl
+    fit = irls.logit("y ~ x + C(big)", data.assign(big=2**60 + data.w), cluster="id")
+    assert_allclose(fit.bse, irls.logit("y ~ x + C(w)", data, cluster="cl").bse)
+
+
+def test_options_align_by_index_or_position(holes):
+    named = irls.logit(FORMULA, holes, weights="pos", offset="z", cluster=["cl", "count"])
+    given = irls.logit(
+        FORMULA,
+        holes,
+        weights=holes.pos.sort_values(),
+        offset=holes.z.tolist(),
+        cluster=[holes.cl.to_numpy(), holes["count"].astype(str)],
+    )
+    assert_same(given, named)
+    assert_allclose(given.predict(holes, offset=holes.z[::-1]), named.predict(holes))
+    with pytest.raises(irls.IrlsError, match="pass offset="):
+        given.predict(holes)
+
+
+CUT = 0.5
+
+
+def above(x):
+    return np.maximum(x - CUT, 0)
+
+
+def test_a_result_is_frozen_and_the_data_untouched(data, monkeypatch):
+    kept, power, before = ["a"], 2, data.copy()
+    fit = irls.logit("y ~ z + I(x**power) + g.isin(kept) + above(pos)", data, weights="w")
+    assert_frame_equal(data, before)
+    expected = fit.predict(before), fit.resid_pearson
+    kept.append("b")
+    power += 1
+    monkeypatch.setitem(globals(), "CUT", 2)
+    data.loc[:, ["x", "z", "y", "w"]] = 0
+    fit.params.iloc[0] = fit.cost_trace[0] = 99
+    for result in (fit, pickle.loads(pickle.dumps(fit))):
+        assert_series_equal(result.predict(before), expected[0])
+        assert_series_equal(result.resid_pearson, expected[1])
+        assert result.params.iloc[0] != 99 != result.cost_trace[0]
+    with pytest.raises(AttributeError, match="immutable"):
+        fit.params = 0
+
+
+def test_the_callers_rows_lose_the_same_rows(holes):
+    outside, table = holes.z.to_numpy(), holes
+    fit = irls.logit("y ~ x + outside + table.pos", holes)
+    assert_allclose(fit.params, irls.logit("y ~ x + z + pos", holes).params)
+    assert_allclose(
+        fit.params, irls.logit("y ~ x + a + b", holes, env={"a": outside, "b": table.pos}).params
+    )
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "I(x - x.mean())",
+        "I(x / max(x))",
+        "I(x > np.median(x))",
+        "pd.cut(x, 3)",
+        "winsorised(x)",
+        "x.rank()",
+    ],
+)
+def test_predictions_never_depend_on_other_rows(data, term):
+    env = {"winsorised": lambda x: x.clip(upper=x.quantile(0.99))}
+    fit = irls.logit(f"y ~ {term}", data, env=env)
+    assert_allclose(fit.fittedvalues.mean(), data.y.mean())
+    with pytest.raises(irls.IrlsError, match=r"center\(x\)"):
+        fit.predict(data[:5])
+
+
+@pytest.mark.parametrize(
+    "term",
+    ["center(x)", "ns(x, 3)", "poly(x, 2)", "bs(x, df=4)", "pd.cut(x, [-9, 0, 9])", "C(w):x"],
+)
+def test_one_row_is_predicted_as_among_many(data, term):
+    fit = irls.logit(f"y ~ {term}", data)
+    assert_allclose(fit.predict(data.loc[7].to_dict()), fit.fittedvalues[7], rtol=1e-12)
+
+
+def saved_as(data, edit=str, **options):
+    return pd.read_csv(io.StringIO(edit(data[["y", "x", "g"]].to_csv(index=False, **options))))
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: text.replace("\n", "\n\n"),
+        lambda text: text.replace("\n", "\n,,\n"),
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text + " , , \n",
+        lambda text: text + "Total,,\n",
+    ],
+)
+def test_harmless_ways_to_save_a_file(data, edit):
+    frame = saved_as(data, edit)
+    try:
+        fit = irls.logit("y ~ x + g", frame)
+    except irls.IrlsError as error:
+        assert "to_numeric" in str(error) and frame.x.dtype != float
+    else:
+        assert_same(fit, irls.logit("y ~ x + g", data))
+
+
+@pytest.mark.parametrize(
+    ("edit", "options", "message"),
+    [
+        (lambda text: "Study,,\n" + text, {}, "skiprows="),
+        (lambda text: "Study\n" + text, {}, "skiprows="),
+        (str, {"sep": ";"}, "sep=';'"),
+        (str, {"sep": ";", "decimal": ","}, "sep=';'"),
+        (str, {"sep": "\t"}, r"sep='\\t'"),
+        (str, {"decimal": ","}, "decimal=','"),
+        (lambda text: text.replace(",", ", "), {}, r"Q\(' x'\)"),
+        (lambda text: text.replace("y,x,g", "Y,X,G"), {}, "Did you mean 'Y'"),
+        (lambda text: text.replace(",a\n", ",A\n", 3), {}, "differ only in case"),
+    ],
+)
+def test_misread_files_name_the_cause(data, edit, options, message):
+    with pytest.raises(irls.IrlsError, match=message):
+        irls.logit("y ~ x + g", saved_as(data, edit, **options))

@@ -1,0 +1,118 @@
+"""Threads, processes, interrupts, the progress bar and the cost of importing."""
+
+import multiprocessing
+import subprocess
+import sys
+import threading
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import irls
+from irls import progress, threads
+from irls.families import binomial
+from tests.conftest import simulate
+
+
+def bits(_=None):
+    fit = irls.logit("y ~ x + z + g + C(cl)", simulate(150_000))
+    return fit.params.to_numpy().tobytes() + fit.bse.to_numpy().tobytes()
+
+
+def blas_threads():
+    return {pool["filepath"]: pool["num_threads"] for pool in threadpool_info()}
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_the_thread_count_does_not_change_a_bit(count, monkeypatch):
+    expected = bits()
+    monkeypatch.setattr(threads, "thread_count", lambda: count)
+    assert bits() == expected
+
+
+def test_concurrent_fits_agree_and_restore_blas():
+    expected = bits()
+    with threadpool_limits(3):
+        before = blas_threads()
+        with ThreadPoolExecutor(4) as pool:
+            assert set(pool.map(bits, range(6))) == {expected}
+        assert blas_threads() == before
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize(
+    "method", sorted({"fork", "spawn"} & {*multiprocessing.get_all_start_methods()})
+)
+def test_fits_in_a_process_pool(method):
+    expected = bits()
+    with ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:
+        assert pool.submit(bits).result(timeout=60) == expected
+
+
+def test_an_interrupt_stops_the_fit_and_cleans_up(monkeypatch):
+    def interrupt(eta, y):
+        if threading.current_thread() is not threading.main_thread():
+            raise KeyboardInterrupt
+        return terms(eta, y)
+
+    bits()
+    terms, before = binomial.logit_terms, (blas_threads(), threading.active_count())
+    monkeypatch.setattr(binomial, "logit_terms", interrupt)
+    monkeypatch.setattr(threads, "thread_count", lambda: 2)
+    with pytest.raises(KeyboardInterrupt):
+        bits()
+    assert (blas_threads(), threading.active_count()) == before
+
+
+@pytest.mark.parametrize(
+    ("files", "allowed"),
+    [
+        ({"cpu.max": "150000 100000\n"}, 2),
+        ({"cpu.max": "max 100000\n"}, threads.MAX_THREADS),
+        ({"cpu/cpu.cfs_quota_us": "100000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1),
+        (
+            {"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"},
+            threads.MAX_THREADS,
+        ),
+    ],
+)
+def test_a_containers_allowance(tmp_path, files, allowed):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert threads.cpu_quota(tmp_path) == allowed
+
+
+def test_the_users_blas_limit_is_ours_too():
+    with threadpool_limits(1), threads.serial_blas:
+        assert threads.thread_count() == 1
+
+
+@pytest.mark.parametrize(
+    ("wanted", "delay", "terminal", "shown"),
+    [
+        (True, 9, False, True),
+        (False, 0, True, False),
+        (None, 0, True, True),
+        (None, 0, False, False),
+        (None, 9, True, False),
+    ],
+)
+def test_the_progress_bar(data, capsys, monkeypatch, wanted, delay, terminal, shown):
+    monkeypatch.setattr(progress, "DELAY_SECONDS", delay)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    irls.logit("y ~ x", data, progress=wanted)
+    assert ("passes" in capsys.readouterr().err) == shown
+
+
+def test_importing_loads_nothing_heavy():
+    code = (
+        "import sys, pandas, patsy, scipy.linalg; before = set(sys.modules); import irls; "
+        "print(*(set(sys.modules) - before))"
+    )
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    )
+    heavy = ("scipy.", "matplotlib", "dask", "polars", "tqdm", "tabulate")
+    assert [name for name in loaded.stdout.split() if name.startswith(heavy)] == []
