@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import irls
+from tests.conftest import simulate
 
 FORMULA = "y ~ x + I(w**5) + g + C(w > 2)"
 
@@ -84,6 +85,14 @@ def test_responses_with_an_obvious_event(data, no, yes, dtype):
     fit = irls.logit("y ~ x", data.assign(y=y.astype(dtype) if dtype else y))
     assert_same(fit, irls.logit("y ~ x", data))
     assert fit.event == yes
+
+
+@pytest.mark.parametrize("dtype", [object, "string[python]"])
+def test_long_text_columns_whose_equal_strings_are_several_objects(dtype):
+    data = simulate(4000)
+    copies = np.array(["".join(["a", "a"]), "aa", "bb", "".join(["b", "b"]), None, np.nan], object)
+    data["t"] = pd.Series(copies[data.cl % 6], dtype=dtype)
+    assert_same(irls.logit("y ~ t", data), irls.logit("y ~ t", data.astype({"t": "category"})))
 
 
 def test_a_response_typed_in_several_ways(data):

@@ -73,17 +73,14 @@ def _unwrap(values: Any) -> Array:
 
 def _read_objects(name: str, values: Any) -> tuple[Column, Mask | None]:
     """Text, or Python objects that may turn out to be numbers, booleans or times."""
-    array: Any = values.array if isinstance(values, pd.Series) else values
     try:
-        codes, distinct = pd.factorize(array)
+        codes, distinct = _factorize(values.array if isinstance(values, pd.Series) else values)
     except (TypeError, NotImplementedError) as error:
         raise IrlsError(
             f"{name!r} holds lists or other values that are neither numbers nor labels. "
             "Give it one value a row."
         ) from error
-    labels, missing = _without_blanks(
-        Labels(codes.astype(code_type(len(distinct))), distinct.tolist())
-    )
+    labels, missing = _without_blanks(Labels(codes, distinct))
     kind = pd.api.types.infer_dtype(labels.levels)
     if kind in _NUMBERS or kind == "boolean":
         plain = np.array([*labels.levels, False], dtype=None if kind != "decimal" else float)
@@ -93,6 +90,20 @@ def _read_objects(name: str, values: Any) -> tuple[Column, Mask | None]:
         times = pd.to_datetime(times) if kind == "date" else times
         return times.take(labels.codes).reset_index(drop=True), missing
     return labels, missing
+
+
+def _factorize(array: Any) -> tuple[Ints, list[Any]]:
+    in_numpy = isinstance(array, np.ndarray | pd.arrays.NumpyExtensionArray)
+    objects = np.asarray(array) if in_numpy else np.empty(0)
+    # Parsers share one object among equal strings, and addresses hash far faster than text.
+    if objects.dtype == object and 0 < len(set(map(id, objects[1000:3000]))) < 1500:
+        codes, addresses = pd.factorize(np.frombuffer(objects.tobytes(), np.intp))
+        examples = np.empty(len(addresses), np.intp)
+        examples[codes] = np.arange(len(codes))
+        recode, distinct = pd.factorize(objects[examples])
+        return recode.astype(code_type(len(distinct))).take(codes), distinct.tolist()
+    codes, distinct = pd.factorize(array)
+    return codes.astype(code_type(len(distinct))), distinct.tolist()
 
 
 def _without_blanks(labels: Labels) -> tuple[Labels, Mask | None]:
@@ -131,8 +142,7 @@ def as_labels(column: Column) -> Labels:
         raise IrlsError("A factor must be one column, with one value a row.")
     if column.dtype == bool:
         return Labels(np.asarray(column).view(np.int8), [False, True])
-    codes, distinct = pd.factorize(column)  # type: ignore[arg-type]
-    return Labels(codes.astype(code_type(len(distinct))), distinct.tolist())
+    return Labels(*_factorize(column))
 
 
 def as_pandas(column: Column) -> Any:

@@ -3,6 +3,7 @@
 A direction u separates the rows with normal·u > 0, provided that none has normal·u < 0.
 """
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -104,8 +105,9 @@ def extreme_rays(normals: Floats, direction: Floats, most: float = np.inf) -> Fl
 
 def _settle(rays: Floats, points: Floats) -> tuple[Mask, bool, Floats]:
     """Decide the first point, and every other that the same proof covers."""
-    amounts, distance = scipy.optimize.nnls(rays.T, points[0], maxiter=100 * len(points[0]) + 100)
+    amounts = _nearest_combination(rays, points[0])
     outward = points[0] - amounts @ rays
+    distance = float(np.linalg.norm(outward))
     within = bool(distance <= TOLERANCE)
     if within:
         face = rays[amounts > 0]
@@ -113,6 +115,17 @@ def _settle(rays: Floats, points: Floats) -> tuple[Mask, bool, Floats]:
         settled = np.abs(shares @ face - points).max(axis=1) <= TOLERANCE
         settled &= (shares >= -TOLERANCE).all(axis=1)
     else:
-        settled = points @ outward > max(TOLERANCE, 1e-14 / distance) * distance
+        settled = points @ outward > max(TOLERANCE * distance, 1e-11)
     settled[0] = True
     return settled, within, outward
+
+
+def _nearest_combination(rays: Floats, point: Floats) -> Floats:
+    """The non-negative amounts of the rays that come closest to a point."""
+    # SciPy's fast solver can stop short on degenerate cones, so its answer is checked.
+    with contextlib.suppress(RuntimeError):
+        amounts = scipy.optimize.nnls(rays.T, point)[0]
+        outward = point - amounts @ rays
+        if (rays @ outward).max() <= 1e-12 and abs(outward @ (point - outward)) <= 1e-12:
+            return amounts
+    return scipy.optimize.lsq_linear(rays.T, point, (0, np.inf), method="bvls", tol=1e-13).x

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from irls.arrays import Floats
+from irls.fitting.secant import Curvature, corrected, hessian_pays
 from irls.matrix.cholesky import Factorization, factorize
 from irls.objectives.objective import Objective, Point
 
@@ -47,37 +48,45 @@ class Path:
 
 
 def minimize(
-    objective: Objective, start: Floats, control: Control, curvature: Factorization | None = None
+    objective: Objective, start: Floats, control: Control, curvature: Curvature | None = None
 ) -> Path:
     """Descend from `start`. `curvature` is an approximate Hessian for the first steps."""
     point = objective.at(start, with_hessian=curvature is None)
-    path, previous = Path([start], [point.loss], point), math.inf
+    path = Path([start], [point.loss], point)
+    decrements: list[float] = []
 
     while math.isfinite(point.loss):
-        exact = point.hessian is not None
+        exact = None
         if point.hessian is not None:
-            curvature = factorize(point.hessian)
+            curvature = exact = factorize(point.hessian)
 
-        step, decrement = None, math.inf
         if curvature is not None:
             step = -curvature.solve(point.gradient)  # β ← β − H⁻¹g
-            decrement = -float(point.gradient @ step)
-            small = decrement <= control.tolerance or previous <= decrement <= control.noise
-            if small and exact and (not control.steady or is_steady(objective, point, step)):
-                return Path(path.betas, path.losses, point, curvature, decrement)
+            decrements.append(-float(point.gradient @ step))
+            done = exact and _is_small(decrements, control)
+            if done and (not control.steady or is_steady(objective, point, step)):
+                return Path(path.betas, path.losses, point, exact, decrements[-1])
         if len(path.betas) > control.max_iter:
             break
 
-        refresh = step is None or _hessian_pays(decrement, previous, exact, control)
-        better = None if step is None else _halve(objective, point, step, refresh, control)
-        better = better or _rescue(objective, point, start, control)
-        if better is None:
+        better = None
+        if curvature is not None:
+            renew = hessian_pays(decrements, bool(exact), control.tolerance, control.hessian_cost)
+            better = _halve(objective, point, step, renew, control)
+        if (better := better or _rescue(objective, point, start, control)) is None:
             break
+        if curvature is not None and better.hessian is None:
+            curvature = corrected(curvature, point, better)
         path.point = point = better
         path.betas.append(point.beta)
         path.losses.append(point.loss)
-        previous = decrement if exact or decrement > control.noise else math.inf
     return path
+
+
+def _is_small(decrements: list[float], control: Control) -> bool:
+    """Whether the last decrement meets the tolerance, or is rounding error that will not fall."""
+    stalled = len(decrements) > 1 and decrements[-2] <= decrements[-1] <= control.noise
+    return decrements[-1] <= control.tolerance or stalled
 
 
 def is_steady(objective: Objective, point: Point, step: Floats) -> bool:
@@ -123,18 +132,3 @@ def _damped_steps(objective: Objective, point: Point, start: Floats) -> Iterator
     for damping in DAMPINGS:
         if (curvature := factorize(hessian + damping * anchor)) is not None:
             yield -curvature.solve(point.gradient)
-
-
-def _hessian_pays(decrement: float, previous: float, exact: bool, control: Control) -> bool:
-    """Whether the next point needs a Hessian: it is likely the last, or the old one is too slow."""
-    if not control.hessian_cost or decrement <= control.tolerance:
-        return True
-    if previous == math.inf:
-        return decrement < control.noise
-    rate = decrement / previous
-    if rate > 0.1:
-        return True
-    if exact:
-        rate *= 0.1  # a fresh Hessian does better than the one that was measured
-    steps_left = math.log(control.tolerance / decrement) / math.log(rate)
-    return not 1 < steps_left < control.hessian_cost + 3.5

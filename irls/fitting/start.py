@@ -88,8 +88,8 @@ def _fit_sample(
     sample, share = Rows.of(rows.sample).along(rows.basis), len(rows.sample) / rows.n_rows
     row_deviance = 2 * (problem.null_loss - problem.totals.saturated_loss) / rows.n_rows
     strengths = share * problem.ridge_strengths()
-    # Rare levels may be absent or pure in a sample; a light prior keeps them near zero.
-    strengths[problem.spec.has_intercept : problem.spec.n_indicators] += row_deviance / 2
+    # Rare levels may be absent or pure in a sample; a prior keeps them near zero.
+    strengths[problem.spec.has_intercept : problem.spec.n_indicators] += 4 * row_deviance
     objective = Ridge(Likelihood(sample, problem.family), strengths, rows.basis)
     control = Control(12, 0.05 * len(null) * row_deviance, problem.control.noise)
     path = minimize(objective, null, control)

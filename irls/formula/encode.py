@@ -14,12 +14,12 @@ from irls.columns.table import Table, is_numeric
 from irls.errors import IrlsError
 from irls.formula.factor import Factor, Value
 from irls.formula.levels import Categorical
-from irls.formula.spec import Block, Spec
+from irls.formula.spec import Spec
+from irls.formula.storage import Block
 from irls.matrix.coded import Cells, Coded
 from irls.matrix.dense import Dense
 from irls.matrix.design import Design
 
-MAX_DENSE_DUMMIES = 7  # beyond this, sums by code beat BLAS
 _JOINED_VALUES = 2**17  # below this, one array saves more calls than its copy costs
 
 
@@ -42,9 +42,7 @@ class Encoder:
                 if name in self.table.ordinary and name not in place_of:
                     place_of[name] = block.columns[0]
                     continue
-            if block.coding and len(block.columns) > (
-                MAX_DENSE_DUMMIES if not block.numeric else 2
-            ):
+            if block.coding and block.is_coded:
                 product = self._product(block)[0] if block.numeric else None
                 coded.append(Coded(self.cells(block.categorical), block.coding, product))
             else:

@@ -12,6 +12,7 @@ from irls.arrays import Array, Ints
 from irls.formula.factor import Factor
 from irls.formula.levels import Contrast
 from irls.formula.response import Response
+from irls.formula.storage import Block, choose_storage
 from irls.formula.terms import Subterm, Term
 from irls.matrix.coded import Coding
 
@@ -30,19 +31,6 @@ class Inputs:
     def columns(self) -> list[str]:
         named = (self.trials, self.weights, self.freq_weights, self.offset, *self.cluster)
         return [name for name in named if name is not None]
-
-
-@dataclass(slots=True)
-class Block:
-    """Model columns that are a product of numeric columns and, if `coding`, categorical factors.
-
-    `numeric` holds each numeric factor's code and which of its columns: None for all of them.
-    """
-
-    columns: list[int]
-    numeric: tuple[tuple[str, int | None], ...]
-    categorical: tuple[str, ...] = ()
-    coding: Coding | None = None
 
 
 @dataclass(frozen=True)
@@ -127,7 +115,8 @@ class Spec:
                     new_names, new_blocks = self._product(subterm, len(names))
                 names += new_names
                 blocks += new_blocks
-        return names, blocks
+        n_levels = {code: len(f.levels.values) for code, f in self.factors.items() if f.levels}
+        return names, choose_storage(blocks, n_levels)
 
     def _product(self, subterm: Subterm, start: int) -> tuple[list[str], list[Block]]:
         """The columns of a product of factors, in which the leftmost varies fastest."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from irls.arrays import Array, Floats, Ints, Selection, chunks
 
+_SMALL_GRAM_VALUES = 2**13
 _GRAM_CHUNK_VALUES = 2**19
 
 
@@ -58,7 +59,9 @@ class Dense:
         return scaled
 
     def gram(self, weights: Floats) -> Floats:
-        """X′WX, as S·S′ with S = X′√W, which BLAS computes in half the operations."""
+        """X′WX. If large, as S·S′ with S = X′√W, which BLAS computes in half the operations."""
+        if len(self.pieces) == 1 and (piece := self.pieces[0]).size < _SMALL_GRAM_VALUES:
+            return np.asarray((piece * weights) @ piece.T)
         if weights.min() < 0:
             return self.gram(np.maximum(weights, 0)) - self.gram(np.maximum(-weights, 0))
         root, total = np.sqrt(weights), None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import numpy as np
@@ -23,6 +24,12 @@ _FROM_STATSMODELS = {
     "get_influence": "Use influence() and dfbetas()",
     "get_prediction": "Use predict_interval()",
 }
+
+
+@lru_cache(maxsize=16)
+def _index(names: tuple[str, ...]) -> Any:
+    """Building an index and its hash table takes a fifth of the time of a small fit."""
+    return pd.Index(names)
 
 
 class NotHere(IrlsError, AttributeError):
@@ -87,9 +94,7 @@ class Base:
 
     @property
     def _names(self) -> "pd.Index[str]":
-        if "names" not in self._memo:
-            self._memo["names"] = pd.Index(self._record.spec.column_names)
-        index: pd.Index[str] = self._memo["names"].view()
+        index: pd.Index[str] = _index(tuple(self._record.spec.column_names)).view()
         return index
 
     def _by_column(self, values: Floats) -> "pd.Series[float]":
