@@ -1,0 +1,65 @@
+"""A document as HTML. Styles are inline and name no colour, so they suit any page or theme."""
+
+import html
+from collections.abc import Sequence
+
+from irls.report.blocks import Block, Cell, Facts, Grid, visible
+
+# The classes stop a notebook from reading $x$ as mathematics.
+_FRAME = '<div class="irls tex2jax_ignore mathjax_ignore">'
+_TABLE = (
+    '<table style="border-collapse:collapse;border:0;margin:0 0 1em;table-layout:auto;'
+    'font-variant-numeric:tabular-nums">'
+)
+_ROW = '<tr style="background:none;border:0">'
+_PROSE = "max-width:46em;white-space:pre-wrap;text-align:left"
+
+
+def as_html(title: str, blocks: Sequence[Block]) -> str:
+    lines = [_FRAME]
+    if title:
+        lines.append(_element("p", title, f"{_PROSE};margin:0 0 .5em;font-weight:bold"))
+    for block in blocks:
+        if isinstance(block, Facts):
+            lines += _facts(block)
+        elif isinstance(block, Grid):
+            lines += _grid(block)
+        else:
+            style = f"{_PROSE};margin:0 0 .5em;font-size:90%"
+            lines += [_element("p", text, style) for text in block.paragraphs]
+    return "\n".join([*lines, "</div>"])
+
+
+def _element(tag: str, text: str, style: str, scope: str = "") -> str:
+    attributes = f'style="{style}"' + (f' scope="{scope}"' if scope else "")
+    return f"<{tag} {attributes}>{html.escape(visible(text), quote=False)}</{tag}>"
+
+
+def _facts(facts: Facts) -> list[str]:
+    style = f"{_PROSE};padding:.1em 1.2em .1em 0;vertical-align:top"
+    rows = [
+        f"{_ROW}{_element('th', label, style, 'row')}{_element('td', text, style)}</tr>"
+        for label, text in facts.lines.items()
+    ]
+    return [_TABLE, *rows, "</table>"]
+
+
+def _grid(grid: Grid) -> list[str]:
+    names = "".join(
+        _element("th", name, _cell_style(column), "col") for column, name in enumerate(grid.header)
+    )
+    lines = [_TABLE, '<thead style="border-top:2px solid">', f"{_ROW}{names}</tr>", "</thead>"]
+    for rows in grid.aligned():
+        lines += ['<tbody style="border:solid;border-width:1px 0">', *map(_row, rows), "</tbody>"]
+    return [*lines, "</table>"]
+
+
+def _row(row: list[Cell]) -> str:
+    label = _element("th", row[0].text, f"{_cell_style(0)};font-weight:normal", "row")
+    cells = (_element("td", text, _cell_style(1, padding)) for text, padding in row[1:])
+    return f"{_ROW}{label}{''.join(cells)}</tr>"
+
+
+def _cell_style(column: int, padding: int = 0) -> str:
+    side, gap = ("right", "1.4em") if column else ("left", "0")
+    return f"text-align:{side};white-space:pre;padding:.2em {padding}ch .2em {gap}"

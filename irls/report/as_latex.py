@@ -1,0 +1,88 @@
+"""A document as a LaTeX fragment that needs only the booktabs package."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from irls.report.blocks import Block, Cell, Facts, Grid, visible
+
+
+def _greek() -> dict[str, str]:
+    """Greek letters as mathematics, which is how pdflatex has them."""
+    names = {
+        letter: unicodedata.name(letter).split()[-1].replace("LAMDA", "LAMBDA")
+        for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
+    }
+    return {
+        letter: rf"$\{name.title() if letter.isupper() else name.lower()}$"
+        for letter, name in names.items()
+    }
+
+
+_LITERALS = str.maketrans(
+    {
+        **{mark: "\\" + mark for mark in "&%$#_{}"},
+        **_greek(),
+        "\\": r"\textbackslash{}",
+        "~": r"$\sim$",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "'": r"\textquotesingle{}",
+        "`": r"\textasciigrave{}",
+        '"': r"\texttt{\char34}",
+        "−": "$-$",
+        "≤": r"$\leq$",
+        "≥": r"$\geq$",
+        "≠": r"$\neq$",
+        "≈": r"$\approx$",
+        "∞": r"$\infty$",
+    }
+)
+# A leading [ or * would be an argument of the \\ before it, and -- or ,, would be a ligature.
+_NEEDS_BREAK = re.compile(r"^(?= *[\[*])|(?<=-)(?=-)|(?<=,)(?=,)|(?<= )(?= )")
+_MINUS = re.compile(r"(?<![\w.])-(?=\d|inf)")
+
+
+def as_latex(title: str, blocks: Sequence[Block]) -> str:
+    parts = [rf"\textbf{{{_escape(title)}}}"] if title else []
+    for block in blocks:
+        if isinstance(block, Facts):
+            rows = [_row([label, _signed(text)]) for label, text in block.lines.items()]
+            parts.append(_tabular(r"p{0.24\linewidth}p{0.72\linewidth}", rows))
+        elif isinstance(block, Grid):
+            parts.append(_grid(block))
+        else:
+            parts += [rf"{{\footnotesize {_escape(text)}\par}}" for text in block.paragraphs]
+    setup = r"\begin{flushleft}\small\setlength{\tabcolsep}{4pt}\setlength{\parskip}{1ex}"
+    return "\n".join([setup, "\n\n".join(parts), r"\end{flushleft}"])
+
+
+def _escape(text: str) -> str:
+    return _NEEDS_BREAK.sub("{}", visible(text).translate(_LITERALS))
+
+
+def _signed(text: str) -> str:
+    """Escaped, and with a true minus sign before each negative number."""
+    return _MINUS.sub("$-$", _escape(text))
+
+
+def _grid(grid: Grid) -> str:
+    lines = [r"\toprule", _row(map(_escape, grid.header))]
+    for rows in grid.aligned():
+        lines.append(r"\midrule")
+        lines += [_row([_escape(label.text), *map(_figure, cells)]) for label, *cells in rows]
+    return _tabular("l" + "r" * (len(grid.header) - 1), [*lines, r"\bottomrule"])
+
+
+def _figure(cell: Cell) -> str:
+    return _signed(cell.text) + (rf"\phantom{{{'0' * cell.padding}}}" if cell.padding else "")
+
+
+def _row(cells: Iterable[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _tabular(columns: str, lines: list[str]) -> str:
+    return "\n".join([rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}", *lines, r"\end{tabular}"])

@@ -1,0 +1,91 @@
+"""A document as plain text, and as Markdown."""
+
+import re
+import textwrap
+from collections.abc import Sequence
+from itertools import chain
+
+from irls.report.blocks import Block, Cell, Facts, Grid, visible
+
+WIDTH = 80
+_GAP = 2
+_NARROWEST_LABELS = 12
+_KEPT_SPACE = "\ue000"  # tabulate strips real spaces; `visible` keeps this out of users' text
+
+# Markdown's dialects agree on a backslash before only a few characters, and on all entities.
+_MARKDOWN_MARKUP = re.compile(r"[\\`*\[\]<>&|$^{]|(?<![^\W_])_|_(?![^\W_])|(?<! )~|~(?! )")
+_MARKDOWN_ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
+
+
+def as_text(title: str, blocks: Sequence[Block]) -> str:
+    parts = []
+    for block in blocks:
+        if isinstance(block, Facts):
+            indent = max(map(len, block.lines)) + _GAP
+            lines = [_wrap(text, label.ljust(indent)) for label, text in block.lines.items()]
+            parts.append("\n".join(lines))
+        elif isinstance(block, Grid):
+            parts.append(_text_grid(block))
+        else:
+            parts += map(_wrap, block.paragraphs)
+    heading = [_wrap(title) + "\n" + "=" * min(len(title), WIDTH) + "\n"] if title else []
+    return "".join([*heading, "\n\n".join(parts)])
+
+
+def _wrap(text: str, label: str = "") -> str:
+    return textwrap.fill(
+        visible(text),
+        WIDTH,
+        initial_indent=label,
+        subsequent_indent=" " * len(label),
+        break_on_hyphens=False,
+    )
+
+
+def _text_grid(grid: Grid) -> str:
+    """Where the table would be too wide, the longest labels get a line of their own."""
+    sections = [[[Cell(name) for name in grid.header]], *grid.aligned()]
+    padded = [
+        [[visible(text) + _KEPT_SPACE * padding for text, padding in row] for row in rows]
+        for rows in sections
+    ]
+    _, *columns = zip(*chain(*padded), strict=True)
+    room = WIDTH - sum(max(map(len, column)) + _GAP for column in columns)
+    long = {row[0] for row in chain(*padded) if len(row[0]) > room >= _NARROWEST_LABELS}
+    body = [["" if label in long else label, *rest] for label, *rest in chain(*padded)]
+    lines = _tabulate(body, "plain").replace(_KEPT_SPACE, " ").split("\n")
+    rule, remaining, output = "-" * max(map(len, lines)), iter(lines), []
+    for rows in padded:
+        for label, *_ in rows:
+            output += [label] * (label in long) + [next(remaining).rstrip()]
+        output.append(rule)
+    return "\n".join(output)
+
+
+def as_markdown(title: str, blocks: Sequence[Block]) -> str:
+    parts = [f"**{_escape(title)}**"] if title else []
+    for block in blocks:
+        if isinstance(block, Facts):
+            lines = [f"- **{label}:** {_escape(text)}" for label, text in block.lines.items()]
+            parts.append("\n".join(lines))
+        elif isinstance(block, Grid):
+            rows = [[_escape(text) for text in row] for row in chain(*block.sections)]
+            parts.append(_tabulate(rows, "pipe", [_escape(name) for name in block.header]))
+        else:
+            parts += map(_escape, block.paragraphs)
+    return "\n\n".join(parts)
+
+
+def _escape(text: str) -> str:
+    def literal(found: re.Match[str]) -> str:
+        mark = found[0]
+        return "\\" + mark if mark in "*_[]" else _MARKDOWN_ENTITIES.get(mark, f"&#{ord(mark)};")
+
+    return _MARKDOWN_MARKUP.sub(literal, visible(text))
+
+
+def _tabulate(rows: list[list[str]], style: str, header: Sequence[str] = ()) -> str:
+    from tabulate import tabulate
+
+    alignment = ["left"] + ["right"] * (len(rows[0]) - 1)
+    return tabulate(rows, header, style, disable_numparse=True, colalign=alignment)

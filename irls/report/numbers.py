@@ -1,0 +1,58 @@
+"""Numbers as people read them."""
+
+import math
+
+_FIXED_EXPONENTS = range(-4, 7)
+_LARGEST_LOG = 700  # exp() of more than about this leaves the range of a float
+
+
+def number(value: float, digits: int = 4, decimals: int = 4, error: float = math.nan) -> str:
+    """At least `digits` significant digits, and `decimals` places unless the value is large.
+
+    More digits are added if they are needed to show a change of a tenth of `error`.
+    """
+    if not math.isfinite(value):
+        return "NaN" if math.isnan(value) else str(float(value))
+    if value == 0:
+        return "0"
+    exponent = int(f"{value:.{digits - 1}e}".partition("e")[2])  # after rounding
+    if 0 < error < math.inf:
+        digits = max(digits, min(exponent - math.floor(math.log10(error)) + 2, 8))
+    if exponent not in _FIXED_EXPONENTS:
+        return f"{value:.{digits - 1}e}"
+    return f"{value:.{max(digits - 1 - exponent, min(decimals, 5 - exponent), 0)}f}"
+
+
+def ratio(log: float, digits: int = 4, decimals: int = 4, error: float = math.nan) -> str:
+    """exp(`log`), with `error` on the log scale. Only an infinite `log` gives 0 or inf."""
+    if _LARGEST_LOG < abs(log) < math.inf:
+        return ">1e+300" if log > 0 else "<1e-300"
+    return number(math.exp(log), digits, decimals, math.exp(log) * float(error))
+
+
+def statistic(value: float) -> str:
+    """A z or t statistic, whose digits beyond the second decimal say nothing."""
+    return f"{value:z.2f}" if abs(value) < 1e4 else number(value, 3, 0)
+
+
+def likelihood(value: float) -> str:
+    """A figure that is compared by differences, so keeps its decimals however large it is."""
+    return f"{value:,.3f}" if 1 <= abs(value) < 1e12 else number(value)
+
+
+def p_value(value: float) -> str:
+    """Never zero: small ones get an exponent."""
+    if value < 1e-300:
+        return "<1e-300"
+    return f"{value:.1e}" if value < 0.001 else number(value, digits=1)
+
+
+def total(value: float) -> str:
+    """A count, which weights may have made fractional."""
+    is_whole = math.isclose(value, round(value), rel_tol=1e-12) and abs(value) < 1e15
+    return f"{value:,.0f}" if is_whole else number(value, decimals=1)
+
+
+def percent(share: float) -> str:
+    """A level or quantile, exactly: '95%', '2.5%'."""
+    return f"{100 * share:.12g}%"
