@@ -12,6 +12,7 @@ _TABLE = (
     'font-variant-numeric:tabular-nums">'
 )
 _ROW = '<tr style="background:none;border:0">'
+_NARROWER_THAN_A_DIGIT = {"*": 0.3, ")": 0.4, "-": 0.4}
 _PROSE = "max-width:46em;white-space:pre-wrap;text-align:left"
 
 
@@ -56,10 +57,15 @@ def _grid(grid: Grid) -> list[str]:
 
 def _row(row: list[Cell]) -> str:
     label = _element("th", row[0].text, f"{_cell_style(0)};font-weight:normal", "row")
-    cells = (_element("td", text, _cell_style(1, padding)) for text, padding in row[1:])
+    cells = (_element("td", cell.text, _cell_style(1, _padding(cell))) for cell in row[1:])
     return f"{_ROW}{label}{''.join(cells)}</tr>"
 
 
-def _cell_style(column: int, padding: int = 0) -> str:
+def _padding(cell: Cell) -> float:
+    decimals = cell.text.partition(".")[2]
+    return cell.padding + sum(_NARROWER_THAN_A_DIGIT.get(mark, 0) for mark in decimals)
+
+
+def _cell_style(column: int, padding: float = 0) -> str:
     side, gap = ("right", "1.4em") if column else ("left", "0")
-    return f"text-align:{side};white-space:pre;padding:.2em {padding}ch .2em {gap}"
+    return f"text-align:{side};white-space:pre;padding:.2em {padding:g}ch .2em {gap}"

@@ -13,7 +13,7 @@ _NARROWEST_LABELS = 12
 _KEPT_SPACE = "\ue000"  # tabulate strips real spaces; `visible` keeps this out of users' text
 
 # Markdown's dialects agree on a backslash before only a few characters, and on all entities.
-_MARKDOWN_MARKUP = re.compile(r"[\\`*\[\]<>&|$^{]|(?<![^\W_])_|_(?![^\W_])|(?<! )~|~(?! )")
+_MARKDOWN_MARKUP = re.compile(r"[\\`*\[\]<>&|$^{~]|(?<![^\W_])_|_(?![^\W_])")
 _MARKDOWN_ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 
 
@@ -78,7 +78,8 @@ def as_markdown(title: str, blocks: Sequence[Block]) -> str:
 
 def _escape(text: str) -> str:
     def literal(found: re.Match[str]) -> str:
-        mark = found[0]
+        if (mark := found[0]) == "~" and text.count(mark) == 1:  # it takes two to strike through
+            return mark
         return "\\" + mark if mark in "*_[]" else _MARKDOWN_ENTITIES.get(mark, f"&#{ord(mark)};")
 
     return _MARKDOWN_MARKUP.sub(literal, visible(text))

@@ -74,7 +74,7 @@ def model_facts(record: Record) -> dict[str, str]:
 
 def _source(column: str, option: str, otherwise: str | None = None) -> str:
     """A column's name. Values passed as an array have none."""
-    return (otherwise or option) if re.fullmatch(rf"\({option}\W*\d*\)", column) else column
+    return (otherwise or option) if column in (f"({option})", f"(second {option})") else column
 
 
 def _rows(record: Record) -> str:

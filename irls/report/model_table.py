@@ -107,7 +107,7 @@ def effects_column(effects: pd.DataFrame) -> Column:
             "frames that marginal_effects() returns."
         )
     # The columns of at= and by= lie between the labels and the figures.
-    settings = list(effects.loc[:, "contrast":"estimate"].columns[1:-1])  # type: ignore[misc]
+    settings = list(effects.loc[:, "contrast":"estimate"].columns[1:-1])
     entries = {}
     for row in effects.to_dict("records"):
         variable = str(row["variable"])
@@ -166,7 +166,7 @@ def side_by_side(
     cautions: dict[str, list[str]] = {}
     for name, column in zip(names, columns, strict=True):
         shows_baseline = "Intercept" in shown or "Intercept" not in column.entries
-        for note in filter(None, [*column.notes, shows_baseline and column.baseline_note]):
+        for note in filter(None, [*column.notes, column.baseline_note if shows_baseline else None]):
             cautions.setdefault(note, []).append(name)
     for note, models in cautions.items():
         notes.append(note if len(models) == len(names) else f"For {', '.join(models)}: {note}")
