@@ -1,0 +1,142 @@
+"""A section through a model: some variables vary, and the others are held still."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irls.arrays import Floats, Ints, Mask
+from irls.columns.column import Column, as_pandas
+from irls.columns.table import Table
+from irls.errors import IrlsError
+from irls.formula.encode import Encoder
+from irls.formula.factor import Factor
+from irls.formula.learning import Memory
+from irls.formula.levels import Categorical
+from irls.formula.names import TRANSFORMS
+from irls.inference.intervals import COLUMNS, prediction_interval
+from irls.inference.variables import Variable, constant_column, require_variables, typical_rows
+from irls.model.prediction import determined_eta, require_rowwise
+from irls.model.record import Record
+
+
+def read_at(at: Any, record: Record) -> dict[str, Any]:
+    """The user's `at`, checked against the model's columns."""
+    if at is not None and not isinstance(at, Mapping):
+        raise IrlsError(f"at={at!r} is not known. Use a dict of columns and values.")
+    require_variables("at", at or {}, record.spec)
+    return dict(at or {})
+
+
+@dataclass(frozen=True)
+class Section:
+    """The model as a function of the variables that are not `held`."""
+
+    record: Record
+    variables: Mapping[str, Variable]
+    held: dict[str, Any]
+
+    @classmethod
+    def of(
+        cls,
+        record: Record,
+        variables: Mapping[str, Variable],
+        varying: Collection[str],
+        at: Mapping[str, Any],
+    ) -> "Section":
+        """Hold all but the `varying` at `at`, else at their mean or commonest level."""
+        require_rowwise(record.spec)
+        held = {name: at.get(name, v.typical) for name, v in variables.items()}
+        held = {name: value for name, value in held.items() if name not in varying}
+        typical_rows({name: variables[name] for name in held if name not in at})  # may refuse
+        for name, value in held.items():
+            if np.ndim(value):
+                raise IrlsError(f"at holds {name} still, so give it one value, not {value!r}.")
+        return cls(record, variables, held)
+
+    def holding(self, values: Mapping[str, Any]) -> "Section":
+        return Section(self.record, self.variables, {**self.held, **values})
+
+    def table(self, points: Mapping[str, Floats]) -> Table:
+        """One row for each point; a single row if every variable is held."""
+        n_rows = max(map(len, points.values()), default=1)
+        columns: dict[str, Column] = dict(points)
+        for name, value in self.held.items():
+            columns[name] = constant_column(name, value, self.variables[name].example, n_rows)
+        return Table(columns, n_rows)
+
+    def frame(self, points: Mapping[str, Floats]) -> pd.DataFrame:
+        """The same rows, as `predict` takes them."""
+        columns = self.table(points).columns.items()
+        return pd.DataFrame(
+            {n: c if isinstance(c, np.ndarray) else as_pandas(c) for n, c in columns}
+        )
+
+    def eta(self, points: Mapping[str, Floats]) -> Floats:
+        """The linear predictor, NaN where the formula or the fit does not determine it."""
+        table = self.table(points)
+        rows, encoder = self._defined(table)
+        eta = np.full(table.n_rows, np.nan)
+        if len(rows):
+            eta[rows] = self.record.estimate.eta(encoder.design(), encoder.offset())
+        return eta
+
+    def intervals(self, points: Mapping[str, Floats], alpha: float) -> pd.DataFrame:
+        """The columns of `predict_interval`, NaN where the formula has no value."""
+        table = self.table(points)
+        rows, encoder = self._defined(table)
+        if not len(rows):
+            raise IrlsError("The formula has no value at these points. Choose others with at=.")
+        values = np.full((len(COLUMNS), table.n_rows), np.nan)
+        design = encoder.design()
+        eta = determined_eta(self.record, design, encoder.offset())
+        values[:, rows] = prediction_interval(alpha, "mean", self.record, design, eta)
+        return pd.DataFrame(values.T, columns=list(COLUMNS))
+
+    def _defined(self, table: Table) -> tuple[Ints, Encoder]:
+        """The rows where the formula has a value: `log(a - b)` has none on part of a grid."""
+        spec, defined = self.record.spec, np.ones(table.n_rows, bool)
+        for factor in (*spec.factors.values(), *spec.offsets):
+            if factor.expression.column is None and not self.held.keys() >= {*factor.columns}:
+                defined &= _has_value(factor, table)
+        rows = np.flatnonzero(defined)
+        return rows, Encoder(spec, table if defined.all() else table.take(rows))
+
+
+def _has_value(factor: Factor, table: Table) -> Mask:
+    """Run a factor leniently, since `evaluate` refuses all the rows if one has no value."""
+    memory, masks = Memory(factor.learned), []
+
+    def lenient(transform: Callable[..., Any], x: Any, *arguments: Any, **options: Any) -> Any:
+        masks.append(finite := _is_finite(x))
+        rows = np.where(finite, np.arange(len(finite)), finite.argmax())
+        return transform(memory, np.nan_to_num(np.asarray(x)[rows]), *arguments, **options)
+
+    transforms = {name: partial(lenient, transform) for name, transform in TRANSFORMS.items()}
+    try:
+        value = replace(factor, variables=transforms | factor.variables)._run(table, memory)
+    except Exception:
+        return np.ones(table.n_rows, bool)  # the encoder meets the same error, and explains it
+    if factor.levels is None:
+        masks.append(_is_finite(value))
+    else:
+        labels = as_pandas(value.labels) if isinstance(value, Categorical) else pd.Series(value)
+        masks.append(labels.isin(factor.levels.values).to_numpy())
+    return np.asarray(np.all(masks, axis=0))
+
+
+def _is_finite(values: Any) -> Mask:
+    return np.asarray(np.isfinite(np.asarray(values, float)).reshape(len(values), -1).all(axis=1))
+
+
+def axis_points(variable: Variable, count: int) -> Floats:
+    """Even steps over a number's range; if it spans magnitudes, even steps in its log too."""
+    assert variable.extent is not None and variable.moments is not None
+    low, high = float(variable.extent.low), float(variable.extent.high)
+    points = np.linspace(low, high, count)
+    if 0 <= 20 * low < high and variable.typical - low < (high - low) / 10:
+        points = np.append(points, np.geomspace(low or variable.typical / 1000, high, count)[1:-1])
+    return np.unique(points)

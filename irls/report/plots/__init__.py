@@ -1,0 +1,1 @@
+"""The plots. matplotlib is imported only when one is drawn."""
