@@ -171,3 +171,8 @@ def test_counts_have_no_classification(data, name):
 def test_refusals(data, call, message):
     with pytest.raises(irls.IrlsError, match=message):
         call(irls.logit("y ~ h", data))
+
+
+def test_swapping_the_event_turns_the_confusion_matrix_around(data):
+    usual, swapped = (irls.logit("y ~ x", data, event=e).confusion_matrix() for e in (1, 0))
+    pd.testing.assert_frame_equal(swapped, usual.iloc[::-1, ::-1])

@@ -18,7 +18,7 @@ from irls.formula.learning import Memory
 from irls.formula.levels import Categorical
 from irls.formula.names import TRANSFORMS
 from irls.inference.intervals import COLUMNS, prediction_interval
-from irls.inference.variables import Variable, constant_column, require_variables, typical_rows
+from irls.inference.variables import Variable, constant_column, require_variables
 from irls.model.prediction import determined_eta, require_rowwise
 from irls.model.record import Record
 
@@ -51,8 +51,9 @@ class Section:
         require_rowwise(record.spec)
         held = {name: at.get(name, v.typical) for name, v in variables.items()}
         held = {name: value for name, value in held.items() if name not in varying}
-        typical_rows({name: variables[name] for name in held if name not in at})  # may refuse
         for name, value in held.items():
+            if value is None:
+                raise IrlsError(f"{name} has no typical value. Give it one in at=.")
             if np.ndim(value):
                 raise IrlsError(f"at holds {name} still, so give it one value, not {value!r}.")
         return cls(record, variables, held)
