@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import null_space, solve_triangular
+from scipy.linalg import null_space
 from scipy.optimize import linprog
 from scipy.special import expit, log_expit
 
@@ -60,26 +60,33 @@ def limit_of(coefficient, normals):
 
 def maximise(X, sides):
     """Coefficients, errors from the inverse Hessian, and the log-likelihood, at the maximum."""
-    Q, R = np.linalg.qr(X)
-    signed, gamma = Q * sides[:, None], np.zeros(X.shape[1])
+    signed, beta = (X * sides[:, None]).astype(np.longdouble), np.zeros(X.shape[1], np.longdouble)
     for _ in range(500):
-        margin = signed @ gamma
+        margin = signed @ beta
         llf, score = log_expit(margin).sum(), expit(-margin) @ signed
-        root = np.linalg.qr(Q * np.sqrt(expit(margin) * expit(-margin))[:, None], mode="r")
-        step = solve_triangular(root, solve_triangular(root, score, trans="T"))
-        if score @ step < 1e-20:
-            errors = np.linalg.norm(np.linalg.inv(root @ R), axis=1)
-            return solve_triangular(R, gamma + step), errors, llf
-        while log_expit(signed @ (gamma + step)).sum() < llf - 1e-10:
+        weights = (expit(margin) * expit(-margin)).astype(float)
+        root = np.linalg.inv(np.linalg.qr(X * np.sqrt(weights)[:, None], mode="r"))
+        step = root @ (score @ root)
+        # Not the decrement: rows of weight 1e-20 can be all that determines a coefficient.
+        if np.abs(signed @ step).max() < 1e-7:
+            return beta + step, np.linalg.norm(root, axis=1), float(llf)
+        while log_expit(signed @ (beta + step)).sum() < llf - 1e-10:
             step /= 2
-        gamma += step
+        beta += step
     raise ArithmeticError("Newton's method did not converge")
+
+
+def is_undetermined(X, j, movement):
+    """Whether the null space moves coefficient j. A slight movement may be rounding: ask rank."""
+    if not 1e-9 < movement < 1e-4:
+        return movement >= 1e-4
+    return independent_columns(np.delete(X, j, axis=1)).sum() == independent_columns(X).sum()
 
 
 def find_truth(X, y):
     """The outcome of a logit of `y` on `X`, whose first column is the intercept."""
     kept, sides, p = independent_columns(X), 2.0 * y - 1, X.shape[1]
-    sizes = np.abs(X).max(axis=0).clip(min=1e-300)
+    sizes = 2.0 ** np.frexp(np.abs(X).max(axis=0))[1]  # powers of two, to scale with no rounding
     X = X / sizes
     perfect = perfect_rows(X[:, kept] * sides[:, None])
     truth = Truth(~kept, np.zeros(p, bool), perfect, np.full(p, np.nan), np.full(p, np.nan))
@@ -95,7 +102,7 @@ def find_truth(X, y):
         normals = (X[perfect][:, kept] * sides[perfect, None]) @ directions
         normals = np.unique(normals / np.linalg.norm(normals, axis=1, keepdims=True), axis=0)
         for j, movement in zip(np.flatnonzero(kept), directions, strict=True):
-            if np.linalg.norm(movement) > 1e-9:
+            if is_undetermined(rest, j, np.linalg.norm(movement)):
                 truth.infinite[j], truth.bse[j] = True, np.nan
                 truth.params[j] = limit_of(movement, normals)
     return truth

@@ -1,0 +1,5 @@
+import sys
+
+from tests.benchmarks.race import main
+
+sys.exit(main())
