@@ -1,0 +1,104 @@
+"""The fields of a saved file: numbers written as strict JSON, and checked on the way back."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from irls.arrays import Floats, Ints
+from irls.errors import IrlsError, listing
+
+T = TypeVar("T")
+
+NOT_FINITE = ("nan", "inf", "-inf")
+_KINDS = {dict: "an object", list: "a list", str: "text", bool: "true or false", int: "an integer"}
+
+
+class Malformed(IrlsError):
+    """A field that is absent, or has the wrong type, shape or range."""
+
+
+def write_numbers(values: Any) -> Any:
+    """A number or an array of them. JSON has no NaN or infinity, so those are written as text."""
+    array = np.asarray(values)
+    if not (finite := np.isfinite(array)).all():
+        array = np.where(finite, array.astype(object), array.astype(str).astype(object))
+    return array.tolist()
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    """A value in a JSON document, with the path that an error names it by."""
+
+    value: Any
+    path: str = ""
+
+    def require(self, condition: Any, expectation: str) -> None:
+        if not condition:
+            raise Malformed(f"{self.path.lstrip('.') or 'the document'} must be {expectation}")
+
+    def of_type(self, kind: type[T]) -> T:
+        self.require(type(self.value) is kind, _KINDS[kind])
+        value: T = self.value
+        return value
+
+    def __getitem__(self, key: str) -> "Field":
+        field = Field(self.of_type(dict).get(key), f"{self.path}.{key}")
+        field.require(key in self.value, "present")
+        return field
+
+    def __bool__(self) -> bool:
+        """False for null, which marks a part that the model does not have."""
+        return self.value is not None
+
+    def members(self) -> dict[str, "Field"]:
+        return {key: self[key] for key in self.of_type(dict)}
+
+    def entries(self, length: int | None = None) -> list["Field"]:
+        values = self.of_type(list)
+        self.require(length in (None, len(values)), f"a list of {length}")
+        return [Field(value, f"{self.path}[{i}]") for i, value in enumerate(values)]
+
+    def text(self) -> str:
+        return self.of_type(str)
+
+    def texts(self) -> list[str]:
+        return [entry.text() for entry in self.entries()]
+
+    def choice(self, choices: Collection[str]) -> str:
+        self.require(self.text() in choices, f"one of {listing(choices) or 'no values'}")
+        return self.text()
+
+    def integer(self, least: int = 0, most: int = 2**63 - 1) -> int:
+        self.require(least <= self.of_type(int) <= most, f"from {least:,} to {most:,}")
+        return self.of_type(int)
+
+    def indexes(self, count: int) -> Ints:
+        """Distinct positions among `count` things, in increasing order."""
+        positions = np.array([entry.integer(0, count - 1) for entry in self.entries()], np.intp)
+        self.require((np.diff(positions) > 0).all(), "in increasing order")
+        return positions
+
+    def number(self, least: float = -math.inf, finite: bool = True) -> float:
+        number = float(self.numbers(finite=finite))
+        self.require(not number < least, f"at least {least:g}")
+        return self.value if type(self.value) is int else number
+
+    def numbers(self, *shape: int | None, finite: bool = True) -> Floats:
+        """Nested lists as an array of this shape, in which None stands for any length."""
+        sizes = " by ".join("n" if size is None else str(size) for size in shape)
+        kind = "finite number" if finite else "number"
+        expectation = f"{sizes} {kind}s" if shape else f"a {kind}"
+        array = np.array(self.value, dtype=object)
+        if array.shape == (0,) and len(shape) == 2:
+            array = array.reshape(0, shape[1] or 0)
+        fits = all(size in (None, found) for size, found in zip(shape, array.shape, strict=False))
+        self.require(fits and array.ndim == len(shape), expectation)
+        self.require(
+            all(type(v) in (float, int) or v in NOT_FINITE for v in array.flat), expectation
+        )
+        values = array.astype(np.float64)
+        self.require(not finite or np.isfinite(values).all(), expectation)
+        return values
