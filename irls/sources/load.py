@@ -17,7 +17,7 @@ from irls.formula.spec import Spec
 from irls.formula.survey import Census, Reading, learn_spec
 from irls.matrix.basis import Basis
 from irls.sources.batch import Batch, make_batch
-from irls.sources.on_dask import OnDask, is_dask, schema_of
+from irls.sources.on_dask import OnDask, is_dask, plan_on_dask
 from irls.sources.partitions import InMemory, Partitions
 from irls.sources.rows import Rows, Sums, sum_blocks
 from irls.sources.totals import Totals
@@ -43,24 +43,38 @@ def load_data(
 ) -> Data:
     """Read the used columns, learn the spec from them, and code the rows."""
     in_memory = not is_dask(data)
-    frame = Frame(data if in_memory else schema_of(data))
-    plan = make_plan(formula, frame, inputs, env, in_memory)
-    frames: Partitions[Any] = InMemory(frame) if in_memory else OnDask.of(data, plan.columns)
+    frames: Partitions[Any]
+    if in_memory:
+        frame = Frame(data)
+        plan, frames = make_plan(formula, frame, inputs, env, in_memory), InMemory(frame)
+    else:
+        plan = plan_on_dask(formula, data, inputs, env)
+        frames = OnDask.of(data, plan.columns)
     tables: Partitions[Table] = frames.apply(plan.read)
     try:
         spec, census, values = learn_spec(
             plan, tables.reduce, in_memory, family.models_events, reading
         )
+        tables = tables if in_memory else tables.apply(_laid_out_alike)
         batches = tables.apply(partial(make_batch, spec, family, values))
+        rows = Rows(batches, census.used, Basis.of(len(spec.column_names)))
+        share = _sample_share(rows.n_rows, len(rows.basis))
+        count = partial(Totals.of, family, spec.inputs.trials)
+        totals, samples = rows.sum_whole(partial(_first_pass, count, rows.basis, share))
     except FormulaError as error:
         raise plan.formula.locate(error) from error.__cause__
-    rows = Rows(batches, census.used, Basis.of(len(spec.column_names)))
-    share = _sample_share(rows.n_rows, len(rows.basis))
-    count = partial(Totals.of, family, spec.inputs.trials)
-    totals, samples = rows.sum_whole(partial(_first_pass, count, rows.basis, share))
     if samples:
         rows.sample = Batch.concatenate(samples)
     return Data(spec, census, rows, totals)
+
+
+def _laid_out_alike(table: Table) -> Table:
+    """Mark as ordinary all the stacked columns, which learning the spec has checked.
+
+    A design stores the others apart, and one that is all zeros in a partition would be among
+    them. Sums over partitions need the same order of columns in each.
+    """
+    return replace(table, ordinary=frozenset(table.stacked))
 
 
 def _sample_share(n_rows: int, n_columns: int) -> float:

@@ -2,14 +2,18 @@
 
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from irls.columns.frames import library_of
+from irls.columns.frames import Frame, library_of
 from irls.errors import IrlsError
+from irls.formula.allowed import is_plain_arithmetic
+from irls.formula.expression import Role
+from irls.formula.plan import Plan, make_plan
 from irls.threads import run_alone, serial_blas
 
 _FAN_IN = 8
@@ -22,10 +26,35 @@ def is_dask(data: Any) -> bool:
 def schema_of(data: Any) -> pd.DataFrame:
     """A Dask frame's columns and types, as a pandas frame with no rows."""
     import dask.dataframe as dd
+    from dask.dataframe.dispatch import make_meta
 
     if not isinstance(data, dd.DataFrame):
         raise IrlsError(f"The data is a Dask {type(data).__name__}. Pass a Dask DataFrame.")
-    return pd.DataFrame(dd.utils.make_meta(data))  # type: ignore[no-untyped-call, unused-ignore]
+    return pd.DataFrame(make_meta(data))  # type: ignore[no-untyped-call, unused-ignore]
+
+
+class _Lazy:
+    """Stands in for a Dask collection among the caller's variables, so that it is not copied."""
+
+
+def plan_on_dask(
+    formula: str, data: Any, inputs: Mapping[str, Any], env: Mapping[str, Any]
+) -> Plan:
+    """The plan for a Dask frame, whose partitions cannot be matched with rows from elsewhere."""
+    env = {name: _Lazy() if is_dask(value) else value for name, value in env.items()}
+    plan = make_plan(formula, Frame(schema_of(data)), inputs, env, in_memory=False)
+    for factor in plan.all_factors:
+        elementwise = is_plain_arithmetic(factor.expression, factor.variables)
+        for name, role in factor.expression.names:
+            value: Any = factor.variables.get(name)
+            if isinstance(value, _Lazy):
+                reason = "is a Dask collection. Assign it as a column, or .compute() it"
+            elif elementwise and role is Role.DATA and np.ndim(value) == 1:
+                reason = "cannot be matched with Dask's partitions. Assign it as a column"
+            else:
+                continue
+            raise plan.formula.locate(factor.refusal(f"your variable {name!r} {reason}"))
+    return plan
 
 
 @dataclass(frozen=True)
