@@ -33,7 +33,7 @@ def check_method(options: Mapping[str, Any], family: Family) -> Method:
         if cov_type in ("HC2", "HC3"):
             raise IrlsError(f"cluster goes with cov_type 'HC0' or 'HC1', not {cov_type!r}.")
         cov_type = "HC0" if cov_type == "nonrobust" else cov_type
-    if firth and (family.name, family.link.name) != ("binomial", "logit"):
+    if firth and not family.takes_firth:
         raise IrlsError("firth=True is for the binomial logit only. Use irls.logit, or ridge=.")
     if firth and ridge:
         raise IrlsError("firth and ridge are two different penalties. Choose one.")

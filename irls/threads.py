@@ -94,11 +94,11 @@ def run_alone(function: Callable[[T], R], item: T) -> R:
 def in_threads(function: Callable[[T], R], items: Sequence[T], worth: bool = True) -> Iterator[R]:
     """`map` over threads. Results come in order, so sums of them repeat to the bit."""
     if len(items) < 2 or not worth or getattr(_state, "alone", False):
-        for item in items:
-            with np.errstate(all="ignore"):
-                result = function(item)
-            yield result
-        return
+        return map(function, items)
+    return _in_pool(function, items)
+
+
+def _in_pool(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     with serial_blas, ThreadPoolExecutor(threads := thread_count()) as pool:
         # A short queue bounds the memory of waiting results, and the wait after Ctrl-C.
         queue: deque[Future[R]] = deque()

@@ -19,14 +19,15 @@ FAMILIES: dict[str, type[Family]] = {
         InverseGaussian,
     )
 }
+_WITH_LINKS = {
+    name: {link.name: family(link) for link in family.links} for name, family in FAMILIES.items()
+}
 
 
 def find_family(name: str, link: str | None) -> Family:
     """The family of this name, with this link or else R's default."""
     require_choice("family", name, FAMILIES)
-    family = FAMILIES[name]
-    if link is None:
-        return family(family.links[0])
-    links = {known.name: known for known in family.links}
-    require_choice("link", link, links)
-    return family(links[link])
+    choices = _WITH_LINKS[name]
+    link = FAMILIES[name].links[0].name if link is None else link
+    require_choice("link", link, choices)
+    return choices[link]

@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 
 from irls.arrays import Floats, Mask
+from irls.errors import IrlsError
 from irls.families.family import Family, Terms
 from irls.families.probability_links import (
     Cauchit,
@@ -78,6 +79,19 @@ class Binomial(Family):
 
     def allows_eta(self, eta: Floats) -> Mask:
         return eta < -1e-10 if isinstance(self.link, LogProbability) else ~np.isnan(eta)
+
+    @property
+    def takes_firth(self) -> bool:
+        return self.is_canonical and not self.estimates_dispersion
+
+    def domain_error(self) -> IrlsError:
+        if not isinstance(self.link, LogProbability):
+            return super().domain_error()
+        return IrlsError(
+            "With the log link, the best fit puts some probabilities at 1, on the boundary, where "
+            "standard errors are not valid. For risk ratios use the family 'poisson' with "
+            "cov_type='HC0' (modified Poisson regression)."
+        )
 
     def side(self, y: Floats) -> Floats:
         reaches_one = not isinstance(self.link, LogProbability)

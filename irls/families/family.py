@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from irls.arrays import Floats, Mask
+from irls.errors import ConvergenceError, IrlsError
 from irls.families.links import Link, Log
 
 _SMALLEST_MEAN = 1e-150  # keeps μ′/V(μ) from being 0/0 when exp(η) underflows
@@ -83,6 +85,23 @@ class Family(ABC):
     def is_canonical(self) -> bool:
         """Whether the observed information is the expected information."""
         return self.link.name == self.links[0].name
+
+    @cached_property
+    def limit_outcomes(self) -> Mask:
+        """Whether a row with y = 0, and one with y = 1, can be predicted perfectly."""
+        return np.asarray(self.side(np.array([0.0, 1.0])) != 0)
+
+    @property
+    def takes_firth(self) -> bool:
+        """Whether Firth's penalty is on offer."""
+        return False
+
+    def domain_error(self) -> IrlsError:
+        """The refusal of a fit whose η is not valid on every row."""
+        return ConvergenceError(
+            f"No coefficients were found that give every row a valid mean under the "
+            f"{self.link.name} link. Keep the intercept, or use the log link."
+        )
 
     @property
     def ratio_name(self) -> str | None:

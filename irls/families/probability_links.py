@@ -56,7 +56,7 @@ class Logit(SymmetricLink):
         return np.log(mean) - np.log1p(-mean)
 
     def mean(self, eta: Floats) -> Floats:
-        return 1 / (1 + np.exp(-eta))
+        return np.reciprocal(np.exp(-eta) + 1.0)
 
     def slope(self, eta: Floats, mean: Floats) -> Floats:
         return mean * self.mean(-eta)

@@ -57,9 +57,10 @@ def is_ruled_out(problem: Problem, path: Path) -> bool:
     Such rows, separated ones above all, can shed all their loss, so the Newton decrement is at
     least about the loss of one of them. If it is far below every row's loss, there is none.
     """
-    extremes, outcomes = np.array(path.point.eta_range), np.array([0.0, 1.0])
-    losses = problem.family.terms(extremes, outcomes).loss[problem.family.side(outcomes) != 0]
-    return bool(_MARGIN * path.decrement < losses.min(initial=np.inf) * problem.totals.lightest)
+    family = problem.family
+    losses = family.terms(np.array(path.point.eta_range), np.array([0.0, 1.0])).loss
+    least = min(losses[family.limit_outcomes], default=np.inf) * problem.totals.lightest
+    return bool(_MARGIN * path.decrement < least)
 
 
 def nearly_perfect(family: Family, beta: Floats, decrement: float, batch: Batch) -> Mask:

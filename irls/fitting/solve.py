@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from irls.arrays import Floats, Ints
-from irls.errors import ConvergenceError, IrlsError, listing
+from irls.errors import ConvergenceError, listing
 from irls.fitting import separation
 from irls.fitting.limit import Limit
 from irls.fitting.newton import Path, is_steady
@@ -59,7 +59,8 @@ def solve(problem: Problem, start: Floats | None = None, columns: Ints | None = 
         accurate = inverse is not None and is_well_conditioned(path.point.hessian, inverse)  # type: ignore[arg-type]
         at_rest = separation.is_ruled_out(problem, path)
         if (accurate and at_rest) or not search.repair(path, accurate, at_rest):
-            _check_domain(problem, path)
+            if not problem.family.allows_eta(np.array(path.point.eta_range)).all():
+                raise problem.family.domain_error()
             if inverse is not None:
                 return Solution(search.rows, path, inverse, search.rank, search.limit)
             break
@@ -94,7 +95,7 @@ class _Search:
 
     def look_for_limit(self, path: Path, beta: Floats) -> bool:
         family, decrement = self.problem.family, path.decrement if path.converged else 0.0
-        if not family.side(np.array([0.0, 1.0])).any():
+        if not family.limit_outcomes.any():
             return False
         if separation.separates_all(self.problem, beta):
             raise separation.complete_separation_error(self.problem)
@@ -134,22 +135,6 @@ class _Search:
             return False
         self.problem = replace(self.problem, control=replace(control, steady=True, hessian_cost=0))
         return True
-
-
-def _check_domain(problem: Problem, path: Path) -> None:
-    family = problem.family
-    if family.allows_eta(np.array(path.point.eta_range)).all():
-        return
-    if family.models_events and family.link.name == "log":
-        raise IrlsError(
-            "With the log link, the best fit puts some probabilities at 1, on the boundary, where "
-            "standard errors are not valid. For risk ratios use the family 'poisson' with "
-            "cov_type='HC0' (modified Poisson regression)."
-        )
-    raise ConvergenceError(
-        f"No coefficients were found that give every row a valid mean under the {family.link.name} "
-        "link. Keep the intercept, rescale extreme columns, or use another link."
-    )
 
 
 def _convergence_error(problem: Problem, basis: Basis, path: Path) -> ConvergenceError:

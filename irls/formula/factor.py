@@ -56,7 +56,7 @@ class Factor:
                 return np.asarray(table.columns[name])[None]
             return self._checked(table.columns[name], table.n_rows)
         try:
-            result = self._run(table, memory or Memory(self.learned))
+            result = self.run(table, memory or Memory(self.learned))
             if isinstance(result, Categorical):
                 return self._checked(result, table.n_rows)
             if not hasattr(result, "dtype"):
@@ -82,7 +82,9 @@ class Factor:
             return reason
         return FormulaError(f"Cannot use {self.code}: {str(reason).rstrip('.')}.", self.code)
 
-    def _run(self, table: Table, memory: Memory) -> Any:
+    def run(self, table: Table, memory: Memory) -> Any:
+        """What the code returns on these rows, unchecked."""
+
         def function(name: str) -> Any:
             if name in self.variables:
                 return thaw(self.variables[name])

@@ -60,7 +60,7 @@ def calibration(outcomes: Outcomes, bins: int) -> Calibration:
     return Calibration(*_recalibrate(log_odds, events, others), brier, _table(outcomes, p, bins))
 
 
-def hosmer_lemeshow(outcomes: Outcomes, groups: int) -> Test:
+def hosmer_lemeshow(outcomes: Outcomes, groups: int, held_out: bool) -> Test:
     _require_count("groups", groups, 3)
     if outcomes.is_clustered or not outcomes.are_counts:
         raise IrlsError(
@@ -78,7 +78,8 @@ def hosmer_lemeshow(outcomes: Outcomes, groups: int) -> Test:
     observed = np.add.reduceat([events, others], starts, axis=1)
     expected = np.add.reduceat(totals * scipy.special.expit([log_odds, -log_odds]), starts, axis=1)
     cells = np.where(observed == expected, 0, (observed - expected) ** 2 / expected)
-    return Test.of("Hosmer-Lemeshow", cells.sum(), len(starts) - 2, math.inf)
+    df = len(starts) if held_out else len(starts) - 2  # nothing was fitted to held-out rows
+    return Test.of("Hosmer-Lemeshow", cells.sum(), df, math.inf)
 
 
 def binned_residuals(

@@ -8,7 +8,9 @@ import numpy as np
 from irls.arrays import Floats
 from irls.columns.column import Column
 from irls.columns.table import Table
+from irls.errors import IrlsError
 from irls.formula.encode import Encoder
+from irls.formula.parse import FormulaError
 from irls.inference.variables import constant_column
 from irls.matrix.design import Design
 from irls.model.record import Record
@@ -57,7 +59,13 @@ class Slope:
         step = np.abs(x).clip(self.least, self.most) * self.step
         above, below = x + step, x - step
         weights = scene.weights / (above - below)
-        high, low = (scene.total(self.name, side, weights) for side in (above, below))
+        try:
+            high, low = (scene.total(self.name, side, weights) for side in (above, below))
+        except FormulaError as error:
+            raise IrlsError(
+                f"{self.name} has no slope in some rows, where {error.code} is at the edge of its "
+                "domain, as sqrt(x) is at 0. Compare predict() at chosen values instead."
+            ) from error
         return np.array([high - low])
 
 

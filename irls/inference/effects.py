@@ -57,7 +57,6 @@ def marginal_effects(fit: Fit, at: Any, by: str | list[str] | None, alpha: float
             "jumps and has no slope. Compare predict() at chosen values instead."
         )
     table.attrs.update(
-        response=record.spec.response.factor.code,
         nobs=record.statistics.nobs,
         cov_type=record.method.cov_type,
         n_clusters=record.statistics.n_clusters,

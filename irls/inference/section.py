@@ -118,7 +118,7 @@ def _has_value(factor: Factor, table: Table) -> Mask:
 
     transforms = {name: partial(lenient, transform) for name, transform in TRANSFORMS.items()}
     try:
-        value = replace(factor, variables=transforms | factor.variables)._run(table, memory)
+        value = replace(factor, variables=transforms | factor.variables).run(table, memory)
     except Exception:
         return np.ones(table.n_rows, bool)  # the encoder meets the same error, and explains it
     if factor.levels is None:

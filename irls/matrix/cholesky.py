@@ -19,7 +19,7 @@ class Cholesky:
     lower: Floats
 
     def solve(self, vector: Floats) -> Floats:
-        return lapack.dpotrs(self.lower, vector, lower=1)[0] if len(vector) else vector
+        return lapack.dpotrs(self.lower, vector, True)[0] if len(vector) else vector
 
     def inverse(self) -> Floats:
         if not len(self.lower):
@@ -79,8 +79,9 @@ def factorize(matrix: Floats) -> Factorization | None:
 def _cholesky(matrix: Floats, scale: Floats) -> Cholesky | None:
     if not len(matrix):
         return Cholesky(matrix)
-    lower, failed = lapack.dpotrf(matrix.T, lower=1)
-    sound = not failed and (lower.diagonal() ** 2 / scale).min() > _SMALLEST_PIVOT
+    lower, failed = lapack.dpotrf(matrix.T, True)
+    pivots = lower.diagonal() ** 2 / scale
+    sound = not failed and pivots[pivots.argmin()] > _SMALLEST_PIVOT
     return Cholesky(lower) if sound else None
 
 

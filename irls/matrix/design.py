@@ -1,6 +1,7 @@
 """The design matrix X, offered as a few operations. Its full array never exists."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ BLOCK_ROWS = 2**15
 _BLOCK_VALUES = 2**21
 
 
-@dataclass(slots=True)
+@dataclass
 class Design:
     """Dense and coded columns, of which only the `picked` count, if that is given."""
 
@@ -30,7 +31,7 @@ class Design:
     def n_columns(self) -> int:
         return self.n_stored if self.picked is None else len(self.picked)
 
-    @property
+    @cached_property
     def block_rows(self) -> int:
         """Rows that stay in cache, but enough of them to outweigh a block's sums by cell."""
         in_cache = min(BLOCK_ROWS, max(4096, _BLOCK_VALUES // (len(self.dense.columns) + 1)))
@@ -86,14 +87,9 @@ class Design:
     def gram(self, weights: Floats) -> Gram:
         """X′WX."""
         blocks = [self.dense.gram(weights)]
+        weighted = self.dense.scaled(weights) if self.coded else np.empty((0, 0))
         for position, part in enumerate(self.coded):
-            if (
-                position == 0
-                or part.values is not None
-                or self.coded[position - 1].values is not None
-            ):
-                scaled = self.dense.scaled(part.times(weights))
-            sums = [part.cells.sums(column) for column in scaled]
+            sums = [part.cells.sums(part.times(column)) for column in weighted]
             blocks.append(np.array(sums).reshape(len(sums), part.cells.count).T)
             blocks += [part.cross(other, weights) for other in self.coded[: position + 1]]
         codings = [part.coding for part in self.coded]

@@ -22,6 +22,8 @@ class Gram:
         return replace(self, blocks=[a + b for a, b in zip(self.blocks, other.blocks, strict=True)])
 
     def to_array(self) -> Floats:
+        if self.picked is None and self.dense_columns.tolist() == list(range(self.n_columns)):
+            return self.blocks[0]
         gram, dense = np.zeros((self.n_columns, self.n_columns)), self.dense_columns
         blocks = iter(self.blocks)
         gram[dense[:, None], dense] = next(blocks)

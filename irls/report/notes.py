@@ -22,9 +22,9 @@ def separation_note(record: Record) -> str | None:
     if (limit := record.estimate.limit) is None:
         return None
     names = listing((record.spec.column_names[j] for j in limit.columns), 20, str)
-    penalty = "firth=True" if record.family.name == "binomial" else "ridge="
-    if record.family.models_events and penalty != "ridge=" and record.family.link.name != "logit":
-        penalty = "ridge=, or a logit with firth=True"
+    penalty = "firth=True" if record.family.takes_firth else "ridge="
+    if record.family.models_events and not record.family.takes_firth:
+        penalty += " or a logit with firth=True"
     return (
         f"Separation: the model predicts {counted(limit.nobs, 'row')} perfectly, so there is no "
         f"finite estimate for {names}. The other estimates are exact. For finite ones use "

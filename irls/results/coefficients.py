@@ -11,6 +11,7 @@ from irls.inference import hypotheses
 from irls.inference.distributions import Test, two_sided_p, wald_columns
 from irls.inference.effects import marginal_effects
 from irls.inference.profile import profile_intervals
+from irls.report.description import modelled
 from irls.report.ratios import ratio_table
 from irls.results.statistics import Statistics
 
@@ -182,4 +183,6 @@ class Coefficients(Statistics):
         1    exam2    dY/dX
         """
         with self._working("Marginal effects"):
-            return marginal_effects(self._rows_for("marginal_effects()"), at, by, alpha)
+            effects = marginal_effects(self._rows_for("marginal_effects()"), at, by, alpha)
+        effects.attrs["response"] = modelled(self._record)
+        return effects

@@ -431,7 +431,7 @@ checks$hosmer_lemeshow <- function(spec, data = NULL, groups = 10) {
   group <- cut(d$p, unique(signif(quantile(d$p, 0:groups / groups), 12)), include.lowest = TRUE)
   observed <- rowsum(cbind(d$y, 1 - d$y), group)
   expected <- rowsum(cbind(d$p, 1 - d$p), group)
-  chi_square_test(sum((observed - expected)^2 / expected), nrow(observed) - 2)
+  chi_square_test(sum((observed - expected)^2 / expected), nrow(observed) - 2 * is.null(data))
 }
 
 checks$confusion_matrix <- function(spec, data = NULL, threshold = 0.5) {
