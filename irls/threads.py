@@ -51,7 +51,7 @@ class _SerialBlas(ContextDecorator):
         with self.lock:
             if not self.users:
                 self.before = [library.num_threads for library in _blas_libraries()]
-                self._set([1] * len(self.before))
+                self.hold()
             self.users += 1
 
     def __exit__(self, *error: object) -> None:
@@ -60,9 +60,15 @@ class _SerialBlas(ContextDecorator):
             if not self.users:
                 self._set(self.before)
 
+    def hold(self) -> None:
+        """Set the limit. Each worker does so too, as some libraries keep it by thread."""
+        self._set([1] * len(_blas_libraries()))
+
     def _set(self, counts: list[int]) -> None:
         for library, count in zip(_blas_libraries(), counts, strict=True):
-            library.set_num_threads(count)
+            # In recent threadpoolctl, OpenBLAS's public setter obeys only the first thread that
+            # used it. Fits start and end in any thread, and take turns by the lock here.
+            getattr(library, "_real_set_num_threads", library.set_num_threads)(count)
 
     def reset_after_fork(self) -> None:
         if self.users:
@@ -99,7 +105,10 @@ def in_threads(function: Callable[[T], R], items: Sequence[T], worth: bool = Tru
 
 
 def _in_pool(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-    with serial_blas, ThreadPoolExecutor(threads := thread_count()) as pool:
+    with (
+        serial_blas,
+        ThreadPoolExecutor(threads := thread_count(), "irls", serial_blas.hold) as pool,
+    ):
         # A short queue bounds the memory of waiting results, and the wait after Ctrl-C.
         queue: deque[Future[R]] = deque()
         for item in items:

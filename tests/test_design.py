@@ -41,16 +41,16 @@ formulas = st.builds(
 )
 
 
-def coded(formula):
+def coded(formula, frame=DATA):
     data = load_data(
-        formula, DATA, find_family("binomial", None), Reading(None, {}, "drop"), {}, ENV
+        formula, frame, find_family("binomial", None), Reading(None, {}, "drop"), {}, ENV
     )
     return data.spec.column_names, data.rows.whole("A test").design
 
 
-def assert_is_patsys(formula):
-    names, design = coded(formula)
-    expected = patsy.dmatrices(formula, DATA, eval_env=patsy.EvalEnvironment([ENV]))[1]
+def assert_is_patsys(formula, frame=DATA):
+    names, design = coded(formula, frame)
+    expected = patsy.dmatrices(formula, frame, eval_env=patsy.EvalEnvironment([ENV]))[1]
     assert names == expected.design_info.column_names
     assert_allclose(design.dot(np.eye(len(names))), expected, rtol=1e-9, atol=1e-11)
 
@@ -88,6 +88,11 @@ def test_operations_equal_the_arrays(formula, rebased):
     assert_allclose(design.quadratic(matrix), ((full @ matrix) * full).sum(axis=1), **tolerance)
     rows = np.array([5, 3, 190])
     assert_allclose(design.take(rows).dot(matrix[0]), full[rows] @ matrix[0], **tolerance)
+
+
+@pytest.mark.parametrize("spline", [f for f in FACTORS if f.startswith(("bs", "cr", "cc"))])
+def test_splines_on_many_rows(spline):
+    assert_is_patsys(f"y ~ {spline}", simulate(3000))
 
 
 def test_a_large_factor_is_eliminated_exactly():

@@ -19,7 +19,11 @@ from tests.conftest import ROOT
 matplotlib.use("agg")
 
 MODULES = [module.name for module in pkgutil.walk_packages(irls.__path__, "irls.")]
-PAGES = [p for p in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if "```python" in p.read_text("utf-8")]
+PAGES = [
+    p
+    for p in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+    if "```python" in p.read_text("utf-8")
+]
 
 
 @pytest.fixture(autouse=True)

@@ -188,7 +188,8 @@ def test_a_result_is_frozen_and_the_data_untouched(data, monkeypatch):
     power += 1
     monkeypatch.setitem(globals(), "CUT", 2)
     data.loc[:, ["x", "z", "y", "w"]] = 0
-    fit.params.iloc[0] = fit.cost_trace[0] = 99
+    params = fit.params
+    params.iloc[0] = fit.cost_trace[0] = 99
     for result in (fit, pickle.loads(pickle.dumps(fit))):
         assert_series_equal(result.predict(before), expected[0])
         assert_series_equal(result.resid_pearson, expected[1])

@@ -1,7 +1,7 @@
 """One column of any pandas or NumPy type, reduced to the few kinds that a model needs."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -81,7 +81,7 @@ def _read_objects(name: str, values: Any) -> tuple[Column, Mask | None]:
             "Give it one value a row."
         ) from error
     labels, missing = _without_blanks(Labels(codes, distinct))
-    kind = pd.api.types.infer_dtype(labels.levels)
+    kind = pd.api.types.infer_dtype(np.fromiter(labels.levels, object))
     if kind in _NUMBERS or kind == "boolean":
         plain = np.array([*labels.levels, False], dtype=None if kind != "decimal" else float)
         return (plain.astype(float) if plain.dtype == object else plain)[labels.codes], missing
@@ -93,13 +93,19 @@ def _read_objects(name: str, values: Any) -> tuple[Column, Mask | None]:
 
 
 def _factorize(array: Any) -> tuple[Ints, list[Any]]:
+    if isinstance(array, pd.arrays.ArrowExtensionArray) and array.dtype.kind in "OU":
+        # pandas' wrapper around this would make two more copies of the codes.
+        encoded = cast(Any, array).__arrow_array__().dictionary_encode().combine_chunks()
+        levels, codes = encoded.dictionary.to_pylist(), encoded.indices
+        codes = codes.fill_null(-1) if codes.null_count else codes
+        return codes.to_numpy().astype(code_type(len(levels))), levels
     in_numpy = isinstance(array, np.ndarray | pd.arrays.NumpyExtensionArray)
     objects = np.asarray(array) if in_numpy else np.empty(0)
     # Parsers share one object among equal strings, and addresses hash far faster than text.
     if objects.dtype == object and 0 < len(set(map(id, objects[1000:3000]))) < 1500:
-        codes, addresses = pd.factorize(np.frombuffer(objects.tobytes(), np.intp))
+        codes, addresses = pd.factorize(np.frombuffer(objects.tobytes(), np.intp), size_hint=2000)
         examples = np.empty(len(addresses), np.intp)
-        examples[codes] = np.arange(len(codes))
+        examples[codes] = np.arange(len(codes), dtype=code_type(len(codes)))
         recode, distinct = pd.factorize(objects[examples])
         return recode.astype(code_type(len(distinct))).take(codes), distinct.tolist()
     codes, distinct = pd.factorize(array)

@@ -19,13 +19,16 @@ from irls.families.probability_links import (
 )
 
 
+_HALF, _ONE = np.array(0.5), np.array(1.0)  # arrays, which NumPy need not convert
+
+
 def logit_terms(eta: Floats, y: Floats) -> Terms:
     """Loss log(1 + e^η) − yη, score y − p and curvature p(1 − p), exact in both tails."""
-    odds = np.exp(np.copysign(eta, -1.0))  # of the less likely outcome, so at most 1
-    surprise = y - ~np.signbit(eta)  # y less the more likely outcome
+    odds = np.exp(-np.abs(eta))  # of the less likely outcome, so at most 1
+    surprise = y - (_HALF + np.copysign(_HALF, eta))  # y less the more likely outcome
     loss = np.log1p(odds)
     loss -= surprise * eta
-    total = odds + 1
+    total = odds + _ONE
     unlikely = np.divide(odds, total, out=odds)
     surprise += np.copysign(unlikely, eta)
     return Terms(loss, surprise, np.divide(unlikely, total, out=total))

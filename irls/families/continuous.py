@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from irls.arrays import Floats, Mask
-from irls.families.family import Family
+from irls.families.family import Family, Terms
 from irls.families.links import Identity, Inverse, InverseSquared, Log
 
 
@@ -56,6 +56,13 @@ class Gamma(PositiveFamily):
     def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
         ratio = y / mean
         return ratio - 1 - np.log(ratio)
+
+    def terms(self, eta: Floats, y: Floats, expected: bool = False) -> Terms:
+        if self.is_canonical:
+            return super().terms(eta, y, expected)
+        ratio = y * np.exp(-eta)  # under the log link, μ′ and V cancel
+        score = ratio - 1
+        return Terms(score - np.log(ratio), score, np.ones_like(ratio) if expected else ratio)
 
     def variance(self, mean: Floats) -> Floats:
         return mean**2

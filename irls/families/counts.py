@@ -1,6 +1,7 @@
 """Families for counts."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -55,7 +56,7 @@ class NegativeBinomial(Poisson):
     name = "negative_binomial"
     extra_parameters = 1
 
-    @property
+    @cached_property
     def is_canonical(self) -> bool:
         return self.theta == np.inf
 

@@ -81,7 +81,7 @@ class Family(ABC):
         """+1 where the loss falls to 0 as η → +∞, −1 where as η → −∞, and otherwise 0."""
         return np.where((y == 0) & isinstance(self.link, Log), -1.0, 0.0)
 
-    @property
+    @cached_property
     def is_canonical(self) -> bool:
         """Whether the observed information is the expected information."""
         return self.link.name == self.links[0].name

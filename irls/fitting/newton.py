@@ -62,7 +62,7 @@ def minimize(
 
         if curvature is not None:
             step = -curvature.solve(point.gradient)  # β ← β − H⁻¹g
-            decrements.append(-float(point.gradient @ step))
+            decrements.append(-float(point.gradient.dot(step)))
             done = exact and _is_small(decrements, control)
             if done and (not control.steady or is_steady(objective, point, step)):
                 return Path(path.betas, path.losses, point, exact, decrements[-1])

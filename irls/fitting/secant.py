@@ -50,4 +50,4 @@ def hessian_pays(decrements: list[float], fresh: bool, tolerance: float, cost: f
     if fresh:
         rate *= 0.01  # it does better than the one whose rate was measured
     steps_left = math.log(tolerance / decrements[-1]) / math.log(rate)
-    return not 0.95 < steps_left < cost + 3.5
+    return not 0.95 < steps_left < cost + 2

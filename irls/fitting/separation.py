@@ -94,7 +94,9 @@ def settle(
             if nobs == problem.totals.nobs:
                 raise complete_separation_error(problem)
             limit = Limit(found.null_space, whitening, normals, direction, nobs)
-            return Separation(limit, rows.apply(partial(_excluding_limit, limit)), found.basis)
+            return Separation(
+                limit, rows.apply(partial(_excluding_moved, limit.null_space)), found.basis
+            )
         # No direction may move the stuck rows, so they and all in their span are cleared.
         free = scipy.linalg.null_space(triangle(stuck), rcond=cones.TOLERANCE)
         suspects = partial(_still_free, suspects, found.null_space.directions @ whitening, free)
@@ -120,8 +122,8 @@ def _excluding(suspects: Suspects, batch: Batch) -> Batch:
     return batch.excluding(suspects(batch))
 
 
-def _excluding_limit(limit: Limit, batch: Batch) -> Batch:
-    return batch.excluding(limit.reaches(batch.design))
+def _excluding_moved(space: NullSpace, batch: Batch) -> Batch:
+    return batch.excluding(space.moves(batch.design, TIE_TOLERANCE))
 
 
 def _collect(others: Rows, family: Family, space: NullSpace) -> tuple[Floats, float]:

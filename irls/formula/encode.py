@@ -35,11 +35,12 @@ class Encoder:
         pieces: list[Array] = []
         columns: list[int] = []
         coded: list[Coded] = []
-        stacked, place_of = self.table.stacked, {}
+        stacked, place_of = dict.fromkeys(self.table.stacked), {}
         for block in self.spec.blocks:
             if len(block.numeric) == len(block.columns) == 1 and not block.categorical:
-                name = self.spec.factors[block.numeric[0][0]].expression.column
-                if name in self.table.ordinary and name not in place_of:
+                factor = self.spec.factors[block.numeric[0][0]]
+                if (name := factor.expression.column) in stacked and name not in place_of:
+                    self._value(factor)  # checks it
                     place_of[name] = block.columns[0]
                     continue
             if block.coding and block.is_coded:
@@ -51,7 +52,7 @@ class Encoder:
         pieces = _dummies_joined(pieces)
         for first, last in _runs([name in place_of for name in stacked]):
             pieces.append(self.table.stack[first:last])
-            columns += [place_of[name] for name in stacked[first:last]]
+            columns += [place_of[name] for name in self.table.stacked[first:last]]
         n_rows = self.table.n_rows
         if n_rows * len(columns) < _JOINED_VALUES:
             pieces = [np.concatenate(pieces or [np.empty((0, n_rows))], dtype=np.float64)]

@@ -64,7 +64,11 @@ class Factor:
             if result.ndim == 0:
                 raise IrlsError("it gives a single value, not one for each row")
             column, missing = read_column(self.code, result)
-        except (Unlearned, Warning):
+        except Unlearned:
+            if memory is None:
+                raise self.refusal("what it learned at the fit is missing. Fit again") from None
+            raise
+        except Warning:
             raise
         except Exception as error:
             reason = error if isinstance(error, IrlsError) else f"{type(error).__name__}: {error}"

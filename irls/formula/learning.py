@@ -63,23 +63,23 @@ class Memory:
                     "yourself, as in knots=[30, 45, 60]"
                 )
             shares = np.linspace(0, 1, count + 2)[1:-1]
-            if distinct or copies is None:
-                return Known(np.quantile(np.unique(x()) if distinct else x(), shares).tolist())
-            return Known(weighted_quantiles(x(), copies, shares).tolist())
+            if distinct:
+                return Known(quantiles(np.unique(x()), None, shares).tolist())
+            return Known(quantiles(x(), copies, shares).tolist())
 
         return list(self(observe)) if count else []
 
 
-def weighted_quantiles(x: Floats, copies: Floats, shares: Floats) -> Floats:
-    """R's default quantiles of the data with each row repeated `copies` times."""
-    order = np.argsort(x)
-    ends = np.cumsum(copies[order])
-    position = shares * (ends[-1] - 1)
-    below, above = (
-        x[order[np.searchsorted(ends, rounded(position), side="right").clip(max=len(x) - 1)]]
-        for rounded in (np.floor, np.ceil)
-    )
-    return np.asarray(below + (position - np.floor(position)) * (above - below))
+def quantiles(x: Floats, copies: Floats | None, shares: Floats) -> Floats:
+    """R's default quantiles, of the data with each row repeated `copies` times."""
+    position = shares * ((len(x) if copies is None else copies.sum()) - 1)
+    ranks = np.array([np.floor(position), np.ceil(position)], dtype=np.intp)
+    if copies is None:
+        below, above = np.sort(x)[ranks]  # NumPy sorts faster than it selects several values
+    else:
+        order = np.argsort(x)
+        below, above = x[order[np.searchsorted(np.cumsum(copies[order]), ranks, side="right")]]
+    return np.asarray(below + position % 1 * (above - below))
 
 
 @dataclass

@@ -102,7 +102,7 @@ def _which_event_error(name: str, values: list[Any]) -> IrlsError:
 def check_range(name: str, y: Floats, family: Family) -> None:
     """Refuse a numeric response that the family does not allow."""
     allowed = family.allows(y)
-    if allowed.all():
+    if np.count_nonzero(allowed) == len(y):
         return
     advice = "Correct or drop those rows, or choose another family."
     if family.models_events:

@@ -6,7 +6,6 @@ from irls.columns.table import Table, is_numeric
 from irls.errors import IrlsError
 from irls.formula.allowed import aggregates, is_plain_arithmetic
 from irls.formula.factor import Factor, Value
-from irls.formula.learning import Unlearned
 from irls.formula.levels import Categorical
 
 
@@ -25,7 +24,7 @@ def is_rowwise(factor: Factor, table: Table, value: Value) -> bool:
     rows |= {int(pick(values)) for values in ranked for pick in (np.argmin, np.argmax)}
     try:
         return all(_agree(factor.evaluate(used.take(slice(i, i + 1))), value, i) for i in rows)
-    except (IrlsError, Unlearned):
+    except IrlsError:
         return False
 
 

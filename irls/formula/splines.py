@@ -1,4 +1,4 @@
-"""Spline bases: patsy's `bs`, `cr`, `cc` and `te`, and R's `ns`. SciPy evaluates them."""
+"""Spline bases: patsy's `bs`, `cr`, `cc` and `te`, and R's `ns`."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +10,8 @@ import scipy
 from irls.arrays import Floats
 from irls.errors import IrlsError, warn
 from irls.formula.learning import Memory, Moments
-from irls.formula.transforms import by_blocks, numbers, whole_number
+from irls.formula.pieces import evaluate, with_straight_ends
+from irls.formula.transforms import numbers, whole_number
 
 
 def bs(
@@ -36,7 +37,7 @@ def bs(
         )
     edges = np.concatenate([[low] * (degree + 1), inner, [high] * (degree + 1)])
     columns = np.eye(len(edges) - degree - 1)[:, 0 if include_intercept else 1 :]
-    return by_blocks(_b_spline(edges, columns, degree), x, columns.shape[1])
+    return evaluate(_b_spline(edges, columns, degree), edges, degree, x)
 
 
 def ns(
@@ -55,8 +56,7 @@ def ns(
     edges = np.concatenate([[low] * 4, _inner_knots(knots, low, high), [high] * 4])
     columns = np.eye(len(edges) - 4)[:, 1:]
     columns = columns @ _satisfying(_b_spline(edges, columns, 3)([low, high], nu=2))
-    spline = _b_spline(edges, columns, 3)
-    return by_blocks(partial(_with_straight_ends, spline, low, high), x, columns.shape[1])
+    return with_straight_ends(_b_spline(edges, columns, 3), edges, x)
 
 
 def _cubic_regression(
@@ -84,8 +84,10 @@ def _cubic_regression(
     def basis(values: Floats) -> Floats:
         ends = "periodic" if cyclic else "natural"
         spline: Any = scipy.interpolate.CubicSpline(edges, values, bc_type=ends)  # type: ignore[call-overload]
-        evaluate = spline if cyclic else partial(_with_straight_ends, spline, low, high)
-        return by_blocks(evaluate, x, values.shape[1])
+        if cyclic:
+            spline.extrapolate = True  # its own wrapping could round a knot into the piece before
+            return evaluate(spline, edges, 3, low + (x - low) % (high - low))
+        return with_straight_ends(spline, edges, x)
 
     if constraints is not None:
         at_knots = at_knots @ _constrained(learn, constraints, lambda: basis(at_knots))
@@ -152,14 +154,6 @@ def _b_spline(edges: Floats, columns: Floats, degree: int) -> Any:
     last = np.count_nonzero(edges == edges[-1]) - degree - 1
     edges, columns = edges[first : len(edges) - last], columns[first : len(columns) - last]
     return scipy.interpolate.BSpline(edges, columns, degree)
-
-
-def _with_straight_ends(spline: Any, low: float, high: float, x: Floats) -> Floats:
-    inside = x.clip(low, high)
-    values: Floats = spline(inside)
-    if len(outside := np.flatnonzero(x != inside)):
-        values[outside] += (x - inside)[outside, None] * spline(inside[outside], nu=1)
-    return values
 
 
 def _constrained(learn: Memory, constraints: Any, basis: Callable[[], Floats]) -> Floats:

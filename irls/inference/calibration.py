@@ -13,7 +13,7 @@ from irls.errors import ConvergenceError, IrlsError, counted, warn
 from irls.families import find_family
 from irls.families.probability_links import ProbabilityLink
 from irls.fitting.newton import Control, minimize
-from irls.formula.learning import weighted_quantiles
+from irls.formula.learning import quantiles
 from irls.inference.distributions import Test, critical_value
 from irls.inference.outcomes import Outcomes, sort_into_ties
 from irls.matrix.dense import Dense
@@ -118,7 +118,7 @@ def _quantile_groups(counts: Floats, groups: int) -> Ints:
     """Each group's first run, as R's `cut(p, unique(quantile(p)), include.lowest = TRUE)`."""
     ranks = np.arange(len(counts), dtype=np.float64)
     shares = np.linspace(0, 1, min(groups, round(counts.sum())) + 1)
-    breaks = np.unique(weighted_quantiles(ranks, counts, shares).round(7))
+    breaks = np.unique(quantiles(ranks, counts, shares).round(7))
     return np.unique(np.append(0, breaks[1:-1].astype(np.intp) + 1))
 
 

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass, replace
 
+from typing import Any
+
 import numpy as np
+import scipy
 
 from irls.arrays import Array, Floats, Ints, Selection
 
@@ -17,7 +20,14 @@ class Cells:
 
     def sums(self, values: Floats | None) -> Floats:
         """The sum of `values` in each cell, or the number of rows."""
-        return np.bincount(self.codes, values, self.count).astype(np.float64, copy=False)
+        sums = np.zeros(self.count)
+        np.add.at(sums, self.codes, 1.0 if values is None else values)
+        return sums
+
+    def indicator(self, values: Floats) -> "scipy.sparse.csc_array":
+        """The sparse (cells, rows) matrix that has each row's value in its cell."""
+        entries: Any = values, self.codes, np.arange(len(values) + 1)
+        return scipy.sparse.csc_array(entries, shape=(self.count, len(values)))
 
     def take(self, rows: Selection) -> "Cells":
         return Cells(self.factors, self.codes[rows], self.count)
@@ -44,6 +54,12 @@ class Coding:
         effects = np.zeros((self.n_cells, *beta.shape[1:]))
         effects[self.contrast] = beta[self.columns]
         return effects
+
+    def matrix(self) -> Floats:
+        """The contrast as a (cells, columns) matrix."""
+        if self.contrast.ndim == 2:
+            return self.contrast
+        return np.asarray(np.arange(self.n_cells)[:, None] == self.contrast, dtype=np.float64)
 
     def contract(self, sums: Floats) -> Floats:
         """Sums by column, from sums by cell along the first axis."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from irls.arrays import Array, Floats, Ints, Selection, chunks
 
+_LONG_RESULT = 512
 _SMALL_GRAM_VALUES = 2**13
 _GRAM_CHUNK_VALUES = 2**19
 
@@ -14,6 +15,17 @@ def _times(piece: Array, beta: Floats) -> Floats:
     # NumPy's matmul takes a slow path when the inner dimension is 1.
     product: Floats = np.multiply.outer(piece[0], beta[0]) if len(piece) == 1 else piece.T @ beta
     return product
+
+
+def _sums(piece: Array, vector: Floats) -> Floats:
+    """`piece @ vector`, in runs of rows: NumPy lets other threads work only if a result is long."""
+    if piece.size < 2**17 or not 3 <= len(piece) < _LONG_RESULT:
+        return np.asarray(piece @ vector)
+    n_runs = -(-_LONG_RESULT // len(piece))
+    end = len(vector) - len(vector) % n_runs
+    runs = piece[:, :end].reshape(len(piece), n_runs, -1).transpose(1, 0, 2)
+    by_run = runs @ vector[:end].reshape(n_runs, -1, 1)
+    return np.asarray(by_run.sum(axis=0)[:, 0] + piece[:, end:] @ vector[end:])
 
 
 @dataclass(slots=True)
@@ -44,8 +56,8 @@ class Dense:
 
     def tdot(self, vector: Floats) -> Floats:
         if len(self.pieces) == 1:
-            return np.asarray(self.pieces[0] @ vector)
-        return np.concatenate([piece @ vector for piece in self.pieces])
+            return _sums(self.pieces[0], vector)
+        return np.concatenate([_sums(piece, vector) for piece in self.pieces])
 
     def scaled(self, factor: Floats, rows: slice = slice(None)) -> Floats:
         """All the columns as one array, each row of the data multiplied by its factor."""
@@ -58,15 +70,23 @@ class Dense:
             start += len(piece)
         return scaled
 
+    def by_row(self) -> Floats:
+        """All the columns as one (rows, columns) array."""
+        rows, start = np.empty((self.pieces[0].shape[1], len(self.columns))), 0
+        for piece in self.pieces:
+            rows[:, start : start + len(piece)] = piece.T
+            start += len(piece)
+        return rows
+
     def gram(self, weights: Floats) -> Floats:
         """X′WX. If large, as S·S′ with S = X′√W, which BLAS computes in half the operations."""
         if len(self.pieces) == 1 and (piece := self.pieces[0]).size < _SMALL_GRAM_VALUES:
-            return np.asarray((piece * weights) @ piece.T)
+            return np.asarray((piece * weights).dot(piece.T))
         if weights.min() < 0:
             return self.gram(np.maximum(weights, 0)) - self.gram(np.maximum(-weights, 0))
         root, total = np.sqrt(weights), None
         for rows in chunks(len(weights), max(1024, _GRAM_CHUNK_VALUES // (len(self.columns) + 1))):
             scaled = self.scaled(root, rows)
-            product = scaled @ scaled.T
+            product = np.dot(scaled, scaled.T)  # unlike @, this lets other threads run
             total = product if total is None else np.add(total, product, out=total)
         return np.asarray(total)

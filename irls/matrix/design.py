@@ -13,7 +13,7 @@ from irls.matrix.coded import Cells, Coded, Coding
 from irls.matrix.dense import Dense
 from irls.matrix.gram import Gram
 
-BLOCK_ROWS = 2**15
+BLOCK_ROWS = 2**16
 _BLOCK_VALUES = 2**21
 
 
@@ -87,10 +87,9 @@ class Design:
     def gram(self, weights: Floats) -> Gram:
         """X′WX."""
         blocks = [self.dense.gram(weights)]
-        weighted = self.dense.scaled(weights) if self.coded else np.empty((0, 0))
+        dense = self.dense.by_row() if self.coded else np.empty((0, 0))
         for position, part in enumerate(self.coded):
-            sums = [part.cells.sums(part.times(column)) for column in weighted]
-            blocks.append(np.array(sums).reshape(len(sums), part.cells.count).T)
+            blocks.append(part.cells.indicator(part.times(weights)) @ dense)
             blocks += [part.cross(other, weights) for other in self.coded[: position + 1]]
         codings = [part.coding for part in self.coded]
         return Gram(blocks, self.n_stored, self.dense.columns, codings, self.picked)
@@ -164,6 +163,9 @@ def _entries(matrix: Floats, left: Coded, right: Coded) -> Floats:
     if left.coding.contrast.ndim == right.coding.contrast.ndim == 1:
         rows, columns = (_marked_column(p.coding).take(p.cells.codes) for p in (left, right))
         return np.asarray(matrix[rows, columns] * ((rows >= 0) & (columns >= 0)))
+    if left is right:
+        beside = left.coding.expand(matrix[:, left.coding.columns])
+        return np.asarray((beside * left.coding.contrast).sum(axis=1).take(left.cells.codes))
     by_cell = left.coding.expand(right.coding.expand(matrix).T)
     return by_cell[left.cells.codes, right.cells.codes]
 

@@ -39,7 +39,8 @@ def _place(gram: Floats, left: Coding, right: Coding, sums: Floats) -> None:
         cells, rows, columns = np.intersect1d(left.contrast, right.contrast, return_indices=True)
         _mirror(gram, left.columns[rows], right.columns[columns], sums[cells])
     else:
-        block = right.contract(left.contract(np.diag(sums) if sums.ndim == 1 else sums).T)
+        by_cell = left.contract(sums).T if sums.ndim == 2 else sums[:, None] * left.matrix()
+        block = right.contract(by_cell)
         _mirror(gram, right.columns[:, None], left.columns, block)
 
 

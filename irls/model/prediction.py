@@ -132,7 +132,8 @@ def held_out(record: Record, data: Any) -> Batch:
             warn(
                 f"The held-out data has no column for {option} ({name}), so its rows count equally."
             )
-            inputs = replace(inputs, **{option: None})
+            absent: dict[str, Any] = {option: None}
+            inputs = replace(inputs, **absent)
     weights = [name for name in inputs.columns if name != inputs.offset]
     names = [*spec.response.factor.columns, *spec.variables, *spec.offset_columns, *weights]
     table = _read(spec, frame, names, {}, weights)

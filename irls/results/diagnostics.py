@@ -109,7 +109,9 @@ class Diagnostics(Predictions):
         8
         """
         with self._working("Calibration"):
-            return hosmer_lemeshow(self._outcomes("hosmer_lemeshow()", data), groups, data is not None)
+            return hosmer_lemeshow(
+                self._outcomes("hosmer_lemeshow()", data), groups, data is not None
+            )
 
     def confusion_matrix(self, threshold: float = 0.5, data: Any = None) -> pd.DataFrame:
         """Weighted counts of observed (rows) against predicted (columns), the event last.

@@ -53,7 +53,7 @@ class Batch:
 
     def total(self, values: Floats) -> float:
         """The weighted sum."""
-        return float(values.sum() if self.weights is None else values @ self.weights)
+        return float(np.add.reduce(values) if self.weights is None else values.dot(self.weights))
 
     def per_copy(self, values: Floats) -> Floats:
         """A row's weighted amount, shared among the copies that it stands for."""

@@ -55,7 +55,6 @@ def load_data(
         spec, census, values = learn_spec(
             plan, tables.reduce, in_memory, family.models_events, reading
         )
-        tables = tables if in_memory else tables.apply(_laid_out_alike)
         batches = tables.apply(partial(make_batch, spec, family, values))
         rows = Rows(batches, census.used, Basis.of(len(spec.column_names)))
         share = _sample_share(rows.n_rows, len(rows.basis))
@@ -66,15 +65,6 @@ def load_data(
     if samples:
         rows.sample = Batch.concatenate(samples)
     return Data(spec, census, rows, totals)
-
-
-def _laid_out_alike(table: Table) -> Table:
-    """Mark as ordinary all the stacked columns, which learning the spec has checked.
-
-    A design stores the others apart, and one that is all zeros in a partition would be among
-    them. Sums over partitions need the same order of columns in each.
-    """
-    return replace(table, ordinary=frozenset(table.stacked))
 
 
 def _sample_share(n_rows: int, n_columns: int) -> float:

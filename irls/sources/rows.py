@@ -32,14 +32,15 @@ class Rows:
     n_rows: int
     basis: Basis
     sample: Batch | None = None
+    is_sample: bool = False
 
     @classmethod
     def of(cls, batch: Batch) -> "Rows":
-        return cls(InMemory(batch), len(batch), Basis.of(batch.design.n_columns))
+        return cls(InMemory(batch), len(batch), Basis.of(batch.design.n_columns), is_sample=True)
 
     def along(self, basis: Basis) -> "Rows":
         """The same rows in other coordinates."""
-        return Rows(self.partitions, self.n_rows, basis, self.sample)
+        return Rows(self.partitions, self.n_rows, basis, self.sample, self.is_sample)
 
     def apply(self, function: Callable[[Batch], Batch]) -> "Rows":
         """These rows changed by a function, which sees the model's own columns."""
@@ -53,7 +54,8 @@ class Rows:
     def sum_whole(self, function: Callable[[Batch], R]) -> R:
         """The sum of a function over whole partitions, in the model's own columns."""
         total = self.partitions.reduce(function)
-        count_pass()
+        if not self.is_sample:
+            count_pass()
         return total
 
     def frame(self, function: Callable[[Batch], Floats], columns: Sequence[str]) -> Any:
@@ -74,7 +76,7 @@ class Rows:
 class Sums(tuple[Any, ...]):
     """Several results of a pass, which add element by element."""
 
-    def __add__(self, other: tuple[Any, ...]) -> "Sums":  # type: ignore[override]
+    def __add__(self, other: tuple[Any, ...]) -> "Sums":
         return Sums(a + b for a, b in zip(self, other, strict=True))
 
 

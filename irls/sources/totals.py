@@ -31,7 +31,7 @@ class Totals:
     def of(cls, family: Family, trials_column: str | None, batch: Batch) -> "Totals":
         y, weights = batch.y, batch.weights
         saturated_loss, constant, n_fractional = 0.0, 0.0, 0
-        if not family.models_events or (y * (1 - y)).any():
+        if not family.models_events or np.count_nonzero(y * y != y):
             trials = None if trials_column is None else batch.table.numbers(trials_column)
             # Trials are the size of a binomial count, and other weights then repeat the count.
             repeated = batch.weighted(np.ones_like(y))
@@ -50,8 +50,8 @@ class Totals:
             saturated_loss,
             constant,
             n_fractional,
-            float(y.min()),
-            float(y.max()),
+            y.item(y.argmin()),
+            y.item(y.argmax()),
             1.0 if weights is None else float(weights.min()),
             [np.array([cells.sums(weighted_y), cells.sums(weights)]) for cells in groups],
         )
