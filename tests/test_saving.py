@@ -19,7 +19,9 @@ import irls
 from irls.families import FAMILIES
 from irls.fitting import cones
 from irls.model.record import Trace
+from irls.results.comparing import fingerprint
 from tests.conftest import ROOT, simulate
+from tests.fixtures import generate
 from tests.fixtures.generate import (
     CODE,
     FOLDER,
@@ -417,3 +419,10 @@ def test_pickle_keeps_the_rows_and_the_callers_names(data):
     assert copied.predict(data).equals(fit.predict(data))
     for use in (irls.Result.anova, irls.Result.influence, irls.Result.marginal_effects):
         pd.testing.assert_frame_equal(use(copied), use(fit), rtol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["logit", "trials"])
+def test_a_version_1_file_still_knows_its_rows(name):
+    loaded = irls.load(generate.FOLDER / f"{name}.json")
+    refit = generate.fitted(name, generate.extended(simulate()))
+    assert fingerprint(loaded) == fingerprint(refit)

@@ -18,7 +18,6 @@ from irls.families.probability_links import (
     Probit,
 )
 
-
 _HALF, _ONE = np.array(0.5), np.array(1.0)  # arrays, which NumPy need not convert
 
 

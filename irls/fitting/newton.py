@@ -34,13 +34,17 @@ class Control:
 
 @dataclass(slots=True)
 class Path:
-    """Where the solver went. If it converged, `curvature` is the Hessian at the last point."""
+    """Where the solver went. If it converged, `curvature` is the Hessian at the last point.
+
+    That is the expected information if `scored`, and otherwise the observed.
+    """
 
     betas: list[Floats]
     losses: list[float]
     point: Point
     curvature: Factorization | None = None
     decrement: float = math.inf
+    scored: bool = False
 
     @property
     def converged(self) -> bool:

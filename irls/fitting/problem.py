@@ -40,8 +40,8 @@ class Problem:
         strengths[: self.spec.has_intercept] = 0
         return strengths
 
-    def objective(self, rows: Rows) -> Objective:
-        likelihood = Likelihood(rows, self.family)
+    def objective(self, rows: Rows, scoring: bool = False) -> Objective:
+        likelihood = Likelihood(rows, self.family, scoring)
         if self.firth:
             return Firth(likelihood)
         return Ridge(likelihood, self.ridge_strengths(), rows.basis) if self.ridge else likelihood

@@ -16,7 +16,7 @@ class Curvature(Protocol):
 
 @dataclass(slots=True)
 class _Corrected:
-    """The BFGS update: `old`, changed so that it maps the `step` taken to the `rise` in gradient."""
+    """The BFGS update: `old`, changed to map the `step` taken to the `rise` in gradient."""
 
     old: Curvature
     step: Floats

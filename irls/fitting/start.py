@@ -15,6 +15,8 @@ from irls.objectives.ridge import Ridge
 from irls.sources.batch import Batch
 from irls.sources.rows import Rows, Sums
 
+_SCORING_STEPS = 12
+
 
 def descend(problem: Problem, rows: Rows, start: Floats | None) -> Path:
     """Newton's method from `start`, or from the null model where that is None or leads nowhere."""
@@ -24,18 +26,29 @@ def descend(problem: Problem, rows: Rows, start: Floats | None) -> Path:
         if path.converged or len(path.betas) > control.max_iter:
             return path
     null = _null_start(problem, rows)
-    if rows.sample is not None and (guess := _fit_sample(problem, rows, null)):
-        # The move to the sample's fit counts as the first step.
-        path = minimize(
-            objective, guess[0], replace(control, max_iter=control.max_iter - 1), guess[1]
-        )
-        if math.isfinite(path.losses[0]):
-            plain = rows.partitions is problem.rows.partitions and problem.spec.has_intercept
-            if plain and not problem.firth and path.losses[0] <= problem.null_loss:
-                path.betas.insert(0, null)
-                path.losses.insert(0, problem.null_loss)
-            return path
-    return minimize(objective, null, control)
+    return _from_sample(problem, rows, null) or minimize(objective, null, control)
+
+
+def _from_sample(problem: Problem, rows: Rows, null: Floats) -> Path | None:
+    """The descent from a sample's fit, the move to which counts as the first step."""
+    if (guess := _fit_sample(problem, rows, null)) is None:
+        return None
+    start, curvature = guess
+    control, path = replace(problem.control, max_iter=problem.control.max_iter - 1), None
+    if control.hessian_cost and not problem.family.is_canonical:
+        # Scoring ends on the matrix that the errors need. It is slow only if the model fits badly.
+        brief = replace(control, max_iter=min(control.max_iter, _SCORING_STEPS))
+        path = minimize(problem.objective(rows, scoring=True), start, brief, curvature)
+        path.scored = True
+    if path is None or not path.converged:
+        path = minimize(problem.objective(rows), start, control, curvature)
+    if not math.isfinite(path.losses[0]):
+        return None
+    plain = rows.partitions is problem.rows.partitions and problem.spec.has_intercept
+    if plain and not problem.firth and path.losses[0] <= problem.null_loss:
+        path.betas.insert(0, null)
+        path.losses.insert(0, problem.null_loss)
+    return path
 
 
 def _null_start(problem: Problem, rows: Rows) -> Floats:
@@ -84,7 +97,8 @@ def _fit_sample(
     problem: Problem, rows: Rows, null: Floats
 ) -> tuple[Floats, Factorization | None] | None:
     """A rough fit of the sample and, where it can stand in for all the rows', its Hessian."""
-    assert rows.sample is not None
+    if rows.sample is None:
+        return None
     sample, share = Rows.of(rows.sample).along(rows.basis), len(rows.sample) / rows.n_rows
     row_deviance = 2 * (problem.null_loss - problem.totals.saturated_loss) / rows.n_rows
     strengths = share * problem.ridge_strengths()

@@ -6,6 +6,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from irls.arrays import Array
+from irls.columns.column import Column
+from irls.columns.table import is_numeric
 from irls.errors import IrlsError, listing
 from irls.inference.clusters import identify
 from irls.inference.distributions import Test
@@ -22,22 +25,27 @@ _OUTCOME = "(response and weights)"
 def fingerprint(fit: Fit) -> dict[str, int]:
     """A hash of each variable paired with the response, the same in any order of the rows."""
     names = fit.record.spec.variables
-    sums = fit.problem.rows.sum_whole(partial(_hash_sums, names))
+    sums = fit.problem.rows.sum(partial(_hash_sums, names))
     return {name: total % 2**64 for name, total in zip([_OUTCOME, *names], sums, strict=True)}
 
 
 def _hash_sums(names: list[str], batch: Batch) -> Sums:
-    hash_array = pd.util.hash_array
-    outcome = hash_array(hash_array(batch.y) + hash_array(batch.weighted(np.ones(len(batch)))))
-    sums = [int(outcome.sum())]
-    for name in names:
-        column = batch.table.columns[name]
-        if getattr(column, "ndim", 1) == 1:
-            codes, hashes = identify(column)
-            sums.append(int(hash_array(hashes[codes] ^ outcome).sum()))
-        else:
-            sums.append(0)
-    return Sums(sums)
+    weights = batch.weighted(np.ones(len(batch)))
+    outcome = pd.util.hash_array(pd.util.hash_array(batch.y) + _bits(weights))
+    outcome |= 1  # an odd multiplier loses no bits
+    columns = batch.table.columns
+    return Sums(int(v) for v in (outcome.sum(), *(_bits(columns[n]).dot(outcome) for n in names)))
+
+
+def _bits(column: Column) -> Array:
+    """64 bits for each row's value."""
+    if is_numeric(column):
+        bits = np.asarray(column, dtype=np.float64).view(np.uint64)
+        return np.asarray(bits ^ (bits >> 32))  # a whole number's low bits are all zero
+    if getattr(column, "ndim", 1) > 1:
+        return np.zeros(len(column), np.uint64)
+    codes, hashes = identify(column)
+    return hashes.take(codes)
 
 
 def differing_columns(first: dict[str, int], second: dict[str, int]) -> list[str]:

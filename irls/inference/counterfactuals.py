@@ -1,7 +1,8 @@
 """Sums of predictions, and their gradients, with one variable changed in every row."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -21,28 +22,47 @@ class Scene:
 
     def __init__(self, record: Record, table: Table, weights: Floats) -> None:
         self.record, self.table, self.weights = record, table, weights
-        encoder = Encoder(record.spec, table)
-        self.design, self.offset = encoder.design().widened(), encoder.offset()
-        self.eta = record.estimate.eta(self.design, self.offset)
 
-    def measure(self, changes: "list[Slope | Contrasts]") -> Floats:
+    def measure(self, changes: "list[Change]") -> Floats:
         """One row of sums for each effect."""
         sums = [change.measure(self) for change in changes]
         return np.concatenate([np.empty((0, 2 + len(self.record.estimate.basis))), *sums])
 
     def total(self, name: str, column: Column, weights: Floats) -> Floats:
         """The sums with the variable `name` replaced by `column`."""
-        encoder = Encoder(self.record.spec, self.table.assign({name: column}))
-        design = encoder.design().widened()
-        return self.sums(design, self.record.estimate.eta(design, encoder.offset()), weights)
-
-    def sums(self, design: Design, eta: Floats, weights: Floats) -> Floats:
-        estimate, link = self.record.estimate, self.record.family.link
-        mean, at_limit = link.mean(eta), np.isinf(eta)
-        pull = weights * link.slope(eta, mean)
+        design, eta, mean, slope = self._predict(self.table.assign({name: column}))
+        at_limit = np.isinf(eta)
+        pull = weights * slope
         pull[at_limit] = 0
-        gradient = design.along(estimate.basis).tdot(pull)
-        return np.array([mean @ weights, weights[at_limit].sum(), *gradient])
+        return np.concatenate([[mean.dot(weights), weights[at_limit].sum()], design.tdot(pull)])
+
+    @cached_property
+    def steepness(self) -> tuple[float, Floats]:
+        """Σwμ′, and its gradient Σwμ″x."""
+        design, eta, _, slope = self._predict(self.table)
+        pull = self.weights * slope
+        return float(pull.sum()), design.tdot(pull * self.record.family.link.bend(eta))
+
+    def _predict(self, table: Table) -> tuple[Design, Floats, Floats, Floats]:
+        estimate, link = self.record.estimate, self.record.family.link
+        encoder = Encoder(self.record.spec, table)
+        design = encoder.design().widened()
+        mean = link.mean(eta := estimate.eta(design, encoder.offset()))
+        return design.along(estimate.basis), eta, mean, link.slope(eta, mean)
+
+
+@dataclass(frozen=True)
+class LinearSlope:
+    """βⱼ·μ′, for a variable that is the model's `column` j and is in no other."""
+
+    name: str
+    column: int
+
+    def measure(self, scene: Scene) -> Floats:
+        estimate, (steepness, gradient) = scene.record.estimate, scene.steepness
+        picks = estimate.basis.contract(np.eye(1, estimate.basis.n_columns, self.column)[0])
+        beta = picks @ estimate.gamma
+        return np.array([[beta * steepness, 0, *(beta * gradient + picks * steepness)]])
 
 
 @dataclass(frozen=True)
@@ -81,3 +101,6 @@ class Contrasts:
         columns = (constant_column(self.name, value, like, n_rows) for value in self.values)
         sums = np.array([scene.total(self.name, column, scene.weights) for column in columns])
         return np.asarray(sums[1:] - sums[0])
+
+
+Change: TypeAlias = LinearSlope | Slope | Contrasts

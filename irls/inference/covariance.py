@@ -38,9 +38,7 @@ def covariance(problem: Problem, solution: Solution, method: Method) -> Covarian
             "left to estimate the errors from. Use fewer terms or more rows."
         )
     scale = rows.sum(partial(_pearson, family, gamma)) / df if family.estimates_dispersion else 1.0
-    bread = solution.inverse_hessian
-    if method.information == "expected":
-        bread = inverse_information(problem, solution)
+    bread = inverse_information(problem, solution, method.information)
     if not method.is_robust:
         return Covariance(bread if scale == 1 else scale * bread, scale)
 
@@ -59,13 +57,14 @@ def covariance(problem: Problem, solution: Solution, method: Method) -> Covarian
     return Covariance((matrix + matrix.T) / 2, scale, counts)
 
 
-def inverse_information(problem: Problem, solution: Solution) -> Floats:
-    """(X′WX)⁻¹ with the expected weights."""
-    if problem.family.is_canonical:
+def inverse_information(problem: Problem, solution: Solution, kind: str = "expected") -> Floats:
+    """(X′WX)⁻¹, with the expected or the observed weights."""
+    expected = kind == "expected"
+    if problem.family.is_canonical or expected == solution.path.scored:
         return solution.inverse_hessian
-    cholesky = factorize(problem.objective(solution.rows).information(solution.gamma))
-    if cholesky is None:
-        raise IrlsError("The expected information is singular. Use information='observed'.")
+    hessian = problem.objective(solution.rows, expected).at(solution.gamma, True).hessian
+    if hessian is None or (cholesky := factorize(hessian)) is None:
+        raise IrlsError(f"The {kind} information is singular. Pass the other as information=.")
     return cholesky.inverse()
 
 

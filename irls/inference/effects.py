@@ -14,7 +14,7 @@ from irls.columns.column import as_labels
 from irls.errors import IrlsError, listing, warn
 from irls.formula.allowed import can_jump
 from irls.formula.spec import Spec
-from irls.inference.counterfactuals import Contrasts, Scene, Slope
+from irls.inference.counterfactuals import Change, Contrasts, LinearSlope, Scene, Slope
 from irls.inference.distributions import wald_columns
 from irls.inference.fit import Fit
 from irls.inference.variables import Variable, describe, require_variables, setting, typical_rows
@@ -32,14 +32,14 @@ def marginal_effects(fit: Fit, at: Any, by: str | list[str] | None, alpha: float
     require_rowwise(record.spec)
     groups = [by] if isinstance(by, str) else list(by or [])
     require_variables("by", groups, record.spec)
-    plans = [_plan(record.spec, name, variables[name]) for name in record.spec.variables]
+    plans = [_plan(record, name, variables[name]) for name in record.spec.variables]
     changes = [change for change, _ in plans]
     # A slope that depends on the step has run into a jump.
     checked = [c for c in changes if isinstance(c, Slope) and _can_jump(record.spec, c.name)]
     changes += [replace(change, step=change.step / 2) for change in checked]
     labels = [(change.name, label) for change, contrasts in plans for label in contrasts]
 
-    tables = []
+    settings, blocks = [], []
     for fixed in _scenarios(at, record.spec):
         for group, sums in _measure(fit, variables, at, fixed, groups, changes):
             values = sums[: len(labels)]
@@ -47,10 +47,13 @@ def marginal_effects(fit: Fit, at: Any, by: str | list[str] | None, alpha: float
                 row = values[labels.index((change.name, "dY/dX"))]
                 if not row[0] or abs(row[0] - again[0]) > 1e-3 * abs(row[0]):
                     row[:] = np.nan
-            head = pd.DataFrame(labels, columns=["variable", "contrast"]).assign(**fixed | group)
-            tables.append(head.assign(**_delta_method(record, values, alpha)))
-    table = pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
-    if len(unknown := table["variable"][table["estimate"].isna()].unique()):
+            settings.append(fixed | group)
+            blocks.append(values)
+    table = _tabulate(record, labels, settings, blocks, alpha)
+    estimates = table["estimate"].to_numpy().reshape(len(labels), len(blocks))
+    if unknown := {
+        name: None for (name, _), row in zip(labels, estimates, strict=True) if np.isnan(row).any()
+    }:
         warn(
             f"The effect of {listing(unknown, show=str)} is NaN: changing it alone leads to rows "
             "that the fit does not determine (aliased or separated terms), or the prediction "
@@ -62,6 +65,23 @@ def marginal_effects(fit: Fit, at: Any, by: str | list[str] | None, alpha: float
         n_clusters=record.statistics.n_clusters,
     )
     return table
+
+
+def _tabulate(
+    record: Record,
+    labels: list[tuple[str, str]],
+    settings: list[dict[str, Any]],
+    blocks: list[Floats],
+    alpha: float,
+) -> pd.DataFrame:
+    """A row for each effect in each setting."""
+    rows = list(itertools.product(labels, settings))
+    head = {key: [label[i] for label, _ in rows] for i, key in enumerate(("variable", "contrast"))}
+    figures = _delta_method(record, np.stack(blocks, 1).reshape(-1, blocks[0].shape[1]), alpha)
+    for name in settings[0]:
+        taken = name in ("variable", "contrast", *figures)
+        head[f"{name}_" if taken else name] = [setting[name] for _, setting in rows]
+    return pd.DataFrame({**head, **figures})
 
 
 def _scenarios(at: Any, spec: Spec) -> list[dict[str, Any]]:
@@ -76,8 +96,9 @@ def _scenarios(at: Any, spec: Spec) -> list[dict[str, Any]]:
     return [dict(zip(at, values, strict=True)) for values in itertools.product(*choices)]
 
 
-def _plan(spec: Spec, name: str, variable: Variable) -> tuple[Slope | Contrasts, list[str]]:
+def _plan(record: Record, name: str, variable: Variable) -> tuple[Change, list[str]]:
     """How to change a variable, and the label of each effect that this gives."""
+    spec = record.spec
     if variable.counts is not None:
         values = variable.values if variable.moments is None else [0, 1]
         for factor in spec.factors.values():
@@ -92,6 +113,10 @@ def _plan(spec: Spec, name: str, variable: Variable) -> tuple[Slope | Contrasts,
             f"{name} is neither a number nor a factor, so it has no marginal effect. Refit with "
             "the columns derived from it as columns of the data."
         )
+    term, *others = (term for term in spec.terms if name in spec.variables_of(term))
+    alone = not others and len(term.factors) == 1 and name not in spec.offset_columns
+    if alone and spec.factors[term.factors[0]].expression.column and record.estimate.finite.all():
+        return LinearSlope(name, int(spec.term_columns[term][0])), ["dY/dX"]
     spread = float(np.sqrt(variable.moments.squares / variable.moments.count)) or 1.0
     # Small steps near zero keep log(x) and sqrt(x) inside their domain.
     clearance = max(variable.extent.low, -variable.extent.high)
@@ -112,7 +137,7 @@ def _measure(
     at: Any,
     fixed: dict[str, Any],
     by: list[str],
-    changes: list[Slope | Contrasts],
+    changes: list[Change],
 ) -> list[tuple[dict[str, Any], Floats]]:
     """For each group, a row for each effect: its mean, its count of limits, and its gradient."""
     rows: Rows = fit.problem.rows
@@ -155,7 +180,7 @@ def _measure_block(
     record: Record,
     fixed: dict[str, Any],
     group: dict[str, Any],
-    changes: list[Slope | Contrasts],
+    changes: list[Change],
     batch: Batch,
 ) -> Sums:
     table, weights = batch.table, batch.weighted(np.ones(len(batch)))

@@ -1,7 +1,6 @@
 """Design columns stored as one integer a row."""
 
 from dataclasses import dataclass, replace
-
 from typing import Any
 
 import numpy as np

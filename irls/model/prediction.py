@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from irls.arrays import Floats
+from irls.arrays import Floats, chunks
 from irls.columns.frames import Frame
 from irls.columns.table import Table, read_table
 from irls.errors import IrlsError, counted, warn
@@ -18,6 +18,7 @@ from irls.matrix.design import Design
 from irls.model.record import Record
 from irls.sources.batch import Batch, make_batch
 from irls.sources.on_dask import OnDask, is_dask, schema_of
+from irls.threads import in_threads
 
 Output: TypeAlias = Callable[[Record, Design, Floats], Floats]
 """Values of the shape (columns, rows), from the rows' design and linear predictor."""
@@ -85,10 +86,19 @@ def _predict_frame(
         encoder = Encoder(spec, table)
         design = encoder.design()
         eta = determined_eta(record, design, encoder.offset())
-        values[:, slice(None) if table.kept is None else table.kept] = output(record, design, eta)
+        values[:, slice(None) if table.kept is None else table.kept] = _by_blocks(
+            lambda block, rows: output(record, block, eta[rows]), design
+        )
     if len(names) == 1:
         return pd.Series(values[0], index=frame.index, name=names[0], copy=False)
     return pd.DataFrame(values.T, index=frame.index, columns=list(names), copy=False)
+
+
+def _by_blocks(function: Callable[[Design, slice], Floats], design: Design) -> Floats:
+    """A function's values for each row, computed in cache-sized blocks."""
+    blocks = chunks(design.n_rows, design.block_rows)
+    parts = in_threads(lambda rows: function(design.take(rows).widened(), rows), blocks)
+    return np.concatenate(list(parts), axis=-1)
 
 
 def _read(
@@ -103,7 +113,9 @@ def _read(
 
 def determined_eta(record: Record, design: Design, offset: Floats | None) -> Floats:
     """The linear predictor of new rows, with a warning about any that it cannot be given for."""
-    eta = record.estimate.eta(design, offset)
+    eta = _by_blocks(lambda block, rows: record.estimate.eta(block, None), design)
+    if offset is not None:
+        eta += offset
     if unknown := np.count_nonzero(np.isnan(eta)):
         warn(
             f"The fit does not determine the prediction for {counted(unknown, 'row')}, which get "

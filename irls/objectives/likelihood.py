@@ -13,13 +13,19 @@ from irls.sources.rows import Rows, Sums
 
 @dataclass(slots=True)
 class Likelihood:
-    """Σ wᵢ·lossᵢ(ηᵢ), with gradient −X′(w·score) and Hessian X′WX, where W = w·curvature."""
+    """Σ wᵢ·lossᵢ(ηᵢ), with gradient −X′(w·score) and Hessian X′WX, where W = w·curvature.
+
+    With `scoring`, the curvature is the expected one, which makes Newton's method Fisher's.
+    """
 
     rows: Rows
     family: Family
+    scoring: bool = False
 
     def at(self, beta: Floats, with_hessian: bool) -> Point:
-        loss, score, ends, *gram = self.rows.sum(partial(_sums, self.family, beta, with_hessian))
+        loss, score, ends, *gram = self.rows.sum(
+            partial(_sums, self.family, beta, self.scoring, with_hessian)
+        )
         hessian = gram[0].to_array() if gram else None
         return Point(beta, loss, -score, hessian, (min(ends), max(ends)))
 
@@ -27,9 +33,9 @@ class Likelihood:
         return self.rows.sum(partial(_information, self.family, beta)).to_array()
 
 
-def _sums(family: Family, beta: Floats, with_hessian: bool, batch: Batch) -> Sums:
+def _sums(family: Family, beta: Floats, expected: bool, with_hessian: bool, batch: Batch) -> Sums:
     eta = batch.eta(beta)
-    loss, score, curvature = family.terms(eta, batch.y)
+    loss, score, curvature = family.terms(eta, batch.y, expected)
     ends = [eta.item(eta.argmin()), eta.item(eta.argmax())]
     sums = batch.total(loss), batch.design.tdot(batch.weighted(score)), ends
     return Sums((*sums, batch.design.gram(batch.weighted(curvature))) if with_hessian else sums)
