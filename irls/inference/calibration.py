@@ -53,7 +53,7 @@ class Calibration:
 
 def calibration(outcomes: Outcomes, bins: int) -> Calibration:
     _require_count("bins", bins, 1)
-    events, others = outcomes.by_run(outcomes.events), outcomes.by_run(outcomes.others)
+    events, others = outcomes.run_totals()
     log_odds = _log_odds(outcomes)
     p, q = scipy.special.expit(log_odds), scipy.special.expit(-log_odds)
     brier = float((events @ q**2 + others @ p**2) / (events + others).sum())
@@ -67,7 +67,7 @@ def hosmer_lemeshow(outcomes: Outcomes, groups: int, held_out: bool) -> Test:
             "The Hosmer-Lemeshow test needs counts of independent trials, which clusters, "
             "sampling weights, fractions and overdispersed counts are not. Use calibration()."
         )
-    events, others = outcomes.by_run(outcomes.events), outcomes.by_run(outcomes.others)
+    events, others = outcomes.run_totals()
     totals, log_odds = events + others, _log_odds(outcomes)
     starts = _quantile_groups(np.rint(totals), groups)
     if len(starts) < 3:
@@ -147,9 +147,8 @@ def _table(outcomes: Outcomes, p: Floats, bins: int) -> pd.DataFrame:
 def _wilson(share: Floats, size: Floats) -> tuple[Floats, Floats]:
     k = critical_value(0.05, math.inf) ** 2 / size
     centre, margin = share + k / 2, np.sqrt(k * share * (1 - share) + k**2 / 4)
-    return ((centre - margin) / (1 + k)).clip(0, share), ((centre + margin) / (1 + k)).clip(
-        share, 1
-    )
+    low, high = (centre - margin) / (1 + k), (centre + margin) / (1 + k)
+    return low.clip(0, share), high.clip(share, 1)
 
 
 def _recalibrate(log_odds: Floats, events: Floats, others: Floats) -> tuple[float, float]:

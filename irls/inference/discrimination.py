@@ -51,7 +51,7 @@ class Roc:
 
 
 def roc(outcomes: Outcomes) -> Roc:
-    events, others = outcomes.by_run(outcomes.events), outcomes.by_run(outcomes.others)
+    events, others = outcomes.run_totals()
     if not (events.any() and others.any()):
         only = outcome_labels(outcomes.record)[bool(events.any())]
         raise IrlsError(

@@ -99,6 +99,10 @@ class Outcomes:
         """The sum of a row's amount over each run."""
         return amounts if len(amounts) == len(self.eta) else np.add.reduceat(amounts, self.starts)
 
+    def run_totals(self) -> tuple[Floats, Floats]:
+        """The weight of events, and of others, in each run."""
+        return self.by_run(self.events), self.by_run(self.others)
+
     def by_row(self, values: Floats) -> Floats:
         """A run's value for each of its rows."""
         return np.repeat(values, np.diff(self.starts, append=len(self.events)))

@@ -59,7 +59,7 @@ class Section:
         return cls(record, variables, held)
 
     def holding(self, values: Mapping[str, Any]) -> "Section":
-        return Section(self.record, self.variables, {**self.held, **values})
+        return replace(self, held={**self.held, **values})
 
     def table(self, points: Mapping[str, Floats]) -> Table:
         """One row for each point; a single row if every variable is held."""

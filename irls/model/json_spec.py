@@ -63,14 +63,14 @@ def read_spec(field: Field, env: Mapping[str, Any]) -> Spec:
         _read_level(field[key]) if field[key] else None for key in ("event", "non_event")
     )
     options = field["options"]
-    named = [options[option].text() if options[option] else None for option in _OPTIONS]
+    named = {option: options[option].text() if options[option] else None for option in _OPTIONS}
     spec = Spec(
         field["text"].text(),
         Response(_read_factor(field["response"], env), event, other),
         factors,
         terms,
         tuple(_read_factor(entry, env) for entry in offsets),
-        Inputs(named[0], named[1], named[2], named[3], tuple(options["cluster"].texts())),
+        Inputs(**named, cluster=tuple(options["cluster"].texts())),
     )
     names = field["columns"].texts()
     agree = 0 < sum(map(spec.width, terms)) == len(names) and spec.column_names == names

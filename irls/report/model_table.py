@@ -16,7 +16,7 @@ from irls.model.record import Record
 from irls.report import description, numbers
 from irls.report.blocks import Grid, Notes
 from irls.report.document import Document
-from irls.report.notes import aliasing_note, separation_note
+from irls.report.notes import baseline_note, cautions, cluster_note
 from irls.report.ratios import ratio_name
 
 Selector: TypeAlias = str | re.Pattern[str]
@@ -87,15 +87,10 @@ def fit_column(
         **{label: text for label, text in statistics.items() if text != "NaN"},
     }
     notes = [
-        aliasing_note(record),
-        separation_note(record),
-        description.theta_note(record),
-        description.cluster_note(sums.n_clusters),
-        description.weights_note(record),
-        description.ridge_note(record),
+        *cautions(record),
         "Firth's tests and intervals use the penalised likelihood." if method.firth else None,
     ]
-    baseline = description.baseline_note(record) if exponentiate else None
+    baseline = baseline_note(record) if exponentiate else None
     return Column(entries, footer, notes, fingerprint, exponentiate, baseline)
 
 
@@ -121,7 +116,7 @@ def effects_column(effects: pd.DataFrame) -> Column:
     n_clusters = [int(count) for count in np.ravel(known.get("n_clusters") or ())]
     footer = {"Modelled": str(known.get("response") or ""), "Estimates": "marginal effects"}
     footer |= _sample(known.get("nobs"), known.get("cov_type"), n_clusters)
-    return Column(entries, footer, [description.cluster_note(n_clusters)])
+    return Column(entries, footer, [cluster_note(n_clusters)])
 
 
 def _entry(term: str, variables: set[str], row: Mapping[Any, float], exponentiate: bool) -> Entry:
@@ -163,12 +158,12 @@ def side_by_side(
     notes, shown = [_legend(columns, levels), *_differences(columns, names)], set(labels)
     if hidden := {e.term: None for c in columns for k, e in c.entries.items() if k not in shown}:
         notes.append(f"Estimates not shown belong to {listing(hidden, 20, str)}.")
-    cautions: dict[str, list[str]] = {}
+    applies_to: dict[str, list[str]] = {}
     for name, column in zip(names, columns, strict=True):
         shows_baseline = "Intercept" in shown or "Intercept" not in column.entries
         for note in filter(None, [*column.notes, column.baseline_note if shows_baseline else None]):
-            cautions.setdefault(note, []).append(name)
-    for note, models in cautions.items():
+            applies_to.setdefault(note, []).append(name)
+    for note, models in applies_to.items():
         notes.append(note if len(models) == len(names) else f"For {', '.join(models)}: {note}")
     return Document("", [Grid(["", *names], [body, footer]), Notes(notes)])
 

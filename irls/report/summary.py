@@ -12,7 +12,7 @@ from irls.model.record import Record
 from irls.report import description, numbers
 from irls.report.blocks import Facts, Grid, Notes
 from irls.report.document import Document
-from irls.report.notes import aliasing_note, separation_note
+from irls.report.notes import aliasing_note, baseline_note, cautions, separation_note
 from irls.report.ratios import ratio_name
 
 OVERVIEW_ROWS = 20
@@ -37,15 +37,10 @@ def summarise(
 ) -> Document:
     """The whole summary. `tidy` has 1 − `alpha` intervals, Wald's unless `profiled`."""
     notes = [
-        aliasing_note(record),
-        separation_note(record),
-        description.theta_note(record),
-        description.cluster_note(record.statistics.n_clusters),
-        description.weights_note(record),
-        description.ridge_note(record),
+        *cautions(record),
         _FIRTH if record.method.firth else None,
         _PROFILE if profiled else _WALD_FOR_FIRTH if record.method.firth else None,
-        description.baseline_note(record) if exponentiate else None,
+        baseline_note(record) if exponentiate else None,
     ]
     return Document(
         description.title(record),

@@ -94,9 +94,8 @@ def without_jumps(values: Floats) -> Floats:
     """A curve with a gap wherever one step dwarfs both its neighbours, as at a jump."""
     steps = np.abs(np.diff(values))
     beside = np.maximum(np.append(steps[1:], np.inf), np.append(np.inf, steps[:-1]))
-    jumps = (steps > 50 * beside) & (
-        steps > 0.02 * (np.fmax.reduce(values) - np.fmin.reduce(values))
-    )
+    span = np.fmax.reduce(values) - np.fmin.reduce(values)
+    jumps = (steps > 50 * beside) & (steps > 0.02 * span)
     return np.where(np.append(jumps, False), np.nan, values)
 
 
