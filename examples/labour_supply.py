@@ -27,7 +27,7 @@ effects = [fit.marginal_effects() for fit in (logit, probit, linear)]
 print("\nAverage marginal effects")
 print(irls.table(effects, names=["Logit", "Probit", "Linear"]))
 
-print("\nThe effect of one more child under six, by age")
+print("\nThe slope in the number of children under six, by age")
 by_age = logit.marginal_effects(at={"age": [30, 40, 50]})
 print(by_age[by_age["variable"] == "k5"].round(4).to_string(index=False))
 
