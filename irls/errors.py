@@ -3,6 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Callable, Iterable
+from numbers import Real
 from pathlib import Path
 from typing import Any, SupportsFloat
 
@@ -55,7 +56,7 @@ def require_choice(option: str, value: Any, choices: Iterable[Any]) -> None:
         raise IrlsError(f"{option}={value!r} is not known. Use one of {listing(choices, 12)}.")
 
 
-def require_probability(option: str, value: float) -> None:
+def require_probability(option: str, value: Any) -> None:
     """Refuse a value outside the open interval from 0 to 1."""
-    if not 0 < value < 1:
-        raise IrlsError(f"{option}={value!r} must lie strictly between 0 and 1.")
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise IrlsError(f"{option}={value!r} must be a number strictly between 0 and 1.")

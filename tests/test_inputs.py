@@ -276,3 +276,25 @@ def test_harmless_ways_to_save_a_file(data, edit):
 def test_misread_files_name_the_cause(data, edit, options, message):
     with pytest.raises(irls.IrlsError, match=message):
         irls.logit("y ~ x + g", saved_as(data, edit, **options))
+
+
+def test_new_rows_are_cast_to_the_fitted_order_and_zone(data, tmp_path):
+    data["edu"] = pd.Categorical(data.g, list("cab"), ordered=True)
+    data["t"] = (pd.Timestamp("2020") + pd.to_timedelta(data.cl, unit="h")).dt.tz_localize(
+        "Asia/Tokyo"
+    )
+    fit = irls.logit("y ~ I(edu >= 'a') + t.dt.hour", data)
+    fit.save(tmp_path / "model.json")
+    for model in (fit, irls.load(tmp_path / "model.json")):
+        for edu in (data.g, data.g.astype("category")):
+            new = data.assign(edu=edu, t=data.t.dt.tz_convert("UTC"))
+            assert_allclose(model.predict(new), fit.fittedvalues)
+
+
+def test_lr_test_sees_the_same_rows_in_any_type_and_order(data):
+    data["k"] = data.x.round().clip(-1, 1)
+    line, other = irls.logit("y ~ k", data), data.astype({"k": int}).astype({"k": "category"})[::-1]
+    steps = irls.logit("y ~ k", other)
+    assert_allclose(irls.lr_test(line, steps).statistic, 2 * (steps.llf - line.llf))
+    with pytest.raises(irls.IrlsError, match="not nested"):
+        irls.lr_test(irls.logit("y ~ pos", data), steps)

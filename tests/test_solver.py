@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import irls
 from irls.families import FAMILIES, find_family
@@ -202,3 +203,41 @@ def test_the_shortcuts_for_large_data_do_not_change_the_answer(family, link, mon
     monkeypatch.setattr(load, "_sample_share", lambda *sizes: 0)
     assert_same(observed, irls.glm(formula, data, family, link, information="observed"), rtol=1e-7)
     assert_same(fit, irls.glm(formula, data, family, link), rtol=1e-7)
+
+
+@pytest.mark.parametrize("link", ["cloglog", "log", "cauchit"])
+@pytest.mark.parametrize("seed", [0, 4])
+def test_heavy_tails_do_not_mislead_the_sample_start(link, seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    data = {"x": rng.standard_cauchy(40_000), "z": rng.normal(size=40_000)}
+    data["y"] = rng.random(40_000) < 1 / (1 + np.exp(2 - np.tanh(data["x"])))
+    fit = irls.glm("y ~ x + z", data, "binomial", link)
+    monkeypatch.setattr(load, "_sample_share", lambda *sizes: 0)
+    assert_same(fit, irls.glm("y ~ x + z", data, "binomial", link), rtol=1e-7)
+
+
+def test_large_counts_do_not_hide_overdispersion():
+    y = np.array([0, 0, 1, 9, 0, 14, 2, 0, 25, 3] * 4 + [5000, 5030, 4980])
+    fit = irls.glm("y ~ g", {"y": y, "g": list("a" * 20 + "b" * 20 + "ccc")}, "negative_binomial")
+    mean, thetas = (
+        np.repeat([y[:40].mean(), y[40:].mean()], [40, 3]),
+        np.logspace(-2, 6, 4001)[:, None],
+    )
+    profile = stats.nbinom.logpmf(y, thetas, thetas / (thetas + mean)).sum(axis=1)
+    assert profile.max() <= fit.llf < profile.max() + 1e-3
+
+
+@settings(max_examples=60)
+@given(seeds)
+def test_firth_on_few_rows_with_heavy_tails(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.standard_t(2, 20)
+    y = np.r_[0, 1, (rng.logistic(size=20) < 1.5 * x)[2:]]
+    fit = irls.logit("y ~ x", {"x": x, "y": y}, firth=True)
+    grid = np.mgrid[-3:3:61j, -1:8:181j].reshape(2, -1)
+    eta = grid[0][:, None] + grid[1][:, None] * x
+    w = np.exp(-np.logaddexp(0, eta) - np.logaddexp(0, -eta))
+    determinant = w.sum(axis=1) * (w @ x**2) - (w @ x) ** 2
+    losses = (np.logaddexp(0, eta) - y * eta).sum(axis=1) - np.log(determinant) / 2
+    assert fit.cost_trace[-1] * 20 <= losses.min() + 1e-9
+    assert np.isfinite(fit.conf_int()).all(axis=None)

@@ -36,6 +36,16 @@ Column: TypeAlias = "Array | Labels | pd.Series[Any] | pd.DataFrame"
 """Numbers and booleans are arrays. Times and the like stay pandas objects."""
 
 
+Level: TypeAlias = str | int | float | bool
+
+
+def plain_level(level: Any) -> Level:
+    """A level as JSON can hold it. Intervals, times and the like go by their `repr`."""
+    if isinstance(level, np.generic) and level.dtype.kind in "fiubU":
+        level = level.item()
+    return level if isinstance(level, str | int | float) else repr(level)
+
+
 def read_column(name: str, values: Any) -> tuple[Column, Mask | None]:
     """A column, which may share memory with `values`, and where it is missing, if anywhere."""
     dtype = getattr(values, "dtype", None)
@@ -93,7 +103,7 @@ def _read_objects(name: str, values: Any) -> tuple[Column, Mask | None]:
 
 
 def _factorize(array: Any) -> tuple[Ints, list[Any]]:
-    if isinstance(array, pd.arrays.ArrowExtensionArray) and array.dtype.kind in "OU":
+    if isinstance(array, pd.arrays.ArrowExtensionArray) and array.dtype.kind in "OU" and len(array):
         # pandas' wrapper around this would make two more copies of the codes.
         encoded = cast(Any, array).__arrow_array__().dictionary_encode().combine_chunks()
         levels, codes = encoded.dictionary.to_pylist(), encoded.indices
@@ -108,7 +118,7 @@ def _factorize(array: Any) -> tuple[Ints, list[Any]]:
         examples[codes] = np.arange(len(codes), dtype=code_type(len(codes)))
         recode, distinct = pd.factorize(objects[examples])
         return recode.astype(code_type(len(distinct))).take(codes), distinct.tolist()
-    codes, distinct = pd.factorize(array)
+    codes, distinct = pd.factorize(objects if in_numpy else array)
     return codes.astype(code_type(len(distinct))), distinct.tolist()
 
 

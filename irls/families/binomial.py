@@ -41,6 +41,7 @@ class Binomial(Family):
     links = (Logit(), Probit(), CLogLog(), LogProbability(), Cauchit())
     support = "between 0 and 1"
     models_events = True
+    non_convex_links = ("cauchit",)
     quasi_name: ClassVar[str | None] = "quasibinomial"
     ratio_names: ClassVar = {"logit": "odds ratio", "log": "risk ratio", "cloglog": "hazard ratio"}
 
@@ -55,7 +56,9 @@ class Binomial(Family):
         else:
             bend = self.link.bend(eta)
             curvature = pull_up * (over_p - bend) + pull_down * (over_q + bend)
-        return Terms(-(y * log_p + others * log_q), pull_up - pull_down, curvature)
+        loss = -(y * log_p + others * log_q)
+        loss[loss > 1e150] = np.inf  # tails stay finite, so that 0 × log 0 is 0
+        return Terms(loss, pull_up - pull_down, curvature)
 
     def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
         return self.terms(eta, y).loss

@@ -16,6 +16,7 @@ def _normal_log_likelihood(deviance: float, count: float) -> float:
 class Gaussian(Family):
     name = "gaussian"
     links = (Identity(), Log())
+    non_convex_links = ("log",)
     estimates_dispersion = True
     extra_parameters = 1
 
@@ -83,6 +84,7 @@ class Gamma(PositiveFamily):
 class InverseGaussian(PositiveFamily):
     name = "inverse_gaussian"
     links = (InverseSquared(), Log())
+    non_convex_links = ("log",)
 
     def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
         return (y / mean - 1) ** 2 / (2 * y)

@@ -43,6 +43,8 @@ class Family(ABC):
     """For a likelihood of whole counts, the family that takes fractions too."""
     extra_parameters: ClassVar[int] = 0
     """Parameters besides β that AIC counts."""
+    non_convex_links: ClassVar[tuple[str, ...]] = ()
+    """The links under which the loss can have several minima."""
     ratio_names: ClassVar[dict[str, str]] = {"log": "mean ratio"}
 
     @abstractmethod

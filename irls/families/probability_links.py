@@ -138,7 +138,7 @@ class CLogLog(ProbabilityLink):
 class LogProbability(Log, ProbabilityLink):
     def tails(self, eta: Floats) -> Tails:
         # An event's loss, −η, extends past η = 0, so the search does not stick to that wall.
-        # Any other row's loss is then huge, and an optimum out there is refused.
+        # Any other row's loss is then infinite, and an optimum out there is refused.
         q = -np.expm1(eta)
         inside = q > 0
         log_q = np.where(eta < -1, np.log1p(-np.exp(eta)), np.log(q))

@@ -12,6 +12,7 @@ from irls.matrix.cholesky import Factorization, factorize
 from irls.objectives.objective import Objective, Point
 
 MAX_HALVINGS = 25
+MEMORY = 4
 DAMPINGS = (1e-6, 1e-3, 1.0, 1e3)
 
 
@@ -22,7 +23,7 @@ class Control:
     `tolerance` bounds the Newton decrement g′H⁻¹g, which is twice the loss still to be gained.
     Differences in the loss below `noise` are rounding error. `hessian_cost` is the price of a
     Hessian in passes without one; at 0, every step is a plain Newton step. With `steady`, the
-    Hessian too must have stopped changing.
+    Hessian too must have stopped changing. If it is only `approximate`, recent steps correct it.
     """
 
     max_iter: int
@@ -30,6 +31,7 @@ class Control:
     noise: float
     hessian_cost: float = 0.0
     steady: bool = False
+    approximate: bool = False
 
 
 @dataclass(slots=True)
@@ -58,11 +60,14 @@ def minimize(
     point = objective.at(start, with_hessian=curvature is None)
     path = Path([start], [point.loss], point)
     decrements: list[float] = []
+    recent = [(point.beta, point.gradient)]
 
     while math.isfinite(point.loss):
         exact = None
         if point.hessian is not None:
             curvature = exact = factorize(point.hessian)
+        if curvature is not None and (control.approximate or not exact):
+            curvature = corrected(curvature, recent if exact else recent[-2:])
 
         if curvature is not None:
             step = -curvature.solve(point.gradient)  # β ← β − H⁻¹g
@@ -79,9 +84,8 @@ def minimize(
             better = _halve(objective, point, step, renew, control)
         if (better := better or _rescue(objective, point, start, control)) is None:
             break
-        if curvature is not None and better.hessian is None:
-            curvature = corrected(curvature, point, better)
         path.point = point = better
+        recent = [*recent[-MEMORY:], (point.beta, point.gradient)]
         path.betas.append(point.beta)
         path.losses.append(point.loss)
     return path

@@ -49,7 +49,11 @@ def pose(
         intercept, loss = _fit_null(spec, family, rows, totals, intercept)
 
     control = _control(rows, totals, loss, max_iter, tol)
-    if rows.sample is not None and rows.partitions.in_memory and not firth:
+    if family.link.name in family.non_convex_links:
+        rows = replace(rows, sample=None)  # a sample's fit could lead to another minimum
+    if firth:
+        control = replace(control, approximate=True)
+    elif rows.sample is not None and rows.partitions.in_memory:
         control = replace(control, hessian_cost=rows.sample.design.gram_cost)
     return Problem(spec, family, rows, totals, ridge, firth, control, intercept, loss)
 

@@ -2,10 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Protocol
 
 from irls.arrays import Floats
-from irls.objectives.objective import Point
 
 
 class Curvature(Protocol):
@@ -29,10 +29,13 @@ class _Corrected:
         return rest + self.step * float(share - self.rise @ rest / scale)
 
 
-def corrected(old: Curvature, before: Point, after: Point) -> Curvature:
-    """An old Hessian, improved by what one more step has shown."""
-    step, rise = after.beta - before.beta, after.gradient - before.gradient
-    return _Corrected(old, step, rise) if step @ rise > 0 else old
+def corrected(curvature: Curvature, recent: list[tuple[Floats, Floats]]) -> Curvature:
+    """A Hessian improved by what the steps between these (β, gradient) pairs have shown."""
+    for (beta, gradient), (next_beta, next_gradient) in pairwise(recent):
+        step, rise = next_beta - beta, next_gradient - gradient
+        if step @ rise > 0:
+            curvature = _Corrected(curvature, step, rise)
+    return curvature
 
 
 def hessian_pays(decrements: list[float], fresh: bool, tolerance: float, cost: float) -> bool:

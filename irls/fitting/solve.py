@@ -133,7 +133,9 @@ class _Search:
         step = -path.curvature.solve(point.gradient)
         if is_steady(self.problem.objective(self.rows), point, step):
             return False
-        self.problem = replace(self.problem, control=replace(control, steady=True, hessian_cost=0))
+        # Each step takes about a factor e off that row's weight, until it underflows.
+        control = replace(control, steady=True, hessian_cost=0, max_iter=control.max_iter + 1000)
+        self.problem = replace(self.problem, control=control)
         return True
 
 

@@ -1,6 +1,5 @@
 """Where the solver starts. A start is a guess: it never changes the answer."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +15,7 @@ from irls.sources.batch import Batch
 from irls.sources.rows import Rows, Sums
 
 _SCORING_STEPS = 12
+_FEW_ROWS = 2000
 
 
 def descend(problem: Problem, rows: Rows, start: Floats | None) -> Path:
@@ -26,7 +26,14 @@ def descend(problem: Problem, rows: Rows, start: Floats | None) -> Path:
         if path.converged or len(path.betas) > control.max_iter:
             return path
     null = _null_start(problem, rows)
-    return _from_sample(problem, rows, null) or minimize(objective, null, control)
+    path = _from_sample(problem, rows, null) or minimize(objective, null, control)
+    if problem.firth and rows.n_rows <= _FEW_ROWS and path.converged:
+        # Firth's penalty can make a second optimum, which then lies toward the plain estimate.
+        plain = minimize(Likelihood(rows, problem.family), null, Control(25, 0.01, control.noise))
+        other = minimize(objective, plain.point.beta, control)
+        if other.converged and other.point.loss < path.point.loss - control.noise:
+            return other
+    return path
 
 
 def _from_sample(problem: Problem, rows: Rows, null: Floats) -> Path | None:
@@ -42,7 +49,8 @@ def _from_sample(problem: Problem, rows: Rows, null: Floats) -> Path | None:
         path.scored = True
     if path is None or not path.converged:
         path = minimize(problem.objective(rows), start, control, curvature)
-    if not math.isfinite(path.losses[0]):
+    # With heavy tails, a sample's fit can be far worse on the other rows than no fit at all.
+    if not (path.converged or path.losses[-1] < path.losses[0] <= problem.null_loss):
         return None
     plain = rows.partitions is problem.rows.partitions and problem.spec.has_intercept
     if plain and not problem.firth and path.losses[0] <= problem.null_loss:

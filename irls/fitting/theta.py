@@ -17,44 +17,65 @@ from irls.fitting.solve import Solution
 from irls.sources.batch import Batch
 from irls.sources.rows import Sums
 
-_LARGEST_THETA = 1e7  # times the mean; beyond it the extra variance is lost in rounding
+_LARGE_THETA = 1e3  # times the mean; beyond it, the moment estimate is a sure guide
+_LARGEST_THETA = 1e7  # beyond it, the extra variance is lost in rounding
 
 
 def estimate_theta(problem: Problem, poisson: Solution) -> tuple[NegativeBinomial, float]:
     """The family with θ at its maximum-likelihood value, and θ's standard error."""
-    family, rows, gamma = problem.family, poisson.rows, poisson.gamma
+    family, rows, fits = problem.family, poisson.rows, {math.inf: poisson.path.point}
     assert isinstance(family, NegativeBinomial)
 
     @cache
     def profile_score(log_theta: float) -> float:
-        nonlocal gamma
         trial = replace(family, theta=math.exp(log_theta))
         objective = replace(problem, family=trial).objective(rows)
-        path = minimize(objective, gamma, replace(problem.control, hessian_cost=0))
+        nearest = fits[min(fits, key=lambda known: abs(known - log_theta))]
+        path = minimize(objective, nearest.beta, replace(problem.control, hessian_cost=0))
         if not path.converged:
             raise ConvergenceError(
                 f"The fit did not converge at θ = {trial.theta:.3g}. Raise max_iter, or use the "
                 "family 'quasipoisson'."
             )
-        gamma = path.point.beta
-        return trial.theta * rows.sum(partial(_total, trial.theta_score, gamma))
+        fits[log_theta] = path.point
+        return trial.theta * rows.sum(partial(_total, trial.theta_score, path.point.beta))
 
-    # The score for 1/θ at the Poisson fit is ½Σ[(y − μ)² − y]; its moment estimate starts us.
-    excess, squares = rows.sum(partial(_overdispersion, gamma))
-    ceiling = math.log(_LARGEST_THETA * max(1, problem.totals.response / problem.totals.weight))
-    near = math.log(squares / excess) if excess > 0 else math.inf
-    while near < ceiling:
-        far = near + math.copysign(1, profile_score(near))
-        if profile_score(near) * profile_score(far) <= 0:
-            root = scipy.optimize.brentq(profile_score, min(near, far), max(near, far), xtol=1e-10)
-            fitted = replace(family, theta=math.exp(root))
-            return fitted, rows.sum(partial(_total, fitted.theta_curvature, gamma)) ** -0.5
-        near = far
+    def log_likelihood(log_theta: float) -> float:
+        trial = replace(family, theta=math.exp(log_theta))
+        return rows.sum(partial(_constant, trial)) - fits[log_theta].loss
+
+    # The score for 1/θ at the Poisson fit is ½Σ[(y − μ)² − y], which gives a moment estimate.
+    # A few large counts can rule it, and hide a second peak, so the search also starts at θ = 1.
+    excess, squares = rows.sum(partial(_overdispersion, poisson.gamma))
+    mean = max(1, problem.totals.response / problem.totals.weight)
+    peaks = [_climb(profile_score, 0, math.log(_LARGE_THETA * mean))]
+    if excess <= 0:
+        peaks.append(math.inf)
+    elif abs((moment := math.log(squares / excess)) - peaks[0]) > 1:
+        peaks.append(_climb(profile_score, moment, math.log(_LARGEST_THETA * mean)))
+    best = peaks[0] if len(peaks) == 1 else max(peaks, key=log_likelihood)
+    if best < math.inf:
+        fitted = replace(family, theta=math.exp(best))
+        return fitted, rows.sum(partial(_total, fitted.theta_curvature, fits[best].beta)) ** -0.5
     warn(
         "The counts are not overdispersed, so θ is infinite and the negative binomial reduces to "
         "Poisson. This is the Poisson fit; use the family 'poisson'."
     )
     return family, math.nan
+
+
+def _climb(score: Callable[[float], float], near: float, ceiling: float) -> float:
+    """The first peak uphill of log θ = `near`; infinite if there is none below the ceiling."""
+    while near < ceiling:
+        far = near + math.copysign(1, score(near))
+        if score(near) * score(far) <= 0:
+            return float(scipy.optimize.brentq(score, min(near, far), max(near, far), xtol=1e-10))
+        near = far
+    return math.inf
+
+
+def _constant(family: NegativeBinomial, batch: Batch) -> float:
+    return float(family.constant(batch.y, batch.weighted(np.ones(len(batch)))).sum())
 
 
 def _total(function: Callable[[Floats, Floats], Floats], gamma: Floats, batch: Batch) -> float:

@@ -13,6 +13,7 @@ from irls.arrays import Floats
 from irls.columns.column import Labels, as_labels, as_pandas, read_column
 from irls.columns.frames import Frame, library_of
 from irls.columns.table import LARGEST, Table
+from irls.columns.types import ColumnType, cast
 from irls.errors import IrlsError, counted
 from irls.formula.expression import Expression, Role, compile_expression
 from irls.formula.learning import Memory, Unlearned
@@ -35,6 +36,7 @@ class Factor:
     """`levels` is None for a numeric factor, which has `width` columns.
 
     `variables` holds the caller's, frozen. `rowwise` is false if a row's value depends on others.
+    `types` has the fitted type of each column whose type the code may read.
     """
 
     expression: Expression
@@ -44,6 +46,7 @@ class Factor:
     rowwise: bool = True
     width: int = 1
     levels: Levels | None = None
+    types: dict[str, ColumnType] = field(default_factory=dict)
 
     @property
     def code(self) -> str:
@@ -97,6 +100,8 @@ class Factor:
             return PROVIDED[name] if name in PROVIDED else getattr(builtins, name)
 
         def value(name: str) -> Any:
+            if name in self.types:
+                return as_pandas(cast(name, table.columns[name], self.types[name]))
             return as_pandas(table.columns[name]) if name in self.columns else function(name)
 
         def labels(name: str) -> Any:

@@ -2,25 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import patsy
 
 from irls.arrays import Floats, Ints, code_type
-from irls.columns.column import Labels, as_labels, read_column
+from irls.columns.column import Labels, Level, as_labels, plain_level, read_column
 from irls.errors import IrlsError, listing
 from irls.formula.parse import MAX_COLUMNS
-
-Level: TypeAlias = str | int | float | bool
-
-
-def plain_level(level: Any) -> Level:
-    """A level as JSON can hold it. Intervals, times and the like go by their `repr`."""
-    if isinstance(level, np.generic) and level.dtype.kind in "fiubU":
-        level = level.item()
-    return level if isinstance(level, str | int | float) else repr(level)
 
 
 @dataclass(slots=True)

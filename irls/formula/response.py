@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from irls.arrays import Floats
-from irls.columns.column import as_labels
+from irls.columns.column import Level, as_labels, plain_level
 from irls.columns.table import Table
 from irls.columns.text import fold
 from irls.errors import IrlsError, listing
 from irls.families.family import Family
 from irls.formula.factor import Factor, Value
-from irls.formula.levels import Categorical, Level, plain_level
+from irls.formula.levels import Categorical
 
 _NO_AND_YES = [("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t")]
 

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -12,6 +12,7 @@ import patsy
 from irls.columns.column import as_labels
 from irls.columns.table import Table
 from irls.columns.text import check_levels
+from irls.columns.types import ColumnType, type_of
 from irls.errors import IrlsError, counted, listing, warn
 from irls.formula.encode import option_numbers
 from irls.formula.factor import Factor, Value
@@ -71,9 +72,12 @@ class Sighting:
     final: bool
     rowwise: bool = True
     value: Value | None = None
+    types: dict[str, ColumnType] = field(default_factory=dict)
 
     def __add__(self, other: "Sighting") -> "Sighting":
-        return Sighting(self.summary + other.summary, self.final, self.rowwise and other.rowwise)
+        types = (Known(self.types) + Known(other.types)).value
+        rowwise = self.rowwise and other.rowwise
+        return Sighting(self.summary + other.summary, self.final, rowwise, None, types)
 
 
 @dataclass(slots=True)
@@ -111,6 +115,7 @@ def learn_spec(
     values, unused = {}, dict(reference)
     for i, factor in enumerate(factors):
         sighting = seen[i]
+        factor.types = sighting.types
         if not sighting.rowwise:
             factor.rowwise = False
             if not whole:
@@ -158,14 +163,23 @@ def _survey(
         if as_factor and not isinstance(value, Categorical):
             numbers = value[0]
             value = C(as_labels(numbers if (numbers % 1).any() else numbers.astype(int)))
-        if not isinstance(value, Categorical):
-            return Sighting(Known(len(value)), True, rowwise, value if whole else None)
         try:
-            return Sighting(LevelCounts.of(value, copies), True, rowwise, value if whole else None)
+            summary = (
+                LevelCounts.of(value, copies)
+                if isinstance(value, Categorical)
+                else Known(len(value))
+            )
         except IrlsError as error:
             raise factor.refusal(error) from None
+        types = {} if name is not None else _types(factor, table)
+        return Sighting(summary, True, rowwise, value if whole else None, types)
 
     return Survey(Census.of(table), [sight(*pair) for pair in asked])
+
+
+def _types(factor: Factor, table: Table) -> dict[str, ColumnType]:
+    read = (name for name in factor.columns if name != factor.expression.labelled)
+    return {name: found for name in read if (found := type_of(table.columns[name], factor.code))}
 
 
 def _check_rows(census: Census, missing: str) -> None:

@@ -15,7 +15,7 @@ def vif(record: Record, inverse_information: Floats) -> pd.DataFrame:
         names = listing((spec.column_names[j] for j in bad), show=str)
         raise IrlsError(
             f"Variance inflation is infinite: {names} has no finite estimate. "
-            "Drop the aliased terms or merge the empty levels."
+            "Drop the aliased terms or merge the levels that have one outcome."
         )
     if not spec.has_intercept:
         raise IrlsError("Variance inflation is defined for a model with an intercept. Keep it.")

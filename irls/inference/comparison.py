@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from irls.arrays import Array
-from irls.columns.column import Column
+from irls.arrays import Array, Selection
+from irls.columns.column import Column, Labels
 from irls.columns.table import is_numeric
 from irls.errors import IrlsError, listing
 from irls.inference.clusters import identify
@@ -39,8 +39,10 @@ def _hash_sums(names: list[str], batch: Batch) -> Sums:
 
 def _bits(column: Column) -> Array:
     """64 bits for each row's value."""
+    if isinstance(column, Labels) and all(isinstance(v, int | float) for v in column.levels):
+        column = np.array(column.levels).take(column.codes)
     if is_numeric(column):
-        bits = np.asarray(column, dtype=np.float64).view(np.uint64)
+        bits = (np.asarray(column, dtype=np.float64) + 0.0).view(np.uint64)  # -0.0 becomes 0.0
         return np.asarray(bits ^ (bits >> 32))  # a whole number's low bits are all zero
     if getattr(column, "ndim", 1) > 1:
         return np.zeros(len(column), np.uint64)
@@ -84,13 +86,23 @@ def check_nested(smaller: Fit, larger: Fit) -> None:
     if not (smaller.problem.rows.partitions.in_memory and larger.problem.rows.partitions.in_memory):
         return
     small, large = (fit.problem.rows.whole("lr_test") for fit in (smaller, larger))
-    if not (np.array_equal(small.y, large.y) and small.table.index.equals(large.table.index)):
-        return
-    eta = small.eta(smaller.solution.beta) - (0 if large.offset is None else large.offset)
+    order: Selection = slice(None)
+    labels, wanted = small.table.index, large.table.index
+    if labels.is_unique and (found := labels.get_indexer(wanted)).min() >= 0:
+        order = found if np.array_equal(small.y[found], large.y) else order
+    shared = [name for name in small.table.columns if name in large.table.columns]
+    if not all(
+        np.array_equal(_bits(small.table.columns[name])[order], _bits(large.table.columns[name]))
+        for name in shared
+    ):
+        return  # the rows are in another order, and nothing tells which
+    eta = small.eta(smaller.solution.beta)[order] - (0 if large.offset is None else large.offset)
+    floor = 1e-12 * np.linalg.norm(eta)
+    eta -= eta.mean() * larger.record.spec.has_intercept
     design = large.design.along((larger.solution.rank or larger.solution.rows).basis)
     if cholesky := factorize(design.gram(np.ones(len(eta))).to_array()):
         residual = eta - design.dot(cholesky.solve(design.tdot(eta)))
-        if np.linalg.norm(residual) > 1e-6 * np.linalg.norm(eta):
+        if np.linalg.norm(residual) > 1e-6 * np.linalg.norm(eta) + floor:
             raise _not_nested()
 
 

@@ -82,6 +82,7 @@ class Slope:
         try:
             high, low = (scene.total(self.name, side, weights) for side in (above, below))
         except FormulaError as error:
+            scene.total(self.name, x, weights)  # raises if the fault is not in the small change
             raise IrlsError(
                 f"{self.name} has no slope in some rows, where {error.code} is at the edge of its "
                 "domain, as sqrt(x) is at 0. Compare predict() at chosen values instead."

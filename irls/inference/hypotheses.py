@@ -34,8 +34,8 @@ def _wald(record: Record, constraints: Floats, values: Floats | float) -> Test:
     if len(bad := np.flatnonzero(constraints.any(axis=1) & ~estimate.finite)):
         names = listing((record.spec.column_names[j] for j in bad), show=str)
         raise IrlsError(
-            f"A Wald test cannot involve {names}, which has no finite estimate. Use anova() on a "
-            "fit without robust errors, merge the empty levels, or use firth=True."
+            f"A Wald test cannot involve {names}, which has no finite estimate. Merge the sparse "
+            "levels, or use anova() or firth=True on a fit without cov_type and cluster."
         )
     spread = np.sqrt(np.abs(estimate.covariance.diagonal())).clip(min=1e-150)
     in_basis = estimate.basis.contract(constraints)

@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 
 from irls.arrays import Floats, Ints
-from irls.errors import ConvergenceError, IrlsError
+from irls.errors import ConvergenceError, IrlsError, warn
 from irls.fitting.newton import minimize
 from irls.fitting.problem import Problem
 from irls.fitting.solve import solve
@@ -76,7 +76,10 @@ def _penalised_loss(fit: Fit, columns: Ints, value: float) -> float:
     # The penalised loss need not be convex, so start near the fit and also near β = 0.
     plain = np.zeros(basis.n_columns)
     plain[columns] = value
-    starts = [np.zeros(free.shape[1]), np.linalg.lstsq(free, basis.locate(plain) - origin)[0]]
+    starts = [
+        np.zeros(free.shape[1]),
+        np.linalg.lstsq(free, basis.locate(plain) - origin, rcond=None)[0],
+    ]
     control, losses = _for_loss_only(fit.problem).control, []
     for start in starts:
         if (path := minimize(objective, start, control)).converged:
@@ -84,7 +87,7 @@ def _penalised_loss(fit: Fit, columns: Ints, value: float) -> float:
             if fit.problem.rows.n_rows > 1000:
                 break
     if not losses:
-        raise ConvergenceError("A constrained Firth fit did not converge. Use method='wald'.")
+        raise ConvergenceError("A constrained Firth fit did not converge. Simplify the model.")
     return min(losses)
 
 
@@ -126,15 +129,17 @@ def profile_intervals(fit: Fit, alpha: float) -> Floats:
             """The root of the likelihood ratio, which is nearly linear, less its critical value."""
             return math.sqrt(max(2 * (profile(at) - best), 0) / record.statistics.scale) - reach
 
-        try:
-            if np.isfinite(value):
-                step = reach * errors[column]
-                bounds[column] = _root(excess, value, -step), _root(excess, value, step)
-            else:
-                bounds[column] = _open_interval(fit, int(column), value, excess)
-        except IrlsError as error:
-            name = record.spec.column_names[column]
-            raise type(error)(f"Cannot profile {name}; use method='wald'. {error}") from error
+        if np.isfinite(value):
+            step = reach * errors[column]
+            bounds[column] = _root(excess, value, -step), _root(excess, value, step)
+        else:
+            bounds[column] = _open_interval(fit, int(column), value, excess)
+        if np.isnan(bounds[column]).any():
+            warn(
+                f"A profile bound of {record.spec.column_names[column]} is NaN: no fit exists that "
+                "far out, or none was found, so the interval may be open there. "
+                "Use method='wald', or another link."
+            )
     return bounds
 
 
@@ -152,9 +157,15 @@ def _open_interval(
 def _root(function: Callable[[float], float], origin: float, step: float) -> float:
     """Where a function that is negative at `origin` first turns positive, going by `step`."""
     along = cache(lambda distance: function(origin + distance * step))
-    near, far = 0.0, 1.0
-    while along(far) < 0:
-        if far > 1e12:
-            return math.copysign(math.inf, step)
-        near, far = far, far * (1.25 if far == 1 else 2)
-    return origin + step * float(scipy.optimize.brentq(along, near, far, xtol=1e-9, rtol=1e-9))
+    near, far, failures = 0.0, 1.0, 0
+    while far < 1e12:
+        try:
+            if along(far) >= 0:
+                distance = scipy.optimize.brentq(along, near, far, xtol=1e-9, rtol=1e-9)
+                return origin + step * float(distance)
+            near, far = far, far * (1.25 if far <= 1 else 2)
+        except IrlsError:  # too far out for the link, or for the solver
+            far, failures = (near + far) / 2, failures + 1
+            if failures > 12:
+                return math.nan
+    return math.copysign(math.inf, step)

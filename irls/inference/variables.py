@@ -99,6 +99,8 @@ def constant_column(name: str, value: Any, like: Column, n_rows: int) -> Column:
         codes = np.full(n_rows, levels.index(value), np.intp)
         return Labels(codes, levels, like.declared, like.ordered)
     is_number = isinstance(value, int | float | np.number | np.bool_)
+    if is_numeric(like) and not is_number:
+        raise IrlsError(f"{name} holds numbers, so it cannot be set to {value!r}.")
     column, missing = read_column(name, np.array([value]) if is_number else pd.Series([value]))
     if missing is not None:
         raise IrlsError(f"{name} cannot be set to a missing value.")

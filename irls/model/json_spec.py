@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from irls.columns.column import Level
+from irls.columns.types import ColumnType
 from irls.errors import IrlsError, listing
 from irls.formula.allowed import first_disallowed
 from irls.formula.expression import compile_expression
 from irls.formula.factor import Factor
-from irls.formula.levels import Contrast, Level, Levels
+from irls.formula.levels import Contrast, Levels
 from irls.formula.names import freeze
 from irls.formula.parse import MAX_COLUMNS
 from irls.formula.response import Response
@@ -100,6 +102,7 @@ def _write_factor(factor: Factor) -> dict[str, Any]:
         "rowwise": bool(factor.rowwise),
         "width": factor.width,
         "levels": None if factor.levels is None else _write_levels(factor.levels),
+        "types": {name: _write_type(fitted) for name, fitted in factor.types.items()},
     }
 
 
@@ -133,7 +136,21 @@ def _read_factor(field: Field, env: Mapping[str, Any]) -> Factor:
         field["rowwise"].of_type(bool),
         field["width"].integer(0, MAX_COLUMNS),
         _read_levels(field["levels"]) if field["levels"] else None,
+        {name: _read_type(fitted) for name, fitted in field["types"].members().items()},
     )
+
+
+def _write_type(fitted: ColumnType) -> dict[str, Any]:
+    if "zone" in fitted:
+        return fitted
+    return fitted | {"categories": [write_value(level) for level in fitted["categories"]]}
+
+
+def _read_type(field: Field) -> ColumnType:
+    if "zone" in field.members():
+        return {"zone": field["zone"].text()}
+    categories = [read_value(entry) for entry in field["categories"].entries()]
+    return {"categories": categories, "ordered": field["ordered"].of_type(bool)}
 
 
 def _write_learned(statistic: Any) -> dict[str, Any]:

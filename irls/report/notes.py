@@ -43,6 +43,8 @@ def separation_note(record: Record) -> str | None:
     penalty = "firth=True" if record.family.takes_firth else "ridge="
     if record.family.models_events and not record.family.takes_firth:
         penalty += " or a logit with firth=True"
+    if record.method.is_robust:
+        penalty += " (without cov_type and cluster)"
     return (
         f"Separation: the model predicts {counted(limit.nobs, 'row')} perfectly, so there is no "
         f"finite estimate for {names}. The other estimates are exact. For finite ones use "

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats
-from irls.errors import require_choice
+from irls.errors import require_choice, require_probability
 from irls.inference import hypotheses
 from irls.inference.distributions import Test, two_sided_p, wald_columns
 from irls.inference.effects import marginal_effects
@@ -75,6 +75,7 @@ class Coefficients(Statistics):
         return pd.DataFrame(self._bounds(alpha, method), self._names, ["conf_low", "conf_high"])
 
     def _bounds(self, alpha: float, method: IntervalMethod) -> Floats:
+        require_probability("alpha", alpha)
         require_choice("method", method, ("wald", "profile", None))
         record, kept = self._record, self._keepsakes
         if method == "wald" or (method is None and not record.method.firth):

@@ -10,7 +10,9 @@ def fingerprint(result: Base) -> dict[str, int]:
     """Hashes that tell whether two results were fitted on the same rows."""
     if result._keepsakes is not None:
         return result._keepsakes.fingerprint
-    return result._once("Comparing rows", lambda: comparison.fingerprint(result._rows_for("This")))
+    return result._once(
+        "Comparing rows", lambda: comparison.fingerprint(result._rows_for("Comparing fits"))
+    )
 
 
 def lr_test(smaller: Base, larger: Base) -> Test:

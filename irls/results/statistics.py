@@ -5,7 +5,7 @@ import math
 import pandas as pd
 
 from irls.arrays import Floats
-from irls.formula.levels import Level
+from irls.columns.column import Level
 from irls.inference import hypotheses
 from irls.inference.distributions import Test
 from irls.results.base import Base

@@ -41,6 +41,8 @@ def draw_effect(
     if is_curve:
         x = axis_points(variables[variable], CURVE_POINTS)
         if variable in at:
+            if np.asarray(at[variable]).dtype.kind not in "fiu":
+                raise IrlsError(f"at must give numbers for {variable}, as [low, high].")
             x = np.linspace(np.min(at[variable]), np.max(at[variable]), CURVE_POINTS)
             if x[0] == x[-1]:
                 raise IrlsError(f"at must give a range for {variable}, as [low, high].")
