@@ -23,7 +23,9 @@ class Frame:
     def __init__(self, data: Any) -> None:
         self._get: Callable[[Any], Any]
         if isinstance(data, pd.DataFrame):
-            keys, self.index, self._get = data.columns.tolist(), data.index, data.__getitem__
+            keys, self.index = data.columns.tolist(), data.index
+            positions = {key: position for position, key in enumerate(keys)}
+            self._get = lambda key: _from_pandas(data, key, positions[key])
         elif isinstance(data, Mapping | pd.Series):
             columns: dict[Any, Any] = dict(data.items())
             keys, self.index = list(columns), _index_of(columns)
@@ -112,6 +114,13 @@ def _index_of(columns: dict[Any, Any]) -> "pd.Index[Any]":
         if isinstance(values, pd.Series):
             return values.index
     return pd.RangeIndex(next((len(v) for v in columns.values() if not _is_scalar(v)), 1))
+
+
+def _from_pandas(data: pd.DataFrame, key: Any, position: int) -> Any:
+    # Making a Series for each column is a tenth of a small fit. pandas' own shortcut is private,
+    # so nothing relies on its being there.
+    array = getattr(data, "_get_column_array", lambda position: None)(position)
+    return array if type(array) is np.ndarray else data[key]
 
 
 def _from_polars(series: Any) -> Any:
