@@ -21,6 +21,10 @@ R = TypeVar("R")
 MAX_THREADS = 8  # beyond this, threads mostly wait for the interpreter's lock
 _state = threading.local()
 
+# glibc returns freed memory to the system until it has seen one large array freed. After this
+# one, which is never touched, each block's scratch arrays reuse the last block's pages.
+np.empty(24 * 2**20, np.uint8)
+
 
 @cache
 def _blas_libraries() -> list[Any]:
