@@ -95,6 +95,12 @@ def test_long_text_columns_whose_equal_strings_are_several_objects(dtype):
     assert_same(irls.logit("y ~ t", data), irls.logit("y ~ t", data.astype({"t": "category"})))
 
 
+def test_a_cell_of_spaces_leaves_a_short_scale_numeric(data):
+    text = data[["y", "w"]].astype(object).mask(data[["y", "w"]] == 4, " ").to_csv()
+    fit = irls.logit("y ~ w", pd.read_csv(io.StringIO(text)))
+    assert_same(fit, irls.logit("y ~ w", data[data.w < 4]))
+
+
 def test_a_response_typed_in_several_ways(data):
     typed = np.where(data.y, np.resize(["Yes", "yes ", "YES"], 300), np.resize(["no", " No"], 300))
     assert_same(irls.logit("y ~ x", data.assign(y=typed)), irls.logit("y ~ x", data))

@@ -1,5 +1,6 @@
 """One column of any pandas or NumPy type, reduced to the few kinds that a model needs."""
 
+import contextlib
 from dataclasses import dataclass
 from typing import Any, TypeAlias, cast
 
@@ -91,6 +92,10 @@ def _read_objects(name: str, values: Any) -> tuple[Column, Mask | None]:
             "Give it one value a row."
         ) from error
     labels, missing = _without_blanks(Labels(codes, distinct))
+    if missing is not None and any(isinstance(v, str) and v.isspace() for v in distinct):
+        # A cell with only spaces makes a file reader take a column of numbers for text.
+        with contextlib.suppress(ValueError, TypeError):
+            labels.levels = pd.to_numeric(np.array(labels.levels, object)).tolist()
     kind = pd.api.types.infer_dtype(np.fromiter(labels.levels, object))
     if kind in _NUMBERS or kind == "boolean":
         plain = np.array([*labels.levels, False], dtype=None if kind != "decimal" else float)

@@ -59,7 +59,7 @@ def _numbers(column: str, folded: dict[Any, str], counts: Mapping[Any, float]) -
         )
     if len(folded) <= 20:
         return None
-    words = [level for level in folded if level not in plain]
+    words = [level for level in folded if level not in plain or not str(level).isascii()]
     because = f"because of {listing(words, 5)}" if words else f"such as {listing(list(folded)[:3])}"
     return (
         f"holds numbers read as text, {because}. "
@@ -93,9 +93,11 @@ def _respellings(column: str, folded: dict[Any, str], counts: Mapping[Any, float
     first: dict[str, Any] = {}
     for level, text in folded.items():
         if (other := first.setdefault(text, level)) is not level:
+            alike = len({unicodedata.normalize("NFC", repr(v)) for v in (other, level)}) == 1
+            pair = " and ".join(map(ascii if alike else repr, (other, level)))
             return (
-                f"has levels that differ only in case, spacing or type: {other!r} and {level!r}. "
-                f"Merge them, for example with {column}.str.strip().str.lower()"
+                f"has levels that differ only in case, spacing or type: {pair}. "
+                f"Merge them, as with {column}.str.normalize('NFKC').str.strip().str.lower()"
             )
     return None
 
