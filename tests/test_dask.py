@@ -78,7 +78,8 @@ def client():
 
 @pytest.fixture
 def on_cluster(client):
-    with client.as_current(), dask.config.set(scheduler=client):
+    # By name: the configuration is pickled when a worker restarts, and a client cannot be.
+    with client.as_current(), dask.config.set(scheduler="distributed"):
         yield client
 
 
@@ -381,4 +382,4 @@ def test_a_killed_worker_changes_nothing(data, on_cluster, tmp_path, monkeypatch
     assert (tmp_path / "fired").exists() and len(calls) > 4
     assert len(before - set(on_cluster.run(os.getpid).values())) == 1
     assert shaken.params.equals(calm.params) and shaken.bse.equals(calm.bse)
-    on_cluster.wait_for_workers(2, timeout=60)  # a cluster can hang if closed during a restart
+    on_cluster.wait_for_workers(2, timeout=60)
