@@ -10,6 +10,7 @@ import pandas as pd
 from irls.arrays import Floats
 from irls.errors import IrlsError, listing, require_choice
 from irls.families.family import Family
+from irls.formula.names import check_env
 from irls.formula.survey import Reading
 from irls.inference.covariance import COV_TYPES
 from irls.model.record import Method
@@ -56,8 +57,7 @@ def check_reading(options: Mapping[str, Any], family: Family) -> Reading:
         raise IrlsError("With trials=, the response counts the events. Drop event=.")
     if not (reference is None or isinstance(reference, Mapping)):
         raise IrlsError(f"reference must be a dict, as in reference={{'column': {reference!r}}}.")
-    if not (options["env"] is None or isinstance(options["env"], Mapping)):
-        raise IrlsError("env must be a dict from names to values.")
+    check_env(options["env"])
     return Reading(event, reference or {}, options["missing"])
 
 

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from irls.arrays import Array, Floats, code_type
-from irls.columns.column import as_labels
 from irls.columns.table import Table, is_numeric
 from irls.errors import IrlsError
-from irls.formula.factor import Factor, Value
+from irls.formula.factor import Factor, Value, labels_of
 from irls.formula.levels import Categorical
 from irls.formula.spec import Spec
 from irls.formula.storage import Block
@@ -98,8 +97,7 @@ class Encoder:
 
     def _levels(self, factor: Factor) -> Cells:
         assert factor.levels is not None
-        value = self._value(factor)
-        labels = value.labels if isinstance(value, Categorical) else as_labels(value[0])
+        labels = labels_of(self._value(factor))
         try:
             return Cells((factor.code,), factor.levels.encode(labels), len(factor.levels.values))
         except IrlsError as error:

@@ -153,6 +153,11 @@ class Factor:
             raise self.refusal(f"its values, up to {largest:.3g}, are too extreme. Rescale it")
 
 
+def labels_of(value: Value) -> Labels:
+    """A value as labels. A factor fitted on labels may meet them as numbers in new rows."""
+    return value.labels if isinstance(value, Categorical) else as_labels(value[0])
+
+
 def resolve(
     code: str, frame: Frame, env: Mapping[str, Any], outside: dict[str, Any] | None
 ) -> Factor:

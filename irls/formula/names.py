@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 import patsy
 
+from irls.errors import IrlsError
 from irls.formula import levels, splines, transforms
 
 TRANSFORMS: dict[str, Callable[..., Any]] = {
@@ -50,6 +51,12 @@ def caller_variables(depth: int) -> Mapping[str, Any]:
     """The variables of the code `depth` calls above the one that asks."""
     frame = sys._getframe(depth + 1)
     return ChainMap(frame.f_locals, frame.f_globals)
+
+
+def check_env(env: Any) -> None:
+    """Refuse an `env=` that is not a mapping."""
+    if not (env is None or isinstance(env, Mapping)):
+        raise IrlsError("env must be a dict from names to values.")
 
 
 def overrides(name: str, value: Any, called: bool) -> bool:

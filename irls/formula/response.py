@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from irls.arrays import Floats
-from irls.columns.column import Level, as_labels, plain_level
+from irls.columns.column import Level, plain_level
 from irls.columns.table import Table
 from irls.columns.text import fold
 from irls.errors import IrlsError, listing
 from irls.families.family import Family
-from irls.formula.factor import Factor, Value
+from irls.formula.factor import Factor, Value, labels_of
 from irls.formula.levels import Categorical
 
 _NO_AND_YES = [("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t")]
@@ -65,7 +65,7 @@ class Response:
             if len(value) != 1:
                 raise self.factor.refusal("the response must be one column")
             return np.asarray(value[0])
-        labels = value.labels if isinstance(value, Categorical) else as_labels(value[0])
+        labels = labels_of(value)
         known = {_key(self.event): 1.0, _key(self.other): 0.0} if self.other is not None else {}
         if self.other is None or isinstance(self.other, bool):
             known |= {"false": 0.0, "true": 1.0} if self.other is None else {}

@@ -123,12 +123,13 @@ def determined_eta(record: Record, design: Design, offset: Floats | None) -> Flo
             "is ambiguous. Drop the aliased terms, or use firth=True or ridge=."
         )
     link = record.family.link.name
-    if invalid := np.count_nonzero(~record.family.allows_eta(eta)) - unknown:
+    outside = ~record.family.allows_eta(eta)
+    if invalid := np.count_nonzero(outside) - unknown:
         warn(
             f"The {link} link gives no valid mean for {counted(invalid, 'row')}, which get NaN. "
             "They lie outside the range of the fitted rows."
         )
-        eta[~record.family.allows_eta(eta)] = np.nan
+        eta[outside] = np.nan
     return eta
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from irls.errors import IrlsError, warn
+from irls.formula.names import check_env
 from irls.model.json_fields import Malformed
 from irls.model.json_record import read_document, write_keepsakes, write_record
 from irls.model.record import Keepsakes
@@ -123,8 +124,7 @@ def load(path: str | os.PathLike[str], env: Mapping[str, Any] | None = None) -> 
     """
     from irls.results.result import Result  # which is built on this module
 
-    if not (env is None or isinstance(env, Mapping)):
-        raise IrlsError("env must be a dict from names to values.")
+    check_env(env)
     content = _as_path(path).read_bytes()
     try:
         record, keepsakes = read_document(_parse(content), env or {})
