@@ -1,0 +1,249 @@
+"""Every public function and method, with the call that gives the same output in a peer.
+
+The peer is statsmodels where it has the feature, and otherwise R.
+"""
+
+import io
+import pickle
+from collections.abc import Callable
+from functools import cached_property
+from operator import attrgetter
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from matplotlib.figure import Figure
+from statsmodels.iolib.summary2 import summary_col
+
+import irls
+from tests.benchmarks.workloads import simulate
+
+NUMBERS, LEVELS, BUDGET_ROWS = 7, (3, 8), 400_000
+STATISTICS = "llf llnull llr llr_pvalue prsquared aic bic nobs df_model df_resid converged"
+DESCRIPTION = (
+    "formula family link event aliased separated deviance null_deviance scale theta theta_se "
+    "n_iter cost_trace param_trace"
+)
+FOOTER = {name: attrgetter(name) for name in ("nobs", "llf", "aic", "bic", "prsquared")}
+
+
+class Case:
+    """A data set, and the ways to fit it."""
+
+    def __init__(self, folder, rows, numbers=NUMBERS, levels=LEVELS):
+        data = simulate(rows, numbers, levels, intercept=0.0, seed=9)
+        terms = list(data.columns.drop("y"))
+        self.formula, self.shorter = (f"y ~ {' + '.join(t)}" for t in (terms, terms[1:]))
+        self.counts = self.formula.replace("y ~", "visits ~")
+        visits = np.random.default_rng(2).negative_binomial(2, 0.5, rows)
+        self.data = data.assign(school=np.arange(rows) % max(rows // 100, 40), visits=visits)
+        self.polars, self.row = polars.from_pandas(self.data), data.iloc[0].to_dict()
+        self.path, self.peer_path = Path(folder, "model.json"), Path(folder, "model.pickle")
+
+    def logit(self, **options):
+        return read(irls.logit(self.formula, self.data, **options), "params bse")
+
+    def peer(self, model=smf.logit, formula=None, **options):
+        fit = model(formula or self.formula, self.data).fit(disp=False, **options)
+        return read(fit, "params bse")
+
+    @cached_property
+    def _fits(self):
+        fit, self.smaller = self.logit(), irls.logit(self.shorter, self.data)
+        fit.save(self.path)
+        return fit, self.smaller
+
+    @cached_property
+    def _peer_fits(self):
+        fit, self.peer_smaller = self.peer(), self.peer(formula=self.shorter)
+        fit.save(self.peer_path)
+        return fit, self.peer_smaller
+
+    def fresh(self):
+        """Our result, which has forgotten all that it computed after the fit."""
+        for fit in self._fits:
+            fit._memo.clear()
+        return self._fits[0], self
+
+    def fresh_peer(self):
+        """The same for statsmodels."""
+        for fit in self._peer_fits:
+            fit._cache.clear()
+        return self._peer_fits[0], self
+
+
+def read(result, attributes):
+    for name in attributes.split():
+        getattr(result, name)
+    return result
+
+
+def reading(attributes):
+    return lambda fit, _: read(fit, attributes)
+
+
+def method(name, *arguments, **options):
+    return lambda fit, _: getattr(fit, name)(*arguments, **options)
+
+
+def plot(name, *arguments, **options):
+    """Drawing is included, as most of a plot's cost can lie there."""
+
+    def call(fit, _):
+        figure = Figure()
+        getattr(fit, name)(*arguments, ax=figure.subplots(), **options)
+        figure.savefig(io.BytesIO(), format="png")
+
+    return call
+
+
+class Feature(NamedTuple):
+    """`ours` and `theirs` are called with a result and the case. `in_r` is code for surface.R.
+
+    `budget` is in plain fits, on `BUDGET_ROWS` rows.
+    """
+
+    ours: Callable
+    theirs: Callable | None = None
+    in_r: str | None = None
+    budget: float | None = None
+
+
+def shared(call, **details):
+    """A feature that both libraries spell alike."""
+    return Feature(call, call, **details)
+
+
+def peer_ridge(_, case):
+    model = smf.glm(case.formula, case.data, family=sm.families.Binomial())
+    return model.fit_regularized(alpha=1 / len(case.data), L1_wt=0)
+
+
+def peer_influence(fit, _):
+    return read(fit.get_influence(), "hat_matrix_diag cooks_distance resid_studentized")
+
+
+FITS = {
+    "logit": Feature(lambda _, c: c.logit(), lambda _, c: c.peer()),
+    "logit, Polars": Feature(
+        lambda _, c: irls.logit(c.formula, c.polars).bse, lambda _, c: c.peer()
+    ),
+    "probit": Feature(
+        lambda _, c: irls.probit(c.formula, c.data).bse, lambda _, c: c.peer(smf.probit), budget=3
+    ),
+    "glm, Poisson": Feature(
+        lambda _, c: irls.glm(c.counts, c.data, "poisson").bse,
+        lambda _, c: c.peer(smf.poisson, c.counts),
+    ),
+    "glm, negative binomial": Feature(
+        lambda _, c: irls.glm(c.counts, c.data, "negative_binomial").bse,
+        lambda _, c: c.peer(smf.negativebinomial, c.counts),
+    ),
+    "HC3": Feature(
+        lambda _, c: c.logit(cov_type="HC3"), lambda _, c: c.peer(cov_type="HC3"), budget=2
+    ),
+    "cluster": Feature(
+        lambda _, c: c.logit(cluster="school"),
+        lambda _, c: c.peer(cov_type="cluster", cov_kwds={"groups": c.data.school}),
+        budget=2,
+    ),
+    "Firth": Feature(
+        lambda _, c: c.logit(firth=True),
+        in_r="logistf::logistf(model, data, pl = FALSE)",
+        budget=10,
+    ),
+    "ridge": Feature(lambda _, c: c.logit(ridge=1.0), peer_ridge),
+}
+INFERENCE = {
+    "params, bse": shared(reading("params bse")),
+    "tvalues, pvalues": shared(reading("tvalues pvalues")),
+    "cov_params": shared(method("cov_params")),
+    "conf_int": shared(method("conf_int")),
+    "conf_int, profile": Feature(method("conf_int", method="profile"), in_r="confint(fit)"),
+    "model statistics": shared(reading(STATISTICS)),
+    "other attributes": Feature(reading(DESCRIPTION)),
+    "tidy": Feature(method("tidy"), in_r="broom::tidy(fit)"),
+    "glance": Feature(method("glance"), in_r="broom::glance(fit)"),
+    "odds_ratios": Feature(method("odds_ratios"), in_r="broom::tidy(fit, exponentiate = TRUE)"),
+    "anova": Feature(method("anova"), in_r="car::Anova(fit)", budget=NUMBERS + len(LEVELS)),
+    "wald_test": shared(method("wald_test", "x0 = x1")),
+    "lr_test": Feature(lambda fit, c: irls.lr_test(c.smaller, fit), in_r="anova(smaller, fit)"),
+    "marginal_effects": Feature(
+        method("marginal_effects"),
+        lambda fit, _: fit.get_margeff(dummy=True).summary_frame(),
+        budget=5,
+    ),
+}
+ROWS = {
+    "fittedvalues": Feature(reading("fittedvalues"), lambda fit, _: fit.predict()),
+    "linear_predictor": Feature(reading("linear_predictor"), reading("fittedvalues")),
+    "resid_response": shared(reading("resid_response")),
+    "resid_pearson": shared(reading("resid_pearson")),
+    "resid_deviance": Feature(reading("resid_deviance"), reading("resid_dev")),
+    "predict": shared(lambda fit, c: fit.predict(c.data), budget=1),
+    "predict, Polars": Feature(
+        lambda fit, c: fit.predict(c.polars), lambda fit, c: fit.predict(c.data), budget=1
+    ),
+    "predict, one row": shared(lambda fit, c: fit.predict(c.row)),
+    "predict_interval": Feature(
+        lambda fit, c: fit.predict_interval(c.data),
+        lambda fit, c: fit.get_prediction(c.data).summary_frame(),
+        budget=2,
+    ),
+}
+DIAGNOSTICS = {
+    "influence": Feature(method("influence"), peer_influence, budget=2),
+    "dfbetas": Feature(method("dfbetas"), lambda fit, _: fit.get_influence().dfbetas),
+    "vif": Feature(method("vif"), in_r="car::vif(fit)"),
+    "roc": Feature(
+        lambda fit, _: read(fit.roc(), "auc auc_ci curve"),
+        in_r="pROC::roc(data$y, fitted(fit), ci = TRUE, quiet = TRUE)",
+        budget=2,
+    ),
+    "roc, held out in Polars": Feature(
+        lambda fit, c: fit.roc(c.polars),
+        in_r="pROC::roc(data$y, predict(fit, data), ci = TRUE, quiet = TRUE)",
+    ),
+    "calibration": Feature(
+        method("calibration"),
+        in_r="{eta <- predict(fit); glm(data$y ~ eta, binomial); "
+        "glm(data$y ~ offset(eta), binomial)}",
+    ),
+    "hosmer_lemeshow": Feature(
+        method("hosmer_lemeshow"),
+        in_r="{p <- fitted(fit); "
+        "rowsum(cbind(1, data$y, p), cut(p, quantile(p, 0:10 / 10), include.lowest = TRUE))}",
+    ),
+    "confusion_matrix": Feature(method("confusion_matrix", 0.5), method("pred_table")),
+    "boundary": Feature(method("boundary", x="x0", y="x1")),
+}
+OUTPUT = {
+    "summary": shared(lambda fit, _: str(fit.summary())),
+    "summary, HTML": shared(lambda fit, _: fit.summary().as_html()),
+    "summary, LaTeX": shared(lambda fit, _: fit.summary().as_latex()),
+    "summary, Markdown": Feature(lambda fit, _: fit.summary().as_markdown()),
+    "table": Feature(
+        lambda fit, c: str(irls.table([c.smaller, fit])),
+        lambda fit, c: str(summary_col([c.peer_smaller, fit], info_dict=FOOTER)),
+    ),
+    "plot_boundary": Feature(plot("plot_boundary", x="x0", y="x1")),
+    "plot_effect": Feature(
+        plot("plot_effect", "x0"),
+        in_r="drawn(print(marginaleffects::plot_predictions(fit, condition = 'x0')))",
+    ),
+    "plot_roc": Feature(
+        plot("plot_roc"),
+        in_r="drawn(plot(pROC::roc(data$y, fitted(fit), quiet = TRUE)))",
+    ),
+    **{
+        f"plot_{name}": Feature(plot(f"plot_{name}"))
+        for name in ("cost", "coefficients", "calibration", "residuals")
+    },
+    "save": Feature(lambda fit, c: fit.save(c.path), lambda fit, c: fit.save(c.peer_path)),
+    "load": Feature(lambda _, c: irls.load(c.path), lambda _, c: sm.load(c.peer_path)),
+    "pickle": shared(lambda fit, _: pickle.dumps(fit)),
+}
+FEATURES = FITS | INFERENCE | ROWS | DIAGNOSTICS | OUTPUT
