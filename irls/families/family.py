@@ -79,6 +79,10 @@ class Family(ABC):
         """Which linear predictors give a valid mean."""
         return eta > 0 if self.link.positive else ~np.isnan(eta)
 
+    def allows_range(self, ends: tuple[float, float]) -> bool:
+        """Whether every linear predictor between these two does."""
+        return bool(self.allows_eta(np.array(ends)).all())
+
     def side(self, y: Floats) -> Floats:
         """+1 where the loss falls to 0 as η → +∞, −1 where as η → −∞, and otherwise 0."""
         return np.where((y == 0) & isinstance(self.link, Log), -1.0, 0.0)
@@ -87,6 +91,11 @@ class Family(ABC):
     def is_canonical(self) -> bool:
         """Whether the observed information is the expected information."""
         return self.link.name == self.links[0].name
+
+    @property
+    def is_convex(self) -> bool:
+        """Whether the loss can have only one minimum."""
+        return self.link.name not in self.non_convex_links
 
     @cached_property
     def limit_outcomes(self) -> Mask:

@@ -2,99 +2,85 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from irls.arrays import Floats
-from irls.fitting.secant import Curvature, corrected, hessian_pays
+from irls.fitting.secant import Curvature, Hessians, hessian_pays
 from irls.matrix.cholesky import Factorization, factorize
 from irls.objectives.objective import Objective, Point
 
 MAX_HALVINGS = 25
-MEMORY = 4
 DAMPINGS = (1e-6, 1e-3, 1.0, 1e3)
 
 
 @dataclass(frozen=True, slots=True)
 class Control:
-    """When to stop.
-
-    `tolerance` bounds the Newton decrement g′H⁻¹g, which is twice the loss still to be gained.
-    Differences in the loss below `noise` are rounding error. `hessian_cost` is the price of a
-    Hessian in passes without one; at 0, every step is a plain Newton step. With `steady`, the
-    Hessian too must have stopped changing. If it is only `approximate`, recent steps correct it.
-    """
+    """When to stop, and when a Hessian is worth computing."""
 
     max_iter: int
-    tolerance: float
-    noise: float
-    hessian_cost: float = 0.0
-    steady: bool = False
-    approximate: bool = False
+    tolerance: float  # on the Newton decrement g′H⁻¹g, which is twice the loss still to be gained
+    noise: float  # smaller differences in the loss are rounding error
+    hessian_cost: float = 0.0  # in passes without one; at 0, every step is a plain Newton step
+    approximate: bool = False  # the objective's Hessian is not exact, so recent steps correct it
+    steady: bool = False  # the Hessian too must have stopped changing
+    loss_only: bool = False  # no errors are wanted, so the last point needs no Hessian
 
 
 @dataclass(slots=True)
 class Path:
-    """Where the solver went. If it converged, `curvature` is the Hessian at the last point.
+    """Where the solver went, up to its last `point`."""
 
-    That is the expected information if `scored`, and otherwise the observed.
-    """
-
+    point: Point
     betas: list[Floats]
     losses: list[float]
-    point: Point
-    curvature: Factorization | None = None
-    decrement: float = math.inf
-    scored: bool = False
+    decrements: list[float] = field(default_factory=list)
+    converged: bool = False
+    curvature: Factorization | None = None  # the Hessian at the optimum
+    scored: bool = False  # that Hessian is the expected information, and not the observed
 
     @property
-    def converged(self) -> bool:
-        return self.curvature is not None
+    def n_steps(self) -> int:
+        return len(self.betas) - 1
+
+    def move_to(self, point: Point) -> None:
+        self.point = point
+        self.betas.append(point.beta)
+        self.losses.append(point.loss)
 
 
 def minimize(
-    objective: Objective, start: Floats, control: Control, curvature: Curvature | None = None
+    objective: Objective, start: Floats, control: Control, guess: Curvature | None = None
 ) -> Path:
-    """Descend from `start`. `curvature` is an approximate Hessian for the first steps."""
-    point = objective.at(start, with_hessian=curvature is None)
-    path = Path([start], [point.loss], point)
-    decrements: list[float] = []
-    recent = [(point.beta, point.gradient)]
+    """Descend from `start`. `guess` is an approximate Hessian for the first steps."""
+    point = objective.at(start, with_hessian=guess is None)
+    path, hessians = Path(point, [start], [point.loss]), Hessians(guess, control.approximate)
 
     while math.isfinite(point.loss):
-        exact = None
-        if point.hessian is not None:
-            curvature = exact = factorize(point.hessian)
-        if curvature is not None and (control.approximate or not exact):
-            curvature = corrected(curvature, recent if exact else recent[-2:])
-
-        if curvature is not None:
-            step = -curvature.solve(point.gradient)  # β ← β − H⁻¹g
-            decrements.append(-float(point.gradient.dot(step)))
-            done = exact and _is_small(decrements, control)
-            if done and (not control.steady or is_steady(objective, point, step)):
-                return Path(path.betas, path.losses, point, exact, decrements[-1])
-        if len(path.betas) > control.max_iter:
+        step = None
+        if hessian := hessians.at(point):  # H = X′WX, unless it is singular
+            step = -hessian.solve(point.gradient)  # β ← β − H⁻¹g
+            path.decrements.append(-float(point.gradient.dot(step)))
+            if _has_converged(objective, path, step, control):
+                path.converged, path.curvature = True, hessians.exact
+                break
+        if path.n_steps >= control.max_iter:
             break
-
-        better = None
-        if curvature is not None:
-            renew = hessian_pays(decrements, bool(exact), control.tolerance, control.hessian_cost)
-            better = _halve(objective, point, step, renew, control)
-        if (better := better or _rescue(objective, point, start, control)) is None:
+        if (better := _next_point(objective, path, step, control)) is None:
             break
-        path.point = point = better
-        recent = [*recent[-MEMORY:], (point.beta, point.gradient)]
-        path.betas.append(point.beta)
-        path.losses.append(point.loss)
+        path.move_to(point := better)
     return path
 
 
-def _is_small(decrements: list[float], control: Control) -> bool:
-    """Whether the last decrement meets the tolerance, or is rounding error that will not fall."""
-    stalled = len(decrements) > 1 and decrements[-2] <= decrements[-1] <= control.noise
-    return decrements[-1] <= control.tolerance or stalled
+def _has_converged(objective: Objective, path: Path, step: Floats, control: Control) -> bool:
+    """Whether the decrement meets the tolerance, or is rounding error that will not fall."""
+    if path.point.hessian is None and not control.loss_only:
+        return False
+    last = path.decrements[-1]
+    stalled = len(path.decrements) > 1 and path.decrements[-2] <= last <= control.noise
+    is_small = last <= control.tolerance or stalled
+    return is_small and (not control.steady or is_steady(objective, path.point, step))
 
 
 def is_steady(objective: Objective, point: Point, step: Floats) -> bool:
@@ -106,6 +92,18 @@ def is_steady(objective: Objective, point: Point, step: Floats) -> bool:
     before, after = point.hessian, objective.at(point.beta + step, with_hessian=True).hessian
     assert before is not None and after is not None
     return bool(np.allclose(after.diagonal(), before.diagonal(), rtol=1e-7, atol=0))
+
+
+def _next_point(
+    objective: Objective, path: Path, step: Floats | None, control: Control
+) -> Point | None:
+    """A point with no more loss: along Newton's step if there is one, or else a damped step."""
+    point, better = path.point, None
+    if step is not None:
+        fresh, cost = point.hessian is not None, control.hessian_cost
+        renew = hessian_pays(path.decrements, fresh, control.tolerance, cost, control.loss_only)
+        better = _halve(objective, point, step, renew, control)
+    return better or _rescue(objective, point, path.betas[0], control)
 
 
 def _halve(

@@ -49,7 +49,7 @@ def pose(
         intercept, loss = _fit_null(spec, family, rows, totals, intercept)
 
     control = _control(rows, totals, loss, max_iter, tol)
-    if family.link.name in family.non_convex_links:
+    if not family.is_convex:
         rows = replace(rows, sample=None)  # a sample's fit could lead to another minimum
     if firth:
         control = replace(control, approximate=True)
@@ -71,7 +71,7 @@ def _fit_null(
     ones = replace(rows.apply(_intercept_only), basis=Basis.of(1))
     likelihood, start = Likelihood(ones, family), np.array([eta - totals.offset / totals.weight])
     point = likelihood.at(start, with_hessian=False)
-    if not (math.isfinite(point.loss) and family.allows_eta(np.array(point.eta_range)).all()):
+    if not (math.isfinite(point.loss) and family.allows_range(point.eta_range)):
         # Put the offset's extreme, and not its mean, at the valid η.
         lowest, highest = point.eta_range
         start += eta - (lowest if family.link.positive else highest)

@@ -60,7 +60,7 @@ def is_ruled_out(problem: Problem, path: Path) -> bool:
     family = problem.family
     losses = family.terms(np.array(path.point.eta_range), np.array([0.0, 1.0])).loss
     least = min(losses[family.limit_outcomes], default=np.inf) * problem.totals.lightest
-    return bool(_MARGIN * path.decrement < least)
+    return path.converged and bool(_MARGIN * path.decrements[-1] < least)
 
 
 def nearly_perfect(family: Family, beta: Floats, decrement: float, batch: Batch) -> Mask:

@@ -59,7 +59,7 @@ def solve(problem: Problem, start: Floats | None = None, columns: Ints | None = 
         accurate = inverse is not None and is_well_conditioned(path.point.hessian, inverse)  # type: ignore[arg-type]
         at_rest = separation.is_ruled_out(problem, path)
         if (accurate and at_rest) or not search.repair(path, accurate, at_rest):
-            if not problem.family.allows_eta(np.array(path.point.eta_range)).all():
+            if not problem.family.allows_range(path.point.eta_range):
                 raise problem.family.domain_error()
             if inverse is not None:
                 return Solution(search.rows, path, inverse, search.rank, search.limit)
@@ -94,7 +94,7 @@ class _Search:
         return bool(len(self.rank.dropped) or len(self.rank.basis.replaced))
 
     def look_for_limit(self, path: Path, beta: Floats) -> bool:
-        family, decrement = self.problem.family, path.decrement if path.converged else 0.0
+        family, decrement = self.problem.family, path.decrements[-1] if path.converged else 0.0
         if not family.limit_outcomes.any():
             return False
         if separation.separates_all(self.problem, beta):
@@ -140,7 +140,7 @@ class _Search:
 
 
 def _convergence_error(problem: Problem, basis: Basis, path: Path) -> ConvergenceError:
-    steps, moving = len(path.betas) - 1, ""
+    steps, moving = path.n_steps, ""
     if steps:
         before, after = basis.expand(path.betas[-2]), basis.expand(path.betas[-1])
         change = np.abs(after - before) / (np.abs(after) + np.abs(before) + 1e-300)

@@ -23,7 +23,7 @@ def descend(problem: Problem, rows: Rows, start: Floats | None) -> Path:
     objective, control = problem.objective(rows), problem.control
     if start is not None:
         path = minimize(objective, rows.basis.locate(start), control)
-        if path.converged or len(path.betas) > control.max_iter:
+        if path.converged or path.n_steps >= control.max_iter:
             return path
     null = _null_start(problem, rows)
     path = _from_sample(problem, rows, null) or minimize(objective, null, control)
@@ -71,8 +71,7 @@ def _null_start(problem: Problem, rows: Rows) -> Floats:
     if (cholesky := factorize(gram.to_array())) is None:
         return gamma
     gamma = cholesky.solve(sums * problem.null_intercept)
-    lowest, highest = Likelihood(rows, problem.family).at(gamma, False).eta_range
-    if problem.family.allows_eta(np.array([lowest, highest])).all():
+    if problem.family.allows_range(Likelihood(rows, problem.family).at(gamma, False).eta_range):
         return gamma
     return _feasible_start(problem, rows, gamma)
 

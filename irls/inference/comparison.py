@@ -13,7 +13,7 @@ from irls.errors import IrlsError, listing
 from irls.inference.clusters import identify
 from irls.inference.distributions import Test
 from irls.inference.fit import Fit
-from irls.inference.profile import require_likelihood
+from irls.inference.refits import require_likelihood
 from irls.matrix.cholesky import factorize
 from irls.model.record import Record
 from irls.sources.batch import Batch

@@ -12,7 +12,7 @@ from irls.errors import IrlsError, listing, require_choice
 from irls.formula.terms import Term, linear_constraint
 from irls.inference.distributions import Test
 from irls.inference.fit import Fit
-from irls.inference.profile import loss_without, require_unbiased
+from irls.inference.refits import loss_without, require_unbiased
 from irls.model.record import Record
 
 _RANK_TOLERANCE = 1e-10

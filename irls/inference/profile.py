@@ -1,139 +1,35 @@
-"""Refits with some coefficients held fixed, and the profile-likelihood intervals they give."""
+"""Profile-likelihood intervals: the values that a likelihood-ratio test does not reject."""
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 import scipy
 
-from irls.arrays import Floats, Ints
-from irls.errors import ConvergenceError, IrlsError, warn
-from irls.fitting.newton import minimize
-from irls.fitting.problem import Problem
-from irls.fitting.solve import solve
+from irls.arrays import Floats
+from irls.errors import IrlsError, warn
 from irls.inference.distributions import critical_value
 from irls.inference.fit import Fit
-from irls.model.record import Record
-from irls.objectives.restricted import Restricted
-from irls.sources.batch import Batch
+from irls.inference.refits import profile_loss, require_likelihood
 
-
-def require_likelihood(record: Record, what: str, instead: str) -> None:
-    """Refuse likelihood-based inference for a fit whose likelihood is not to be used."""
-    require_unbiased(record, what)
-    if record.method.is_robust:
-        raise IrlsError(
-            f"{what} rests on the likelihood, which robust or clustered errors do not trust. "
-            f"Use {instead}, or refit without cov_type and cluster."
-        )
-
-
-def require_unbiased(record: Record, what: str) -> None:
-    if record.method.ridge:
-        raise IrlsError(
-            f"{what} is not valid for a ridge fit, whose estimates are biased on purpose. "
-            "Refit without ridge=; for separated data, firth=True has valid tests."
-        )
-
-
-def _for_loss_only(problem: Problem) -> Problem:
-    """The loss converges with the square of the error in β, so it needs fewer steps."""
-    control = problem.control
-    tolerance = max(control.tolerance, min(1e-4 * control.noise, 1e6 * control.tolerance))
-    return replace(
-        problem, control=replace(control, tolerance=tolerance, max_iter=control.max_iter + 200)
-    )
-
-
-def loss_without(fit: Fit, columns: Ints) -> tuple[float, int]:
-    """The least loss with these coefficients at zero, and how many parameters then remain."""
-    if not len(columns):
-        return fit.solution.path.point.loss, fit.solution.n_parameters
-    if fit.problem.firth:
-        held = np.intersect1d(columns, fit.solution.rows.basis.columns)
-        return _penalised_loss(fit, held, 0.0), fit.solution.n_parameters - len(held)
-    kept = np.delete(fit.problem.rows.basis.columns, columns)
-    solution = solve(_for_loss_only(fit.problem), columns=kept)
-    return solution.path.point.loss, solution.n_parameters
-
-
-def _penalised_loss(fit: Fit, columns: Ints, value: float) -> float:
-    """Firth's loss, under the whole model's penalty, with these coefficients at `value`."""
-    solution, basis = fit.solution, fit.solution.rows.basis
-    # In coordinates whitened by the covariance, the nearest point that meets the constraints is
-    # the optimum of the quadratic approximation.
-    root = np.linalg.cholesky(solution.inverse_hessian)
-    constraints = basis.expand(root)[columns]
-    q, r = np.linalg.qr(constraints.T, mode="complete")
-    gap = scipy.linalg.solve_triangular(
-        r[: len(columns)], value - solution.beta[columns], trans="T"
-    )
-    origin = solution.gamma + root @ (q[:, : len(columns)] @ gap)
-    free = root @ q[:, len(columns) :]
-    objective = Restricted(fit.problem.objective(solution.rows), origin, free)
-    # The penalised loss need not be convex, so start near the fit and also near β = 0.
-    plain = np.zeros(basis.n_columns)
-    plain[columns] = value
-    starts = [
-        np.zeros(free.shape[1]),
-        np.linalg.lstsq(free, basis.locate(plain) - origin, rcond=None)[0],
-    ]
-    control, losses = _for_loss_only(fit.problem).control, []
-    for start in starts:
-        if (path := minimize(objective, start, control)).converged:
-            losses.append(path.point.loss)
-            if fit.problem.rows.n_rows > 1000:
-                break
-    if not losses:
-        raise ConvergenceError("A constrained Firth fit did not converge. Simplify the model.")
-    return min(losses)
-
-
-def _profile(fit: Fit, column: int) -> Callable[[float], float]:
-    """The least loss as a function of one coefficient."""
-    if fit.problem.firth:
-        return partial(_penalised_loss, fit, np.array([column]))
-    problem, solution, estimate = _for_loss_only(fit.problem), fit.solution, fit.record.estimate
-    unit = np.eye(1, estimate.basis.n_columns, column)[0]
-    columns, drift = np.delete(problem.rows.basis.columns, estimate.aliased), None
-    if estimate.finite[column]:
-        # The other coefficients can still take the separated rows to their limit.
-        problem = replace(problem, rows=solution.rows.along(problem.rows.basis))
-        problem.totals = replace(problem.totals, tallies=[])
-        columns = estimate.basis.columns
-        drift = estimate.basis.expand(solution.inverse_hessian @ estimate.basis.contract(unit))
-
-    def loss(value: float) -> float:
-        start = None
-        if drift is not None:
-            start = solution.beta + drift / drift[column] * (value - solution.beta[column])
-        held = replace(problem, rows=problem.rows.apply(partial(Batch.shifted, beta=value * unit)))
-        return solve(held, start, columns[columns != column]).path.point.loss
-
-    return loss
+_CLOSE_ENOUGH = 1e-9  # in standard errors
 
 
 def profile_intervals(fit: Fit, alpha: float) -> Floats:
-    """For each coefficient, the values that a likelihood-ratio test does not reject."""
-    record, best = fit.record, fit.solution.path.point.loss
+    """The lower and upper bound of each coefficient."""
+    record = fit.record
     require_likelihood(record, "A profile interval", "method='wald'")
     reach = critical_value(alpha, record.df_inference)
     values, errors = record.estimate.coefficients(), record.estimate.standard_errors()
     bounds = np.full((len(values), 2), np.nan)
-    for column in np.delete(np.arange(len(values)), record.estimate.aliased):
-        profile, value = _profile(fit, int(column)), values[column]
-
-        def excess(at: float, profile: Callable[[float], float] = profile) -> float:
-            """The root of the likelihood ratio, which is nearly linear, less its critical value."""
-            return math.sqrt(max(2 * (profile(at) - best), 0) / record.statistics.scale) - reach
-
+    for column in np.delete(np.arange(len(values)), record.estimate.aliased).tolist():
+        value, step = values[column], reach * errors[column]
+        excess = _excess(fit, column, value, reach)
         if np.isfinite(value):
-            step = reach * errors[column]
             bounds[column] = _root(excess, value, -step), _root(excess, value, step)
         else:
-            bounds[column] = _open_interval(fit, int(column), value, excess)
+            bounds[column] = _open_interval(fit, column, value, excess)
         if np.isnan(bounds[column]).any():
             warn(
                 f"A profile bound of {record.spec.column_names[column]} is NaN: no fit exists that "
@@ -141,6 +37,19 @@ def profile_intervals(fit: Fit, alpha: float) -> Floats:
                 "Use method='wald', or another link."
             )
     return bounds
+
+
+def _excess(fit: Fit, column: int, estimate: float, reach: float) -> Callable[[float], float]:
+    """The root of the likelihood ratio, which is nearly linear, less its critical value."""
+    loss, best = profile_loss(fit, column), fit.solution.path.point.loss
+
+    @cache
+    def excess(value: float) -> float:
+        rise = 0 if value == estimate else max(loss(value) - best, 0)
+        gap = math.sqrt(2 * rise / fit.record.statistics.scale) - reach
+        return 0 if abs(gap) < _CLOSE_ENOUGH * reach else gap  # an exact zero ends the search
+
+    return excess
 
 
 def _open_interval(
@@ -156,14 +65,20 @@ def _open_interval(
 
 def _root(function: Callable[[float], float], origin: float, step: float) -> float:
     """Where a function that is negative at `origin` first turns positive, going by `step`."""
-    along = cache(lambda distance: function(origin + distance * step))
+
+    def along(distance: float) -> float:
+        return function(origin + distance * step)
+
     near, far, failures = 0.0, 1.0, 0
     while far < 1e12:
         try:
             if along(far) >= 0:
-                distance = scipy.optimize.brentq(along, near, far, xtol=1e-9, rtol=1e-9)
+                distance = scipy.optimize.brentq(along, near, far, xtol=_CLOSE_ENOUGH, rtol=1e-9)
                 return origin + step * float(distance)
-            near, far = far, far * (1.25 if far <= 1 else 2)
+            growth = 1.25 if far <= 1 else 2
+            if not near and along(far) > along(0):  # aim a little past where the chord crosses
+                growth = min(1 + 3 * along(far) / (along(0) - along(far)), 2)
+            near, far = far, far * growth
         except IrlsError:  # too far out for the link, or for the solver
             far, failures = (near + far) / 2, failures + 1
             if failures > 12:
