@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from irls import options as checks
@@ -11,11 +10,10 @@ from irls.families import find_family
 from irls.families.family import Family
 from irls.formula.names import caller_variables
 from irls.inference.fit import fit_model
-from irls.progress import Progress
 from irls.report.notes import warn_of_missing_estimates
 from irls.results.result import Result
 from irls.sources.load import load_data
-from irls.threads import serial_blas
+from irls.work import working
 
 Values: TypeAlias = str | ArrayLike
 CovType: TypeAlias = Literal["nonrobust", "HC0", "HC1", "HC2", "HC3"]
@@ -31,7 +29,7 @@ def _fit(family: Family, options: Mapping[str, Any]) -> Result:
     inputs = {name: options[name] for name in checks.COLUMN_OPTIONS}
     env = caller_variables(depth=2) if options["env"] is None else options["env"]
 
-    with serial_blas, np.errstate(all="ignore"), Progress("Fitting", options["progress"]):
+    with working("Fitting", options["progress"]):
         data = load_data(options["formula"], options["data"], family, reading, inputs, env)
         checks.check_counts(data, family, method)
         start = checks.start_vector(options["start"], data.spec.column_names)

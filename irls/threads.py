@@ -15,6 +15,8 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS before threadpoolctl looks for it)
 import threadpoolctl
 
+from irls.arrays import Floats, chunks
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -106,6 +108,17 @@ def in_threads(function: Callable[[T], R], items: Sequence[T], worth: bool = Tru
     if len(items) < 2 or not worth or getattr(_state, "alone", False):
         return map(function, items)
     return _in_pool(function, items)
+
+
+def in_blocks(function: Callable[[slice], Floats], shape: tuple[int, ...], size: int) -> Floats:
+    """An array whose last axis is the rows, which `function` computes up to `size` at a time."""
+    values = np.empty(shape)
+
+    def fill(rows: slice) -> None:
+        values[..., rows] = function(rows)
+
+    list(in_threads(fill, chunks(shape[-1], size)))
+    return values
 
 
 def _in_pool(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:

@@ -21,6 +21,12 @@ class Terms(NamedTuple):
     score: Floats
     curvature: Floats
 
+    def pearson_squares(self) -> Floats:
+        """(y − μ)²/V(μ), if the curvature is the expected one. Exact where μ rounds to y."""
+        squares = self.score**2 / self.curvature
+        squares[self.score == 0] = 0
+        return squares
+
 
 @dataclass(frozen=True)
 class Family(ABC):

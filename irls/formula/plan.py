@@ -1,6 +1,6 @@
 """A formula matched with a frame's columns, before any row is read."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,16 +34,25 @@ class Plan:
 
     def read(self, data: Any) -> Table:
         """Copy the complete rows of the used columns from a frame, or one partition of it."""
-        frame, outside = data if isinstance(data, Frame) else Frame(data), self.outside
-        values = {name: outside[name] if name in outside else frame[name] for name in self.columns}
-        weights = [self.inputs.trials, self.inputs.weights, self.inputs.freq_weights]
-        # C() and clusters need a column's own values, which floats could round.
-        exact = {f.expression.labelled for f in self.factors.values()} | {*self.inputs.cluster}
-        bare = dict.fromkeys(f.expression.column for f in (*self.factors.values(), self.response))
-        stack = [name for name in bare if name is not None and name not in exact]
-        return read_table(
-            values, frame.index, stack, [name for name in weights if name is not None]
-        )
+        frame = data if isinstance(data, Frame) else Frame(data)
+        factors = [*self.factors.values(), self.response]
+        return read_used(frame, self.outside, self.columns, factors, self.inputs)
+
+
+def read_used(
+    frame: Frame,
+    outside: Mapping[str, Any],
+    names: list[str],
+    factors: Collection[Factor],
+    inputs: Inputs,
+) -> Table:
+    """Copy the complete rows of these columns, with the factors that are bare numbers stacked."""
+    values = {name: outside[name] if name in outside else frame[name] for name in names}
+    # C() and clusters need a column's own values, which floats could round.
+    exact = {factor.expression.labelled for factor in factors} | {*inputs.cluster, None}
+    bare = dict.fromkeys(factor.expression.column for factor in factors if factor.levels is None)
+    stack = [str(name) for name in bare if name not in exact]
+    return read_table(values, frame.index, stack, inputs.weight_columns)
 
 
 def make_plan(

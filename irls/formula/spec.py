@@ -28,9 +28,16 @@ class Inputs:
     cluster: tuple[str, ...] = ()
 
     @property
+    def weight_columns(self) -> list[str]:
+        return [name for name in (self.trials, self.weights, self.freq_weights) if name is not None]
+
+    @property
     def columns(self) -> list[str]:
-        named = (self.trials, self.weights, self.freq_weights, self.offset, *self.cluster)
-        return [name for name in named if name is not None]
+        return [
+            *self.weight_columns,
+            *([] if self.offset is None else [self.offset]),
+            *self.cluster,
+        ]
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,11 @@ class Spec:
     def offset_columns(self) -> list[str]:
         named = [] if self.inputs.offset is None else [self.inputs.offset]
         return [*(name for factor in self.offsets for name in factor.columns), *named]
+
+    @property
+    def used_columns(self) -> list[str]:
+        """The columns that a prediction needs."""
+        return list(dict.fromkeys(self.variables + self.offset_columns))
 
     @property
     def column_names(self) -> list[str]:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irls.arrays import Floats, chunks
+from irls.arrays import Floats
 from irls.errors import IrlsError
 from irls.formula.learning import Memory, PowerTriangle
-from irls.threads import in_threads
+from irls.threads import in_blocks
 
 MAX_DEGREE = 20
 
@@ -38,13 +38,7 @@ def whole_number(name: str, value: Any, least: int, most: int = 1000) -> int:
 
 def by_blocks(basis: Callable[[Floats], Floats], x: Floats, width: int) -> Floats:
     """`basis(x)`, computed in cache-sized blocks and stored column by column, as a design is."""
-    columns = np.empty((width, len(x)))
-
-    def fill(rows: slice) -> None:
-        columns[:, rows] = basis(x[rows]).T
-
-    list(in_threads(fill, chunks(len(x), 2**14)))
-    return columns.T
+    return in_blocks(lambda rows: basis(x[rows]).T, (width, len(x)), 2**14).T
 
 
 def _like_a_column(values: Floats) -> Any:

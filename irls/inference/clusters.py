@@ -15,7 +15,7 @@ from irls.families.family import Family
 from irls.matrix.basis import Basis
 from irls.matrix.coded import Cells
 from irls.sources.batch import Batch
-from irls.sources.rows import Rows, Sums, over_blocks
+from irls.sources.rows import Rows, Sums, map_blocks
 
 
 def cluster_meat(
@@ -75,7 +75,7 @@ class _ClusterSums:
 def _score_sums(
     family: Family, gamma: Floats, basis: Basis, columns: tuple[str, ...], batch: Batch
 ) -> Sums:
-    scores = np.concatenate(list(over_blocks(lambda b: b.terms(family, gamma).score, basis, batch)))
+    scores = map_blocks(lambda block: block.terms(family, gamma).score, basis, batch, batch.y.shape)
     ways = [identify(batch.table.columns[name]) for name in columns]
     if len(ways) == 2:
         (first, first_ids), (second, second_ids) = ways

@@ -69,8 +69,7 @@ def inverse_information(problem: Problem, solution: Solution, kind: str = "expec
 
 
 def _pearson(family: Family, gamma: Floats, batch: Batch) -> float:
-    _, score, curvature = family.terms(batch.eta(gamma), batch.y, expected=True)
-    return batch.total(np.divide(score**2, curvature, out=np.zeros_like(score), where=score != 0))
+    return batch.total(family.terms(batch.eta(gamma), batch.y, expected=True).pearson_squares())
 
 
 def _row_meat(problem: Problem, solution: Solution, method: Method, bread: Floats) -> Floats:

@@ -62,7 +62,7 @@ class Variable:
 def describe(fit: Fit) -> dict[str, Variable]:
     """Every column that the terms and the offset use, weighted, in one pass."""
     spec = fit.record.spec
-    names = list(dict.fromkeys(spec.variables + spec.offset_columns))
+    names = spec.used_columns
     as_factors = {
         f.expression.labelled or f.expression.column for f in spec.factors.values() if f.levels
     }
@@ -134,7 +134,7 @@ def typical_rows(variables: Mapping[str, Variable], n_rows: int = 1) -> Table:
 
 def require_variables(option: str, names: Any, spec: Spec) -> None:
     """Refuse names that are not columns of the model."""
-    known = spec.variables + spec.offset_columns
+    known = spec.used_columns
     if unknown := [name for name in names if name not in known]:
         raise IrlsError(
             f"{option} names {listing(unknown)}, which the model does not use. "

@@ -1,27 +1,27 @@
 """A record applied to new rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 
-from irls.arrays import Floats, chunks
+from irls.arrays import Floats
 from irls.columns.frames import Frame
-from irls.columns.table import Table, read_table
+from irls.columns.output import Names, labelled, shape_of
 from irls.errors import IrlsError, counted, warn
 from irls.formula.encode import Encoder
+from irls.formula.plan import read_used
 from irls.formula.spec import Inputs, Spec
 from irls.matrix.design import Design
 from irls.model.record import Record
 from irls.sources.batch import Batch, make_batch
 from irls.sources.on_dask import OnDask, is_dask, schema_of
-from irls.threads import in_threads
+from irls.threads import in_blocks
 
 Output: TypeAlias = Callable[[Record, Design, Floats], Floats]
-"""Values of the shape (columns, rows), from the rows' design and linear predictor."""
+"""A value, or a column of them, for each row, from the rows' design and linear predictor."""
 
 
 def linear(record: Record, design: Design, eta: Floats) -> Floats:
@@ -43,8 +43,8 @@ def require_rowwise(spec: Spec) -> None:
             )
 
 
-def predict(record: Record, new: Any, offset: Any, output: Output, names: Sequence[str]) -> Any:
-    """`output` on each row of `new`: a Series if it has one name, else a frame."""
+def predict(record: Record, new: Any, offset: Any, output: Output, names: Names) -> Any:
+    """`output` on each row of `new`."""
     spec = _with_offset(record.spec, offset)
     require_rowwise(spec)
     work = partial(_predict_frame, record, spec, offset, output, names)
@@ -53,9 +53,7 @@ def predict(record: Record, new: Any, offset: Any, output: Output, names: Sequen
     if np.ndim(offset):
         raise IrlsError("With Dask, offset must be a number or the name of a column.")
     work(schema_of(new))  # so that an absent column is refused now, and not on a worker
-    source = OnDask.of(new, [*spec.variables, *spec.offset_columns])
-    frame = source.frame(lambda part: pd.DataFrame(work(part)), names)
-    return frame[names[0]] if len(names) == 1 else frame
+    return OnDask.of(new, spec.used_columns).each(work, names)
 
 
 def _with_offset(spec: Spec, offset: Any) -> Spec:
@@ -74,46 +72,34 @@ def _with_offset(spec: Spec, offset: Any) -> Spec:
 
 
 def _predict_frame(
-    record: Record, spec: Spec, offset: Any, output: Output, names: Sequence[str], new: Any
+    record: Record, spec: Spec, offset: Any, output: Output, names: Names, new: Any
 ) -> Any:
     frame, given = Frame(new), {}
     if spec.inputs.offset == "(offset)":
         repeated = offset if np.ndim(offset) else np.full(len(frame), offset)
         given["(offset)"] = frame.align("offset", repeated)
-    table = _read(spec, frame, [*spec.variables, *spec.offset_columns], given)
-    values = np.full((len(names), len(frame)), np.nan)
+    table = read_used(frame, given, spec.used_columns, spec.factors.values(), Inputs())
+    values: Floats = np.empty(shape_of(names, 0))
     if table.n_rows:
         encoder = Encoder(spec, table)
         design = encoder.design()
-        eta = determined_eta(record, design, encoder.offset())
-        values[:, slice(None) if table.kept is None else table.kept] = _by_blocks(
-            lambda block, rows: output(record, block, eta[rows]), design
+        eta, shape = determined_eta(record, design, encoder.offset()), shape_of(names, table.n_rows)
+        values = in_blocks(
+            lambda rows: output(record, design.take(rows), eta[rows]), shape, design.block_rows
         )
-    if len(names) == 1:
-        return pd.Series(values[0], index=frame.index, name=names[0], copy=False)
-    return pd.DataFrame(values.T, index=frame.index, columns=list(names), copy=False)
-
-
-def _by_blocks(function: Callable[[Design, slice], Floats], design: Design) -> Floats:
-    """A function's values for each row, computed in cache-sized blocks."""
-    blocks = chunks(design.n_rows, design.block_rows)
-    parts = in_threads(lambda rows: function(design.take(rows).widened(), rows), blocks)
-    return np.concatenate(list(parts), axis=-1)
-
-
-def _read(
-    spec: Spec, frame: Frame, names: list[str], given: dict[str, Any], weights: Sequence[str] = ()
-) -> Table:
-    values = {name: given[name] if name in given else frame[name] for name in names}
-    bare = [f.expression.column for f in spec.factors.values() if f.levels is None]
-    exact = {f.expression.labelled for f in spec.factors.values()}
-    stack = [name for name in dict.fromkeys(bare) if name is not None and name not in exact]
-    return read_table(values, frame.index, stack, weights)
+    if table.kept is not None:
+        complete, values = values, np.full(shape_of(names, len(frame)), np.nan)
+        values[..., table.kept] = complete
+    return labelled(values, frame.index, names)
 
 
 def determined_eta(record: Record, design: Design, offset: Floats | None) -> Floats:
     """The linear predictor of new rows, with a warning about any that it cannot be given for."""
-    eta = _by_blocks(lambda block, rows: record.estimate.eta(block, None), design)
+    eta = in_blocks(
+        lambda rows: record.estimate.eta(design.take(rows), None),
+        (design.n_rows,),
+        design.block_rows,
+    )
     if offset is not None:
         eta += offset
     if unknown := np.count_nonzero(np.isnan(eta)):
@@ -147,9 +133,8 @@ def held_out(record: Record, data: Any) -> Batch:
             )
             absent: dict[str, Any] = {option: None}
             inputs = replace(inputs, **absent)
-    weights = [name for name in inputs.columns if name != inputs.offset]
-    names = [*spec.response.factor.columns, *spec.variables, *spec.offset_columns, *weights]
-    table = _read(spec, frame, names, {}, weights)
+    names = [*spec.response.factor.columns, *spec.used_columns, *inputs.weight_columns]
+    table = read_used(frame, {}, names, spec.factors.values(), inputs)
     batch = make_batch(replace(spec, inputs=inputs), record.family, {}, table)
     if batch is None:
         raise IrlsError("The held-out data has no complete rows. Check its missing values.")

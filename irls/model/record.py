@@ -72,6 +72,11 @@ class Record:
         return max(2 * (loss - self.statistics.saturated_loss), 0.0)
 
     @property
+    def is_binary(self) -> bool:
+        """Whether every response is 0 or 1, for only then has a perfect binomial fit no loss."""
+        return self.family.models_events and not self.statistics.saturated_loss
+
+    @property
     def df_model(self) -> int:
         return self.estimate.n_parameters - self.spec.has_intercept
 
@@ -80,12 +85,16 @@ class Record:
         return self.statistics.nobs - self.estimate.n_parameters
 
     @property
-    def df_inference(self) -> float:
-        """The degrees of freedom of t and F tests; infinite where they are z and χ² tests."""
-        if not self.family.estimates_dispersion or self.method.is_robust:
-            return math.inf
+    def df_finite(self) -> float:
+        """The residual degrees of freedom of the rows and coefficients that are not at a limit."""
         at_limit = self.estimate.limit.nobs if self.estimate.limit else 0
         return self.statistics.nobs - at_limit - len(self.estimate.basis)
+
+    @property
+    def df_inference(self) -> float:
+        """The degrees of freedom of t and F tests; infinite where they are z and χ² tests."""
+        uses_dispersion = self.family.estimates_dispersion and not self.method.is_robust
+        return self.df_finite if uses_dispersion else math.inf
 
     def information_criterion(self, price: float) -> float:
         """−2·llf plus `price` per parameter. A ridge's parameters cannot be counted so."""

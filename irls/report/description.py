@@ -33,14 +33,9 @@ def modelled(record: Record) -> str:
     response, trials = record.spec.response, record.spec.inputs.trials
     if trials is not None:
         return f"E({response.factor.code} / {_source(trials, 'trials')})"
-    if _is_binary(record):
+    if record.is_binary:
         return f"P({response.factor.code} = {response.event})"
     return f"E({response.factor.code})"
-
-
-def _is_binary(record: Record) -> bool:
-    """A perfect fit has no loss only if every response is 0 or 1."""
-    return record.family.models_events and not record.statistics.saturated_loss
 
 
 def kind_of_errors(cov_type: str, n_clusters: Sequence[int]) -> str:
@@ -93,7 +88,7 @@ def _missing(record: Record) -> str:
 def _outcomes(record: Record) -> dict[str, str]:
     sums, inputs = record.statistics, record.spec.inputs
     mean, weighted = sums.response / sums.weight, ", weighted" if inputs.weights else ""
-    if not (_is_binary(record) or inputs.trials):
+    if not (record.is_binary or inputs.trials):
         return {"Mean": numbers.number(mean) + weighted}
     # A rare event, or a rare exception, must not be rounded away.
     share = numbers.number(100 * mean, 3, 1, error=1000 * (1 - mean))

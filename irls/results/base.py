@@ -1,19 +1,17 @@
 """What every part of a result builds on: the record, and the rows if they are at hand."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import lru_cache
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
-import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats
+from irls.columns.output import index_of
 from irls.errors import IrlsError
 from irls.inference.fit import Fit
 from irls.model.record import Keepsakes, Record
-from irls.progress import Progress
-from irls.threads import serial_blas
+from irls.work import working
 
 T = TypeVar("T")
 
@@ -24,12 +22,6 @@ _FROM_STATSMODELS = {
     "get_influence": "Use influence() and dfbetas()",
     "get_prediction": "Use predict_interval()",
 }
-
-
-@lru_cache(maxsize=16)
-def _index(names: tuple[str, ...]) -> Any:
-    """Building an index and its hash table takes a fifth of the time of a small fit."""
-    return pd.Index(names)
 
 
 class NotHere(IrlsError, AttributeError):
@@ -78,11 +70,8 @@ class Base:
             )
         return self._fit
 
-    @contextmanager
-    def _working(self, label: str) -> Iterator[None]:
-        """The setting for any computation: our own threads, a progress bar, and no NumPy noise."""
-        with serial_blas, np.errstate(all="ignore"), Progress(label, self._progress):
-            yield
+    def _working(self, label: str) -> AbstractContextManager[None]:
+        return working(label, self._progress)
 
     def _once(self, label: str, compute: Callable[..., T], *arguments: Any) -> T:
         """A costly value, computed on first use."""
@@ -94,8 +83,7 @@ class Base:
 
     @property
     def _names(self) -> "pd.Index[str]":
-        index: pd.Index[str] = _index(tuple(self._record.spec.column_names)).view()
-        return index
+        return index_of(self._record.spec.column_names)
 
     def _by_column(self, values: Floats) -> "pd.Series[float]":
         return pd.Series(values, index=self._names, copy=False)

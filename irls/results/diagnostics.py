@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from irls.errors import IrlsError, require_probability
-from irls.inference import collinearity, discrimination, residuals
+from irls.inference import collinearity, discrimination
 from irls.inference.boundary import Boundary, find_boundary
 from irls.inference.calibration import Calibration, calibration, hosmer_lemeshow
 from irls.inference.covariance import inverse_information
 from irls.inference.distributions import Test
+from irls.inference.influence import dfbetas, influence
 from irls.inference.outcomes import Outcomes, fitted_rows, held_out_rows, require_events
 from irls.results.predictions import Predictions
 
@@ -26,7 +27,7 @@ class Diagnostics(Predictions):
         3.0
         """
         with self._working("Influence"):
-            return residuals.influence(self._rows_for("influence()"))
+            return influence(self._rows_for("influence()"))
 
     def dfbetas(self) -> Any:
         """How far each row pulls each coefficient, in standard errors, as R's `dfbetas`.
@@ -37,7 +38,7 @@ class Diagnostics(Predictions):
         (80, 3)
         """
         with self._working("Influence"):
-            return residuals.dfbetas(self._rows_for("dfbetas()"))
+            return dfbetas(self._rows_for("dfbetas()"))
 
     def vif(self) -> pd.DataFrame:
         """Each term's generalised variance inflation factor, as R's `car::vif`.

@@ -1,10 +1,11 @@
 """Values for each row: of the fitted data, or of new data."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal
 
 from irls.arrays import Floats
+from irls.columns.output import Names
 from irls.errors import IrlsError, require_choice, require_probability
 from irls.inference import intervals, residuals
 from irls.model import prediction
@@ -16,11 +17,10 @@ _OUTPUTS = {"mean": prediction.mean, "linear": prediction.linear}
 
 
 class Predictions(Coefficients):
-    def _per_row(self, names: Sequence[str], values: Callable[[Record, Batch], Floats]) -> Any:
+    def _per_row(self, names: Names, values: Callable[[Record, Batch], Floats]) -> Any:
         rows = self._rows_for("A value for each fitted row").problem.rows
         with self._working("Computing rows"):
-            frame = rows.frame(partial(values, self._record), names)
-        return frame[names[0]] if len(names) == 1 else frame
+            return rows.each(partial(values, self._record), names)
 
     @property
     def fittedvalues(self) -> Any:
@@ -35,17 +35,17 @@ class Predictions(Coefficients):
     @property
     def resid_response(self) -> Any:
         """The response less the fitted mean, as a Series."""
-        return self._per_row(["resid_response"], partial(residuals.residuals, "response"))
+        return self._per_row("resid_response", partial(residuals.residuals, "response"))
 
     @property
     def resid_pearson(self) -> Any:
         """The response residuals over their standard deviations at dispersion 1, as a Series."""
-        return self._per_row(["resid_pearson"], partial(residuals.residuals, "pearson"))
+        return self._per_row("resid_pearson", partial(residuals.residuals, "pearson"))
 
     @property
     def resid_deviance(self) -> Any:
         """The signed root of each row's deviance, as a Series."""
-        return self._per_row(["resid_deviance"], partial(residuals.residuals, "deviance"))
+        return self._per_row("resid_deviance", partial(residuals.residuals, "deviance"))
 
     def predict(
         self, new: Any = None, which: Literal["mean", "linear"] = "mean", *, offset: Any = None
@@ -72,7 +72,7 @@ class Predictions(Coefficients):
         True
         """
         require_choice("which", which, _OUTPUTS)
-        return self._predict(new, offset, _OUTPUTS[which], [which])
+        return self._predict(new, offset, _OUTPUTS[which], which)
 
     def predict_interval(
         self,
@@ -96,9 +96,7 @@ class Predictions(Coefficients):
         output = partial(intervals.prediction_interval, alpha, which)
         return self._predict(new, offset, output, intervals.COLUMNS)
 
-    def _predict(
-        self, new: Any, offset: Any, output: prediction.Output, names: Sequence[str]
-    ) -> Any:
+    def _predict(self, new: Any, offset: Any, output: prediction.Output, names: Names) -> Any:
         if new is not None:
             with self._working("Predicting"):
                 return prediction.predict(self._record, new, offset, output, names)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from irls.columns.frames import Frame, library_of
+from irls.columns.output import Names, labelled, shape_of
 from irls.errors import IrlsError
 from irls.formula.allowed import is_plain_arithmetic
 from irls.formula.expression import Role
@@ -75,8 +76,8 @@ def _add(*parts: Any) -> Any:
     return functools.reduce(operator.add, present) if present else None
 
 
-def _or_empty(chain: _Chain, empty: pd.DataFrame, part: pd.DataFrame) -> pd.DataFrame:
-    result: pd.DataFrame | None = chain(part)
+def _or_empty(chain: _Chain, empty: Any, part: pd.DataFrame) -> Any:
+    result = chain(part)
     return empty if result is None else result
 
 
@@ -106,7 +107,7 @@ class OnDask:
             parts = [delayed(_add)(*parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)]
         return parts[0].compute()
 
-    def frame(self, function: Callable[[Any], pd.DataFrame], columns: Sequence[str]) -> Any:
-        empty = pd.DataFrame(columns=list(columns), index=schema_of(self.data).index, dtype=float)
+    def each(self, function: Callable[[Any], Any], names: Names) -> Any:
+        empty = labelled(np.empty(shape_of(names, 0)), schema_of(self.data).index, names)
         work = functools.partial(_or_empty, _Chain((*self.steps, function)), empty)
         return self.data.map_partitions(work, meta=empty)

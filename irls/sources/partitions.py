@@ -1,10 +1,10 @@
 """The passes that any source of data offers, and the source that is one frame in memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
-import pandas as pd
+from irls.columns.output import Names
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -23,8 +23,8 @@ class Partitions(Protocol[T_co]):
     def reduce(self, function: Callable[[T_co], R]) -> R:
         """The sum of a function over the parts, in a fixed order."""
 
-    def frame(self, function: Callable[[T_co], pd.DataFrame], columns: Sequence[str]) -> Any:
-        """One output row for each row: a pandas frame, or a lazy Dask one."""
+    def each(self, function: Callable[[T_co], Any], names: Names) -> Any:
+        """One output row for each row: a pandas Series or frame, or a lazy Dask one."""
 
 
 @dataclass(slots=True)
@@ -38,5 +38,5 @@ class InMemory(Generic[T]):
     def reduce(self, function: Callable[[T], R]) -> R:
         return function(self.part)
 
-    def frame(self, function: Callable[[T], pd.DataFrame], columns: Sequence[str]) -> pd.DataFrame:
+    def each(self, function: Callable[[T], Any], names: Names) -> Any:
         return function(self.part)

@@ -2,21 +2,19 @@
 
 import functools
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
-import numpy as np
-import pandas as pd
-
 from irls.arrays import Floats, chunks
+from irls.columns.output import Names, labelled, shape_of
 from irls.errors import IrlsError
 from irls.matrix.basis import Basis
 from irls.progress import count_pass
 from irls.sources.batch import Batch
 from irls.sources.partitions import InMemory, Partitions
-from irls.threads import in_threads
+from irls.threads import in_blocks, in_threads
 
 R = TypeVar("R")
 
@@ -58,9 +56,9 @@ class Rows:
             count_pass()
         return total
 
-    def frame(self, function: Callable[[Batch], Floats], columns: Sequence[str]) -> Any:
-        """A frame with the data's index, from a function that gives (columns, rows) values."""
-        return self.partitions.frame(partial(_frame, function, self.basis, columns), columns)
+    def each(self, function: Callable[[Batch], Floats], names: Names) -> Any:
+        """A Series or frame with the data's index, from a function of each block."""
+        return self.partitions.each(partial(_each, function, self.basis, names), names)
 
     def whole(self, purpose: str) -> Batch:
         """All the rows as one batch, which only data in memory can give."""
@@ -80,26 +78,33 @@ class Sums(tuple[Any, ...]):
         return Sums(a + b for a, b in zip(self, other, strict=True))
 
 
-def over_blocks(function: Callable[[Batch], R], basis: Basis, batch: Batch) -> Iterator[R]:
-    """A function's result on each block of a batch, computed in threads."""
-
-    def on_block(rows: slice) -> R:
-        block = batch.take(rows)
-        block.design = block.design.widened().along(basis)
-        return function(block)
-
-    return in_threads(on_block, chunks(len(batch), batch.design.block_rows))
-
-
 def sum_blocks(function: Callable[[Batch], R], basis: Basis, batch: Batch) -> R:
+    """The sum of a function over the blocks of a batch, computed in threads."""
     if len(batch) <= batch.design.block_rows:
         return function(batch.along(basis))
-    total: R = functools.reduce(operator.add, over_blocks(function, basis, batch))
+    blocks = chunks(len(batch), batch.design.block_rows)
+    results = in_threads(lambda rows: function(_block(batch, basis, rows)), blocks)
+    total: R = functools.reduce(operator.add, results)
     return total
 
 
-def _frame(
-    function: Callable[[Batch], Floats], basis: Basis, columns: Sequence[str], batch: Batch
-) -> pd.DataFrame:
-    values = np.hstack([np.atleast_2d(part) for part in over_blocks(function, basis, batch)])
-    return pd.DataFrame(values.T, index=batch.table.index, columns=list(columns), copy=False)
+def map_blocks(
+    function: Callable[[Batch], Floats], basis: Basis, batch: Batch, shape: tuple[int, ...]
+) -> Floats:
+    """A function's values for each row of a batch, computed likewise."""
+    if len(batch) <= batch.design.block_rows:
+        return function(batch.along(basis))
+    return in_blocks(
+        lambda rows: function(_block(batch, basis, rows)), shape, batch.design.block_rows
+    )
+
+
+def _block(batch: Batch, basis: Basis, rows: slice) -> Batch:
+    block = batch.take(rows)
+    block.design = block.design.widened().along(basis)
+    return block
+
+
+def _each(function: Callable[[Batch], Floats], basis: Basis, names: Names, batch: Batch) -> Any:
+    values = map_blocks(function, basis, batch, shape_of(names, len(batch)))
+    return labelled(values, batch.table.index, names)

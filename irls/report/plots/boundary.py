@@ -49,7 +49,7 @@ def _draw_rows(
     other, event = outcome_labels(record)
     name, crowded = record.spec.response.factor.code, len(response) > 400
     labels = f"{name} = {event}", f"{name} = {other}"
-    if record.statistics.saturated_loss or record.spec.inputs.trials:
+    if not record.is_binary or record.spec.inputs.trials:
         labels = f"{name}: some events", f"{name}: some non-events"
     for index, (marker, present) in enumerate((("+", response > 0), ("o", response < 1))):
         rows, label = np.flatnonzero(present), labels[index]

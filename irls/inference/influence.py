@@ -1,0 +1,73 @@
+"""How far each row pulls the fit, by R's one-step approximations to leaving it out."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from irls.arrays import Floats
+from irls.errors import IrlsError
+from irls.inference.covariance import inverse_information
+from irls.inference.fit import Fit
+from irls.inference.residuals import Residuals
+from irls.model.record import Record
+from irls.sources.batch import Batch
+
+COLUMNS = ("leverage", "cooks_distance", "std_resid_deviance", "std_resid_pearson")
+MAX_DFBETAS_VALUES = 500_000_000
+
+
+def influence(fit: Fit) -> Any:
+    inverse = _unpenalised_inverse(fit, "influence()")
+    return fit.problem.rows.each(partial(_influence, fit.record, inverse), COLUMNS)
+
+
+def dfbetas(fit: Fit) -> Any:
+    rows, names = fit.problem.rows, fit.record.spec.column_names
+    if rows.partitions.in_memory and rows.n_rows * len(names) > MAX_DFBETAS_VALUES:
+        raise IrlsError(
+            f"dfbetas() would have {rows.n_rows * len(names):,} values, over the limit of "
+            f"{MAX_DFBETAS_VALUES:,}. Use influence(), whose cooks_distance sums them up."
+        )
+    inverse, estimate = _unpenalised_inverse(fit, "dfbetas()"), fit.record.estimate
+    by_coefficient = estimate.basis.expand(inverse).T
+    errors = np.sqrt(estimate.basis.expand(by_coefficient).diagonal())
+    in_errors = by_coefficient / np.where(estimate.finite, errors, np.nan)
+    return rows.each(partial(_dfbetas, fit.record, inverse, in_errors), names)
+
+
+def _unpenalised_inverse(fit: Fit, what: str) -> Floats:
+    if fit.problem.is_penalised:
+        raise IrlsError(
+            f"{what} approximates leaving a row out of an unpenalised fit. "
+            "Refit without firth= and ridge=."
+        )
+    return inverse_information(fit.problem, fit.solution)
+
+
+def _leverage(residuals: Residuals, inverse: Floats) -> Floats:
+    design = residuals.batch.design.along(residuals.record.estimate.basis)
+    leverage = residuals.weighted(residuals.terms.curvature) * design.quadratic(inverse)
+    leverage[leverage > 1 - 1e-12] = 1
+    return leverage
+
+
+def _influence(record: Record, inverse: Floats, batch: Batch) -> Floats:
+    residuals = Residuals(record, batch)
+    leverage = _leverage(residuals, inverse)
+    rest = np.where(leverage < 1, 1 - leverage, np.nan)
+    spread = np.sqrt(record.statistics.scale * rest)
+    deviance, pearson = residuals.deviance() / spread, residuals.pearson() / spread
+    cooks = pearson**2 * leverage / (rest * len(record.estimate.basis))
+    return np.array([leverage, cooks, deviance, pearson])
+
+
+def _dfbetas(record: Record, inverse: Floats, in_errors: Floats, batch: Batch) -> Floats:
+    """R's formula, which uses deviance residuals and the leave-one-out spread."""
+    residuals = Residuals(record, batch)
+    leverage, residual = _leverage(residuals, inverse), residuals.deviance()
+    deleted = np.where(leverage < 1, residual / (1 - leverage), 0)
+    deviance = record.deviance(record.statistics.loss) - residual * deleted
+    pull = np.sqrt(residuals.weighted(residuals.terms.curvature)) * deleted
+    pull /= np.sqrt(deviance / (record.df_finite - 1))
+    return np.asarray(batch.design.along(record.estimate.basis).dot(in_errors).T * pull)
