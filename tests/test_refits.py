@@ -1,11 +1,13 @@
-"""anova and profile intervals on many rows, where refits take short cuts, against whole fits."""
+"""anova and profile intervals, whose refits take short cuts, against independent fits."""
 
 import numpy as np
 import pytest
 import scipy.stats
+from pandas.testing import assert_frame_equal
 
 import irls
 from tests.conftest import simulate
+from tests.studies.firth import gaps, sample
 
 MODELS = {
     "logit": ("y", "binomial", None, {}),
@@ -57,3 +59,16 @@ def test_the_deviance_at_a_profile_bound_has_risen_by_the_critical_value(many, m
             offset = bound * np.asarray(many[held])
             refit = irls.glm(f"{response} ~ {free}", many, family, link, offset=offset, **options)
             assert (refit.deviance - fit.deviance) / fit.scale == pytest.approx(critical, rel=1e-7)
+
+
+@pytest.mark.parametrize("seed", [5, 10, 21, 51, 55, 87])
+def test_firth_finds_the_lowest_of_several_minima(seed):
+    """In these samples, a descent from the nearest start ends on a higher one."""
+    assert max(abs(gap) for _, gap in gaps(seed)) < 1e-4
+
+
+def test_firths_search_takes_repeated_rows_as_frequency_weights():
+    data = sample(21).assign(w=lambda data: 1 + data.index % 2)
+    weighted = irls.logit("y ~ . - w", data, firth=True, freq_weights="w").tidy()
+    expanded = irls.logit("y ~ . - w", data.loc[data.index.repeat(data.w)], firth=True).tidy()
+    assert_frame_equal(weighted, expanded, rtol=1e-6)

@@ -7,32 +7,28 @@ import numpy as np
 from irls.arrays import Floats
 from irls.fitting import cones
 from irls.fitting.newton import Control, Path, minimize
+from irls.fitting.optima import Optima
 from irls.fitting.problem import Problem
 from irls.matrix.cholesky import Factorization, factorize
 from irls.objectives.likelihood import Likelihood
+from irls.objectives.restricted import Restricted
 from irls.objectives.ridge import Ridge
 from irls.sources.batch import Batch
 from irls.sources.rows import Rows, Sums
 
 _SCORING_STEPS = 12
-_FEW_ROWS = 2000
 
 
 def descend(problem: Problem, rows: Rows, start: Floats | None) -> Path:
     """Newton's method from `start`, or from the null model where that is None or leads nowhere."""
     objective, control = problem.objective(rows), problem.control
-    if start is not None:
-        path = minimize(objective, rows.basis.locate(start), control)
-        if path.converged or path.n_steps >= control.max_iter:
-            return path
-    null = _null_start(problem, rows)
-    path = _from_sample(problem, rows, null) or minimize(objective, null, control)
-    if problem.firth and rows.n_rows <= _FEW_ROWS and path.converged:
-        # Firth's penalty can make a second optimum, which then lies toward the plain estimate.
-        plain = minimize(Likelihood(rows, problem.family), null, Control(25, 0.01, control.noise))
-        other = minimize(objective, plain.point.beta, control)
-        if other.converged and other.point.loss < path.point.loss - control.noise:
-            return other
+    path = None if start is None else minimize(objective, rows.basis.locate(start), control)
+    if path is None or not (path.converged or path.n_steps >= control.max_iter):
+        null = _null_start(problem, rows)
+        path = _from_sample(problem, rows, null) or minimize(objective, null, control)
+    if problem.firth and path.converged and Optima.are_searched(rows):
+        free = Restricted(objective, np.zeros(len(rows.basis)), np.eye(len(rows.basis)))
+        return Optima.of(rows).lowest(path, free, control)
     return path
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cache
+from typing import TypeAlias
 
 import numpy as np
 import scipy
@@ -11,7 +12,9 @@ from irls.arrays import Floats
 from irls.errors import IrlsError, warn
 from irls.inference.distributions import critical_value
 from irls.inference.fit import Fit
-from irls.inference.refits import profile_loss, require_likelihood
+from irls.inference.refits import profile_losses, require_likelihood
+
+Function: TypeAlias = Callable[[float], float]
 
 _CLOSE_ENOUGH = 1e-9  # in standard errors
 
@@ -25,11 +28,11 @@ def profile_intervals(fit: Fit, alpha: float) -> Floats:
     bounds = np.full((len(values), 2), np.nan)
     for column in np.delete(np.arange(len(values)), record.estimate.aliased).tolist():
         value, step = values[column], reach * errors[column]
-        excess = _excess(fit, column, value, reach)
+        excesses = [_excess(fit, loss, value, reach) for loss in profile_losses(fit, column)]
         if np.isfinite(value):
-            bounds[column] = _root(excess, value, -step), _root(excess, value, step)
+            bounds[column] = _bound(excesses, value, -step), _bound(excesses, value, step)
         else:
-            bounds[column] = _open_interval(fit, column, value, excess)
+            bounds[column] = _open_interval(fit, column, value, excesses[0])
         if np.isnan(bounds[column]).any():
             warn(
                 f"A profile bound of {record.spec.column_names[column]} is NaN: no fit exists that "
@@ -39,9 +42,9 @@ def profile_intervals(fit: Fit, alpha: float) -> Floats:
     return bounds
 
 
-def _excess(fit: Fit, column: int, estimate: float, reach: float) -> Callable[[float], float]:
+def _excess(fit: Fit, loss: Function, estimate: float, reach: float) -> Function:
     """The root of the likelihood ratio, which is nearly linear, less its critical value."""
-    loss, best = profile_loss(fit, column), fit.solution.path.point.loss
+    best = fit.solution.path.point.loss
 
     @cache
     def excess(value: float) -> float:
@@ -52,9 +55,16 @@ def _excess(fit: Fit, column: int, estimate: float, reach: float) -> Callable[[f
     return excess
 
 
-def _open_interval(
-    fit: Fit, column: int, limit: float, excess: Callable[[float], float]
-) -> tuple[float, float]:
+def _bound(excesses: list[Function], estimate: float, step: float) -> float:
+    """The root of the first function, unless a later one finds a better fit there."""
+    bound = math.nan
+    for excess in excesses:
+        if not math.isfinite(bound) or excess(bound) < -100 * _CLOSE_ENOUGH:
+            bound = _root(excess, estimate, step)
+    return bound
+
+
+def _open_interval(fit: Fit, column: int, limit: float, excess: Function) -> tuple[float, float]:
     if math.isnan(limit):  # every value is compatible with the limit
         return -math.inf, math.inf
     assert fit.solution.rank is not None
@@ -63,7 +73,7 @@ def _open_interval(
     return (bound, limit) if limit > 0 else (limit, bound)
 
 
-def _root(function: Callable[[float], float], origin: float, step: float) -> float:
+def _root(function: Function, origin: float, step: float) -> float:
     """Where a function that is negative at `origin` first turns positive, going by `step`."""
 
     def along(distance: float) -> float:

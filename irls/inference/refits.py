@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import scipy
@@ -11,6 +11,7 @@ import scipy
 from irls.arrays import Floats, Ints
 from irls.errors import ConvergenceError, IrlsError
 from irls.fitting.newton import minimize
+from irls.fitting.optima import Optima
 from irls.fitting.problem import Problem
 from irls.fitting.separation import is_ruled_out
 from irls.fitting.solve import solve
@@ -22,7 +23,7 @@ from irls.sources.batch import Batch
 
 _MOST_COLUMNS_NEARBY = 400  # beyond this, changing coordinates costs more than it saves
 _MOST_STEPS_NEARBY = 20
-_FEW_ROWS = 1000
+_PENALISED_TOLERANCE = 1e-10
 
 
 def require_likelihood(record: Record, what: str, instead: str) -> None:
@@ -50,7 +51,8 @@ def loss_without(fit: Fit, columns: Ints) -> tuple[float, int]:
         return fit.solution.path.point.loss, n_parameters
     if fit.problem.firth:
         held = np.intersect1d(columns, fit.solution.rows.basis.columns)
-        return _Nearby(fit, held).penalised_loss(0), n_parameters - len(held)
+        thorough = Optima.are_searched(fit.solution.rows)
+        return _Nearby(fit, held).penalised_loss(0, thorough), n_parameters - len(held)
     if (nearby := _Nearby.if_ordinary(fit, columns)) and (loss := nearby.loss(0)) is not None:
         return loss, n_parameters - len(columns)
     kept = np.delete(fit.problem.rows.basis.columns, columns)
@@ -58,17 +60,19 @@ def loss_without(fit: Fit, columns: Ints) -> tuple[float, int]:
     return solution.path.point.loss, solution.n_parameters
 
 
-def profile_loss(fit: Fit, column: int) -> Callable[[float], float]:
-    """The least loss as a function of one coefficient."""
+def profile_losses(fit: Fit, column: int) -> list[Callable[[float], float]]:
+    """The least loss as a function of one coefficient. A second function searches harder."""
     if fit.problem.firth:
-        return _Nearby(fit, np.array([column])).penalised_loss
+        penalised = _Nearby(fit, np.array([column])).penalised_loss
+        efforts = (False, True) if Optima.are_searched(fit.solution.rows) else (False,)
+        return [partial(penalised, thorough=thorough) for thorough in efforts]
     nearby = _Nearby.if_ordinary(fit, np.array([column]))
 
     def loss(value: float) -> float:
         least = None if nearby is None else nearby.loss(value)
         return _loss_with_repairs(fit, column, value) if least is None else least
 
-    return loss
+    return [loss]
 
 
 def _loss_with_repairs(fit: Fit, column: int, value: float) -> float:
@@ -81,7 +85,7 @@ def _loss_with_repairs(fit: Fit, column: int, value: float) -> float:
         # The other coefficients can still take the separated rows to their limit.
         rows, columns = solution.rows.along(rows.basis), estimate.basis.columns
         problem.totals = replace(problem.totals, tallies=[])
-        drift = estimate.basis.expand(solution.inverse_hessian @ estimate.basis.contract(unit))
+        drift = estimate.basis.expand(solution.inverse_hessian @ estimate.basis.picking(column))
         start = solution.beta + drift / drift[column] * (value - solution.beta[column])
     problem.rows = rows.apply(partial(Batch.shifted, beta=value * unit))
     return solve(problem, start, columns[columns != column]).path.point.loss
@@ -116,13 +120,17 @@ class _Nearby:
         """Only if the fit has one finite optimum is the same sure to be true of the refit."""
         estimate, family = fit.record.estimate, fit.problem.family
         if (
-            estimate.finite.all()
+            estimate.is_ordinary
             and family.is_convex
             and len(estimate.basis) <= _MOST_COLUMNS_NEARBY
         ):
             with contextlib.suppress(np.linalg.LinAlgError):
                 return cls(fit, columns)
         return None
+
+    @cached_property
+    def optima(self) -> Optima:
+        return Optima.of(self.solution.rows)
 
     def objective(self, value: float) -> Restricted:
         origin = self.solution.gamma + self.drift @ (value - self.solution.beta[self.columns])
@@ -139,21 +147,22 @@ class _Nearby:
         self.start = path.point.beta  # the next value is likely to be close
         return path.point.loss
 
-    def penalised_loss(self, value: float) -> float:
-        """Firth's least loss, under the whole model's penalty."""
+    def penalised_loss(self, value: float, thorough: bool) -> float:
+        """Firth's least loss, under the whole model's penalty.
+
+        It can have several minima, and only a `thorough` search goes on from the first.
+        """
         objective, basis = self.objective(value), self.solution.rows.basis
-        # It need not be convex, so start near the fit and also near β = 0.
-        plain = np.zeros(basis.n_columns)
-        plain[self.columns] = value
-        near_zero = np.linalg.lstsq(self.free, basis.locate(plain) - objective.origin, rcond=None)[
-            0
-        ]
-        losses = []
-        for start in (self.start, near_zero):
-            if (path := minimize(objective, start, self.problem.control)).converged:
-                losses.append(path.point.loss)
-                if self.problem.rows.n_rows > _FEW_ROWS:
-                    break
-        if not losses:
+        control = replace(self.problem.control, tolerance=_PENALISED_TOLERANCE)
+        path = minimize(objective, self.start, control)
+        if not path.converged:
+            plain = np.zeros(basis.n_columns)
+            plain[self.columns] = value
+            near_zero = np.linalg.lstsq(self.free, basis.locate(plain) - objective.origin, None)[0]
+            path = minimize(objective, near_zero, control)
+        if not path.converged:
             raise ConvergenceError("A constrained Firth fit did not converge. Simplify the model.")
-        return min(losses)
+        if thorough:
+            path = self.optima.lowest(path, objective, control)
+        self.start = path.point.beta
+        return path.point.loss - path.decrements[-1] / 2

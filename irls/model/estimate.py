@@ -39,6 +39,11 @@ class Estimate:
         return finite
 
     @property
+    def is_ordinary(self) -> bool:
+        """Whether all of them have."""
+        return self.limit is None and not len(self.aliased)
+
+    @property
     def n_parameters(self) -> int:
         return self.basis.n_columns - len(self.aliased)
 

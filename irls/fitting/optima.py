@@ -1,0 +1,90 @@
+"""The lowest of the several minima that Firth's loss can have on few rows.
+
+The penalty, −½ log det X′WX, rewards a fit for keeping some telling rows near p = ½, and each
+choice of those rows can make a minimum. From one minimum, the search releases such a row or pins
+another, and descends again. It is a local search, so it can miss the lowest.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from irls.arrays import Floats
+from irls.families.binomial import logit_terms
+from irls.fitting.newton import Control, Path, minimize
+from irls.matrix.cholesky import factorize
+from irls.objectives.restricted import Restricted
+from irls.sources.batch import Batch
+from irls.sources.rows import Rows
+
+MAX_ROWS, MAX_COLUMNS = 2000, 200
+_TELLING_VARIANCE = 8  # of a row's η given the others; below it, one row cannot make a minimum
+_MOST_ROWS_MOVED = 5
+_RELEASES = (20, 6)  # in η, toward the row's outcome
+_FAR = 2.5  # the |η| beyond which a row has little weight
+_ROUGH_TOLERANCE, _LEAST_GAIN = 1e-3, 1e-5
+
+
+@dataclass(frozen=True, slots=True)
+class Optima:
+    """The distinct rows of the design, with their offsets, weights and commoner outcomes as ±1."""
+
+    design: Floats
+    offset: Floats
+    weights: Floats
+    sides: Floats
+
+    @staticmethod
+    def are_searched(rows: Rows) -> bool:
+        return rows.n_rows <= MAX_ROWS and len(rows.basis) <= MAX_COLUMNS
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Optima":
+        table = np.vstack(rows.sum(_as_array))
+        keys = (table[:, :-2] * np.log(np.arange(table.shape[1] - 2) + np.pi)).sum(axis=1)
+        _, first, distinct = np.unique(keys, return_index=True, return_inverse=True)
+        weights, events = (np.bincount(distinct, column) for column in table[:, -2:].T)
+        sides = np.where(2 * events > weights, 1.0, -1.0)
+        return cls(table[first, :-3], table[first, -3], weights.astype(float), sides)
+
+    def lowest(self, path: Path, objective: Restricted, control: Control) -> Path:
+        """A path that ends on a minimum from which no move leads lower."""
+        rough = replace(control, tolerance=_ROUGH_TOLERANCE)
+        for start in self._moves(path, objective):
+            if minimize(objective, start, rough).point.loss < path.point.loss - _LEAST_GAIN:
+                other = minimize(objective, start, control)
+                if other.converged:
+                    return self.lowest(other, objective, control)
+        return path
+
+    def _moves(self, path: Path, objective: Restricted) -> Iterator[Floats]:
+        """Other starts. There are none if no row is telling, as is usual."""
+        x, beta = self.design, path.point.beta
+        eta = x @ (objective.origin + objective.free @ beta) + self.offset
+        curvature = logit_terms(eta, np.zeros_like(eta)).curvature
+        information = factorize((x.T * (self.weights * curvature)) @ x)
+        if information is None or path.curvature is None or not len(beta):
+            return
+        variance = self.weights * (x @ information.inverse() * x).sum(axis=1)
+        leverage = variance * curvature
+        rest = 1 - leverage  # none is left of a row that alone has its level, and it has no rival
+        telling = np.flatnonzero((variance > _TELLING_VARIANCE * rest) & (rest > 1e-10))
+        far = telling[np.abs(eta[telling]) > _FAR]
+        pinned = telling[np.argsort(-leverage[telling])][:_MOST_ROWS_MOVED]
+        loose = far[np.argsort(-variance[far])][:_MOST_ROWS_MOVED]
+        shifts = [(row, self.sides[row] * size) for size in _RELEASES for row in pinned]
+        shifts += [(row, self.sides[row] - eta[row]) for row in loose]
+        for row, shift in shifts:
+            direction = path.curvature.solve(normal := x[row] @ objective.free)
+            if (reach := normal @ direction) > 1e-9 * variance[
+                row
+            ]:  # else the constraints fix its η
+                yield beta + direction * (shift / reach)
+
+
+def _as_array(batch: Batch) -> list[Floats]:
+    """The design's columns, then the offset, the weight and the weighted response."""
+    offset = np.zeros(len(batch)) if batch.offset is None else batch.offset
+    design, ones = batch.design.dot(np.eye(batch.design.n_columns)), np.ones(len(batch))
+    return [np.column_stack([design, offset, batch.weighted(ones), batch.weighted(batch.y)])]
