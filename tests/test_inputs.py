@@ -51,6 +51,12 @@ RETYPED = {
     "polars categorical": lambda d: pl.from_pandas(d).with_columns(
         pl.col("g").cast(pl.Categorical)
     ),
+    "polars enum": lambda d: pl.from_pandas(d).with_columns(
+        pl.col("g").cast(pl.Enum(["none", "a", "b", "c"]))
+    ),
+    "polars in chunks": lambda d: pl.concat(
+        [pl.from_pandas(part).cast({"g": pl.Categorical}) for part in (d[:7], d[7:])], rechunk=False
+    ),
     "arrow table": lambda d: pa.Table.from_pandas(d.convert_dtypes()),
     "arrow dictionary": lambda d: pa.Table.from_pandas(d.astype({"g": "category"})),
     "dict of lists": lambda d: d.to_dict("list"),
@@ -99,6 +105,11 @@ def test_a_cell_of_spaces_leaves_a_short_scale_numeric(data):
     text = data[["y", "w"]].astype(object).mask(data[["y", "w"]] == 4, " ").to_csv()
     fit = irls.logit("y ~ w", pd.read_csv(io.StringIO(text)))
     assert_same(fit, irls.logit("y ~ w", data[data.w < 4]))
+
+
+def test_polars_text_is_text_in_an_expression(data):
+    formula = "y ~ I(g > 'b') + C(g.str.replace('c', 'a') + h)"
+    assert_same(irls.logit(formula, pl.from_pandas(data)), irls.logit(formula, data))
 
 
 def test_a_response_typed_in_several_ways(data):

@@ -1,8 +1,9 @@
 """One column of any pandas or NumPy type, reduced to the few kinds that a model needs."""
 
 import contextlib
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias, cast
+from typing import Any, ClassVar, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,7 @@ class Labels:
     levels: list[Any]
     declared: bool = False
     ordered: bool = False
+    ndim: ClassVar[int] = 1
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -49,6 +51,8 @@ def plain_level(level: Any) -> Level:
 
 def read_column(name: str, values: Any) -> tuple[Column, Mask | None]:
     """A column, which may share memory with `values`, and where it is missing, if anywhere."""
+    if isinstance(values, Labels):
+        return _without_blanks(values) if values.declared else _by_content(values)
     dtype = getattr(values, "dtype", None)
     if dtype is None:  # a caller's data frame, used as `frame.x`
         return values, None
@@ -73,7 +77,14 @@ def read_column(name: str, values: Any) -> tuple[Column, Mask | None]:
     if dtype.kind in "mM" or isinstance(dtype, pd.PeriodDtype):
         series = pd.Series(values).reset_index(drop=True)
         return series, _if_any(series.isna())
-    return _read_objects(name, values)
+    try:
+        labels = _factorize(values.array if isinstance(values, pd.Series) else values)
+    except (TypeError, NotImplementedError) as error:
+        raise IrlsError(
+            f"{name!r} holds lists or other values that are neither numbers nor labels. "
+            "Give it one value a row."
+        ) from error
+    return _by_content(labels)
 
 
 def _unwrap(values: Any) -> Array:
@@ -82,17 +93,10 @@ def _unwrap(values: Any) -> Array:
     return np.asarray(values.values if isinstance(values, pd.Series) else values)
 
 
-def _read_objects(name: str, values: Any) -> tuple[Column, Mask | None]:
+def _by_content(given: Labels) -> tuple[Column, Mask | None]:
     """Text, or Python objects that may turn out to be numbers, booleans or times."""
-    try:
-        codes, distinct = _factorize(values.array if isinstance(values, pd.Series) else values)
-    except (TypeError, NotImplementedError) as error:
-        raise IrlsError(
-            f"{name!r} holds lists or other values that are neither numbers nor labels. "
-            "Give it one value a row."
-        ) from error
-    labels, missing = _without_blanks(Labels(codes, distinct))
-    if missing is not None and any(isinstance(v, str) and v.isspace() for v in distinct):
+    labels, missing = _without_blanks(given)
+    if missing is not None and any(isinstance(v, str) and v.isspace() for v in given.levels):
         # A cell with only spaces makes a file reader take a column of numbers for text.
         with contextlib.suppress(ValueError, TypeError):
             labels.levels = pd.to_numeric(np.array(labels.levels, object)).tolist()
@@ -107,24 +111,29 @@ def _read_objects(name: str, values: Any) -> tuple[Column, Mask | None]:
     return labels, missing
 
 
-def _factorize(array: Any) -> tuple[Ints, list[Any]]:
+def _factorize(array: Any) -> Labels:
     if isinstance(array, pd.arrays.ArrowExtensionArray) and array.dtype.kind in "OU" and len(array):
         # pandas' wrapper around this would make two more copies of the codes.
         encoded = cast(Any, array).__arrow_array__().dictionary_encode().combine_chunks()
         levels, codes = encoded.dictionary.to_pylist(), encoded.indices
         codes = codes.fill_null(-1) if codes.null_count else codes
-        return codes.to_numpy().astype(code_type(len(levels))), levels
+        return Labels(codes.to_numpy().astype(code_type(len(levels))), levels)
     in_numpy = isinstance(array, np.ndarray | pd.arrays.NumpyExtensionArray)
     objects = np.asarray(array) if in_numpy else np.empty(0)
     # Parsers share one object among equal strings, and addresses hash far faster than text.
     if objects.dtype == object and 0 < len(set(map(id, objects[1000:3000]))) < 1500:
-        codes, addresses = pd.factorize(np.frombuffer(objects.tobytes(), np.intp), size_hint=2000)
-        examples = np.empty(len(addresses), np.intp)
-        examples[codes] = np.arange(len(codes), dtype=code_type(len(codes)))
-        recode, distinct = pd.factorize(objects[examples])
-        return recode.astype(code_type(len(distinct))).take(codes), distinct.tolist()
+        return labels_by_key(np.frombuffer(objects.tobytes(), np.intp), objects.take)
     codes, distinct = pd.factorize(objects if in_numpy else array)
-    return codes.astype(code_type(len(distinct))), distinct.tolist()
+    return Labels(codes.astype(code_type(len(distinct))), distinct.tolist())
+
+
+def labels_by_key(keys: Array, values_at: Callable[[Ints], Array]) -> Labels:
+    """Labels from integer keys, looking up one row for each: equal keys mean equal values."""
+    codes, distinct_keys = pd.factorize(keys, size_hint=min(len(keys), 2000))
+    examples = np.empty(len(distinct_keys), np.intp)
+    examples[codes] = np.arange(len(codes), dtype=code_type(len(codes)))
+    recode, distinct = pd.factorize(values_at(examples))
+    return Labels(recode.astype(code_type(len(distinct))).take(codes), distinct.tolist())
 
 
 def _without_blanks(labels: Labels) -> tuple[Labels, Mask | None]:
@@ -163,7 +172,7 @@ def as_labels(column: Column) -> Labels:
         raise IrlsError("A factor must be one column, with one value a row.")
     if column.dtype == bool:
         return Labels(np.asarray(column).view(np.int8), [False, True])
-    return Labels(*_factorize(column))
+    return _factorize(column)
 
 
 def as_pandas(column: Column) -> Any:

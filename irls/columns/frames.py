@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from irls.arrays import code_type
+from irls.columns.column import Labels, labels_by_key
 from irls.errors import IrlsError, counted, listing
 
 
@@ -72,7 +74,7 @@ class Frame:
             values = _from_polars(values)
         elif isinstance(values, pd.api.extensions.ExtensionArray | pd.Index):
             values = pd.Series(values)
-        elif not isinstance(values, np.ndarray):
+        elif not isinstance(values, np.ndarray | Labels):
             array = np.asarray(values)  # as objects if it has text, so that NaN stays NaN
             values = np.asarray(values, dtype=object) if array.dtype.kind in "US" else array
         if values.ndim not in (1, 2) or len(values) != len(self):
@@ -127,13 +129,12 @@ def _from_polars(series: Any) -> Any:
     import polars as pl
 
     dtype = series.dtype
-    if dtype in (pl.String, pl.Categorical):  # only an Enum declares an order
-        series = series.cast(pl.String)
-        series = series.cast(pl.Enum(series.unique().drop_nulls().sort()))
-    if series.dtype == pl.Enum:
-        codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-        levels = series.dtype.categories.to_list()
-        return pd.Series(pd.Categorical.from_codes(codes, levels, ordered=dtype == pl.Enum))
+    if dtype == pl.Enum:  # which alone declares an order
+        codes = np.nan_to_num(series.to_physical().to_numpy(), nan=-1)
+        levels = dtype.categories.to_list()
+        return Labels(codes.astype(code_type(len(levels))), levels, declared=True, ordered=True)
+    if dtype in (pl.String, pl.Categorical):
+        return labels_by_key(series.hash().to_numpy(), lambda rows: series[rows].to_numpy())
     if dtype.is_integer() and series.null_count():
         values, missing = series.fill_null(0).to_numpy(), series.is_null().to_numpy()
         return pd.Series(pd.arrays.IntegerArray(values, missing))

@@ -52,6 +52,11 @@ class Factor:
     def code(self) -> str:
         return self.expression.code
 
+    @property
+    def own_column(self) -> str | None:
+        """The column that the factor is, bare or in `C()`, if it is one."""
+        return self.expression.column or self.expression.labelled
+
     def evaluate(self, table: Table, memory: Memory | None = None) -> Value:
         """The factor's value on these rows."""
         if (name := self.expression.column) is not None:

@@ -118,8 +118,9 @@ class Moments:
     @classmethod
     def of(cls, x: Floats, copies: Floats | None) -> "Moments":
         count = len(x) if copies is None else float(copies.sum())
-        mean = np.average(x, axis=0, weights=copies)
-        return cls(count, mean, count * np.average((x - mean) ** 2, axis=0, weights=copies))
+        total = np.add.reduce if copies is None else copies.dot
+        mean = total(x) / count
+        return cls(count, mean, total((x - mean) ** 2))
 
     def __add__(self, other: "Moments") -> "Moments":
         count, gap = self.count + other.count, other.mean - self.mean

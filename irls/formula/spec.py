@@ -98,6 +98,15 @@ class Spec:
     def variables_of(self, term: Term) -> set[str]:
         return {name for code in term.factors for name in self.factors[code].columns}
 
+    @cached_property
+    def terms_using(self) -> dict[str, list[Term]]:
+        """For each variable, the terms that it is in."""
+        terms: dict[str, list[Term]] = {name: [] for name in self.variables}
+        for term in self.terms:
+            for name in self.variables_of(term):
+                terms[name].append(term)
+        return terms
+
     def width(self, term: Term) -> int:
         """A term's number of columns, found without naming or allocating them."""
         return sum(math.prod(self._width(*pair) for pair in subterm) for subterm in term.subterms)

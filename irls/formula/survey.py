@@ -205,12 +205,9 @@ def _settle(factor: Factor, summary: Known | LevelCounts, reference: dict[str, A
     if isinstance(summary, Known):
         factor.width = summary.value
         return
-    expression = factor.expression
-    if expression.column is not None:
-        check_levels(expression.column, factor.code, summary.counts)
-    keys = [
-        key for key in (factor.code, expression.column, expression.labelled) if key in reference
-    ]
+    if factor.expression.column is not None:
+        check_levels(factor.expression.column, factor.code, summary.counts)
+    keys = [key for key in (factor.code, factor.own_column) if key in reference]
     try:
         factor.levels = Levels.learn(summary, reference.pop(keys[0]) if keys else None)
     except (ValueError, TypeError, patsy.PatsyError) as error:

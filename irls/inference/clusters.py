@@ -98,4 +98,5 @@ def identify(column: Column) -> tuple[Ints, Array]:
         hashes = np.where(whole == values, pd.util.hash_array(whole), pd.util.hash_array(values))
         return codes, hashes
     labels = column if isinstance(column, Labels) else as_labels(column)
-    return labels.codes, pd.util.hash_array(np.array([repr(v) for v in labels.levels], object))
+    texts = np.array([repr(level) for level in labels.levels], object)
+    return labels.codes, pd.util.hash_array(texts, categorize=False)

@@ -16,6 +16,7 @@ from irls.inference.fit import Fit
 from irls.inference.refits import require_likelihood
 from irls.matrix.cholesky import factorize
 from irls.model.record import Record
+from irls.objectives.likelihood import Likelihood
 from irls.sources.batch import Batch
 from irls.sources.rows import Sums
 
@@ -85,6 +86,8 @@ def check_nested(smaller: Fit, larger: Fit) -> None:
     """Refuse a smaller model that the larger one's columns cannot reproduce."""
     if not (smaller.problem.rows.partitions.in_memory and larger.problem.rows.partitions.in_memory):
         return
+    if _reproduces_by_name(smaller, larger):
+        return
     small, large = (fit.problem.rows.whole("lr_test") for fit in (smaller, larger))
     order: Selection = slice(None)
     labels, wanted = small.table.index, large.table.index
@@ -104,6 +107,16 @@ def check_nested(smaller: Fit, larger: Fit) -> None:
         residual = eta - design.dot(cholesky.solve(design.tdot(eta)))
         if np.linalg.norm(residual) > 1e-6 * np.linalg.norm(eta) + floor:
             raise _not_nested()
+
+
+def _reproduces_by_name(smaller: Fit, larger: Fit) -> bool:
+    """Whether the larger has the smaller's columns, and with its coefficients has its loss."""
+    beta = dict(zip(smaller.record.spec.column_names, smaller.solution.beta, strict=True))
+    placed = np.array([beta.pop(name, 0.0) for name in larger.record.spec.column_names])
+    if beta:
+        return False
+    loss = Likelihood(larger.problem.rows, smaller.problem.family).at(placed, False).loss
+    return abs(loss - smaller.record.statistics.loss) <= smaller.problem.control.noise
 
 
 def _not_nested() -> IrlsError:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from irls.arrays import Floats
+from irls.arrays import Floats, Ints
 from irls.columns.column import Column
 from irls.columns.table import Table
 from irls.errors import IrlsError
@@ -30,25 +30,29 @@ class Scene:
 
     def total(self, name: str, column: Column, weights: Floats) -> Floats:
         """The sums with the variable `name` replaced by `column`."""
-        design, eta, mean, slope = self._predict(self.table.assign({name: column}))
-        at_limit = np.isinf(eta)
-        pull = weights * slope
+        design, eta = self.predict(self.table.assign({name: column}))
+        link, at_limit = self.record.family.link, np.isinf(eta)
+        mean = link.mean(eta)
+        pull = weights * link.slope(eta, mean)
         pull[at_limit] = 0
         return np.concatenate([[mean.dot(weights), weights[at_limit].sum()], design.tdot(pull)])
+
+    def predict(self, table: Table) -> tuple[Design, Floats]:
+        """The design, in the estimate's coordinates, and the linear predictor."""
+        encoder, estimate = Encoder(self.record.spec, table), self.record.estimate
+        design = encoder.design().widened()
+        return design.along(estimate.basis), estimate.eta(design, encoder.offset())
+
+    @cached_property
+    def unchanged(self) -> tuple[Design, Floats]:
+        return self.predict(self.table)
 
     @cached_property
     def steepness(self) -> tuple[float, Floats]:
         """Σwμ′, and its gradient Σwμ″x."""
-        design, eta, _, slope = self._predict(self.table)
-        pull = self.weights * slope
-        return float(pull.sum()), design.tdot(pull * self.record.family.link.bend(eta))
-
-    def _predict(self, table: Table) -> tuple[Design, Floats, Floats, Floats]:
-        estimate, link = self.record.estimate, self.record.family.link
-        encoder = Encoder(self.record.spec, table)
-        design = encoder.design().widened()
-        mean = link.mean(eta := estimate.eta(design, encoder.offset()))
-        return design.along(estimate.basis), eta, mean, link.slope(eta, mean)
+        (design, eta), link = self.unchanged, self.record.family.link
+        pull = self.weights * link.slope(eta, link.mean(eta))
+        return float(pull.sum()), design.tdot(pull * link.bend(eta))
 
 
 @dataclass(frozen=True)
@@ -60,9 +64,9 @@ class LinearSlope:
 
     def measure(self, scene: Scene) -> Floats:
         estimate, (steepness, gradient) = scene.record.estimate, scene.steepness
-        picks = estimate.basis.contract(np.eye(1, estimate.basis.n_columns, self.column)[0])
-        beta = picks @ estimate.gamma
-        return np.array([[beta * steepness, 0, *(beta * gradient + picks * steepness)]])
+        picks = estimate.basis.picking(self.column)
+        beta = picks.dot(estimate.gamma)
+        return np.concatenate([[beta * steepness, 0], beta * gradient + picks * steepness])[None]
 
 
 @dataclass(frozen=True)
@@ -104,4 +108,28 @@ class Contrasts:
         return np.asarray(sums[1:] - sums[0])
 
 
-Change: TypeAlias = LinearSlope | Slope | Contrasts
+@dataclass(frozen=True)
+class Shifts:
+    """The same, for a variable that is a term of its own, with these `columns`, and in no other.
+
+    `codings` has a row for each value. A value then only shifts η, and nothing is coded again.
+    """
+
+    name: str
+    columns: Ints
+    codings: Floats
+
+    def measure(self, scene: Scene) -> Floats:
+        (design, eta), gamma = scene.unchanged, scene.record.estimate.gamma
+        link, own = scene.record.family.link, np.zeros_like(gamma)
+        own[self.columns] = gamma[self.columns]
+        rest, sums = eta - design.dot(own), np.zeros((len(self.codings), 2 + len(gamma)))
+        for row, coding in zip(sums, self.codings, strict=True):
+            mean = link.mean(eta := rest + coding.dot(own[self.columns]))
+            pull = scene.weights * link.slope(eta, mean)
+            row[0], row[2:] = mean.dot(scene.weights), design.tdot(pull)
+            row[2 + self.columns] = coding * pull.sum()
+        return np.asarray(sums[1:] - sums[0])
+
+
+Change: TypeAlias = LinearSlope | Slope | Contrasts | Shifts

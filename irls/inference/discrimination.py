@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats
+from irls.columns.output import index_of
 from irls.errors import IrlsError
 from irls.inference.distributions import critical_value
 from irls.inference.fit import Fit
@@ -121,9 +122,10 @@ def _fitted_counts(record: Record, threshold: float, batch: Batch) -> Floats:
 
 
 def confusion_table(record: Record, counts: Floats) -> pd.DataFrame:
-    labels = list(outcome_labels(record))
+    labels = outcome_labels(record)
     return pd.DataFrame(
         np.rint(counts).astype(np.int64) if is_whole(counts) and counts.sum() > 0.5 else counts,
-        index=pd.Index(labels, name="observed"),
-        columns=pd.Index(labels, name="predicted"),
+        index=index_of(labels, "observed"),
+        columns=index_of(labels, "predicted"),
+        copy=False,
     )

@@ -8,6 +8,7 @@ import scipy
 
 from irls.arrays import Floats
 from irls.errors import require_probability
+from irls.model.record import Record
 
 
 @dataclass(frozen=True)
@@ -69,21 +70,20 @@ def critical_value(alpha: float, df: float) -> float:
     return -float(scipy.special.stdtrit(df, alpha / 2))
 
 
-def two_sided_p(statistics: Floats, df: float) -> Floats:
-    low = -np.abs(statistics)
-    tail = scipy.special.ndtr(low) if df == math.inf else scipy.special.stdtr(df, low)
-    return np.asarray(2 * tail)
-
-
-def wald_columns(estimates: Floats, errors: Floats, alpha: float, df: float) -> dict[str, Floats]:
-    """The columns of a tidy table, from estimates and their standard errors."""
+def wald_columns(
+    record: Record, estimates: Floats, errors: Floats, alpha: float
+) -> dict[str, Floats]:
+    """The columns of a tidy table, from estimates and their errors. A ridge fit has no tests."""
+    df = record.df_inference
     with np.errstate(all="ignore"):
-        statistics, margin = estimates / errors, critical_value(alpha, df) * errors
-    return {
-        "estimate": estimates,
-        "std_error": errors,
-        "statistic": statistics,
-        "p_value": two_sided_p(statistics, df),
-        "conf_low": estimates - margin,
-        "conf_high": estimates + margin,
-    }
+        statistics = estimates / (np.nan if record.method.ridge else errors)
+        margin, below = critical_value(alpha, df) * errors, -np.abs(statistics)
+        tail = scipy.special.ndtr(below) if df == math.inf else scipy.special.stdtr(df, below)
+        return {
+            "estimate": estimates,
+            "std_error": errors,
+            "statistic": statistics,
+            "p_value": 2 * tail,
+            "conf_low": estimates - margin,
+            "conf_high": estimates + margin,
+        }

@@ -12,9 +12,9 @@ import pandas as pd
 from irls.arrays import Floats
 from irls.columns.column import as_labels
 from irls.errors import IrlsError, listing, warn
-from irls.formula.allowed import can_jump
 from irls.formula.spec import Spec
-from irls.inference.counterfactuals import Change, Contrasts, LinearSlope, Scene, Slope
+from irls.inference.changes import may_jump, plan_change
+from irls.inference.counterfactuals import Change, Scene, Slope
 from irls.inference.distributions import wald_columns
 from irls.inference.fit import Fit
 from irls.inference.variables import Variable, describe, require_variables, setting, typical_rows
@@ -32,10 +32,10 @@ def marginal_effects(fit: Fit, at: Any, by: str | list[str] | None, alpha: float
     require_rowwise(record.spec)
     groups = [by] if isinstance(by, str) else list(by or [])
     require_variables("by", groups, record.spec)
-    plans = [_plan(record, name, variables[name]) for name in record.spec.variables]
+    plans = [plan_change(record, name, variables[name]) for name in record.spec.variables]
     changes = [change for change, _ in plans]
     # A slope that depends on the step has run into a jump.
-    checked = [c for c in changes if isinstance(c, Slope) and _can_jump(record.spec, c.name)]
+    checked = [c for c in changes if isinstance(c, Slope) and may_jump(record.spec, c.name)]
     changes += [replace(change, step=change.step / 2) for change in checked]
     labels = [(change.name, label) for change, contrasts in plans for label in contrasts]
 
@@ -49,16 +49,16 @@ def marginal_effects(fit: Fit, at: Any, by: str | list[str] | None, alpha: float
                     row[:] = np.nan
             settings.append(fixed | group)
             blocks.append(values)
-    table = _tabulate(record, labels, settings, blocks, alpha)
-    estimates = table["estimate"].to_numpy().reshape(len(labels), len(blocks))
-    if unknown := {
-        name: None for (name, _), row in zip(labels, estimates, strict=True) if np.isnan(row).any()
-    }:
+    values = np.stack(blocks, axis=1)
+    undetermined = np.flatnonzero(np.isnan(values[:, :, 0]).any(axis=1))
+    if unknown := dict.fromkeys(labels[row][0] for row in undetermined):
         warn(
             f"The effect of {listing(unknown, show=str)} is NaN: changing it alone leads to rows "
             "that the fit does not determine (aliased or separated terms), or the prediction "
             "jumps and has no slope. Compare predict() at chosen values instead."
         )
+    figures = _delta_method(record, values.reshape(-1, values.shape[2]), alpha)
+    table = _tabulate(labels, settings, figures)
     table.attrs.update(
         nobs=record.statistics.nobs,
         cov_type=record.method.cov_type,
@@ -68,20 +68,15 @@ def marginal_effects(fit: Fit, at: Any, by: str | list[str] | None, alpha: float
 
 
 def _tabulate(
-    record: Record,
-    labels: list[tuple[str, str]],
-    settings: list[dict[str, Any]],
-    blocks: list[Floats],
-    alpha: float,
+    labels: list[tuple[str, str]], settings: list[dict[str, Any]], figures: dict[str, Floats]
 ) -> pd.DataFrame:
     """A row for each effect in each setting."""
     rows = list(itertools.product(labels, settings))
     head = {key: [label[i] for label, _ in rows] for i, key in enumerate(("variable", "contrast"))}
-    figures = _delta_method(record, np.stack(blocks, 1).reshape(-1, blocks[0].shape[1]), alpha)
     for name in settings[0]:
         taken = name in ("variable", "contrast", *figures)
         head[f"{name}_" if taken else name] = [setting[name] for _, setting in rows]
-    return pd.DataFrame({**head, **figures})
+    return pd.DataFrame({**head, **figures}, copy=False)
 
 
 def _scenarios(at: Any, spec: Spec) -> list[dict[str, Any]]:
@@ -94,41 +89,6 @@ def _scenarios(at: Any, spec: Spec) -> list[dict[str, Any]]:
     if not all(choices):
         raise IrlsError("at needs at least one value for each column.")
     return [dict(zip(at, values, strict=True)) for values in itertools.product(*choices)]
-
-
-def _plan(record: Record, name: str, variable: Variable) -> tuple[Change, list[str]]:
-    """How to change a variable, and the label of each effect that this gives."""
-    spec = record.spec
-    if variable.counts is not None:
-        values = variable.values if variable.moments is None else [0, 1]
-        for factor in spec.factors.values():
-            own = name in (factor.expression.column, factor.expression.labelled)
-            if own and factor.levels and factor.levels.reference is not None:
-                order = {level: i for i, level in enumerate(factor.levels.values)}
-                baseline = factor.levels.values[factor.levels.reference]
-                values = sorted(values, key=lambda v: (v != baseline, order.get(v, 0)))
-        return Contrasts(name, values), [f"{value} - {values[0]}" for value in values[1:]]
-    if variable.moments is None or variable.extent is None:
-        raise IrlsError(
-            f"{name} is neither a number nor a factor, so it has no marginal effect. Refit with "
-            "the columns derived from it as columns of the data."
-        )
-    term, *others = (term for term in spec.terms if name in spec.variables_of(term))
-    alone = not others and len(term.factors) == 1 and name not in spec.offset_columns
-    if alone and spec.factors[term.factors[0]].expression.column and record.estimate.finite.all():
-        return LinearSlope(name, int(spec.term_columns[term][0])), ["dY/dX"]
-    spread = float(np.sqrt(variable.moments.squares / variable.moments.count)) or 1.0
-    # Small steps near zero keep log(x) and sqrt(x) inside their domain.
-    clearance = max(variable.extent.low, -variable.extent.high)
-    least = min(1e-4 * spread, clearance if clearance > 0 else np.inf)
-    return Slope(name, least, spread), ["dY/dX"]
-
-
-def _can_jump(spec: Spec, name: str) -> bool:
-    return any(
-        name in factor.columns and can_jump(factor.expression, factor.variables)
-        for factor in spec.factors.values()
-    )
 
 
 def _measure(
@@ -198,7 +158,4 @@ def _delta_method(record: Record, values: Floats, alpha: float) -> dict[str, Flo
     effects, limits, gradients = values[:, 0], values[:, 1], values[:, 2:]
     errors = np.sqrt(((gradients @ record.estimate.covariance) * gradients).sum(axis=1))
     errors[(np.abs(limits) > 1e-12) | np.isnan(effects)] = np.nan
-    columns = wald_columns(effects, errors, alpha, record.df_inference)
-    if record.method.ridge:
-        columns["statistic"] = columns["p_value"] = np.full(len(effects), np.nan)
-    return columns
+    return wald_columns(record, effects, errors, alpha)

@@ -121,10 +121,7 @@ def anova(record: Record, fit: Fit | None, by: str) -> pd.DataFrame:
         return result.df, result.statistic, result.p_value
 
     if by == "variable":
-        tests = {
-            name: test([term for term in spec.terms if name in spec.variables_of(term)], [])
-            for name in spec.variables
-        }
+        tests = {name: test(terms, []) for name, terms in spec.terms_using.items()}
     else:
         tests = {
             term.name: test([term], [t for t in spec.terms if {*term.factors} < {*t.factors}])

@@ -1,6 +1,7 @@
 """Predictions beside what happened, on the fitted rows or on held-out ones."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from irls.inference.residuals import fitted_eta
 from irls.model.prediction import determined_eta, held_out
 from irls.model.record import Record
 from irls.sources.batch import Batch
+from irls.sources.rows import map_blocks
 
 _TIE = 1e-12  # BLAS may round the predictions of two equal rows differently
 
@@ -33,8 +35,9 @@ def outcome_labels(record: Record) -> tuple[Any, Any]:
 
 def fitted_rows(fit: Fit, what: str) -> tuple[Batch, Floats]:
     """All the fitted rows, and their linear predictor."""
-    batch = fit.problem.rows.whole(what)
-    return batch, fitted_eta(fit.record, batch)
+    rows = fit.problem.rows
+    batch = rows.whole(what)
+    return batch, map_blocks(partial(fitted_eta, fit.record), rows.basis, batch, batch.y.shape)
 
 
 def held_out_rows(record: Record, data: Any) -> tuple[Batch, Floats]:

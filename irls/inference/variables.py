@@ -63,9 +63,7 @@ def describe(fit: Fit) -> dict[str, Variable]:
     """Every column that the terms and the offset use, weighted, in one pass."""
     spec = fit.record.spec
     names = spec.used_columns
-    as_factors = {
-        f.expression.labelled or f.expression.column for f in spec.factors.values() if f.levels
-    }
+    as_factors = {factor.own_column for factor in spec.factors.values() if factor.levels}
     found = fit.problem.rows.sum_whole(partial(_describe, names, as_factors))
     return dict(zip(names, found, strict=True))
 

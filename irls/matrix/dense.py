@@ -12,7 +12,8 @@ _GRAM_CHUNK_VALUES = 2**19
 
 
 def _times(piece: Array, beta: Floats) -> Floats:
-    # NumPy's matmul takes a slow path when the inner dimension is 1.
+    # NumPy's matmul takes a slow path when it has to convert, or the inner dimension is 1.
+    piece = piece.astype(np.float64, copy=False)
     product: Floats = np.multiply.outer(piece[0], beta[0]) if len(piece) == 1 else piece.T @ beta
     return product
 

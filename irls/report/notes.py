@@ -62,7 +62,7 @@ def _baseline_advice(record: Record) -> str:
         with np.errstate(all="ignore"):
             mixed = record.family.side(events / total) == 0
         if not mixed[factor.levels.reference] and mixed.any():
-            name = factor.expression.column or factor.expression.labelled or factor.code
+            name = factor.own_column or factor.code
             better = factor.levels.values[int(np.argmax(total * mixed))]
             return (
                 f" The baseline {factor.levels.values[factor.levels.reference]!r} of {name} has "

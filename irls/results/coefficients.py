@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats
+from irls.columns.output import index_of
 from irls.errors import require_choice, require_probability
 from irls.inference import hypotheses
-from irls.inference.distributions import Test, two_sided_p, wald_columns
+from irls.inference.distributions import Test, wald_columns
 from irls.inference.effects import marginal_effects
 from irls.inference.profile import profile_intervals
 from irls.report.description import modelled
@@ -32,18 +33,26 @@ class Coefficients(Statistics):
     @property
     def tvalues(self) -> "pd.Series[float]":
         """Each coefficient over its standard error. NaN for a ridge fit, which has no tests."""
-        return self.params / (np.nan if self._record.method.ridge else self.bse)
+        return self._by_column(self._wald()["statistic"])
 
     @property
     def pvalues(self) -> "pd.Series[float]":
         """Two-sided p-values: Wald's, or for Firth's fit from the penalised likelihood ratio."""
+        return self._by_column(self._p_values())
+
+    def _wald(self, alpha: float = 0.05) -> dict[str, Floats]:
+        estimate = self._record.estimate
+        return wald_columns(
+            self._record, estimate.coefficients(), estimate.standard_errors(), alpha
+        )
+
+    def _p_values(self) -> Floats:
         if not self._record.method.firth:
-            return self._by_column(two_sided_p(self.tvalues.to_numpy(), self._record.df_inference))
+            return self._wald()["p_value"]
         if self._keepsakes is not None and self._keepsakes.p_values is not None:
-            return self._by_column(self._keepsakes.p_values.copy())
+            return self._keepsakes.p_values.copy()
         fit = self._rows_for("Firth's p-values")
-        p_values = self._once("Firth's tests", lambda: hypotheses.penalised_p_values(fit))
-        return self._by_column(p_values.copy())
+        return self._once("Firth's tests", lambda: hypotheses.penalised_p_values(fit)).copy()
 
     def cov_params(self) -> pd.DataFrame:
         """The covariance matrix of the coefficients, of the chosen `cov_type`.
@@ -72,15 +81,15 @@ class Coefficients(Statistics):
         >>> bool((fit.conf_int(method="profile").loc["exam1"] > 0).all())
         True
         """
-        return pd.DataFrame(self._bounds(alpha, method), self._names, ["conf_low", "conf_high"])
+        names = index_of(["conf_low", "conf_high"])
+        return pd.DataFrame(self._bounds(alpha, method), self._names, names, copy=False)
 
     def _bounds(self, alpha: float, method: IntervalMethod) -> Floats:
         require_probability("alpha", alpha)
         require_choice("method", method, ("wald", "profile", None))
         record, kept = self._record, self._keepsakes
         if method == "wald" or (method is None and not record.method.firth):
-            values, errors = record.estimate.coefficients(), record.estimate.standard_errors()
-            columns = wald_columns(values, errors, alpha, record.df_inference)
+            columns = self._wald(alpha)
             return np.column_stack([columns["conf_low"], columns["conf_high"]])
         if kept is not None and kept.intervals is not None and alpha == 0.05:
             return kept.intervals.copy()
@@ -96,17 +105,9 @@ class Coefficients(Statistics):
         ['term', 'estimate', 'std_error', 'statistic', 'p_value', 'conf_low', 'conf_high']
         """
         low, high = self._bounds(alpha, method).T
-        return pd.DataFrame(
-            {
-                "term": self._names,
-                "estimate": self.params.to_numpy(),
-                "std_error": self.bse.to_numpy(),
-                "statistic": self.tvalues.to_numpy(),
-                "p_value": self.pvalues.to_numpy(),
-                "conf_low": low,
-                "conf_high": high,
-            }
-        )
+        chosen = {"p_value": self._p_values(), "conf_low": low, "conf_high": high}
+        terms = self._record.spec.column_names
+        return pd.DataFrame({"term": terms, **self._wald(alpha), **chosen}, copy=False)
 
     def odds_ratios(self, alpha: float = 0.05, method: IntervalMethod = None) -> pd.DataFrame:
         """Exponentiated coefficients, with reference levels and each level's events and total.

@@ -155,6 +155,9 @@ FITS = {
         in_r="logistf::logistf(model, data, pl = FALSE)",
         budget=10,
     ),
+    "Firth, with tests and intervals": Feature(
+        lambda _, c: c.logit(firth=True).tidy(), in_r="logistf::logistf(model, data)"
+    ),
     "ridge": Feature(lambda _, c: c.logit(ridge=1.0), peer_ridge),
 }
 INFERENCE = {
