@@ -1,4 +1,4 @@
-"""Names for the kinds of array that the package passes around, and three small helpers."""
+"""Names for the kinds of array that the package passes around, and small helpers."""
 
 from typing import Any, TypeAlias
 
@@ -21,6 +21,11 @@ def chunks(length: int, size: int) -> list[slice]:
     """Cut `range(length)` into near-equal slices of at most `size`."""
     count = max(1, -(-length // size))
     return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
+
+
+def count_fractions(amounts: Floats) -> int:
+    """How many of the amounts are not whole numbers, allowing for rounding error."""
+    return int(np.count_nonzero(np.abs(amounts - np.rint(amounts)) > 1e-7))
 
 
 def triangle(matrix: Floats) -> Floats:

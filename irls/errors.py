@@ -1,6 +1,7 @@
 """The errors and the warning that irls raises, and helpers for their wording."""
 
 import inspect
+import math
 import warnings
 from collections.abc import Callable, Iterable
 from numbers import Real
@@ -54,6 +55,21 @@ def require_choice(option: str, value: Any, choices: Iterable[Any]) -> None:
     choices = list(choices)
     if not (value is None or isinstance(value, str)) or value not in choices:
         raise IrlsError(f"{option}={value!r} is not known. Use one of {listing(choices, 12)}.")
+
+
+def whole_number(option: str, value: Any, least: int, most: float = math.inf) -> int:
+    """The value as an integer, if it is one in this range."""
+    if not (
+        isinstance(value, Real) and least <= float(value) <= most and float(value).is_integer()
+    ):
+        given = (
+            f"{option}, which is a column here,"
+            if hasattr(value, "iloc")
+            else f"{option}={value!r}"
+        )
+        allowed = f"at least {least}" if most == math.inf else f"from {least} to {most}"
+        raise IrlsError(f"{given} must be a whole number, {allowed}.")
+    return int(float(value))
 
 
 def require_probability(option: str, value: Any) -> None:

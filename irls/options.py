@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats
-from irls.errors import IrlsError, listing, require_choice
+from irls.errors import IrlsError, listing, require_choice, require_probability, whole_number
 from irls.families.family import Family
 from irls.formula.names import check_env
 from irls.formula.survey import Reading
@@ -62,10 +62,8 @@ def check_reading(options: Mapping[str, Any], family: Family) -> Reading:
 
 
 def check_solver(max_iter: Any, tol: Any) -> None:
-    if not isinstance(max_iter, int | np.integer) or max_iter < 1:
-        raise IrlsError(f"max_iter={max_iter!r} must be a whole number, at least 1.")
-    if not isinstance(tol, _NUMBER) or not 0 < tol < 1:
-        raise IrlsError(f"tol={tol!r} must be a number between 0 and 1.")
+    whole_number("max_iter", max_iter, 1)
+    require_probability("tol", tol)
 
 
 def check_counts(data: Data, family: Family, method: Method) -> None:

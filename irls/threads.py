@@ -6,7 +6,6 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ContextDecorator
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -46,7 +45,7 @@ def cpu_quota(root: Path = Path("/sys/fs/cgroup")) -> int:
     return MAX_THREADS
 
 
-class _SerialBlas(ContextDecorator):
+class _SerialBlas:
     """Holds BLAS to one thread. The setting is the process's, so the last user restores it."""
 
     def __init__(self) -> None:

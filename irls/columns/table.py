@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats, Ints, Mask, Selection
-from irls.columns.column import Column, Labels, read_column, take
+from irls.columns.column import Column, Labels, take
+from irls.columns.read import read_column
 from irls.threads import in_threads
 
 LARGEST = 1e100

@@ -38,7 +38,7 @@ def cast(name: str, column: Column, fitted: ColumnType) -> Column:
     found = [positions.get(plain_level(level), -1) for level in labels.levels]
     codes = np.array(found).take(labels.codes)
     if (codes < 0).any():
-        unseen = [labels.levels[code] for code in np.unique(labels.codes[codes < 0])]
+        unseen = labels.levels_in(codes < 0)
         raise IrlsError(
             f"{name!r} has {listing(unseen)}, but its categories at the fit were "
             f"{listing(levels)}. Recode or drop those rows"

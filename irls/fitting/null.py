@@ -33,17 +33,17 @@ def pose(
     tol: float,
 ) -> Problem:
     """Fit the null model, and state the problem with a stopping rule on its scale."""
-    has_offset = bool(spec.offsets or spec.inputs.offset)
     mean = np.array([totals.response / totals.weight])
     if totals.lowest == totals.highest and (
-        family.side(np.array([totals.lowest])).any() or not (has_offset or family.models_events)
+        family.side(np.array([totals.lowest])).any()
+        or not (spec.has_offset or family.models_events)
     ):
         raise one_value_error(spec.response.factor.code, totals.lowest)
     eta = family.link.eta(mean)
     if not math.isfinite(intercept := float(eta[0])):  # a log link on a mean below zero
         intercept = math.log(max(abs(totals.lowest), abs(totals.highest)))
 
-    if spec.has_intercept and not (has_offset or family.estimates_dispersion):
+    if spec.has_intercept and not (spec.has_offset or family.estimates_dispersion):
         loss = totals.weight * float(family.terms(eta, mean).loss[0])  # it is linear in y
     else:
         intercept, loss = _fit_null(spec, family, rows, totals, intercept)
@@ -76,7 +76,7 @@ def _fit_null(
         lowest, highest = point.eta_range
         start += eta - (lowest if family.link.positive else highest)
         point = likelihood.at(start, with_hessian=False)
-    if not (spec.offsets or spec.inputs.offset):
+    if not spec.has_offset:
         return eta, point.loss
     path = minimize(likelihood, start, _control(rows, totals, point.loss, 200, 1e-8))
     if not path.converged:

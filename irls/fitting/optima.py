@@ -85,6 +85,5 @@ class Optima:
 
 def _as_array(batch: Batch) -> list[Floats]:
     """The design's columns, then the offset, the weight and the weighted response."""
-    offset = np.zeros(len(batch)) if batch.offset is None else batch.offset
-    design, ones = batch.design.dot(np.eye(batch.design.n_columns)), np.ones(len(batch))
-    return [np.column_stack([design, offset, batch.weighted(ones), batch.weighted(batch.y)])]
+    columns = batch.design.to_array(), batch.row_offsets, batch.row_weights, batch.weighted(batch.y)
+    return [np.column_stack(columns)]

@@ -189,7 +189,7 @@ def _culprits(problem: Problem) -> list[str]:
     needed = [term for term in spec.terms if term.factors]
     if len(needed) <= 40 and len(rows.basis) <= 200 and (rows.sample or rows.partitions.in_memory):
         batch = rows.sample or rows.whole("Naming the terms")
-        signed = batch.design.dot(np.eye(len(rows.basis))) * problem.family.side(batch.y)[:, None]
+        signed = batch.design.to_array() * problem.family.side(batch.y)[:, None]
         for term in needed[::-1]:
             kept = [t for t in spec.terms if t != term and (t in needed or not t.factors)]
             columns = [column for t in kept for column in spec.term_columns[t]]

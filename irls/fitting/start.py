@@ -73,7 +73,7 @@ def _null_start(problem: Problem, rows: Rows) -> Floats:
 
 
 def _least_squares_sums(batch: Batch) -> Sums:
-    weights = batch.weighted(np.ones(len(batch)))
+    weights = batch.row_weights
     return Sums((batch.design.gram(weights), batch.design.tdot(weights)))
 
 
@@ -82,8 +82,7 @@ def _feasible_start(problem: Problem, rows: Rows, fallback: Floats) -> Floats:
     if not rows.partitions.in_memory or rows.n_rows * len(fallback) > 10_000_000:
         return fallback
     batch, sign = rows.whole("A start").along(rows.basis), 1 if problem.family.link.positive else -1
-    columns = batch.design.dot(np.eye(len(fallback)))
-    offset = np.zeros(len(batch)) if batch.offset is None else batch.offset
+    columns, offset = batch.design.to_array(), batch.row_offsets
     # With the offset as one more column, whose coefficient must be positive, this is a cone.
     normals = np.vstack([sign * np.column_stack([columns, offset]), np.eye(len(fallback) + 1)[-1]])
     whitening = cones.whitening(normals)

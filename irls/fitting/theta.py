@@ -75,7 +75,7 @@ def _climb(score: Callable[[float], float], near: float, ceiling: float) -> floa
 
 
 def _constant(family: NegativeBinomial, batch: Batch) -> float:
-    return float(family.constant(batch.y, batch.weighted(np.ones(len(batch)))).sum())
+    return float(family.constant(batch.y, batch.row_weights).sum())
 
 
 def _total(function: Callable[[Floats, Floats], Floats], gamma: Floats, batch: Batch) -> float:

@@ -1,4 +1,4 @@
-"""What a factor's syntax tree shows: whether it is safe to load, and whether it mixes rows."""
+"""The code that a saved model may run."""
 
 import ast
 import math
@@ -9,16 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irls.formula.expression import Expression, Role, called_name
+from irls.formula.expression import Expression, Role
 from irls.formula.names import CONTRASTS, PROVIDED, thaw
+from irls.formula.syntax import AGGREGATES, ARITHMETIC
 
-_AGGREGATES = frozenset(
-    "mean median std var sum min max quantile percentile average rank cumsum shift diff qcut "
-    "nanmean nanmedian nanstd nanmin nanmax nanquantile nanpercentile".split()
-)
 # Saved files rely on these lists, so they may grow but never shrink. Nothing in them may touch
 # files, reach an attribute by a name given as text (`agg`, `apply`, `format`), or give a module.
-_ATTRIBUTES = _AGGREGATES | frozenset(
+_ATTRIBUTES = AGGREGATES | frozenset(
     "abs astype between clip eq ge gt isin le lt map ne pow replace round values where mask "
     "add sub mul div truediv floordiv mod isna notna isnull notnull fillna to_numpy "
     "dt year quarter month day hour minute second dayofweek day_of_week weekday dayofyear "
@@ -31,16 +28,12 @@ _NUMPY = (
     "linspace nan_to_num sinc pi e inf nan float32 float64 int32 int64 datetime64 timedelta64"
 )
 _MODULE_MEMBERS: dict[ModuleType, Collection[str]] = {
-    np: _AGGREGATES | {*_NUMPY.split()},
+    np: AGGREGATES | {*_NUMPY.split()},
     pd: {"cut", "qcut", "Categorical", "Timestamp", "Timedelta", "to_datetime", "to_numeric"},
     math: {"pi", "e", "tau", "inf", "log", "exp", "sqrt"},
 }
-_ARITHMETIC = (
-    *(ast.BinOp, ast.UnaryOp, ast.Compare, ast.Constant, ast.Name, ast.List, ast.Tuple),
-    *(ast.keyword, ast.operator, ast.unaryop, ast.cmpop, ast.Load),
-)
 _SYNTAX = (
-    *(*_ARITHMETIC, ast.Call, ast.Attribute, ast.Dict, ast.Set, ast.Subscript, ast.Slice),
+    *(*ARITHMETIC, ast.Call, ast.Attribute, ast.Dict, ast.Set, ast.Subscript, ast.Slice),
     *(ast.IfExp, ast.BoolOp, ast.boolop),
 )
 _BUILTINS = {"range", "list", "tuple", "dict", "set", "round", "len", "min", "max", "pow", "sorted"}
@@ -94,44 +87,3 @@ def _is_harmless_member(module: ModuleType, name: str) -> bool:
     member = vars(module).get(name)
     is_contrast = name in CONTRASTS and member is PROVIDED[name]
     return isinstance(member, np.ufunc) or is_contrast or name in _MODULE_MEMBERS.get(module, ())
-
-
-def aggregates(expression: Expression, columns: Collection[str]) -> bool:
-    """Whether the code plainly summarises a column, as `x.mean()` does."""
-    return any(
-        isinstance(call, ast.Call)
-        and isinstance(call.func, ast.Attribute)
-        and called_name(call) in _AGGREGATES
-        and not any(keyword.arg == "axis" for keyword in call.keywords)
-        and any(getattr(n, "id", getattr(n, "value", 0)) in columns for n in _leaves(call))
-        for call in ast.walk(expression.tree)
-    )
-
-
-def _leaves(node: ast.AST) -> list[ast.AST]:
-    return [leaf for leaf in ast.walk(node) if isinstance(leaf, ast.Name | ast.Constant)]
-
-
-def is_plain_arithmetic(expression: Expression, variables: Mapping[str, Any]) -> bool:
-    """Whether the code only applies operators, ufuncs and our functions, which act row by row."""
-    for node in ast.walk(expression.tree):
-        if isinstance(node, ast.Attribute):
-            member = vars(np).get(node.attr) if getattr(node.value, "id", "") == "np" else None
-            if not isinstance(member, np.ufunc) or member.signature:
-                return False
-        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
-            if node.func.id in variables or node.func.id not in (*PROVIDED, "Q"):
-                return False
-        elif isinstance(node, ast.MatMult) or not isinstance(node, (*_ARITHMETIC, ast.Call)):
-            return False
-    return True
-
-
-def can_jump(expression: Expression, variables: Mapping[str, Any]) -> bool:
-    """Whether the code might not be continuous in its columns."""
-    steps = {"floor", "ceil", "trunc", "rint", "sign", "heaviside", "mod", "floor_divide", "C"}
-    return not is_plain_arithmetic(expression, variables) or any(
-        isinstance(node, ast.Compare | ast.FloorDiv | ast.Mod)
-        or (isinstance(node, ast.Call) and called_name(node) in steps)
-        for node in ast.walk(expression.tree)
-    )

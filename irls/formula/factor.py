@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats
-from irls.columns.column import Labels, as_labels, as_pandas, read_column
+from irls.columns.column import Labels, as_labels, as_pandas
 from irls.columns.frames import Frame, library_of
+from irls.columns.read import read_column
 from irls.columns.table import LARGEST, Table
 from irls.columns.types import ColumnType, cast
 from irls.errors import IrlsError, counted

@@ -9,6 +9,8 @@ import numpy as np
 from irls.arrays import Floats, chunks, triangle
 from irls.errors import IrlsError
 
+TYPES_DIFFER = "A column's type differs between partitions. Set it with astype()."
+
 
 class Summary(Protocol):
     """What one batch shows of a statistic."""
@@ -90,7 +92,7 @@ class Known:
 
     def __add__(self, other: Self) -> Self:
         if not isinstance(other, Known) or other.value != self.value:
-            raise IrlsError("A column's type differs between partitions. Set it with astype().")
+            raise IrlsError(TYPES_DIFFER)
         return self
 
     def finish(self) -> Any:

@@ -9,8 +9,10 @@ import pandas as pd
 import patsy
 
 from irls.arrays import Floats, Ints, code_type
-from irls.columns.column import Labels, Level, as_labels, plain_level, read_column
+from irls.columns.column import Labels, Level, as_labels, plain_level
+from irls.columns.read import read_column
 from irls.errors import IrlsError, listing
+from irls.formula.learning import TYPES_DIFFER
 from irls.formula.parse import MAX_COLUMNS
 
 
@@ -56,7 +58,7 @@ class LevelCounts:
 
     def __add__(self, other: "LevelCounts") -> "LevelCounts":
         if not isinstance(other, LevelCounts):
-            raise IrlsError("A column's type differs between partitions. Set it with astype().")
+            raise IrlsError(TYPES_DIFFER)
         counts = self.counts | {k: n + self.counts.get(k, 0) for k, n in other.counts.items()}
         declared = self.declared if self.declared == other.declared else None
         return LevelCounts(counts, declared, self.contrast)
@@ -131,7 +133,7 @@ class Levels:
         positions = [find(plain_level(level), -1) for level in labels.levels]
         codes = np.array(positions, dtype=code_type(len(self.values))).take(labels.codes)
         if -1 in positions and (codes < 0).any():
-            unseen = [labels.levels[code] for code in np.unique(labels.codes[codes < 0])]
+            unseen = labels.levels_in(codes < 0)
             raise IrlsError(
                 f"the fit never saw the level {listing(unseen)}; its levels are "
                 f"{listing(self.values)}. Recode or drop those rows"

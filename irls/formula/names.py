@@ -76,9 +76,8 @@ def freeze(value: Any) -> Any:
     if isinstance(value, FunctionType):
         used = inspect.getclosurevars(value)
         return _Function(value, _data_among(used.globals), _data_among(used.nonlocals))
-    with contextlib.suppress(
-        TypeError, NotImplementedError
-    ):  # an open connection, say, cannot be copied
+    # An open connection, say, cannot be copied.
+    with contextlib.suppress(TypeError, NotImplementedError):
         return copy.deepcopy(value)
     return value
 

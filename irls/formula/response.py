@@ -73,7 +73,7 @@ class Response:
         outcomes = [known.get(_key(plain_level(level)), np.nan) for level in labels.levels]
         y = np.array(outcomes).take(labels.codes)
         if np.isnan(outcomes).any() and np.isnan(y).any():
-            found = listing(labels.levels[code] for code in np.unique(labels.codes[np.isnan(y)]))
+            found = listing(labels.levels_in(np.isnan(y)))
             raise IrlsError(
                 f"The response {self.factor.code} must be "
                 + ("numbers" if self.other is None else f"{self.event!r} or {self.other!r}")

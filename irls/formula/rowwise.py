@@ -4,9 +4,9 @@ import numpy as np
 
 from irls.columns.table import Table, is_numeric
 from irls.errors import IrlsError
-from irls.formula.allowed import aggregates, is_plain_arithmetic
 from irls.formula.factor import Factor, Value
 from irls.formula.levels import Categorical
+from irls.formula.syntax import aggregates, is_plain_arithmetic
 
 
 def is_rowwise(factor: Factor, table: Table, value: Value) -> bool:

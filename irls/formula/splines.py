@@ -8,10 +8,12 @@ import numpy as np
 import scipy
 
 from irls.arrays import Floats
-from irls.errors import IrlsError, warn
+from irls.errors import IrlsError, warn, whole_number
 from irls.formula.learning import Memory, Moments
 from irls.formula.pieces import evaluate, with_straight_ends
-from irls.formula.transforms import numbers, whole_number
+from irls.formula.transforms import MAX_DEGREE, numbers
+
+MAX_DF = 1000
 
 
 def bs(
@@ -25,7 +27,7 @@ def bs(
     upper_bound: float | None = None,
 ) -> Floats:
     """B-splines. Beyond the bounds the outer polynomial pieces continue, as in R."""
-    x, degree = numbers(x, one_column=True), whole_number("degree", degree, 0, 20)
+    x, degree = numbers(x, one_column=True), whole_number("degree", degree, 0, MAX_DEGREE)
     count = _count_knots(df, knots, degree + include_intercept)
     low, high = _bounds(learn, x, lower_bound, upper_bound)
     inner = _inner_knots(learn.quantiles(lambda: x, count) if knots is None else knots, low, high)
@@ -114,7 +116,7 @@ def _count_knots(df: int | None, knots: Any, df_without_knots: int) -> int:
         if knots is None:
             raise IrlsError("it needs df= or knots=")
         return 0
-    count = whole_number("df", df, max(1, df_without_knots)) - df_without_knots
+    count = whole_number("df", df, max(1, df_without_knots), MAX_DF) - df_without_knots
     if knots is not None and np.size(knots) != count:
         raise IrlsError(f"df={df} means {count} knots, but {np.size(knots)} are given. Drop df=")
     return count

@@ -1,7 +1,6 @@
 """Learning a spec: passes over the tables until every factor knows what it needs."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,7 +12,8 @@ from irls.columns.column import as_labels
 from irls.columns.table import Table
 from irls.columns.text import check_levels
 from irls.columns.types import ColumnType, type_of
-from irls.errors import IrlsError, counted, listing, warn
+from irls.errors import IrlsError, listing, warn
+from irls.formula.census import Census
 from irls.formula.encode import option_numbers
 from irls.formula.factor import Factor, Value
 from irls.formula.learning import Known, Memory, Unlearned
@@ -34,34 +34,6 @@ class Reading(NamedTuple):
     event: Any
     reference: Mapping[str, Any]
     missing: str
-
-
-@dataclass(slots=True)
-class Census:
-    """How many rows are used, and why the others are not."""
-
-    used: int
-    incomplete: int
-    weightless: int
-    missing: dict[str, int]
-
-    @classmethod
-    def of(cls, table: Table) -> "Census":
-        given = table.n_rows if table.frame_index is None else len(table.frame_index)
-        incomplete = given - table.n_rows - table.n_weightless
-        return cls(table.n_rows, incomplete, table.n_weightless, table.missing)
-
-    def __add__(self, other: "Census") -> "Census":
-        return Census(
-            self.used + other.used,
-            self.incomplete + other.incomplete,
-            self.weightless + other.weightless,
-            dict(Counter(self.missing) + Counter(other.missing)),
-        )
-
-    def describe_missing(self) -> str:
-        worst_first = sorted(self.missing.items(), key=lambda pair: -pair[1])
-        return listing(worst_first, show=lambda pair: f"{pair[0]!r} in {counted(pair[1], 'row')}")
 
 
 @dataclass(slots=True)
@@ -105,7 +77,7 @@ def learn_spec(
     while waiting := [i for i in range(len(factors)) if i not in seen]:
         asked = [(factors[i], as_factor[i]) for i in waiting]
         survey = reduce(partial(_survey, asked, plan.inputs.freq_weights, whole))
-        _check_rows(survey.census, missing)
+        survey.census.check(missing)
         for i, sighting in zip(waiting, survey.sightings, strict=True):
             if sighting.final:
                 seen[i] = sighting
@@ -180,24 +152,6 @@ def _survey(
 def _types(factor: Factor, table: Table) -> dict[str, ColumnType]:
     read = (name for name in factor.columns if name != factor.expression.labelled)
     return {name: found for name in read if (found := type_of(table.columns[name], factor.code))}
-
-
-def _check_rows(census: Census, missing: str) -> None:
-    if census.missing and missing == "raise":
-        raise IrlsError(
-            f"Values are missing: {census.describe_missing()}. "
-            "Fill them in, or pass missing='drop' to leave those rows out."
-        )
-    if census.used:
-        return
-    if census.weightless:
-        raise IrlsError("No rows are left: all complete rows have zero weights or trials.")
-    if census.missing:
-        raise IrlsError(
-            f"No rows are left, because values are missing: {census.describe_missing()}. "
-            "Fill them in, or leave the worst columns out of the model."
-        )
-    raise IrlsError("The data has no rows. Check any filter applied to it.")
 
 
 def _settle(factor: Factor, summary: Known | LevelCounts, reference: dict[str, Any]) -> None:

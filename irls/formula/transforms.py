@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats
-from irls.errors import IrlsError
+from irls.errors import IrlsError, whole_number
 from irls.formula.learning import Memory, PowerTriangle
 from irls.threads import in_blocks
 
@@ -26,14 +26,6 @@ def numbers(x: Any, one_column: bool = False) -> Floats:
     if not np.isfinite(array).all():
         raise IrlsError("its input has NaN or infinite values. Drop or recode those rows")
     return array
-
-
-def whole_number(name: str, value: Any, least: int, most: int = 1000) -> int:
-    """Check a setting such as `df` or `degree`."""
-    if not isinstance(value, int | float | np.number) or value not in range(least, most + 1):
-        shown = repr(value) if np.ndim(value) == 0 else "a column"
-        raise IrlsError(f"{name} must be a whole number from {least} to {most}, not {shown}")
-    return int(value)
 
 
 def by_blocks(basis: Callable[[Floats], Floats], x: Floats, width: int) -> Floats:
@@ -65,7 +57,7 @@ def standardize(
 
 def poly(learn: Memory, x: Any, degree: int = 1, raw: bool = False) -> Floats:
     """R's orthonormal polynomials, or with `raw` the plain powers."""
-    x, degree = numbers(x, one_column=True), whole_number("the degree", degree, 1, MAX_DEGREE)
+    x, degree = numbers(x, one_column=True), whole_number("degree", degree, 1, MAX_DEGREE)
     coefficients = np.eye(degree + 1)
     if not raw:
         x = np.asarray(standardize(learn, x))

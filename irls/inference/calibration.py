@@ -2,23 +2,21 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy
 
-from irls.arrays import Floats, Ints
-from irls.errors import ConvergenceError, IrlsError, counted, warn
+from irls.arrays import Floats
+from irls.errors import ConvergenceError, IrlsError, counted, warn, whole_number
 from irls.families import find_family
 from irls.families.probability_links import ProbabilityLink
 from irls.fitting.newton import Control, minimize
-from irls.formula.learning import quantiles
+from irls.inference.bins import bin_starts, quantile_groups
 from irls.inference.distributions import Test, critical_value
-from irls.inference.outcomes import Outcomes, sort_into_ties
+from irls.inference.outcomes import Outcomes
 from irls.matrix.dense import Dense
 from irls.matrix.design import Design
-from irls.model.record import Record
 from irls.objectives.likelihood import Likelihood
 from irls.sources.batch import Batch
 from irls.sources.rows import Rows
@@ -52,7 +50,7 @@ class Calibration:
 
 
 def calibration(outcomes: Outcomes, bins: int) -> Calibration:
-    _require_count("bins", bins, 1)
+    bins = whole_number("bins", bins, 1)
     events, others = outcomes.run_totals()
     log_odds = _log_odds(outcomes)
     p, q = scipy.special.expit(log_odds), scipy.special.expit(-log_odds)
@@ -61,7 +59,7 @@ def calibration(outcomes: Outcomes, bins: int) -> Calibration:
 
 
 def hosmer_lemeshow(outcomes: Outcomes, groups: int, held_out: bool) -> Test:
-    _require_count("groups", groups, 3)
+    groups = whole_number("groups", groups, 3)
     if outcomes.is_clustered or not outcomes.are_counts:
         raise IrlsError(
             "The Hosmer-Lemeshow test needs counts of independent trials, which clusters, "
@@ -69,7 +67,7 @@ def hosmer_lemeshow(outcomes: Outcomes, groups: int, held_out: bool) -> Test:
         )
     events, others = outcomes.run_totals()
     totals, log_odds = events + others, _log_odds(outcomes)
-    starts = _quantile_groups(np.rint(totals), groups)
+    starts = quantile_groups(np.rint(totals), groups)
     if len(starts) < 3:
         raise IrlsError(
             "The Hosmer-Lemeshow test needs at least 3 groups, but tied predictions leave "
@@ -82,30 +80,6 @@ def hosmer_lemeshow(outcomes: Outcomes, groups: int, held_out: bool) -> Test:
     return Test.of("Hosmer-Lemeshow", cells.sum(), df, math.inf)
 
 
-def binned_residuals(
-    record: Record, batch: Batch, mean: Floats, along: Floats, bins: int
-) -> pd.DataFrame:
-    """In bins of `along`: its mean `x`, the mean `residual`, and that one's `std_error`."""
-    _require_count("bins", bins, 1)
-    family, weights = record.family, batch.weighted(np.ones(len(batch)))
-    variances = record.statistics.scale * weights * family.variance(mean)
-    name = record.spec.inputs.weights
-    if name is not None and record.method.is_robust and not family.estimates_dispersion:
-        variances *= batch.table.numbers(name)  # a sampling weight adds no precision
-    order, runs = sort_into_ties(along, floor=0)
-    starts = runs[_bins(np.add.reduceat(weights[order], runs), len(batch), bins)]
-    total, x, residual, variance = (
-        np.add.reduceat(amounts[order], starts)
-        for amounts in (weights, weights * along, weights * (batch.y - mean), variances)
-    )
-    return pd.DataFrame({"x": x, "residual": residual, "std_error": variance**0.5}).div(total, 0)
-
-
-def _require_count(option: str, value: Any, least: int) -> None:
-    if not isinstance(value, int | np.integer) or value < least:
-        raise IrlsError(f"{option}={value!r} must be a whole number, at least {least}.")
-
-
 def _log_odds(outcomes: Outcomes) -> Floats:
     """logit(p) of each run, which stays exact where p rounds to 0 or 1."""
     link, eta = outcomes.record.family.link, outcomes.eta
@@ -114,25 +88,10 @@ def _log_odds(outcomes: Outcomes) -> Floats:
     return np.where(np.isinf(eta), eta, tails.log_p - tails.log_q)
 
 
-def _quantile_groups(counts: Floats, groups: int) -> Ints:
-    """Each group's first run, as R's `cut(p, unique(quantile(p)), include.lowest = TRUE)`."""
-    ranks = np.arange(len(counts), dtype=np.float64)
-    shares = np.linspace(0, 1, min(groups, round(counts.sum())) + 1)
-    breaks = np.unique(quantiles(ranks, counts, shares).round(7))
-    return np.unique(np.append(0, breaks[1:-1].astype(np.intp) + 1))
-
-
-def _bins(weights: Floats, n_rows: int, bins: int) -> Ints:
-    """Each bin's first run. Bins are of about equal weight, or one a run if the runs are few."""
-    if len(weights) <= bins:
-        return np.arange(len(weights))
-    return _quantile_groups(weights * max(1, n_rows / weights.sum()), bins)
-
-
 def _table(outcomes: Outcomes, p: Floats, bins: int) -> pd.DataFrame:
     weights = outcomes.events + outcomes.others
     totals = outcomes.by_run(weights)
-    starts = _bins(totals, len(weights), bins)
+    starts = bin_starts(totals, len(weights), bins)
     total, expected = np.add.reduceat([totals, totals * p], starts, axis=1)
     events = np.add.reduceat(outcomes.events, outcomes.starts[starts])
     size = total

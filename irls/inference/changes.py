@@ -7,8 +7,8 @@ import numpy as np
 from irls.arrays import Floats
 from irls.columns.column import Labels
 from irls.errors import IrlsError
-from irls.formula.allowed import can_jump
 from irls.formula.spec import Spec
+from irls.formula.syntax import can_jump
 from irls.formula.terms import Term
 from irls.inference.counterfactuals import Change, Contrasts, LinearSlope, Shifts, Slope
 from irls.inference.variables import Variable

@@ -31,7 +31,7 @@ def fingerprint(fit: Fit) -> dict[str, int]:
 
 
 def _hash_sums(names: list[str], batch: Batch) -> Sums:
-    weights = batch.weighted(np.ones(len(batch)))
+    weights = batch.row_weights
     outcome = pd.util.hash_array(pd.util.hash_array(batch.y) + _bits(weights))
     outcome |= 1  # an odd multiplier loses no bits
     columns = batch.table.columns
@@ -99,7 +99,7 @@ def check_nested(smaller: Fit, larger: Fit) -> None:
         for name in shared
     ):
         return  # the rows are in another order, and nothing tells which
-    eta = small.eta(smaller.solution.beta)[order] - (0 if large.offset is None else large.offset)
+    eta = small.eta(smaller.solution.beta)[order] - large.row_offsets
     floor = 1e-12 * np.linalg.norm(eta)
     eta -= eta.mean() * larger.record.spec.has_intercept
     design = large.design.along((larger.solution.rank or larger.solution.rows).basis)

@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from irls.arrays import Floats
+from irls.arrays import Floats, count_fractions
 from irls.columns.output import index_of
 from irls.errors import IrlsError
 from irls.inference.distributions import critical_value
 from irls.inference.fit import Fit
-from irls.inference.outcomes import Outcomes, is_whole, outcome_labels
+from irls.inference.outcomes import Outcomes, outcome_labels
 from irls.inference.residuals import fitted_eta
 from irls.model.record import Record
 from irls.sources.batch import Batch
@@ -123,8 +123,9 @@ def _fitted_counts(record: Record, threshold: float, batch: Batch) -> Floats:
 
 def confusion_table(record: Record, counts: Floats) -> pd.DataFrame:
     labels = outcome_labels(record)
+    are_whole = not count_fractions(counts) and counts.sum() > 0.5
     return pd.DataFrame(
-        np.rint(counts).astype(np.int64) if is_whole(counts) and counts.sum() > 0.5 else counts,
+        np.rint(counts).astype(np.int64) if are_whole else counts,
         index=index_of(labels, "observed"),
         columns=index_of(labels, "predicted"),
         copy=False,

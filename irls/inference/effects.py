@@ -17,7 +17,8 @@ from irls.inference.changes import may_jump, plan_change
 from irls.inference.counterfactuals import Change, Scene, Slope
 from irls.inference.distributions import wald_columns
 from irls.inference.fit import Fit
-from irls.inference.variables import Variable, describe, require_variables, setting, typical_rows
+from irls.inference.section import Section
+from irls.inference.variables import Variable, describe, require_variables, setting
 from irls.model.prediction import require_rowwise
 from irls.model.record import Record
 from irls.sources.batch import Batch
@@ -109,7 +110,8 @@ def _measure(
     for key in sorted(keys, key=lambda key: [r.get(v, v) for r, v in zip(ranks, key, strict=True)]):
         group = dict(zip(by, key, strict=True))
         if isinstance(at, str):
-            scene = Scene(fit.record, setting(typical_rows(variables), group), np.ones(1))
+            typical = Section.of(fit.record, variables, (), group).table({})
+            scene = Scene(fit.record, typical, np.ones(1))
             sums, weight = scene.measure(changes), 1.0
         else:
             sums, weight = rows.sum(partial(_measure_block, fit.record, fixed, group, changes))
@@ -143,7 +145,7 @@ def _measure_block(
     changes: list[Change],
     batch: Batch,
 ) -> Sums:
-    table, weights = batch.table, batch.weighted(np.ones(len(batch)))
+    table, weights = batch.table, batch.row_weights
     for name, value in group.items():
         labels = as_labels(table.columns[name])
         code = labels.levels.index(value) if value in labels.levels else -1

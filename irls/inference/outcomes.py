@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from irls.arrays import Floats, Ints
+from irls.arrays import Floats, Ints, count_fractions
 from irls.errors import IrlsError
+from irls.inference.bins import sort_into_ties
 from irls.inference.fit import Fit
 from irls.inference.residuals import fitted_eta
 from irls.model.prediction import determined_eta, held_out
 from irls.model.record import Record
 from irls.sources.batch import Batch
 from irls.sources.rows import map_blocks
-
-_TIE = 1e-12  # BLAS may round the predictions of two equal rows differently
 
 
 def require_events(record: Record, what: str) -> None:
@@ -50,21 +49,6 @@ def held_out_rows(record: Record, data: Any) -> tuple[Batch, Floats]:
     return (batch, eta) if len(known) == len(eta) else (batch.take(known), eta[known])
 
 
-def is_whole(amounts: Floats) -> bool:
-    return bool((np.abs(amounts - np.rint(amounts)) < 1e-7).all())
-
-
-def sort_into_ties(values: Floats, floor: float = 1.0) -> tuple[Ints, Ints]:
-    """The order of the values, and where in it each run of equal ones starts.
-
-    Rounding error is taken to be relative to a value, or to `floor` if that is larger.
-    """
-    order = np.argsort(values)
-    ordered = values[order]
-    rises = np.diff(ordered) > _TIE * np.abs(ordered[1:]).clip(floor, 1e6)
-    return order, np.flatnonzero(np.concatenate([[True], rises]))
-
-
 @dataclass(frozen=True, slots=True)
 class Outcomes:
     """The weight of `events` and `others` in each row, by rising prediction.
@@ -90,8 +74,8 @@ class Outcomes:
         copies = 1.0 if batch.copies is None else batch.copies[order]
         events, others = y * weights, (1 - y) * weights
         trusted = not (record.method.is_robust or record.family.estimates_dispersion)
-        are_counts = bool(trusted or np.all(weights == copies)) and is_whole(events)
-        are_counts = are_counts and is_whole(others)
+        are_counts = bool(trusted or np.all(weights == copies))
+        are_counts = are_counts and not (count_fractions(events) or count_fractions(others))
         return cls(record, eta[order[starts]], starts, events, others, copies, are_counts)
 
     @property

@@ -4,9 +4,12 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from irls.arrays import Floats
+from irls.errors import whole_number
 from irls.families.family import Terms
+from irls.inference.bins import bin_starts, sort_into_ties
 from irls.model.prediction import Output
 from irls.model.record import Record
 from irls.sources.batch import Batch
@@ -69,3 +72,22 @@ class Residuals:
         score = self.terms.score
         sign = -score if self.record.family.link.positive else score
         return np.copysign(np.sqrt(self.weighted(squares)), sign)
+
+
+def binned_residuals(
+    record: Record, batch: Batch, mean: Floats, along: Floats, bins: int
+) -> pd.DataFrame:
+    """In bins of `along`: its mean `x`, the mean `residual`, and that one's `std_error`."""
+    bins = whole_number("bins", bins, 1)
+    family, weights = record.family, batch.row_weights
+    variances = record.statistics.scale * weights * family.variance(mean)
+    name = record.spec.inputs.weights
+    if name is not None and record.method.is_robust and not family.estimates_dispersion:
+        variances *= batch.table.numbers(name)  # a sampling weight adds no precision
+    order, runs = sort_into_ties(along, floor=0)
+    starts = runs[bin_starts(np.add.reduceat(weights[order], runs), len(batch), bins)]
+    total, x, residual, variance = (
+        np.add.reduceat(amounts[order], starts)
+        for amounts in (weights, weights * along, weights * (batch.y - mean), variances)
+    )
+    return pd.DataFrame({"x": x, "residual": residual, "std_error": variance**0.5}).div(total, 0)

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irls.columns.column import Column, Labels, as_labels, read_column, take
+from irls.columns.column import Column, Labels, as_labels, take
+from irls.columns.read import read_column
 from irls.columns.table import Table, is_numeric
 from irls.errors import IrlsError, listing
 from irls.formula.learning import Extent, Moments
@@ -115,19 +116,6 @@ def setting(table: Table, values: Mapping[str, Any]) -> Table:
             for name, value in values.items()
         }
     )
-
-
-def typical_rows(variables: Mapping[str, Variable], n_rows: int = 1) -> Table:
-    """Rows with every variable at its mean or commonest value."""
-    columns = {}
-    for name, variable in variables.items():
-        if variable.moments is None and variable.counts is None:
-            raise IrlsError(
-                f"{name} is neither a number nor a factor, so it has no typical value. Refit with "
-                "the columns derived from it as columns of the data."
-            )
-        columns[name] = constant_column(name, variable.typical, variable.example, n_rows)
-    return Table(columns, n_rows)
 
 
 def require_variables(option: str, names: Any, spec: Spec) -> None:

@@ -1,4 +1,4 @@
-"""The design matrix X, offered as a few operations. Its full array never exists."""
+"""The design matrix X, offered as a few operations. A fit never forms its full array."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -75,6 +75,10 @@ class Design:
         for part in self.coded:
             total += part.dot(beta)
         return total
+
+    def to_array(self) -> Floats:
+        """X itself, for the few uses that need only few rows or columns."""
+        return self.dot(np.eye(self.n_columns))
 
     def tdot(self, vector: Floats) -> Floats:
         """X′v."""

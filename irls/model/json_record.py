@@ -17,8 +17,8 @@ from irls.errors import IrlsError
 from irls.families import FAMILIES, find_family
 from irls.families.counts import NegativeBinomial
 from irls.families.family import Family
+from irls.formula.census import Census
 from irls.formula.spec import Spec
-from irls.formula.survey import Census
 from irls.model.json_estimate import read_estimate, write_estimate
 from irls.model.json_fields import Field, write_numbers
 from irls.model.json_spec import read_spec, write_spec

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from irls.arrays import Floats
 from irls.families.family import Family
+from irls.formula.census import Census
 from irls.formula.spec import Spec
-from irls.formula.survey import Census
 from irls.model.estimate import Estimate
 
 

@@ -81,7 +81,7 @@ def _rows(record: Record) -> str:
 
 
 def _missing(record: Record) -> str:
-    worst_first = sorted(record.census.missing.items(), key=lambda pair: -pair[1])
+    worst_first = record.census.worst_first
     return listing(worst_first, 20, lambda pair: f"{pair[0]} ({counted(pair[1], 'row')})")
 
 

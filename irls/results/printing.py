@@ -47,9 +47,6 @@ class Printing(Diagnostics):
         profiled = method == "profile" or (method is None and record.method.firth)
         return summarise(record, tidy, self._figures(), overall, alpha, profiled, exponentiate)
 
-    def _figures(self) -> dict[str, float]:
-        return {str(name): float(value) for name, value in self.glance().iloc[0].items()}
-
     def __repr__(self) -> str:
         return overview(self._record).as_text()
 

@@ -164,7 +164,10 @@ class Statistics(Base):
            nobs  df_model  df_resid
         0    80         2        77
         """
+        return pd.DataFrame([self._figures()])
+
+    def _figures(self) -> dict[str, float]:
         names = "nobs df_model df_resid llf llnull llr llr_pvalue prsquared aic bic".split()
         names += ["deviance", "null_deviance", "scale", "n_iter"]
         names += [] if math.isnan(self.theta) else ["theta", "theta_se"]
-        return pd.DataFrame([{name: getattr(self, name) for name in names}])
+        return {name: getattr(self, name) for name in names}

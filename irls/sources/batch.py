@@ -48,6 +48,14 @@ class Batch:
         assert self.source is not None
         return self.source if self.where is None else self.source.take(self.where)
 
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
+    def row_offsets(self) -> Floats:
+        return np.zeros(len(self)) if self.offset is None else self.offset
+
     def weighted(self, values: Floats) -> Floats:
         return values if self.weights is None else values * self.weights
 
@@ -94,8 +102,7 @@ class Batch:
 
     def shifted(self, beta: Floats) -> "Batch":
         """These rows with Xβ added to the offset, which is how coefficients are held fixed."""
-        shift = self.design.dot(beta)
-        return replace(self, offset=shift if self.offset is None else shift + self.offset)
+        return replace(self, offset=self.design.dot(beta) + self.row_offsets)
 
     @staticmethod
     def concatenate(batches: list["Batch"]) -> "Batch":

@@ -11,10 +11,11 @@ from irls.arrays import Ints
 from irls.columns.frames import Frame
 from irls.columns.table import Table
 from irls.families.family import Family
+from irls.formula.census import Census
 from irls.formula.parse import FormulaError
 from irls.formula.plan import make_plan
 from irls.formula.spec import Spec
-from irls.formula.survey import Census, Reading, learn_spec
+from irls.formula.survey import Reading, learn_spec
 from irls.matrix.basis import Basis
 from irls.sources.batch import Batch, make_batch
 from irls.sources.on_dask import OnDask, is_dask, plan_on_dask

@@ -12,9 +12,9 @@ import pandas as pd
 from irls.columns.frames import Frame, library_of
 from irls.columns.output import Names, labelled, shape_of
 from irls.errors import IrlsError
-from irls.formula.allowed import is_plain_arithmetic
 from irls.formula.expression import Role
 from irls.formula.plan import Plan, make_plan
+from irls.formula.syntax import is_plain_arithmetic
 from irls.threads import run_alone, serial_blas
 
 _FAN_IN = 8

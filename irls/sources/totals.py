@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from irls.arrays import Floats
+from irls.arrays import Floats, count_fractions
 from irls.families.family import Family
 from irls.sources.batch import Batch
 
@@ -34,12 +34,11 @@ class Totals:
         if not family.models_events or np.count_nonzero(y * y != y):
             trials = None if trials_column is None else batch.table.numbers(trials_column)
             # Trials are the size of a binomial count, and other weights then repeat the count.
-            repeated = batch.weighted(np.ones_like(y))
+            repeated = batch.row_weights
             size = batch.per_copy(repeated) if trials is None else trials
             saturated_loss = batch.total(family.saturated_loss(y))
             constant = float(family.constant(y, size) @ (repeated / size))
-            counts = y if trials is None else y * trials
-            n_fractional = int(np.count_nonzero(np.abs(counts - np.rint(counts)) > 1e-7))
+            n_fractional = count_fractions(y if trials is None else y * trials)
         weighted_y = batch.weighted(y)
         groups = [cells.widened() for cells in batch.groups]
         return cls(

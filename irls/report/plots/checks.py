@@ -8,8 +8,9 @@ import numpy as np
 from irls.arrays import Floats
 from irls.columns.table import is_numeric
 from irls.errors import IrlsError
-from irls.inference.calibration import Calibration, binned_residuals
+from irls.inference.calibration import Calibration
 from irls.inference.discrimination import Roc
+from irls.inference.residuals import binned_residuals
 from irls.inference.variables import require_variables
 from irls.model.record import Record
 from irls.report.description import modelled
