@@ -24,9 +24,13 @@ def check_method(options: Mapping[str, Any], family: Family) -> Method:
     """The way of estimating that the options ask for, if it has a sound meaning."""
     cov_type, firth = options["cov_type"], options["firth"]
     ridge = 0.0 if options["ridge"] is None else options["ridge"]
+    if isinstance(cov_type, str) and cov_type == "cluster":
+        raise IrlsError(
+            "For clustered errors pass cluster='column' in place of cov_type='cluster'."
+        )
     require_choice("cov_type", cov_type, COV_TYPES)
     require_choice("information", options["information"], ("expected", "observed"))
-    if firth not in (True, False):
+    if np.ndim(firth) or firth not in (True, False):
         raise IrlsError(f"firth={firth!r} must be True or False.")
     if not isinstance(ridge, _NUMBER) or isinstance(ridge, bool) or not 0 <= ridge < math.inf:
         raise IrlsError(f"ridge={ridge!r} must be a number, zero or more.")

@@ -383,3 +383,16 @@ def test_a_killed_worker_changes_nothing(data, on_cluster, tmp_path, monkeypatch
     assert len(before - set(on_cluster.run(os.getpid).values())) == 1
     assert shaken.params.equals(calm.params) and shaken.bse.equals(calm.bse)
     on_cluster.wait_for_workers(2, timeout=60)
+
+
+@pytest.mark.parametrize(("right", "options"), [("x", {"cluster": "id"}), ("C(id)", {})])
+def test_a_label_is_the_same_in_every_partition(right, options):
+    data = simulate().assign(id=lambda data: (data.cl % 5).astype(str))
+    data.loc[0, "id"] = " "  # which must not turn that partition's labels into numbers
+    fit, clean = (irls.logit(f"y ~ {right}", rows, **options) for rows in (split(data), data[1:]))
+    assert_allclose(fit.bse, clean.bse, rtol=1e-8)
+    parts = [data[:150].assign(id=data.cl % 5), data[150:]]
+    with dask.config.set({"dataframe.convert-string": False}):
+        mixed = dd.from_delayed(list(map(dask.delayed, parts)), data[:0], verify_meta=False)
+        with pytest.raises(irls.IrlsError, match="differs between partitions"):
+            irls.logit(f"y ~ {right}", mixed, **options)

@@ -1,11 +1,13 @@
 """Data as people have it: every column type, missing values, indexes, files, and other frames."""
 
+import contextlib
 import datetime
 import io
 import math
 import pickle
 from decimal import Decimal
 
+import dateutil.tz
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -110,6 +112,12 @@ def test_a_cell_of_spaces_leaves_a_short_scale_numeric(data):
 def test_polars_text_is_text_in_an_expression(data):
     formula = "y ~ I(g > 'b') + C(g.str.replace('c', 'a') + h)"
     assert_same(irls.logit(formula, pl.from_pandas(data)), irls.logit(formula, data))
+
+
+def test_a_cell_of_spaces_leaves_numbered_levels_in_order(data):
+    clean = data.assign(dose=5 * data.w)
+    typed = clean.assign(dose=clean.dose.astype(str).mask(clean.index == 0, " "))
+    assert_same(irls.logit("y ~ C(dose)", typed), irls.logit("y ~ C(dose)", clean[1:]))
 
 
 def test_a_response_typed_in_several_ways(data):
@@ -315,3 +323,77 @@ def test_lr_test_sees_the_same_rows_in_any_type_and_order(data):
     assert_allclose(irls.lr_test(line, steps).statistic, 2 * (steps.llf - line.llf))
     with pytest.raises(irls.IrlsError, match="not nested"):
         irls.lr_test(irls.logit("y ~ pos", data), steps)
+
+
+ZONES = {
+    "named": "America/New_York",
+    "an offset named like a zone": datetime.timezone(datetime.timedelta(hours=-5), "CET"),
+    "dateutil's": dateutil.tz.tzoffset(None, 3600),
+}
+
+
+@pytest.mark.parametrize("zone", [*ZONES, "arrow"])
+def test_any_kind_of_zone_is_kept(data, zone, tmp_path):
+    instants = pd.Series(pd.date_range("2020-01-01", periods=300, freq="29h", tz="UTC"))
+    times = instants.dt.tz_convert(ZONES.get(zone, "Asia/Tokyo"))
+    if zone == "arrow":
+        times = times.astype(pd.ArrowDtype(pa.timestamp("ns", "Asia/Tokyo")))
+    fit, path = irls.logit("y ~ t.dt.hour", data.assign(t=times)), tmp_path / "model.json"
+    assert_allclose(fit.predict({"t": instants}), fit.fittedvalues, rtol=1e-12)
+    fit.save(path)
+    assert_allclose(irls.load(path).predict({"t": instants}), fit.fittedvalues, rtol=1e-12)
+
+
+@pytest.mark.parametrize("kind", ["masked", "null in the dictionary", "chunked dictionaries"])
+def test_text_with_gaps_in_other_containers(holes, kind):
+    text = holes.g.fillna("c").to_numpy(str)
+    gaps = holes.g.isna().to_numpy()
+    arrow = pa.array(text, mask=gaps)
+    if kind == "masked":
+        given = {**holes, "g": np.ma.array(text, mask=gaps)}
+    else:
+        parts = [arrow] if kind.startswith("null") else [arrow[:7], arrow[7:]]
+        encoded = pa.chunked_array(
+            [part.dictionary_encode("encode" if len(parts) == 1 else "mask") for part in parts]
+        )
+        given = pa.table({"y": holes.y, "g": encoded})
+    fit, clean = irls.logit("y ~ g", given), irls.logit("y ~ g", holes)
+    assert_allclose(fit.fittedvalues, clean.fittedvalues, rtol=1e-9)
+
+
+@pytest.mark.parametrize("ids", [lambda c: c.to_numpy(">i8"), lambda c: pd.Categorical(c * 1.0)])
+def test_clusters_of_any_type(data, ids):
+    assert_same(*(irls.logit("y ~ x", data, cluster=given) for given in (ids(data.cl), "cl")))
+
+
+def test_a_cluster_named_by_both_a_number_and_text_is_refused(data):
+    mixed = data.cl.astype(object).where(data.index < 150, data.cl.astype(str))
+    with pytest.raises(irls.IrlsError, match=r"both as text and as a number.*astype\(str\)"):
+        irls.logit("y ~ x", data, cluster=mixed)
+
+
+def test_numpy_strings_are_the_same_rows_as_pythons(data):
+    other = data.assign(g=pd.Series(list(data.g.to_numpy(str)), dtype=object))
+    smaller = irls.logit("y ~ g", data)
+    tests = [irls.lr_test(smaller, irls.logit("y ~ g + x", rows)) for rows in (data, other)]
+    assert tests[0] == tests[1]
+
+
+def test_editing_an_outputs_labels_changes_nothing_else(data):
+    fit = irls.logit("y ~ x", data)
+    fit.predict(data).index.name = fit.fittedvalues.index.name = "mine"
+    with contextlib.suppress(ValueError):  # pandas 3 allows no such edit
+        fit.params.index.values[0] = "mine"
+    assert data.index.name is fit.fittedvalues.index.name is None
+    assert fit.params.index[0] == "Intercept"
+
+
+def test_labels_that_look_like_numbers_stay_labels_beside_a_cell_of_spaces(data):
+    data["t"] = np.resize(["01", "1", "2", "7", " "], len(data))
+    clean, polars = data[data.t != " "], pl.from_pandas(data)
+    for given in (data, polars):
+        fit = irls.logit("y ~ C(t) + x", given, cluster="t")
+        assert_same(fit, irls.logit("y ~ C(t) + x", clean, cluster="t"))
+        assert_allclose(fit.predict(given[:3]), fit.fittedvalues[:3], rtol=1e-12)
+    categories = polars.cast({"t": pl.Categorical})
+    assert_same(irls.logit("y ~ t", categories), irls.logit("y ~ t", clean))

@@ -206,6 +206,10 @@ def test_names_stay_text(data):
             "&lt;b&gt;5% &amp; $x_1$|" in row and "</text>" in row
             for row in svg.getvalue().splitlines()
         )
+    effect.legend()  # made again by the user, from the lines' own labels
+    with plt.rc_context({"svg.fonttype": "none"}):
+        effect.figure.savefig(svg := io.StringIO(), format="svg")
+    assert r"$\oops$</text>" in svg.getvalue()
 
 
 def test_many_labels_do_not_overlap():

@@ -20,7 +20,6 @@ from threadpoolctl import threadpool_limits
 import irls
 from tests.conftest import simulate
 from tests.fixtures.generate import FOLDER, MODELS, extended, fitted
-from tests.test_rare_refusals import known_fault
 from tests.test_threads import blas_threads
 
 
@@ -141,10 +140,9 @@ def test_a_log_link_on_a_response_with_a_negative_mean(negative_mean):
     assert ((y - mean) ** 2).sum() < (y**2).sum()
 
 
-@known_fault("the null model is the solver's starting guess, max|y|, and is never fitted")
 def test_the_null_deviance_of_a_response_with_a_negative_mean(negative_mean):
     fit = irls.glm("y ~ x", negative_mean, "gaussian", "log")
-    assert not fit.null_deviance > (negative_mean["y"] ** 2).sum() * (1 + 1e-9)
+    assert fit.null_deviance == pytest.approx((negative_mean["y"] ** 2).sum(), rel=1e-12)
 
 
 def test_theta_far_from_its_moment_estimate():
@@ -166,9 +164,7 @@ def test_a_perfect_gamma_fit_has_an_infinite_likelihood():
     assert (fit.deviance, fit.llf) == (0, math.inf)
 
 
-@pytest.mark.parametrize(
-    "noise", [1e-2, pytest.param(1e-8, marks=known_fault("lgamma cancels at a large shape"))]
-)
+@pytest.mark.parametrize("noise", [1e-2, 1e-8])
 def test_the_likelihood_of_a_nearly_perfect_gamma_fit(noise):
     x = np.linspace(1, 2, 20)
     y = (1 + noise * np.random.default_rng(0).normal(size=20)) / x
@@ -254,7 +250,7 @@ def test_two_ways_to_write_a_term(data, unusual, plain):
     [
         (math.log, "log"),
         (lambda values: np.log10(values), "log10"),
-        pytest.param(np.log10, "log10", marks=known_fault("any NumPy function is taken for ours")),
+        (np.log10, "log10"),
     ],
     ids=["math.log", "own", "np.log10"],
 )
@@ -346,7 +342,6 @@ def test_held_out_rows_without_their_weights(data, option):
     assert auc == pytest.approx((events[:, None] > others).mean(), rel=1e-12)
 
 
-@known_fault("the warning shows the internal name of the array, as 'weights ((weights))'")
 def test_held_out_rows_for_a_fit_with_an_array_of_weights(data):
     fit = irls.logit("y ~ x", data, weights=data["w"].to_numpy())
     with warns("count equally") as caught:
@@ -404,7 +399,9 @@ def test_vif_ignores_robust_errors(data):
 def test_lr_test_of_rows_in_another_order(data):
     smaller = irls.logit("y ~ I(2 * x)", data.iloc[::-1].reset_index(drop=True))
     larger = irls.logit("y ~ x + g", data)
-    assert irls.lr_test(smaller, larger).statistic == pytest.approx(2 * (larger.llf - smaller.llf))
+    with warns("only if the larger model contains the smaller"):
+        test = irls.lr_test(smaller, larger)
+    assert test.statistic == pytest.approx(2 * (larger.llf - smaller.llf))
 
 
 @pytest.mark.parametrize(("family", "power"), [("gamma", 1), ("inverse_gaussian", 2)])
@@ -460,8 +457,6 @@ def test_a_profile_steps_back_from_probabilities_over_one():
     assert_allclose(-4 * np.log(4 * p * (1 - p)), scipy.stats.chi2.ppf(0.95, 1), rtol=1e-7)
 
 
-@known_fault("a refit finds no valid start, so a bound that exists is NaN")
-@pytest.mark.filterwarnings("ignore:A profile bound:irls.IrlsWarning")
 def test_a_gamma_profile_far_from_the_estimate():
     y, x = np.array([3, 1, 2, 5, 23]), np.array([5, 0, 1, 4, 3])
     fit = irls.glm("y ~ x", {"y": y, "x": x}, "gamma")

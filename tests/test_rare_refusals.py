@@ -17,10 +17,6 @@ from tests.test_refusals import refusal
 matplotlib.use("agg")
 
 
-def known_fault(reason):
-    return pytest.mark.xfail(strict=True, reason=reason)
-
-
 def refuses(words):
     return pytest.raises(irls.IrlsError, match=words)
 
@@ -53,7 +49,7 @@ def fit(data):
         ("standardize(one)", "constant", "Leave it out"),
         ("poly(one, 2)", "constant", "Leave it out"),
         ("poly(pair, 2)", "needs", "one column of numbers"),
-        ("bs(x, df=6, knots=[0, 1])", "df=6 means 3 knots, but 2", "Drop df="),
+        ("bs(x, df=6, knots=[0, 1])", "df=6 means 3 knots, but knots= has 2", "Drop df="),
         ("bs(one, df=5)", "1 to 1, is empty", "varying values"),
         ("ns(w, knots=[9])", "knots must lie between the bounds", "1 and 4"),
         ("ns(x.clip(lower=1), df=3)", "ties put all its knots on the bounds", "Give knots="),
@@ -71,13 +67,11 @@ def fit(data):
             "cr(x, df=3, constraints=[[1, 2]])",
             "4",
             "columns",
-            marks=known_fault("NumPy's matmul error is passed on"),
         ),
         pytest.param(
             "bs(x, df=5, lower_bound=2, upper_bound=1)",
             "2",
             "lower_bound",
-            marks=known_fault("swapped bounds are blamed on values that do not vary"),
         ),
     ],
 )
@@ -104,19 +98,13 @@ def test_a_bad_formula(data, formula, words):
         irls.glm(formula, data, "gaussian")
 
 
-@known_fault("NumPy's ValueError escapes")
 def test_a_matrix_of_text(data):
     assert "pair" in refusal("y ~ pair", data, env={"pair": data[["g", "h"]].to_numpy()})
 
 
-@known_fault("the refusal of a matrix of booleans names neither the term nor a fix")
-def test_a_matrix_of_booleans_fits_or_is_named(data):
-    try:
-        fit = irls.logit("y ~ pd.get_dummies(g, drop_first=True)", data)
-    except irls.IrlsError as error:
-        assert "get_dummies" in str(error)
-    else:
-        assert fit.llf == pytest.approx(irls.logit("y ~ g", data).llf, rel=1e-12)
+def test_a_matrix_of_booleans_is_numbers(data):
+    fit = irls.logit("y ~ pd.get_dummies(g, drop_first=True)", data)
+    assert fit.llf == pytest.approx(irls.logit("y ~ g", data).llf, rel=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -152,7 +140,6 @@ def test_a_bad_option(data, term, options, words):
         irls.logit(f"y ~ {term}", data, **options)
 
 
-@known_fault("NumPy's ValueError escapes")
 def test_firth_given_an_array(data):
     assert "True or False" in refusal("y ~ x", data, firth=np.array([True, False]))
 
@@ -168,27 +155,35 @@ def test_no_coefficient_makes_every_mean_positive(data, family, link):
         irls.glm("pos ~ 0 + x", data, family)
 
 
-@known_fault("blames a best fit on the boundary, where no coefficient is valid at all")
 def test_no_coefficient_keeps_every_probability_below_one(data):
     data["x"] = np.sign(data["x"])
     assert "intercept" in refusal("y ~ 0 + x + offset(pos)", data, link="log")
 
 
-@known_fault("the intercept runs to -346, and the fit is returned as converged with no warning")
-def test_a_log_link_on_a_negative_response_has_no_estimate():
-    with pytest.raises((irls.IrlsError, irls.IrlsWarning)):
+def test_a_log_link_on_a_negative_response_has_no_estimate(data):
+    with refuses("no finite estimate for Intercept: .*zero or less.*another link"):
         irls.glm("y ~ 1", {"y": [-1, -2, -3, -1.5]}, "gaussian", "log")
+    with refuses(r"no finite estimate for g\[T.c\]: "):
+        irls.glm("I(pos - 3 * (g == 'c')) ~ g + x", data, "gaussian", "log")
 
 
-@known_fault("the fit exists, and start= finds it, but the refusal does not say so")
-def test_dask_finds_a_valid_start_or_asks_for_one(data):
-    formula = "pos ~ 0 + w + offset(-pos)"
-    try:
-        fit = irls.glm(formula, dd.from_pandas(data, 2), "gamma")
-    except irls.IrlsError as error:
-        assert "start" in str(error)
-    else:
-        assert fit.llf == pytest.approx(irls.glm(formula, data, "gamma").llf, rel=1e-10)
+def test_dask_asks_for_a_valid_start(data):
+    formula, frame = "pos ~ 0 + w + offset(-pos)", dd.from_pandas(data, 2)
+    with refuses("valid start="):
+        irls.glm(formula, frame, "gamma")
+    fit = irls.glm(formula, frame, "gamma", start=4)
+    assert fit.llf == pytest.approx(irls.glm(formula, data, "gamma").llf, rel=1e-10)
+
+
+def test_lr_test_warns_where_it_cannot_check_the_nesting(data):
+    larger = irls.logit("y ~ x + z", data[::-1].reset_index(drop=True))
+    assert irls.lr_test(irls.logit("y ~ x", data), larger).df == 1
+    with pytest.warns(irls.IrlsWarning, match="only if the larger model contains the smaller"):
+        irls.lr_test(irls.logit("y ~ pos", data), larger)
+
+
+def test_a_formula_with_windows_line_ends(data):
+    assert irls.logit("y ~ x +\r\n z\r\n", data).llf == irls.logit("y ~ x + z", data).llf
 
 
 def test_an_offset_on_the_wrong_scale(data):
@@ -196,7 +191,6 @@ def test_an_offset_on_the_wrong_scale(data):
         irls.logit("y ~ x", data, offset=1e6 * data["z"])
 
 
-@known_fault("says 'did not converge in 0 steps' and points to 'those columns', naming none")
 def test_an_exposure_that_was_not_logged(data):
     assert "offset" in refusal("count ~ x", data, "poisson", offset=1e4 * data["pos"])
 
@@ -284,7 +278,6 @@ def test_a_bad_argument(fit, data, use, words):
             "x + log(pos)",
             lambda fit: fit.plot_effect("x", at={"pos": -1}),
             "at=",
-            marks=known_fault("tells the user to drop 401 rows of the plot's own grid"),
         ),
     ],
 )

@@ -1,13 +1,14 @@
 """anova and profile intervals, whose refits take short cuts, against independent fits."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.stats
 from pandas.testing import assert_frame_equal
 
 import irls
 from tests.conftest import simulate
-from tests.studies.firth import gaps, sample
+from tests.studies.firth import gaps, least_loss, sample
 
 MODELS = {
     "logit": ("y", "binomial", None, {}),
@@ -72,3 +73,21 @@ def test_firths_search_takes_repeated_rows_as_frequency_weights():
     weighted = irls.logit("y ~ . - w", data, firth=True, freq_weights="w").tidy()
     expanded = irls.logit("y ~ . - w", data.loc[data.index.repeat(data.w)], firth=True).tidy()
     assert_frame_equal(weighted, expanded, rtol=1e-6)
+
+
+def test_firth_with_heavy_weights_reaches_the_minimum_toward_the_plain_estimate():
+    data = pd.DataFrame(
+        {
+            "x": [-0.62, 0.08, 1.25, -0.32, -1.1, -0.8, 1.78, -0.35, -1.18, -0.3],
+            "z": [0.3, 0.29, 1.86, -0.19, -1.55, 1.51, 0.29, 0.3, -0.68, -1.04],
+            "y": [0, 1, 1, 1, 0, 0, 1, 0, 0, 0],
+            "w": [71, 100, 31, 98, 53, 89, 9, 6, 44, 2],
+        }
+    )
+    fit = irls.logit("y ~ x + z", data, firth=True, freq_weights="w", start=0)
+    rows = data.loc[data.index.repeat(data.w)]
+    x, y = np.column_stack([np.ones(len(rows)), rows.x, rows.z]), rows.y.to_numpy()
+    with np.errstate(all="ignore"):
+        assert fit.cost_trace[-1] * len(y) < least_loss(x, y, fit.params.to_numpy()) + 1e-6
+    assert fit.params["z"] > 0
+    assert (fit.param_trace.iloc[0] == 0).all() and len(fit.param_trace) == len(fit.cost_trace)

@@ -131,6 +131,7 @@ def test_ordinary_levels_are_accepted(data, values):
         ({"cl": 1}, {"cluster": "cl"}, "only one cluster"),
         ({}, {"cluster": "cl", "cov_type": "HC3"}, "HC0"),
         ({}, {"cov_type": "robust"}, "'HC1'"),
+        ({}, {"cov_type": "cluster"}, "cluster='column'"),
         ({}, {"firth": True, "ridge": 1}, "Choose one"),
         ({}, {"firth": True, "cluster": "cl"}, "penalised"),
         ({}, {"firth": True, "link": "probit"}, "logit only"),
@@ -177,7 +178,7 @@ def test_prediction_refusals(data):
         ({"x": 1, "g": "q"}, "g: the fit never saw the level 'q'"),
         ({"x": "1,5", "g": "a"}, "must be numbers"),
         ({"x": np.inf, "g": "a"}, "infinite"),
-        ({"g": "a"}, "no column 'x'"),
+        ({"g": "a"}, "no column 'x'.*needs 'x', 'g'"),
     ]:
         with pytest.raises(irls.IrlsError, match=pattern):
             fit.predict(new)
@@ -193,6 +194,8 @@ def test_invalid_tests_are_refused(data):
         (lambda: clustered.conf_int(method="profile"), "likelihood"),
         (lambda: clustered.wald_test("x = 0, z = 0"), "beyond the rank"),
         (lambda: clustered.wald_test("xx = 0"), "Cannot read"),
+        (lambda: clustered.wald_test(""), "Cannot read"),
+        (lambda: clustered.wald_test("x = 1e999"), "Cannot read"),
         (ridge.anova, "ridge"),
         (lambda: irls.lr_test(logit("x"), clustered), "likelihood"),
         (lambda: irls.lr_test(logit("x", holes), logit("x + z", holes)), "different rows"),
@@ -214,6 +217,7 @@ def test_statsmodels_names_point_to_ours(data):
         ("fit", r"drop \.fit"),
         ("get_margeff", "marginal_effects"),
         ("pred_table", "confusion"),
+        ("t_test", "wald_test"),
     ]:
         with pytest.raises(irls.IrlsError, match=ours):
             getattr(fit, name)()

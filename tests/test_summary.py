@@ -252,3 +252,7 @@ def test_the_latex_compiles(awkward, tmp_path):
     command = ["pdflatex", "-interaction=nonstopmode", "-draftmode", "paper.tex"]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True)
     assert run.returncode == 0, run.stdout[-2000:]
+
+
+def test_a_condition_is_its_own_event(data):
+    assert "P(count > 0)\n" in str(irls.logit("count > 0 ~ x", data).summary())

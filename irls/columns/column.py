@@ -1,6 +1,6 @@
 """The few kinds of column that a model needs: numbers, labels and times."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias, cast
 
@@ -31,6 +31,12 @@ class Labels:
     def __getitem__(self, rows: Selection) -> "Labels":
         return Labels(self.codes[rows], self.levels, self.declared, self.ordered)
 
+    def ordered_by(self, keys: Any) -> "Labels":
+        """The same labels as categories, declared in the order of each level's key."""
+        order = np.argsort(keys, kind="stable")
+        codes = np.append(np.argsort(order), -1).astype(self.codes.dtype).take(self.codes)
+        return Labels(codes, [self.levels[i] for i in order], declared=True)
+
     def levels_in(self, rows: Mask) -> list[Any]:
         """The levels that these rows have."""
         return [self.levels[code] for code in np.unique(self.codes[rows])]
@@ -48,6 +54,10 @@ def plain_level(level: Any) -> Level:
     if isinstance(level, np.generic) and level.dtype.kind in "fiubU":
         level = level.item()
     return level if isinstance(level, str | int | float) else repr(level)
+
+
+def has_text(levels: Iterable[Any]) -> bool:
+    return any(isinstance(level, str) for level in levels)
 
 
 def take(column: Column, rows: Selection) -> Column:
@@ -68,13 +78,17 @@ def as_labels(column: Column) -> Labels:
     return factorize(column)
 
 
+def as_numbers(column: Column) -> Column:
+    """Labels that are all numbers as those numbers, and any other column as it is."""
+    if isinstance(column, Labels) and all(isinstance(v, int | float) for v in column.levels):
+        return np.array(column.levels).take(column.codes)
+    return column
+
+
 def factorize(array: Any) -> Labels:
     if isinstance(array, pd.arrays.ArrowExtensionArray) and array.dtype.kind in "OU" and len(array):
         # pandas' wrapper around this would make two more copies of the codes.
-        encoded = cast(Any, array).__arrow_array__().dictionary_encode().combine_chunks()
-        levels, codes = encoded.dictionary.to_pylist(), encoded.indices
-        codes = codes.fill_null(-1) if codes.null_count else codes
-        return Labels(codes.to_numpy().astype(code_type(len(levels))), levels)
+        return labels_of_arrow(cast(Any, array).__arrow_array__().dictionary_encode())
     in_numpy = isinstance(array, np.ndarray | pd.arrays.NumpyExtensionArray)
     objects = np.asarray(array) if in_numpy else np.empty(0)
     # Parsers share one object among equal strings, and addresses hash far faster than text.
@@ -82,6 +96,14 @@ def factorize(array: Any) -> Labels:
         return labels_by_key(np.frombuffer(objects.tobytes(), np.intp), objects.take)
     codes, distinct = pd.factorize(objects if in_numpy else array)
     return Labels(codes.astype(code_type(len(distinct))), distinct.tolist())
+
+
+def labels_of_arrow(chunks: Any) -> Labels:
+    """The labels of a chunked Arrow array of dictionary type."""
+    encoded = chunks.combine_chunks()
+    levels, codes = encoded.dictionary.to_pylist(), encoded.indices
+    codes = codes.cast("int32").fill_null(-1) if codes.null_count else codes
+    return Labels(codes.to_numpy().astype(code_type(len(levels))), levels)
 
 
 def labels_by_key(keys: Array, values_at: Callable[[Ints], Array]) -> Labels:

@@ -25,7 +25,7 @@ class Frame:
     def __init__(self, data: Any) -> None:
         self._get: Callable[[Any], Any]
         if isinstance(data, pd.DataFrame):
-            keys, self.index = data.columns.tolist(), data.index
+            keys, self.index = data.columns.tolist(), data.index.view()
             positions = {key: position for position, key in enumerate(keys)}
             self._get = lambda key: _from_pandas(data, key, positions[key])
         elif isinstance(data, Mapping | pd.Series):
@@ -129,12 +129,13 @@ def _from_polars(series: Any) -> Any:
     import polars as pl
 
     dtype = series.dtype
-    if dtype == pl.Enum:  # which alone declares an order
+    if dtype == pl.Enum:
         codes = np.nan_to_num(series.to_physical().to_numpy(), nan=-1)
         levels = dtype.categories.to_list()
         return Labels(codes.astype(code_type(len(levels))), levels, declared=True, ordered=True)
     if dtype in (pl.String, pl.Categorical):
-        return labels_by_key(series.hash().to_numpy(), lambda rows: series[rows].to_numpy())
+        labels = labels_by_key(series.hash().to_numpy(), lambda rows: series[rows].to_numpy())
+        return labels if dtype == pl.String else labels.ordered_by(labels.levels)
     if dtype.is_integer() and series.null_count():
         values, missing = series.fill_null(0).to_numpy(), series.is_null().to_numpy()
         return pd.Series(pd.arrays.IntegerArray(values, missing))

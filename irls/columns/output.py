@@ -14,7 +14,7 @@ Names: TypeAlias = str | Sequence[str]
 
 def index_of(labels: Sequence[Any], name: str | None = None) -> "pd.Index[Any]":
     """A new index. Those built before are reused, as that is most of a small output's time."""
-    index: pd.Index[Any] = _cached_index(name, *labels).view()
+    index: pd.Index[Any] = _cached_index(name, *labels).copy(deep=True)
     return index
 
 
@@ -30,6 +30,7 @@ def shape_of(names: Names, n_rows: int) -> tuple[int, ...]:
 
 def labelled(values: Array, index: "pd.Index[Any]", names: Names) -> Any:
     """A Series or a frame that owns `values`."""
+    index = index.view()  # so that renaming it leaves the user's own alone
     if isinstance(names, str):
         return pd.Series(values, index, name=names, copy=False)
     return pd.DataFrame(values.T, index, index_of(names), copy=False)

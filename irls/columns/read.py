@@ -7,28 +7,39 @@ import numpy as np
 import pandas as pd
 
 from irls.arrays import Array, Mask
-from irls.columns.column import Column, Labels, factorize
+from irls.columns.column import Column, Labels, factorize, labels_of_arrow
 from irls.errors import IrlsError
 
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal"}
 
 
-def read_column(name: str, values: Any) -> tuple[Column, Mask | None]:
-    """A column, which may share memory with `values`, and where it is missing, if anywhere."""
+def read_column(name: str, values: Any, keep_text: bool = False) -> tuple[Column, Mask | None]:
+    """A column, which may share memory with `values`, and where it is missing, if anywhere.
+
+    With `keep_text`, its text is never taken for numbers.
+    """
     if isinstance(values, Labels):
-        return _without_blanks(values) if values.declared else _by_content(values)
+        return _without_blanks(values) if values.declared else _by_content(values, keep_text)
     dtype = getattr(values, "dtype", None)
     if dtype is None:  # a caller's data frame, used as `frame.x`
         return values, None
     if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
         array = values if type(values) is np.ndarray else _unwrap(values)
+        array = array if dtype.isnative else array.astype(array.dtype.newbyteorder("="))
         return array, _where_nan(array) if array.dtype.kind == "f" else None
     if values.ndim != 1:
-        return read_column(name, np.asarray(values, dtype=np.float64))
+        try:
+            return read_column(name, np.asarray(values, dtype=np.float64))
+        except ValueError:
+            raise IrlsError(
+                f"{name!r} is a matrix, so it must hold numbers. Use its columns one by one."
+            ) from None
     if dtype.kind == "c":
         raise IrlsError(f"{name!r} holds complex numbers. Use their real part or their modulus.")
     if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
-        return read_column(name, values.array.__arrow_array__().to_pandas())
+        labels = labels_of_arrow(values.array.__arrow_array__())
+        labels.declared, labels.ordered = True, dtype.pyarrow_dtype.ordered
+        return _without_blanks(labels)
     if isinstance(dtype, pd.CategoricalDtype):
         categories = pd.Categorical(values)
         levels = categories.categories.tolist()
@@ -41,6 +52,8 @@ def read_column(name: str, values: Any) -> tuple[Column, Mask | None]:
     if dtype.kind in "mM" or isinstance(dtype, pd.PeriodDtype):
         series = pd.Series(values).reset_index(drop=True)
         return series, _if_any(series.isna())
+    if isinstance(values, np.ma.MaskedArray):
+        values = np.array(values.tolist(), object)  # with None where it is masked
     try:
         labels = factorize(values.array if isinstance(values, pd.Series) else values)
     except (TypeError, NotImplementedError) as error:
@@ -48,7 +61,7 @@ def read_column(name: str, values: Any) -> tuple[Column, Mask | None]:
             f"{name!r} holds lists or other values that are neither numbers nor labels. "
             "Give it one value a row."
         ) from error
-    return _by_content(labels)
+    return _by_content(labels, keep_text)
 
 
 def _unwrap(values: Any) -> Array:
@@ -57,13 +70,16 @@ def _unwrap(values: Any) -> Array:
     return np.asarray(values.values if isinstance(values, pd.Series) else values)
 
 
-def _by_content(given: Labels) -> tuple[Column, Mask | None]:
+def _by_content(given: Labels, keep_text: bool) -> tuple[Column, Mask | None]:
     """Text, or Python objects that may turn out to be numbers, booleans or times."""
     labels, missing = _without_blanks(given)
-    if missing is not None and any(isinstance(v, str) and v.isspace() for v in given.levels):
+    if missing is not None and any(str(v).isspace() for v in given.levels):
         # A cell with only spaces makes a file reader take a column of numbers for text.
         with contextlib.suppress(ValueError, TypeError):
-            labels.levels = pd.to_numeric(np.array(labels.levels, object)).tolist()
+            numbers = pd.to_numeric(np.array(labels.levels, object))
+            if keep_text:
+                return labels.ordered_by(numbers), missing
+            labels.levels = numbers.tolist()
     kind = pd.api.types.infer_dtype(np.fromiter(labels.levels, object))
     if kind in _NUMBERS or kind == "boolean":
         plain = np.array([*labels.levels, False], dtype=None if kind != "decimal" else float)
@@ -76,7 +92,9 @@ def _by_content(given: Labels) -> tuple[Column, Mask | None]:
 
 
 def _without_blanks(labels: Labels) -> tuple[Labels, Mask | None]:
-    blank = [isinstance(level, str) and not level.strip() for level in labels.levels]
+    blank = [
+        level is None or (isinstance(level, str) and not level.strip()) for level in labels.levels
+    ]
     if any(blank):
         kept = ~np.array([*blank, True])
         recode = np.where(kept, np.cumsum(kept) - 1, -1).astype(labels.codes.dtype)

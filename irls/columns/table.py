@@ -38,8 +38,7 @@ class Table:
     @property
     def index(self) -> "pd.Index[Any]":
         """The user's labels of these rows."""
-        if self.frame_index is None:
-            return pd.RangeIndex(self.n_rows)
+        assert self.frame_index is not None
         return self.frame_index if self.kept is None else self.frame_index[self.kept]
 
     def numbers(self, name: str) -> Floats:
@@ -61,14 +60,16 @@ def read_table(
     index: "pd.Index[Any]",
     stack: Collection[str] = (),
     weights: Collection[str] = (),
+    labels: Collection[str | None] = (),
 ) -> Table:
     """Copy `values`, less the rows where one is missing or one of the `weights` is zero.
 
-    The numeric columns among `stack` are laid side by side as floats.
+    The numeric columns among `stack` are laid side by side as floats. Those among `labels`
+    keep their text.
     """
     n_rows, names = len(index), list(values)
     large = n_rows * len(names) > _THREADED_VALUES and n_rows > 10_000
-    read = in_threads(lambda name: read_column(name, values[name]), names, large)
+    read = in_threads(lambda name: read_column(name, values[name], name in labels), names, large)
     columns: dict[str, Column] = {}
     missing: dict[str, int] = {}
     dropped: Mask | None = None

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
+from irls.columns.column import has_text
 from irls.errors import IrlsError, listing
 
 _PLAIN_NUMBER = re.compile(r"[-+−]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
@@ -33,7 +34,7 @@ def fold(level: Any) -> str:
 
 def check_levels(name: str, code: str, counts: Mapping[Any, float]) -> None:
     """Refuse a bare column whose levels, with these row counts, do not look like a factor's."""
-    if not any(isinstance(level, str) for level in counts):
+    if not has_text(counts):
         return
     folded = {level: fold(level) for level in counts}
     for check in (_numbers, _dates, _placeholders, _respellings):

@@ -13,15 +13,16 @@ from irls.columns.column import Column, Labels, as_labels, plain_level
 from irls.errors import IrlsError, listing
 
 ColumnType: TypeAlias = dict[str, Any]
-"""Either `categories` and `ordered`, or `zone`."""
+"""Either `categories` and `ordered`, or a `zone`, which a saved model has by name."""
 
 
 def type_of(column: Column, code: str) -> ColumnType | None:
     """What this code may read from a column's type, if anything."""
     if isinstance(column, Labels) and column.declared and (column.ordered or ".cat" in code):
         return {"categories": [plain_level(v) for v in column.levels], "ordered": column.ordered}
-    if zone := getattr(getattr(column, "dtype", None), "tz", None):
-        return {"zone": str(zone)}
+    is_time = isinstance(column, pd.Series) and column.dtype.kind == "M"
+    if is_time and (zone := getattr(getattr(column, "dt", None), "tz", None)):
+        return {"zone": zone}
     return None
 
 
@@ -29,8 +30,6 @@ def cast(name: str, column: Column, fitted: ColumnType) -> Column:
     """The column with the fitted type. A time with no zone is read on the fitted zone's clock."""
     if "zone" in fitted:
         times: Any = pd.Series(column).dt  # type: ignore[arg-type, unused-ignore]
-        if str(times.tz) == fitted["zone"]:
-            return column
         moved: Column = (times.tz_convert if times.tz else times.tz_localize)(fitted["zone"])
         return moved
     labels, levels = as_labels(column), list(fitted["categories"])

@@ -89,9 +89,9 @@ class Binomial(Family):
     def takes_firth(self) -> bool:
         return self.is_canonical and not self.estimates_dispersion
 
-    def domain_error(self) -> IrlsError:
-        if not isinstance(self.link, LogProbability):
-            return super().domain_error()
+    def domain_error(self, started: bool) -> IrlsError:
+        if not (started and isinstance(self.link, LogProbability)):
+            return super().domain_error(started)
         return IrlsError(
             "With the log link, the best fit puts some probabilities at 1, on the boundary, where "
             "standard errors are not valid. For risk ratios use the family 'poisson' with "

@@ -78,6 +78,8 @@ class Gamma(PositiveFamily):
         if not deviance:
             return math.inf
         shape = weight / deviance
+        if shape > 1e4:  # Stirling's series, as the terms below cancel
+            return weight * ((math.log(shape / (2 * math.pi)) - 1) / 2 - 1 / (12 * shape))
         return weight * (shape * (math.log(shape) - 1) - math.lgamma(shape) - 0.5)
 
 

@@ -89,6 +89,10 @@ class Family(ABC):
         """Whether every linear predictor between these two does."""
         return bool(self.allows_eta(np.array(ends)).all())
 
+    def riskiest(self, ends: tuple[float, float]) -> float:
+        """The end of a range of η that is the first to be invalid."""
+        return ends[0] if self.link.positive else ends[1]
+
     def side(self, y: Floats) -> Floats:
         """+1 where the loss falls to 0 as η → +∞, −1 where as η → −∞, and otherwise 0."""
         return np.where((y == 0) & isinstance(self.link, Log), -1.0, 0.0)
@@ -113,11 +117,12 @@ class Family(ABC):
         """Whether Firth's penalty is on offer."""
         return False
 
-    def domain_error(self) -> IrlsError:
-        """The refusal of a fit whose η is not valid on every row."""
+    def domain_error(self, started: bool) -> IrlsError:
+        """The refusal of a fit whose η is not valid on every row, and maybe never `started` so."""
+        other = "another link" if isinstance(self.link, Log) else "the log link"
         return ConvergenceError(
             f"No coefficients were found that give every row a valid mean under the "
-            f"{self.link.name} link. Keep the intercept, or use the log link."
+            f"{self.link.name} link. Keep the intercept, or use {other}, or pass a valid start=."
         )
 
     @property

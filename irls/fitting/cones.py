@@ -60,7 +60,7 @@ def _widest_separation(normals: Floats) -> Floats:
         b_ub=np.zeros(count),
         bounds=[(None, None)] * size + [(0, 1)] * count,
     )
-    if solution.x is None:
+    if solution.x is None or not solution.success:
         raise ConvergenceError(
             "The test for separation failed: the rows are separated, or all but. "
             "Use firth=True or ridge=, or a simpler model."

@@ -40,10 +40,12 @@ def pose(
     ):
         raise one_value_error(spec.response.factor.code, totals.lowest)
     eta = family.link.eta(mean)
-    if not math.isfinite(intercept := float(eta[0])):  # a log link on a mean below zero
+    intercept = float(eta[0])
+    if not math.isfinite(intercept):  # a log link on a mean of zero or less
+        # The null model then tends to μ = 0, which is no place to start from.
         intercept = math.log(max(abs(totals.lowest), abs(totals.highest)))
-
-    if spec.has_intercept and not (spec.has_offset or family.estimates_dispersion):
+        loss = _fit_null(spec, family, rows, totals, intercept if spec.has_offset else -700)[1]
+    elif spec.has_intercept and not (spec.has_offset or family.estimates_dispersion):
         loss = totals.weight * float(family.terms(eta, mean).loss[0])  # it is linear in y
     else:
         intercept, loss = _fit_null(spec, family, rows, totals, intercept)
@@ -72,9 +74,7 @@ def _fit_null(
     likelihood, start = Likelihood(ones, family), np.array([eta - totals.offset / totals.weight])
     point = likelihood.at(start, with_hessian=False)
     if not (math.isfinite(point.loss) and family.allows_range(point.eta_range)):
-        # Put the offset's extreme, and not its mean, at the valid η.
-        lowest, highest = point.eta_range
-        start += eta - (lowest if family.link.positive else highest)
+        start += eta - family.riskiest(point.eta_range)
         point = likelihood.at(start, with_hessian=False)
     if not spec.has_offset:
         return eta, point.loss

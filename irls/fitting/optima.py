@@ -5,7 +5,7 @@ choice of those rows can make a minimum. From one minimum, the search releases s
 another, and descends again. It is a local search, so it can miss the lowest.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from irls.arrays import Floats
 from irls.families.binomial import logit_terms
 from irls.fitting.newton import Control, Path, minimize
 from irls.matrix.cholesky import factorize
+from irls.objectives.objective import Objective
 from irls.objectives.restricted import Restricted
 from irls.sources.batch import Batch
 from irls.sources.rows import Rows
@@ -26,6 +27,10 @@ _FAR = 2.5  # the |η| beyond which a row has little weight
 _ROUGH_TOLERANCE, _LEAST_GAIN = 1e-3, 1e-5
 
 
+def are_searched(rows: Rows) -> bool:
+    return rows.n_rows <= MAX_ROWS and len(rows.basis) <= MAX_COLUMNS
+
+
 @dataclass(frozen=True, slots=True)
 class Optima:
     """The distinct rows of the design, with their offsets, weights and commoner outcomes as ±1."""
@@ -35,28 +40,20 @@ class Optima:
     weights: Floats
     sides: Floats
 
-    @staticmethod
-    def are_searched(rows: Rows) -> bool:
-        return rows.n_rows <= MAX_ROWS and len(rows.basis) <= MAX_COLUMNS
-
     @classmethod
     def of(cls, rows: Rows) -> "Optima":
         table = np.vstack(rows.sum(_as_array))
-        keys = (table[:, :-2] * np.log(np.arange(table.shape[1] - 2) + np.pi)).sum(axis=1)
-        _, first, distinct = np.unique(keys, return_index=True, return_inverse=True)
-        weights, events = (np.bincount(distinct, column) for column in table[:, -2:].T)
+        _, first, distinct = np.unique(
+            table[:, :-2], return_index=True, return_inverse=True, axis=0
+        )
+        weights, events = (np.bincount(distinct.ravel(), column) for column in table[:, -2:].T)
         sides = np.where(2 * events > weights, 1.0, -1.0)
         return cls(table[first, :-3], table[first, -3], weights.astype(float), sides)
 
     def lowest(self, path: Path, objective: Restricted, control: Control) -> Path:
         """A path that ends on a minimum from which no move leads lower."""
-        rough = replace(control, tolerance=_ROUGH_TOLERANCE)
-        for start in self._moves(path, objective):
-            if minimize(objective, start, rough).point.loss < path.point.loss - _LEAST_GAIN:
-                other = minimize(objective, start, control)
-                if other.converged:
-                    return self.lowest(other, objective, control)
-        return path
+        better = lower_from(self._moves(path, objective), path, objective, control)
+        return path if better is path else self.lowest(better, objective, control)
 
     def _moves(self, path: Path, objective: Restricted) -> Iterator[Floats]:
         """Other starts. There are none if no row is telling, as is usual."""
@@ -77,10 +74,24 @@ class Optima:
         shifts += [(row, self.sides[row] - eta[row]) for row in loose]
         for row, shift in shifts:
             direction = path.curvature.solve(normal := x[row] @ objective.free)
-            if (reach := normal @ direction) > 1e-9 * variance[
-                row
-            ]:  # else the constraints fix its η
+            reach = normal @ direction
+            if reach > 1e-9 * variance[row]:  # or else the constraints fix its η
                 yield beta + direction * (shift / reach)
+
+
+def lower_from(
+    starts: Iterable[Floats], path: Path, objective: Objective, control: Control
+) -> Path:
+    """The path, continued to the first lower minimum that one of these starts leads to."""
+    rough = replace(control, tolerance=_ROUGH_TOLERANCE)
+    for start in starts:
+        if minimize(objective, start, rough).point.loss < path.point.loss - _LEAST_GAIN:
+            other = minimize(objective, start, control)
+            if other.converged:
+                skipped = np.argmax(np.array(other.losses) < path.point.loss)
+                betas, losses = other.betas[skipped:], other.losses[skipped:]
+                return replace(other, betas=path.betas + betas, losses=path.losses + losses)
+    return path
 
 
 def _as_array(batch: Batch) -> list[Floats]:

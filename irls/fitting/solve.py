@@ -4,6 +4,7 @@ Newton's method runs first, on the assumption that nothing is wrong. Only if it 
 its answer is the design examined: for rank, then separation, then conditioning.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -60,8 +61,9 @@ def solve(problem: Problem, start: Floats | None = None, columns: Ints | None = 
         at_rest = separation.is_ruled_out(problem, path)
         if (accurate and at_rest) or not search.repair(path, accurate, at_rest):
             if not problem.family.allows_range(path.point.eta_range):
-                raise problem.family.domain_error()
+                raise problem.family.domain_error(started=math.isfinite(path.losses[0]))
             if inverse is not None:
+                search.refuse_vanishing_means(path)
                 return Solution(search.rows, path, inverse, search.rank, search.limit)
             break
     raise _convergence_error(search.problem, search.rows.basis, path)
@@ -138,14 +140,33 @@ class _Search:
         self.problem = replace(self.problem, control=control)
         return True
 
+    def refuse_vanishing_means(self, path: Path) -> None:
+        """Under a log link, rows that average below zero drive η down until μ underflows."""
+        if not self.problem.control.steady or path.curvature is None:
+            return
+        step = -path.curvature.solve(path.point.gradient)
+        after = self.problem.objective(self.rows).at(path.point.beta + step, with_hessian=False)
+        if not math.isclose(after.eta_range[0], path.point.eta_range[0], rel_tol=1e-6, abs_tol=0.1):
+            moving = np.abs(self.rows.basis.expand(step))
+            names = np.array(self.problem.spec.column_names)[moving > 1e-3 * moving.max()]
+            raise ConvergenceError(
+                f"There is no finite estimate for {listing(names, show=str)}: the response "
+                "averages zero or less in some rows, and the log link gives only positive means. "
+                "Use another link, or drop or merge those rows."
+            )
+
 
 def _convergence_error(problem: Problem, basis: Basis, path: Path) -> ConvergenceError:
-    steps, moving = path.n_steps, ""
-    if steps:
-        before, after = basis.expand(path.betas[-2]), basis.expand(path.betas[-1])
-        change = np.abs(after - before) / (np.abs(after) + np.abs(before) + 1e-300)
-        names = [problem.spec.column_names[j] for j in np.argsort(-change)[:3]]
-        moving = f" The coefficients still moving most were {listing(names, show=str)}."
+    if not (steps := path.n_steps):
+        offset = "Check that the offset is on the scale of the link, as log(exposure) is. "
+        return ConvergenceError(
+            f"Newton's method could not take a first step. {offset * problem.spec.has_offset}"
+            "Look for extreme values, try another start or link, or steady the fit with ridge=."
+        )
+    before, after = basis.expand(path.betas[-2]), basis.expand(path.betas[-1])
+    change = np.abs(after - before) / (np.abs(after) + np.abs(before) + 1e-300)
+    names = [problem.spec.column_names[j] for j in np.argsort(-change)[:3]]
+    moving = f" The coefficients still moving most were {listing(names, show=str)}."
     advice = "Raise max_iter" if steps >= problem.control.max_iter else "Try another start or link"
     return ConvergenceError(
         f"Newton's method did not converge in {steps} steps.{moving} {advice}, look for extreme "

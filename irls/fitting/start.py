@@ -1,13 +1,13 @@
 """Where the solver starts. A start is a guess: it never changes the answer."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from irls.arrays import Floats
-from irls.fitting import cones
+from irls.fitting import cones, optima
 from irls.fitting.newton import Control, Path, minimize
-from irls.fitting.optima import Optima
 from irls.fitting.problem import Problem
 from irls.matrix.cholesky import Factorization, factorize
 from irls.objectives.likelihood import Likelihood
@@ -26,9 +26,23 @@ def descend(problem: Problem, rows: Rows, start: Floats | None) -> Path:
     if path is None or not (path.converged or path.n_steps >= control.max_iter):
         null = _null_start(problem, rows)
         path = _from_sample(problem, rows, null) or minimize(objective, null, control)
-    if problem.firth and path.converged and Optima.are_searched(rows):
+        if not math.isfinite(path.losses[0]) and _has_intercept(problem, rows):
+            # A refit's offset can take the null model's η out of the link's domain.
+            null[0] += problem.null_intercept - problem.family.riskiest(path.point.eta_range)
+            path = minimize(objective, null, control)
+    return _best_of_firth(problem, rows, path) if problem.firth and path.converged else path
+
+
+def _best_of_firth(problem: Problem, rows: Rows, path: Path) -> Path:
+    """On few rows there can be a lower minimum, toward the plain estimate or elsewhere."""
+    objective, control = problem.objective(rows), problem.control
+    if rows.n_rows <= optima.MAX_ROWS:
+        likelihood = Likelihood(rows, problem.family)
+        plain = minimize(likelihood, _null_start(problem, rows), Control(25, 0.01, control.noise))
+        path = optima.lower_from([plain.point.beta], path, objective, control)
+    if optima.are_searched(rows):
         free = Restricted(objective, np.zeros(len(rows.basis)), np.eye(len(rows.basis)))
-        return Optima.of(rows).lowest(path, free, control)
+        path = optima.Optima.of(rows).lowest(path, free, control)
     return path
 
 
@@ -55,12 +69,16 @@ def _from_sample(problem: Problem, rows: Rows, null: Floats) -> Path | None:
     return path
 
 
+def _has_intercept(problem: Problem, rows: Rows) -> bool:
+    return problem.spec.has_intercept and 0 in rows.basis.columns[:1]
+
+
 def _null_start(problem: Problem, rows: Rows) -> Floats:
     """The null model's η, or without an intercept the closest that the columns can make."""
     gamma: Floats = np.zeros(len(rows.basis))
     if not len(gamma):
         return gamma
-    if problem.spec.has_intercept and rows.basis.columns[0] == 0:
+    if _has_intercept(problem, rows):
         gamma[0] = problem.null_intercept
         return gamma
     gram, sums = rows.sum(_least_squares_sums)

@@ -91,8 +91,6 @@ class Factor:
 
     def refusal(self, reason: object) -> FormulaError:
         """The error that says why this factor cannot be used."""
-        if isinstance(reason, FormulaError):
-            return reason
         return FormulaError(f"Cannot use {self.code}: {str(reason).rstrip('.')}.", self.code)
 
     def run(self, table: Table, memory: Memory) -> Any:
@@ -132,7 +130,9 @@ class Factor:
             )
         if isinstance(column, pd.DataFrame):
             column = column.to_numpy(dtype=np.float64)
-        if isinstance(column, Labels) or getattr(column, "dtype", None) == np.bool_:
+        if isinstance(column, Labels) or (
+            getattr(column, "dtype", None) == np.bool_ and column.ndim == 1
+        ):
             column = C(as_labels(column))
         found = len(column.labels if isinstance(column, Categorical) else column)
         if found != n_rows:
@@ -201,10 +201,7 @@ def resolve(
 def _is_rows(value: Any, frame: Frame) -> bool:
     if isinstance(value, pd.Series | pd.DataFrame) and len(value) > len(frame) > 0:
         return bool(frame.index.isin(value.index).all())
-    sized = isinstance(value, list | tuple) or library_of(value) in ("numpy", "pandas", "polars")
-    return (
-        sized
-        and getattr(value, "ndim", 1) > 0
-        and hasattr(value, "__len__")
-        and (len(value) == len(frame))
-    )
+    libraries = ("numpy", "pandas", "polars", "pyarrow")
+    is_array = isinstance(value, list | tuple) or library_of(value) in libraries
+    is_sized = is_array and getattr(value, "ndim", 1) > 0 and hasattr(value, "__len__")
+    return is_sized and len(value) == len(frame)

@@ -9,7 +9,10 @@ import numpy as np
 from irls.arrays import Floats, chunks, triangle
 from irls.errors import IrlsError
 
-TYPES_DIFFER = "A column's type differs between partitions. Set it with astype()."
+TYPES_DIFFER = (
+    "A column's type differs between partitions, as when some hold numbers and others text. "
+    "Strip any cells that hold only spaces, and set the type with astype() or to_numeric()."
+)
 
 
 class Summary(Protocol):

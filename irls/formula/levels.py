@@ -9,7 +9,7 @@ import pandas as pd
 import patsy
 
 from irls.arrays import Floats, Ints, code_type
-from irls.columns.column import Labels, Level, as_labels, plain_level
+from irls.columns.column import Labels, Level, as_labels, has_text, plain_level
 from irls.columns.read import read_column
 from irls.errors import IrlsError, listing
 from irls.formula.learning import TYPES_DIFFER
@@ -57,7 +57,7 @@ class LevelCounts:
         return cls(counts, declared, value.contrast)
 
     def __add__(self, other: "LevelCounts") -> "LevelCounts":
-        if not isinstance(other, LevelCounts):
+        if not isinstance(other, LevelCounts) or has_text(self.counts) != has_text(other.counts):
             raise IrlsError(TYPES_DIFFER)
         counts = self.counts | {k: n + self.counts.get(k, 0) for k, n in other.counts.items()}
         declared = self.declared if self.declared == other.declared else None

@@ -5,6 +5,7 @@ import contextlib
 import copy
 import importlib
 import inspect
+import math
 import sys
 from collections import ChainMap
 from collections.abc import Callable, Mapping
@@ -15,6 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import patsy
+import patsy.builtins
 
 from irls.errors import IrlsError
 from irls.formula import levels, splines, transforms
@@ -66,7 +68,7 @@ def overrides(name: str, value: Any, called: bool) -> bool:
     if value is PROVIDED[name] or (called and not callable(value)):
         return False
     # `from math import log` or `from patsy import bs` means the function, not that version of it.
-    return str(getattr(value, "__module__", "")).partition(".")[0] not in ("math", "numpy", "patsy")
+    return not any(vars(module).get(name) is value for module in (math, np, patsy.builtins))
 
 
 def freeze(value: Any) -> Any:

@@ -79,7 +79,7 @@ def parse(text: str, others: tuple[str, ...] | None = None) -> Formula:
     _check_size(text)
     evaluator = _Evaluator(others)
     try:
-        tree = parse_formula(text)
+        tree = parse_formula(text.replace("\r", " "))
         description = evaluator.eval(tree, require_evalexpr=False)
     except patsy.PatsyError as error:
         origin = error.origin or patsy.Origin(text, 0, len(text))

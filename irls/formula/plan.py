@@ -52,7 +52,8 @@ def read_used(
     exact = {factor.expression.labelled for factor in factors} | {*inputs.cluster, None}
     bare = dict.fromkeys(factor.expression.column for factor in factors if factor.levels is None)
     stack = [str(name) for name in bare if name not in exact]
-    return read_table(values, frame.index, stack, inputs.weight_columns)
+    computed = {name for f in factors for name in f.columns if name != f.expression.labelled}
+    return read_table(values, frame.index, stack, inputs.weight_columns, exact - computed)
 
 
 def make_plan(
@@ -61,7 +62,7 @@ def make_plan(
     """Parse the formula and find every name that it and the column options use."""
     if not isinstance(text, str):
         raise IrlsError(
-            f"The formula must be text such as 'y ~ x', not a {type(text).__name__}. "
+            f"The formula must be text such as 'y ~ x', not of type {type(text).__name__}. "
             "It comes first, and the data second."
         )
     outside: dict[str, Any] = {}

@@ -11,8 +11,6 @@ from irls.formula.syntax import aggregates, is_plain_arithmetic
 
 def is_rowwise(factor: Factor, table: Table, value: Value) -> bool:
     """Read the syntax; where that cannot tell, evaluate telling rows alone and compare."""
-    if factor.expression.column is not None:
-        return True
     if is_plain_arithmetic(factor.expression, factor.variables):
         return bool(factor.columns)
     if aggregates(factor.expression, factor.columns):

@@ -92,7 +92,9 @@ def _cubic_regression(
         return with_straight_ends(spline, edges, x)
 
     if constraints is not None:
-        at_knots = at_knots @ _constrained(learn, constraints, lambda: basis(at_knots))
+        at_knots = at_knots @ _constrained(
+            learn, constraints, at_knots.shape[1], lambda: basis(at_knots)
+        )
     return basis(at_knots)
 
 
@@ -105,10 +107,10 @@ def te(learn: Memory, *bases: Any, constraints: Any = None) -> Floats:
     product = np.ones((len(bases[0]), 1))
     for basis in bases:
         columns = numbers(basis).reshape(len(product), -1)
-        product = (product[:, :, None] * columns[:, None, :]).reshape(len(product), -1)
+        product = scipy.linalg.khatri_rao(product.T, columns.T).T
     if constraints is None:
         return product
-    return product @ _constrained(learn, constraints, lambda: product)
+    return product @ _constrained(learn, constraints, product.shape[1], lambda: product)
 
 
 def _count_knots(df: int | None, knots: Any, df_without_knots: int) -> int:
@@ -118,11 +120,13 @@ def _count_knots(df: int | None, knots: Any, df_without_knots: int) -> int:
         return 0
     count = whole_number("df", df, max(1, df_without_knots), MAX_DF) - df_without_knots
     if knots is not None and np.size(knots) != count:
-        raise IrlsError(f"df={df} means {count} knots, but {np.size(knots)} are given. Drop df=")
+        raise IrlsError(f"df={df} means {count} knots, but knots= has {np.size(knots)}. Drop df=")
     return count
 
 
 def _bounds(learn: Memory, x: Floats, low: float | None, high: float | None) -> tuple[float, float]:
+    if low is not None and high is not None and low > high:
+        raise IrlsError(f"its lower_bound, {low:g}, is above its upper_bound, {high:g}. Swap them")
     if low is None or high is None:
         smallest, largest = learn.extent(x)
         low, high = smallest if low is None else low, largest if high is None else high
@@ -158,12 +162,16 @@ def _b_spline(edges: Floats, columns: Floats, degree: int) -> Any:
     return scipy.interpolate.BSpline(edges, columns, degree)
 
 
-def _constrained(learn: Memory, constraints: Any, basis: Callable[[], Floats]) -> Floats:
+def _constrained(
+    learn: Memory, constraints: Any, width: int, basis: Callable[[], Floats]
+) -> Floats:
     if isinstance(constraints, str):
         if constraints != "center":
             raise IrlsError(f"constraints must be 'center' or a matrix, not {constraints!r}")
         constraints = learn(lambda copies: Moments.of(basis(), copies))["mean"]
-    return _satisfying(np.atleast_2d(constraints))
+    if (constraints := np.atleast_2d(constraints)).shape[1] != width:
+        raise IrlsError(f"constraints must have {width} columns, one for each of the basis's")
+    return _satisfying(constraints)
 
 
 def _satisfying(constraints: Floats) -> Floats:

@@ -62,9 +62,12 @@ def linear_constraint(text: Any, names: list[str]) -> tuple[Any, Any]:
     """R and q of the hypothesis Rβ = q, written in patsy's constraint language."""
     try:
         constraint = patsy.DesignInfo(names).linear_constraint(text)
-    except (patsy.PatsyError, ValueError) as error:
+        coefficients, constants = map(
+            np.asarray_chkfinite, (constraint.coefs, constraint.constants)
+        )
+    except (patsy.PatsyError, ValueError, IndexError) as error:
         raise IrlsError(
             f"Cannot read the hypothesis: {error}\nWrite equations between the coefficients "
             f"({listing(names)}), separated by commas."
         ) from None
-    return constraint.coefs, constraint.constants.ravel()
+    return coefficients, constants.ravel()

@@ -9,9 +9,10 @@ import pandas as pd
 import scipy
 
 from irls.arrays import Array, Floats, Ints
-from irls.columns.column import Column, Labels, as_labels
-from irls.errors import IrlsError
+from irls.columns.column import Column, Labels, as_labels, as_numbers, has_text
+from irls.errors import IrlsError, listing
 from irls.families.family import Family
+from irls.formula.learning import TYPES_DIFFER
 from irls.matrix.basis import Basis
 from irls.matrix.coded import Cells
 from irls.sources.batch import Batch
@@ -47,8 +48,11 @@ class _ClusterSums:
     dense: Floats
     coded: Any
     order: Ints
+    are_text: list[bool]
 
     def __add__(self, other: "_ClusterSums") -> "_ClusterSums":
+        if self.are_text != other.are_text:  # 7 and "7" would be two clusters
+            raise IrlsError(f"cluster: {TYPES_DIFFER}")
         codes, ids = pd.factorize(np.concatenate([self.ids, other.ids]))
         merge = scipy.sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
         return _ClusterSums(
@@ -57,6 +61,7 @@ class _ClusterSums:
             merge @ np.vstack([self.dense, other.dense]),
             merge @ scipy.sparse.vstack([self.coded, other.coded], format="csr"),
             self.order,
+            self.are_text,
         )
 
     def gram(self) -> Floats:
@@ -77,6 +82,7 @@ def _score_sums(
 ) -> Sums:
     scores = map_blocks(lambda block: block.terms(family, gamma).score, basis, batch, batch.y.shape)
     ways = [identify(batch.table.columns[name]) for name in columns]
+    are_text = [_is_text(name, batch.table.columns[name]) for name in columns]
     if len(ways) == 2:
         (first, first_ids), (second, second_ids) = ways
         ways.append(pd.factorize(pd.util.hash_array(first_ids)[first] + second_ids[second]))
@@ -84,19 +90,32 @@ def _score_sums(
     for codes, ids in ways:
         groups = Cells((), codes, len(ids)).widened()
         dense, coded = design.group_sums(groups, scores)
-        sums.append(
-            _ClusterSums(ids, groups.sums(batch.weights), dense, coded, design.group_order())
-        )
+        sizes = groups.sums(batch.weights)
+        sums.append(_ClusterSums(ids, sizes, dense, coded, design.group_order(), are_text))
     return Sums(sums)
+
+
+def _is_text(name: str, column: Column) -> bool:
+    """Whether a column's clusters are named by text. One named both ways is refused."""
+    if not (isinstance(column, Labels) and has_text(column.levels)):
+        return False
+    others = {str(level) for level in column.levels if not isinstance(level, str)}
+    if twice := others.intersection(column.levels):
+        raise IrlsError(
+            f"cluster ({name.strip('()')}) has {listing(sorted(twice))} both as text and as a "
+            "number. Give it one type with astype(str)."
+        )
+    return True
 
 
 def identify(column: Column) -> tuple[Ints, Array]:
     """Each row's code, and a 64-bit hash of each code's value that does not depend on its type."""
+    column = as_numbers(column)
     if isinstance(column, np.ndarray) and column.ndim == 1:
         codes, values = pd.factorize(column)
         whole = values.astype(np.int64)
         hashes = np.where(whole == values, pd.util.hash_array(whole), pd.util.hash_array(values))
         return codes, hashes
-    labels = column if isinstance(column, Labels) else as_labels(column)
-    texts = np.array([repr(level) for level in labels.levels], object)
+    labels = as_labels(column)
+    texts = np.array([repr(str(v) if isinstance(v, str) else v) for v in labels.levels], object)
     return labels.codes, pd.util.hash_array(texts, categorize=False)

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from irls.arrays import Array, Selection
-from irls.columns.column import Column, Labels
+from irls.columns.column import Column, as_numbers
 from irls.columns.table import is_numeric
-from irls.errors import IrlsError, listing
+from irls.errors import IrlsError, listing, warn
 from irls.inference.clusters import identify
 from irls.inference.distributions import Test
 from irls.inference.fit import Fit
@@ -40,8 +40,7 @@ def _hash_sums(names: list[str], batch: Batch) -> Sums:
 
 def _bits(column: Column) -> Array:
     """64 bits for each row's value."""
-    if isinstance(column, Labels) and all(isinstance(v, int | float) for v in column.levels):
-        column = np.array(column.levels).take(column.codes)
+    column = as_numbers(column)
     if is_numeric(column):
         bits = (np.asarray(column, dtype=np.float64) + 0.0).view(np.uint64)  # -0.0 becomes 0.0
         return np.asarray(bits ^ (bits >> 32))  # a whole number's low bits are all zero
@@ -69,10 +68,15 @@ def check_comparable(smaller: Record, larger: Record, differing: list[str]) -> N
     if kinds[0] != kinds[1]:
         raise IrlsError(f"The fits are {kinds[0]} and {kinds[1]}. Use one family and link.")
     if differing:
+        counts = f"{smaller.statistics.nobs:,}", f"{larger.statistics.nobs:,}"
+        how = (
+            f"they differ in {listing(differing, 4, str)}"
+            if counts[0] == counts[1]
+            else " and ".join(counts)
+        )
         raise IrlsError(
-            f"The fits use different rows ({smaller.statistics.nobs:,} and "
-            f"{larger.statistics.nobs:,}; they differ in {listing(differing, 4, str)}). Drop the "
-            "rows with a missing value in either model's columns, and fit both on the rest."
+            f"The fits use different rows ({how}). Drop the rows with a missing value in either "
+            "model's columns, and fit both on the rest."
         )
     if larger.df_model + larger.spec.has_intercept <= smaller.estimate.n_parameters:
         raise IrlsError(
@@ -82,12 +86,21 @@ def check_comparable(smaller: Record, larger: Record, differing: list[str]) -> N
         )
 
 
-def check_nested(smaller: Fit, larger: Fit) -> None:
-    """Refuse a smaller model that the larger one's columns cannot reproduce."""
-    if not (smaller.problem.rows.partitions.in_memory and larger.problem.rows.partitions.in_memory):
+def check_nested(smaller: Record, larger: Record, fits: tuple[Fit | None, Fit | None]) -> None:
+    """Refuse a smaller model that the larger cannot reproduce, and warn where that is unknown."""
+    has_columns = {*smaller.spec.column_names} <= {*larger.spec.column_names}
+    small, large = (fit if fit and fit.problem.rows.partitions.in_memory else None for fit in fits)
+    if small and large and ((has_columns and _has_its_loss(small, large)) or _spans(small, large)):
         return
-    if _reproduces_by_name(smaller, larger):
-        return
+    if not has_columns:
+        warn(
+            "lr_test is valid only if the larger model contains the smaller. Their columns differ, "
+            "and checking needs both fits' rows in memory, in the same order. Make sure of it."
+        )
+
+
+def _spans(smaller: Fit, larger: Fit) -> bool:
+    """True if the larger's columns give the smaller's η; False if the rows cannot be matched."""
     small, large = (fit.problem.rows.whole("lr_test") for fit in (smaller, larger))
     order: Selection = slice(None)
     labels, wanted = small.table.index, large.table.index
@@ -98,7 +111,7 @@ def check_nested(smaller: Fit, larger: Fit) -> None:
         np.array_equal(_bits(small.table.columns[name])[order], _bits(large.table.columns[name]))
         for name in shared
     ):
-        return  # the rows are in another order, and nothing tells which
+        return False
     eta = small.eta(smaller.solution.beta)[order] - large.row_offsets
     floor = 1e-12 * np.linalg.norm(eta)
     eta -= eta.mean() * larger.record.spec.has_intercept
@@ -107,14 +120,13 @@ def check_nested(smaller: Fit, larger: Fit) -> None:
         residual = eta - design.dot(cholesky.solve(design.tdot(eta)))
         if np.linalg.norm(residual) > 1e-6 * np.linalg.norm(eta) + floor:
             raise _not_nested()
+    return True
 
 
-def _reproduces_by_name(smaller: Fit, larger: Fit) -> bool:
-    """Whether the larger has the smaller's columns, and with its coefficients has its loss."""
+def _has_its_loss(smaller: Fit, larger: Fit) -> bool:
+    """Whether the larger, with the smaller's coefficients by name, has the smaller's loss."""
     beta = dict(zip(smaller.record.spec.column_names, smaller.solution.beta, strict=True))
-    placed = np.array([beta.pop(name, 0.0) for name in larger.record.spec.column_names])
-    if beta:
-        return False
+    placed = np.array([beta.get(name, 0.0) for name in larger.record.spec.column_names])
     loss = Likelihood(larger.problem.rows, smaller.problem.family).at(placed, False).loss
     return abs(loss - smaller.record.statistics.loss) <= smaller.problem.control.noise
 

@@ -40,24 +40,20 @@ def marginal_effects(fit: Fit, at: Any, by: str | list[str] | None, alpha: float
     changes += [replace(change, step=change.step / 2) for change in checked]
     labels = [(change.name, label) for change, contrasts in plans for label in contrasts]
 
-    settings, blocks = [], []
+    settings, blocks, stepped = [], [], set()
     for fixed in _scenarios(at, record.spec):
         for group, sums in _measure(fit, variables, at, fixed, groups, changes):
             values = sums[: len(labels)]
             for change, again in zip(checked, sums[len(labels) :], strict=True):
                 row = values[labels.index((change.name, "dY/dX"))]
                 if not row[0] or abs(row[0] - again[0]) > 1e-3 * abs(row[0]):
+                    stepped.add(change.name)
                     row[:] = np.nan
             settings.append(fixed | group)
             blocks.append(values)
     values = np.stack(blocks, axis=1)
     undetermined = np.flatnonzero(np.isnan(values[:, :, 0]).any(axis=1))
-    if unknown := dict.fromkeys(labels[row][0] for row in undetermined):
-        warn(
-            f"The effect of {listing(unknown, show=str)} is NaN: changing it alone leads to rows "
-            "that the fit does not determine (aliased or separated terms), or the prediction "
-            "jumps and has no slope. Compare predict() at chosen values instead."
-        )
+    _warn_of_missing_effects([labels[row][0] for row in undetermined], stepped)
     figures = _delta_method(record, values.reshape(-1, values.shape[2]), alpha)
     table = _tabulate(labels, settings, figures)
     table.attrs.update(
@@ -66,6 +62,20 @@ def marginal_effects(fit: Fit, at: Any, by: str | list[str] | None, alpha: float
         n_clusters=record.statistics.n_clusters,
     )
     return table
+
+
+def _warn_of_missing_effects(names: list[str], stepped: set[str]) -> None:
+    if jumping := dict.fromkeys(name for name in names if name in stepped):
+        warn(
+            f"The effect of {listing(jumping, show=str)} is NaN: the prediction moves in steps, "
+            "and has no slope. Make the step a column of the data to get its contrast."
+        )
+    if others := dict.fromkeys(name for name in names if name not in stepped):
+        warn(
+            f"The effect of {listing(others, show=str)} is NaN: changing it alone leads to rows "
+            "that the fit does not determine (aliased or separated terms). Compare predict() at "
+            "chosen values instead."
+        )
 
 
 def _tabulate(

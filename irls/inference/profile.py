@@ -1,5 +1,6 @@
 """Profile-likelihood intervals: the values that a likelihood-ratio test does not reject."""
 
+import contextlib
 import math
 from collections.abc import Callable
 from functools import cache
@@ -57,10 +58,12 @@ def _excess(fit: Fit, loss: Function, estimate: float, reach: float) -> Function
 
 def _bound(excesses: list[Function], estimate: float, step: float) -> float:
     """The root of the first function, unless a later one finds a better fit there."""
-    bound = math.nan
-    for excess in excesses:
-        if not math.isfinite(bound) or excess(bound) < -100 * _CLOSE_ENOUGH:
-            bound = _root(excess, estimate, step)
+    bound = _root(excesses[0], estimate, step)
+    for excess in excesses[1:]:
+        with contextlib.suppress(IrlsError):
+            if math.isfinite(bound) and excess(bound) > -100 * _CLOSE_ENOUGH:
+                continue
+        bound = _root(excess, estimate, step)
     return bound
 
 
@@ -79,18 +82,18 @@ def _root(function: Function, origin: float, step: float) -> float:
     def along(distance: float) -> float:
         return function(origin + distance * step)
 
-    near, far, failures = 0.0, 1.0, 0
+    near, far, wall = 0.0, 1.0, math.inf
     while far < 1e12:
         try:
             if along(far) >= 0:
                 distance = scipy.optimize.brentq(along, near, far, xtol=_CLOSE_ENOUGH, rtol=1e-9)
                 return origin + step * float(distance)
-            growth = 1.25 if far <= 1 else 2
+            growth = 2.0
             if not near and along(far) > along(0):  # aim a little past where the chord crosses
                 growth = min(1 + 3 * along(far) / (along(0) - along(far)), 2)
-            near, far = far, far * growth
+            near, far = far, min(far * growth, (far + wall) / 2)
         except IrlsError:  # too far out for the link, or for the solver
-            far, failures = (near + far) / 2, failures + 1
-            if failures > 12:
-                return math.nan
+            far, wall = (near + far) / 2, far
+        if wall - near < 1e-7 * max(1, near):
+            return math.nan
     return math.copysign(math.inf, step)

@@ -1,7 +1,7 @@
 """What the fit gives for each of its own rows: fitted values and residuals."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -29,11 +29,8 @@ def fitted(output: Output, record: Record, batch: Batch) -> Floats:
     return output(record, batch.design, fitted_eta(record, batch))
 
 
-def residuals(
-    kind: Literal["response", "pearson", "deviance"], record: Record, batch: Batch
-) -> Floats:
-    values: Floats = getattr(Residuals(record, batch), kind)()
-    return values
+def residuals(kind: Callable[["Residuals"], Floats], record: Record, batch: Batch) -> Floats:
+    return kind(Residuals(record, batch))
 
 
 class Residuals:

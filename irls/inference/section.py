@@ -101,8 +101,13 @@ class Section:
         """The rows where the formula has a value: `log(a - b)` has none on part of a grid."""
         spec, defined = self.record.spec, np.ones(table.n_rows, bool)
         for factor in (*spec.factors.values(), *spec.offsets):
-            if factor.expression.column is None and not self.held.keys() >= {*factor.columns}:
+            if factor.expression.column is not None:
+                continue
+            if not self.held.keys() >= {*factor.columns}:
                 defined &= _has_value(factor, table)
+            elif factor.levels is None and not _has_value(factor, table.take(slice(1))).all():
+                held = ", ".join(f"{name} = {self.held[name]}" for name in factor.columns)
+                raise IrlsError(f"{factor.code} has no value at {held}. Choose another with at=.")
         rows = np.flatnonzero(defined)
         return rows, Encoder(spec, table if defined.all() else table.take(rows))
 

@@ -73,11 +73,8 @@ class Dense:
 
     def by_row(self) -> Floats:
         """All the columns as one (rows, columns) array."""
-        rows, start = np.empty((self.pieces[0].shape[1], len(self.columns))), 0
-        for piece in self.pieces:
-            rows[:, start : start + len(piece)] = piece.T
-            start += len(piece)
-        return rows
+        rows = np.empty((self.pieces[0].shape[1], len(self.columns)))
+        return np.concatenate([piece.T for piece in self.pieces], axis=1, out=rows)
 
     def gram(self, weights: Floats) -> Floats:
         """X′WX. If large, as S·S′ with S = X′√W, which BLAS computes in half the operations."""

@@ -1,6 +1,7 @@
 """A spec in a saved file: the formula's factors with what they learned, and its terms."""
 
 from collections.abc import Mapping
+from datetime import timezone
 from typing import Any
 
 import numpy as np
@@ -142,8 +143,20 @@ def _read_factor(field: Field, env: Mapping[str, Any]) -> Factor:
 
 def _write_type(fitted: ColumnType) -> dict[str, Any]:
     if "zone" in fitted:
-        return fitted
+        return {"zone": _zone_name(fitted["zone"])}
     return fitted | {"categories": [write_value(level) for level in fitted["categories"]]}
+
+
+def _zone_name(zone: Any) -> str:
+    """A name that gives the zone back: its key in zoneinfo or pytz, or its fixed offset."""
+    if name := zone if isinstance(zone, str) else getattr(zone, "key", getattr(zone, "zone", None)):
+        return str(name)
+    if (offset := zone.utcoffset(None)) is not None:
+        return str(timezone(offset))
+    raise IrlsError(
+        f"Cannot save the model: its time zone, {zone}, has no standard name. Convert the column "
+        "first, as with .dt.tz_convert('Europe/Paris'). Or use pickle."
+    )
 
 
 def _read_type(field: Field) -> ColumnType:

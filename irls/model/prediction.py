@@ -10,7 +10,7 @@ import numpy as np
 from irls.arrays import Floats
 from irls.columns.frames import Frame
 from irls.columns.output import Names, labelled, shape_of
-from irls.errors import IrlsError, counted, warn
+from irls.errors import IrlsError, counted, listing, warn
 from irls.formula.encode import Encoder
 from irls.formula.plan import read_used
 from irls.formula.spec import Inputs, Spec
@@ -75,6 +75,7 @@ def _predict_frame(
     record: Record, spec: Spec, offset: Any, output: Output, names: Names, new: Any
 ) -> Any:
     frame, given = Frame(new), {}
+    _require_columns(frame, spec.variables)
     if spec.inputs.offset == "(offset)":
         repeated = offset if np.ndim(offset) else np.full(len(frame), offset)
         given["(offset)"] = frame.align("offset", repeated)
@@ -93,6 +94,13 @@ def _predict_frame(
     return labelled(values, frame.index, names)
 
 
+def _require_columns(frame: Frame, names: list[str]) -> None:
+    if lacking := [name for name in names if name not in frame]:
+        raise IrlsError(
+            f"{frame.describe_unknown(lacking[0])} The model needs {listing(names, 20)}."
+        )
+
+
 def determined_eta(record: Record, design: Design, offset: Floats | None) -> Floats:
     """The linear predictor of new rows, with a warning about any that it cannot be given for."""
     eta = in_blocks(
@@ -104,16 +112,16 @@ def determined_eta(record: Record, design: Design, offset: Floats | None) -> Flo
         eta += offset
     if unknown := np.count_nonzero(np.isnan(eta)):
         warn(
-            f"The fit does not determine the prediction for {counted(unknown, 'row')}, which get "
-            "NaN: they break a collinearity of the fitted rows, or their limit under separation "
+            f"The fit does not determine the prediction for {counted(unknown, 'row')}, given as "
+            "NaN: a collinearity of the fitted rows is broken, or the limit under separation "
             "is ambiguous. Drop the aliased terms, or use firth=True or ridge=."
         )
     link = record.family.link.name
     outside = ~record.family.allows_eta(eta)
     if invalid := np.count_nonzero(outside) - unknown:
         warn(
-            f"The {link} link gives no valid mean for {counted(invalid, 'row')}, which get NaN. "
-            "They lie outside the range of the fitted rows."
+            f"The {link} link gives no valid mean for {counted(invalid, 'row')}, given as NaN. "
+            "That happens outside the range of the fitted rows."
         )
         eta[outside] = np.nan
     return eta
@@ -129,7 +137,8 @@ def held_out(record: Record, data: Any) -> Batch:
     for option in ("weights", "freq_weights"):
         if (name := getattr(inputs, option)) is not None and name not in frame:
             warn(
-                f"The held-out data has no column for {option} ({name}), so its rows count equally."
+                f"The held-out data has no column for {option} ({name.strip('()')}), so its rows "
+                "count equally."
             )
             absent: dict[str, Any] = {option: None}
             inputs = replace(inputs, **absent)

@@ -33,6 +33,8 @@ def modelled(record: Record) -> str:
     response, trials = record.spec.response, record.spec.inputs.trials
     if trials is not None:
         return f"E({response.factor.code} / {_source(trials, 'trials')})"
+    if response.event is True and response.factor.own_column is None:
+        return f"P({response.factor.code})"
     if record.is_binary:
         return f"P({response.factor.code} = {response.event})"
     return f"E({response.factor.code})"

@@ -21,6 +21,11 @@ _FROM_STATSMODELS = {
     "pred_table": "Use confusion_matrix()",
     "get_influence": "Use influence() and dfbetas()",
     "get_prediction": "Use predict_interval()",
+    "resid_dev": "Use resid_deviance",
+    "summary2": "Use summary(), or tidy() for a frame",
+    "t_test": "Use wald_test()",
+    "f_test": "Use wald_test()",
+    "wald_test_terms": "Use anova()",
 }
 
 

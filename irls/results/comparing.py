@@ -39,6 +39,6 @@ def lr_test(smaller: Base, larger: Base) -> Test:
     differing = comparison.differing_columns(fingerprint(smaller), fingerprint(larger))
     with larger._working("Comparing fits"):
         comparison.check_comparable(smaller._record, larger._record, differing)
-        if smaller._fit is not None and larger._fit is not None:
-            comparison.check_nested(smaller._fit, larger._fit)
-        return comparison.compare(smaller._record, larger._record)
+        test = comparison.compare(smaller._record, larger._record)
+        comparison.check_nested(smaller._record, larger._record, (smaller._fit, larger._fit))
+    return test

@@ -74,7 +74,7 @@ def _if_possible(what: str, compute: Callable[[], T]) -> T | None:
 
 def _as_path(path: Any) -> Path:
     if not isinstance(path, str | os.PathLike):
-        raise IrlsError(f"The path must be a file's name, not a {type(path).__name__}.")
+        raise IrlsError(f"The path must be a file's name, not of type {type(path).__name__}.")
     return Path(path).expanduser()
 
 

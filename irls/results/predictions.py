@@ -7,7 +7,8 @@ from typing import Any, Literal
 from irls.arrays import Floats
 from irls.columns.output import Names
 from irls.errors import IrlsError, require_choice, require_probability
-from irls.inference import intervals, residuals
+from irls.inference import intervals
+from irls.inference.residuals import Residuals, fitted, residuals
 from irls.model import prediction
 from irls.model.record import Record
 from irls.results.coefficients import Coefficients
@@ -35,17 +36,17 @@ class Predictions(Coefficients):
     @property
     def resid_response(self) -> Any:
         """The response less the fitted mean, as a Series."""
-        return self._per_row("resid_response", partial(residuals.residuals, "response"))
+        return self._per_row("resid_response", partial(residuals, Residuals.response))
 
     @property
     def resid_pearson(self) -> Any:
         """The response residuals over their standard deviations at dispersion 1, as a Series."""
-        return self._per_row("resid_pearson", partial(residuals.residuals, "pearson"))
+        return self._per_row("resid_pearson", partial(residuals, Residuals.pearson))
 
     @property
     def resid_deviance(self) -> Any:
         """The signed root of each row's deviance, as a Series."""
-        return self._per_row("resid_deviance", partial(residuals.residuals, "deviance"))
+        return self._per_row("resid_deviance", partial(residuals, Residuals.deviance))
 
     def predict(
         self, new: Any = None, which: Literal["mean", "linear"] = "mean", *, offset: Any = None
@@ -102,4 +103,4 @@ class Predictions(Coefficients):
                 return prediction.predict(self._record, new, offset, output, names)
         if offset is not None:
             raise IrlsError("offset= goes with new data. Pass the rows to predict as well.")
-        return self._per_row(names, partial(residuals.fitted, output))
+        return self._per_row(names, partial(fitted, output))

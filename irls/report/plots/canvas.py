@@ -98,8 +98,19 @@ def size_in_points(ax: "Axes") -> tuple[float, float]:
     return ax.bbox.width * scale, ax.bbox.height * scale
 
 
-def legend(ax: "Axes", artists: "Sequence[Artist]", **options: Any) -> "Legend":
+def legend(ax: "Axes", artists: "Sequence[Artist]", **options: Any) -> None:
     """Add these artists to the legend, under their labels taken literally."""
+    _extend_legend(ax, artists, **options)
+    _escape_labels(artists)
+
+
+def _escape_labels(artists: "Sequence[Artist]") -> None:
+    """Keep the labels literal in a legend that the user makes again."""
+    for artist in artists:
+        artist.set_label(str(artist.get_label()).replace("$", r"\$"))
+
+
+def _extend_legend(ax: "Axes", artists: "Sequence[Artist]", **options: Any) -> "Legend":
     handles: list[Any] = list(artists)
     labels = [str(artist.get_label()) for artist in artists]
     if (existing := ax.get_legend()) is not None:
@@ -121,12 +132,13 @@ def legend_on_top(ax: "Axes", artists: "Sequence[Artist]", title: str | None = N
         {-(-len(artists) // n) for n in range(1, len(artists) + 1)}, reverse=True
     ):
         ax.legend_ = existing
-        made = legend(
+        made = _extend_legend(
             ax, artists, loc="upper center", ncols=columns, title=title, columnspacing=1.2
         )
         box = made.get_window_extent()
         if box.width < 0.97 * ax.bbox.width:
             break
+    _escape_labels(artists)
     share = min((ax.bbox.y1 - box.y0) / ax.bbox.height, 0.5)
     low, high = ax.get_ylim()
     ticks = [tick for tick in ax.get_yticks() if low <= tick <= high]

@@ -1,0 +1,123 @@
+"""Refits that start from the fit's quadratic approximation, and so take few steps."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+import scipy
+
+from irls.arrays import Floats, Ints
+from irls.errors import ConvergenceError, warn
+from irls.fitting.newton import minimize
+from irls.fitting.optima import Optima, are_searched, lower_from
+from irls.fitting.problem import Problem
+from irls.fitting.separation import is_ruled_out
+from irls.inference.fit import Fit
+from irls.matrix.cholesky import Cholesky
+from irls.objectives.restricted import Restricted
+
+_MOST_COLUMNS = 400  # beyond this, changing coordinates costs more than it saves
+_MOST_STEPS = 20
+_PENALISED_TOLERANCE = 1e-10
+_REMEMBERED_MINIMA = 4
+
+
+def loosened(problem: Problem) -> Problem:
+    """The loss converges with the square of the error in β, so it needs fewer steps."""
+    control = problem.control
+    tolerance = max(control.tolerance, min(1e-4 * control.noise, 1e6 * control.tolerance))
+    return replace(
+        problem, control=replace(control, tolerance=tolerance, max_iter=control.max_iter + 200)
+    )
+
+
+class _Refit:
+    """The fit with the coefficients in `columns` held at a value.
+
+    In coordinates whitened by the covariance, the Hessian is near the identity, and the optimum
+    near the closest point that meets the constraints. Each refit starts where the last ended.
+    """
+
+    def __init__(self, fit: Fit, columns: Ints) -> None:
+        self.problem, self.solution, self.columns = loosened(fit.problem), fit.solution, columns
+        root, count = np.linalg.cholesky(fit.solution.inverse_hessian), len(columns)
+        q, r = np.linalg.qr(fit.solution.rows.basis.expand(root)[columns].T, mode="complete")
+        self.drift = root @ scipy.linalg.solve_triangular(r[:count], q[:, :count].T).T
+        self.free = root @ q[:, count:]
+        self.start: Floats = np.zeros(self.free.shape[1])
+
+    def objective(self, value: float) -> Restricted:
+        origin = self.solution.gamma + self.drift @ (value - self.solution.beta[self.columns])
+        return Restricted(self.problem.objective(self.solution.rows), origin, self.free)
+
+
+class OrdinaryRefit(_Refit):
+    @classmethod
+    def of(cls, fit: Fit, columns: Ints) -> "OrdinaryRefit | None":
+        """None unless the fit has one optimum that needed no repairs, for then so has the refit."""
+        basis = fit.solution.rows.basis
+        is_plain = basis.is_identity and fit.solution.limit is None and fit.problem.family.is_convex
+        if is_plain and len(basis) <= _MOST_COLUMNS:
+            with contextlib.suppress(np.linalg.LinAlgError):
+                return cls(fit, columns)
+        return None
+
+    def loss(self, value: float) -> float | None:
+        """The least loss, or None unless Newton's method can vouch for it."""
+        problem = self.problem
+        control = replace(problem.control, max_iter=_MOST_STEPS, loss_only=True)
+        identity = Cholesky(np.eye(len(self.start))) if control.hessian_cost else None
+        path = minimize(self.objective(value), self.start, control, identity)
+        if not (is_ruled_out(problem, path) and problem.family.allows_range(path.point.eta_range)):
+            return None
+        self.start = path.point.beta
+        return path.point.loss
+
+
+class FirthRefit(_Refit):
+    """Firth's loss, under the whole model's penalty. It can have several minima."""
+
+    def __init__(self, fit: Fit, columns: Ints) -> None:
+        super().__init__(fit, columns)
+        self.control = replace(self.problem.control, tolerance=_PENALISED_TOLERANCE)
+        self.minima: list[Floats] = []
+
+    def losses(self) -> list[Callable[[float], float]]:
+        """The nearest minimum as a function of the value and, on few rows, the lowest."""
+        efforts = (False, True) if are_searched(self.solution.rows) else (False,)
+        return [partial(self._loss, search) for search in efforts]
+
+    @cached_property
+    def _optima(self) -> Optima:
+        return Optima.of(self.solution.rows)
+
+    def _loss(self, search: bool, value: float) -> float:
+        objective, control = self.objective(value), self.control
+        path = nearest = minimize(objective, self.start, control)
+        if not path.converged:
+            path = minimize(objective, self._near_zero(objective, value), control)
+        if not path.converged:
+            raise ConvergenceError("A constrained Firth fit did not converge. Simplify the model.")
+        if search:
+            for start in self.minima[-_REMEMBERED_MINIMA:]:
+                path = lower_from([start], path, objective, control)
+            path = self._optima.lowest(path, objective, control)
+            if path is not nearest:
+                self.minima.append(path.point.beta)
+        if path.point.loss < self.solution.path.point.loss - 1e-4:
+            warn(
+                "Firth's penalised likelihood has a higher peak than this estimate, so its tests "
+                "and intervals are not reliable. Try another start=, or use ridge=."
+            )
+        self.start = path.point.beta
+        return path.point.loss - path.decrements[-1] / 2
+
+    def _near_zero(self, objective: Restricted, value: float) -> Floats:
+        basis = self.solution.rows.basis
+        beta = np.zeros(basis.n_columns)
+        beta[self.columns] = value
+        return np.asarray(
+            np.linalg.lstsq(self.free, basis.locate(beta) - objective.origin, None)[0]
+        )
