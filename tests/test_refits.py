@@ -65,7 +65,16 @@ def test_the_deviance_at_a_profile_bound_has_risen_by_the_critical_value(many, m
 @pytest.mark.parametrize("seed", [5, 10, 21, 51, 55, 87])
 def test_firth_finds_the_lowest_of_several_minima(seed):
     """In these samples, a descent from the nearest start ends on a higher one."""
-    assert max(abs(gap) for _, gap in gaps(seed)) < 1e-4
+    assert max(abs(gap) for _, gap in gaps(sample(seed))) < 1e-4
+
+
+def test_a_firth_bound_on_a_branch_where_the_loss_is_all_but_straight():
+    x = [-60, 118, 57, 88, 82, -92, 17, -221, -19, -46, 99, 62, -139, 122, 22, 24]
+    z = [-33, 171, -90, 100, -64, -159, 51, 18, 76, -19, 198, 172, 91, -101, -4, 218]
+    y = [0, 1, 1, 1, 1, 0, 1, 0, 1, 0, 1, 1, 0, 1, 1, 1]
+    w = [29, 33, 9, 8, 37, 21, 9, 21, 7, 44, 39, 25, 10, 9, 42, 25]
+    data = pd.DataFrame({"x": np.divide(x, 100), "z": np.divide(z, 100), "y": y, "w": w})
+    assert max(gap for _, gap in gaps(data)) < 1e-4
 
 
 def test_firths_search_takes_repeated_rows_as_frequency_weights():
@@ -85,9 +94,9 @@ def test_firth_with_heavy_weights_reaches_the_minimum_toward_the_plain_estimate(
         }
     )
     fit = irls.logit("y ~ x + z", data, firth=True, freq_weights="w", start=0)
-    rows = data.loc[data.index.repeat(data.w)]
-    x, y = np.column_stack([np.ones(len(rows)), rows.x, rows.z]), rows.y.to_numpy()
+    x = np.column_stack([np.ones(len(data)), data.x, data.z])
     with np.errstate(all="ignore"):
-        assert fit.cost_trace[-1] * len(y) < least_loss(x, y, fit.params.to_numpy()) + 1e-6
+        least = least_loss(x, data.y.to_numpy(), data.w.to_numpy(), fit.params.to_numpy())
+    assert fit.cost_trace[-1] * fit.nobs < least + 1e-6
     assert fit.params["z"] > 0
     assert (fit.param_trace.iloc[0] == 0).all() and len(fit.param_trace) == len(fit.cost_trace)

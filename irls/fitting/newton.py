@@ -11,7 +11,7 @@ from irls.fitting.secant import Curvature, Hessians, hessian_pays
 from irls.matrix.cholesky import Factorization, factorize
 from irls.objectives.objective import Objective, Point
 
-MAX_HALVINGS = 25
+DIVISORS = (2,) * 12 + (16,) * 13  # where the loss is all but straight, a step is far too long
 DAMPINGS = (1e-6, 1e-3, 1.0, 1e3)
 
 
@@ -110,11 +110,11 @@ def _halve(
     objective: Objective, point: Point, step: Floats, with_hessian: bool, control: Control
 ) -> Point | None:
     """The first of the step, its half, its quarter, ... that does not raise the loss."""
-    for _ in range(MAX_HALVINGS):
+    for divisor in DIVISORS:
         trial = objective.at(point.beta + step, with_hessian)
         if trial.loss <= point.loss + control.noise:
             return trial
-        step, with_hessian = step / 2, True
+        step, with_hessian = step / divisor, True
     return None
 
 

@@ -1,10 +1,11 @@
 """The lowest of the several minima that Firth's loss can have on few rows.
 
 The penalty, −½ log det X′WX, rewards a fit for keeping some telling rows near p = ½, and each
-choice of those rows can make a minimum. From one minimum, the search releases such a row or pins
-another, and descends again. It is a local search, so it can miss the lowest.
+choice of those rows can make a minimum. From one minimum, the search descends again from the plain
+estimate, and with such a row released or another pinned. It is local, so it can miss the lowest.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -14,6 +15,7 @@ from irls.arrays import Floats
 from irls.families.binomial import logit_terms
 from irls.fitting.newton import Control, Path, minimize
 from irls.matrix.cholesky import factorize
+from irls.objectives.firth import Firth
 from irls.objectives.objective import Objective
 from irls.objectives.restricted import Restricted
 from irls.sources.batch import Batch
@@ -70,6 +72,8 @@ class Optima:
         far = telling[np.abs(eta[telling]) > _FAR]
         pinned = telling[np.argsort(-leverage[telling])][:_MOST_ROWS_MOVED]
         loose = far[np.argsort(-variance[far])][:_MOST_ROWS_MOVED]
+        if len(telling):
+            yield from _toward_plain(objective, beta)
         shifts = [(row, self.sides[row] * size) for size in _RELEASES for row in pinned]
         shifts += [(row, self.sides[row] - eta[row]) for row in loose]
         for row, shift in shifts:
@@ -82,16 +86,34 @@ class Optima:
 def lower_from(
     starts: Iterable[Floats], path: Path, objective: Objective, control: Control
 ) -> Path:
-    """The path, continued to the first lower minimum that one of these starts leads to."""
-    rough = replace(control, tolerance=_ROUGH_TOLERANCE)
+    """The path, continued to the first lower minimum that one of these starts leads to.
+
+    If a lower loss is met but no minimum, the path that is returned has not converged.
+    """
+    rough, other = replace(control, tolerance=_ROUGH_TOLERANCE), None
     for start in starts:
         if minimize(objective, start, rough).point.loss < path.point.loss - _LEAST_GAIN:
             other = minimize(objective, start, control)
             if other.converged:
-                skipped = np.argmax(np.array(other.losses) < path.point.loss)
-                betas, losses = other.betas[skipped:], other.losses[skipped:]
-                return replace(other, betas=path.betas + betas, losses=path.losses + losses)
-    return path
+                break
+    if other is None:
+        return path
+    skipped = np.argmax(np.array(other.losses) < path.point.loss)
+    betas, losses = other.betas[skipped:], other.losses[skipped:]
+    return replace(other, betas=path.betas + betas, losses=path.losses + losses)
+
+
+def _toward_plain(objective: Restricted, start: Floats) -> list[Floats]:
+    """On the way to the plain estimate, which may be infinite: the loss's dips, and the end."""
+    assert isinstance(objective.objective, Firth)
+    plain = replace(objective, objective=objective.objective.likelihood)
+    betas = minimize(plain, start, Control(25, tolerance=0.01, noise=0)).betas
+    losses = [*(objective.at(beta, with_hessian=True).loss for beta in betas), math.inf]
+    return [
+        betas[i]
+        for i in range(1, len(betas))
+        if losses[i] < losses[i + 1] and (losses[i] < losses[i - 1] or losses[i + 1] == math.inf)
+    ]
 
 
 def _as_array(batch: Batch) -> list[Floats]:

@@ -30,19 +30,9 @@ def descend(problem: Problem, rows: Rows, start: Floats | None) -> Path:
             # A refit's offset can take the null model's η out of the link's domain.
             null[0] += problem.null_intercept - problem.family.riskiest(path.point.eta_range)
             path = minimize(objective, null, control)
-    return _best_of_firth(problem, rows, path) if problem.firth and path.converged else path
-
-
-def _best_of_firth(problem: Problem, rows: Rows, path: Path) -> Path:
-    """On few rows there can be a lower minimum, toward the plain estimate or elsewhere."""
-    objective, control = problem.objective(rows), problem.control
-    if rows.n_rows <= optima.MAX_ROWS:
-        likelihood = Likelihood(rows, problem.family)
-        plain = minimize(likelihood, _null_start(problem, rows), Control(25, 0.01, control.noise))
-        path = optima.lower_from([plain.point.beta], path, objective, control)
-    if optima.are_searched(rows):
+    if problem.firth and path.converged and optima.are_searched(rows):
         free = Restricted(objective, np.zeros(len(rows.basis)), np.eye(len(rows.basis)))
-        path = optima.Optima.of(rows).lowest(path, free, control)
+        return optima.Optima.of(rows).lowest(path, free, control)
     return path
 
 

@@ -98,14 +98,14 @@ class FirthRefit(_Refit):
         path = nearest = minimize(objective, self.start, control)
         if not path.converged:
             path = minimize(objective, self._near_zero(objective, value), control)
-        if not path.converged:
-            raise ConvergenceError("A constrained Firth fit did not converge. Simplify the model.")
-        if search:
+        if search and path.converged:
             for start in self.minima[-_REMEMBERED_MINIMA:]:
                 path = lower_from([start], path, objective, control)
             path = self._optima.lowest(path, objective, control)
             if path is not nearest:
                 self.minima.append(path.point.beta)
+        if not path.converged:
+            raise ConvergenceError("A constrained Firth fit did not converge. Simplify the model.")
         if path.point.loss < self.solution.path.point.loss - 1e-4:
             warn(
                 "Firth's penalised likelihood has a higher peak than this estimate, so its tests "
