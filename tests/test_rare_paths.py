@@ -80,7 +80,7 @@ def test_an_array_that_json_cannot_hold_is_asked_for(data, term, own, tmp_path):
 def test_a_valid_start_is_found_where_least_squares_gives_none(family, power):
     rows = pd.DataFrame({"y": [33, 2, 1, 1, 3], "x": [100, 5, -3, 4, -2], "z": [1, 3, 0, 3, 2]})
     x = rows[["x", "z"]].to_numpy()
-    assert (x @ np.linalg.lstsq(x, np.ones(5))[0]).min() < 0
+    assert (x @ np.linalg.lstsq(x, np.ones(5), None)[0]).min() < 0
     eta = x @ irls.glm("y ~ 0 + x + z", rows, family).params.to_numpy()
     assert eta.min() > 0
     assert_allclose(x.T @ eta ** (-1 / power), x.T @ rows["y"], rtol=1e-9)

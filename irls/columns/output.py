@@ -11,10 +11,12 @@ from irls.arrays import Array
 Names: TypeAlias = str | Sequence[str]
 """One name for a Series, or a frame's columns."""
 
+_LABELS_ARE_WRITABLE = pd.__version__.startswith("2.")  # through `index.values`
+
 
 def index_of(labels: Sequence[Any], name: str | None = None) -> "pd.Index[Any]":
     """A new index. Those built before are reused, as that is most of a small output's time."""
-    index: pd.Index[Any] = _cached_index(name, *labels).copy(deep=True)
+    index: pd.Index[Any] = _cached_index(name, *labels).copy(deep=_LABELS_ARE_WRITABLE)
     return index
 
 

@@ -45,10 +45,10 @@ class Optima:
     @classmethod
     def of(cls, rows: Rows) -> "Optima":
         table = np.vstack(rows.sum(_as_array))
-        _, first, distinct = np.unique(
-            table[:, :-2], return_index=True, return_inverse=True, axis=0
-        )
-        weights, events = (np.bincount(distinct.ravel(), column) for column in table[:, -2:].T)
+        keys = np.ascontiguousarray(table[:, :-2])
+        as_bytes = keys.view(f"V{keys[0].nbytes}")[:, 0]  # far faster than unique(axis=0)
+        _, first, distinct = np.unique(as_bytes, return_index=True, return_inverse=True)
+        weights, events = (np.bincount(distinct, column) for column in table[:, -2:].T)
         sides = np.where(2 * events > weights, 1.0, -1.0)
         return cls(table[first, :-3], table[first, -3], weights.astype(float), sides)
 

@@ -90,7 +90,7 @@ def gaps(data):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    first = int(sys.argv[1]) if sys.argv[1:] else 1000
+    first = int(sys.argv[1]) if sys.argv[1:] else 2000
     samples = [sample(seed) for seed in range(first, first + 600)]
     with Pool() as pool:
         rows = [row for found in pool.map(gaps, samples) for row in found]
