@@ -16,8 +16,8 @@ _LABELS_ARE_WRITABLE = pd.__version__.startswith("2.")  # through `index.values`
 
 def index_of(labels: Sequence[Any], name: str | None = None) -> "pd.Index[Any]":
     """A new index. Those built before are reused, as that is most of a small output's time."""
-    index: pd.Index[Any] = _cached_index(name, *labels).copy(deep=_LABELS_ARE_WRITABLE)
-    return index
+    index: pd.Index[Any] = _cached_index(name, *labels)
+    return index.copy(deep=True) if _LABELS_ARE_WRITABLE else index.view()
 
 
 @lru_cache(maxsize=32, typed=True)

@@ -124,7 +124,10 @@ class Encoder:
 def _dummies_joined(pieces: list[Array]) -> list[Array]:
     """Join the leading pieces of dummies, which is cheap, so that BLAS sees them at once."""
     count = next((i for i, piece in enumerate(pieces) if piece.dtype != bool), len(pieces))
-    return [np.concatenate(pieces[:count]), *pieces[count:]] if count > 1 else pieces
+    if count < 2:
+        return pieces
+    # Bytes turn into floats faster than booleans do.
+    return [np.concatenate(pieces[:count]).view(np.uint8), *pieces[count:]]
 
 
 def _runs(flags: list[bool]) -> list[tuple[int, int]]:

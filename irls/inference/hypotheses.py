@@ -23,7 +23,8 @@ def wald_test(record: Record, hypothesis: Any) -> Test:
     require_unbiased(record, "A Wald test")
     constraints, values = linear_constraint(hypothesis, record.spec.column_names)
     lengths = np.linalg.norm(constraints, axis=1, keepdims=True)
-    if not lengths.all() or np.linalg.matrix_rank(constraints / lengths) < len(constraints):
+    count = len(constraints)
+    if not lengths.all() or (count > 1 and np.linalg.matrix_rank(constraints / lengths) < count):
         raise IrlsError("Some equations repeat or contradict the others. Leave them out.")
     return _wald(record, constraints.T, values)
 

@@ -71,7 +71,7 @@ def compare(feature, case, size, plain, in_r, seconds):
 def growth(feature, pairs, seconds):
     row = {}
     for what, cases in pairs.items():
-        before, after = (best_time(feature.ours, seconds, case.fresh)[0] for case in cases)
+        before, after = (best_time(feature.ours, seconds, case.fresh, 3)[0] for case in cases)
         row[f"10× {what}"] = f"{after / before:.1f}× ({duration(after)})"
     return row
 
