@@ -7,6 +7,7 @@ import scipy.stats
 from pandas.testing import assert_frame_equal
 
 import irls
+from irls.fitting import optima
 from tests.conftest import simulate
 from tests.studies.firth import gaps, least_loss, sample
 
@@ -66,6 +67,14 @@ def test_the_deviance_at_a_profile_bound_has_risen_by_the_critical_value(many, m
 def test_firth_finds_the_lowest_of_several_minima(seed):
     """In these samples, a descent from the nearest start ends on a higher one."""
     assert max(abs(gap) for _, gap in gaps(sample(seed))) < 1e-4
+
+
+def test_a_firth_test_that_beats_the_estimate_warns(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(optima, "MAX_ROWS", 0)  # so the fit stays on its first minimum
+        fit = irls.logit("y ~ .", sample(531), firth=True, freq_weights="w")
+    with pytest.warns(irls.IrlsWarning, match="higher peak than this estimate"):
+        fit.tidy()
 
 
 def test_a_firth_bound_on_a_branch_where_the_loss_is_all_but_straight():

@@ -20,6 +20,7 @@ from irls.sources.rows import Rows
 from irls.sources.totals import Totals
 
 _ROUNDING = 1e-12
+_LOG_OF_ZERO = -700  # finite, yet its exponential is lost beside any response
 
 
 def pose(
@@ -44,7 +45,8 @@ def pose(
     if not math.isfinite(intercept):  # a log link on a mean of zero or less
         # The null model then tends to μ = 0, which is no place to start from.
         intercept = math.log(max(abs(totals.lowest), abs(totals.highest)))
-        loss = _fit_null(spec, family, rows, totals, intercept if spec.has_offset else -700)[1]
+        null_eta = intercept if spec.has_offset else _LOG_OF_ZERO
+        loss = _fit_null(spec, family, rows, totals, null_eta)[1]
     elif spec.has_intercept and not (spec.has_offset or family.estimates_dispersion):
         loss = totals.weight * float(family.terms(eta, mean).loss[0])  # it is linear in y
     else:

@@ -18,8 +18,8 @@ class Census:
 
     @classmethod
     def of(cls, table: Table) -> "Census":
-        given = table.n_rows if table.frame_index is None else len(table.frame_index)
-        incomplete = given - table.n_rows - table.n_weightless
+        assert table.frame_index is not None
+        incomplete = len(table.frame_index) - table.n_rows - table.n_weightless
         return cls(table.n_rows, incomplete, table.n_weightless, table.missing)
 
     def __add__(self, other: "Census") -> "Census":
@@ -35,14 +35,16 @@ class Census:
         """The columns with missing values, and in how many rows."""
         return sorted(self.missing.items(), key=lambda pair: -pair[1])
 
-    def check(self, missing: str) -> None:
-        """Refuse data with no usable rows, or with any missing value if `missing` is "raise"."""
-        holes = listing(
+    def _holes(self) -> str:
+        return listing(
             self.worst_first, show=lambda hole: f"{hole[0]!r} in {counted(hole[1], 'row')}"
         )
+
+    def check(self, missing: str) -> None:
+        """Refuse data with no usable rows, or with any missing value if `missing` is "raise"."""
         if self.missing and missing == "raise":
             raise IrlsError(
-                f"Values are missing: {holes}. "
+                f"Values are missing: {self._holes()}. "
                 "Fill them in, or pass missing='drop' to leave those rows out."
             )
         if self.used:
@@ -51,7 +53,7 @@ class Census:
             raise IrlsError("No rows are left: all complete rows have zero weights or trials.")
         if self.missing:
             raise IrlsError(
-                f"No rows are left, because values are missing: {holes}. "
+                f"No rows are left, because values are missing: {self._holes()}. "
                 "Fill them in, or leave the worst columns out of the model."
             )
         raise IrlsError("The data has no rows. Check any filter applied to it.")

@@ -49,9 +49,9 @@ def read_used(
     """Copy the complete rows of these columns, with the factors that are bare numbers stacked."""
     values = {name: outside[name] if name in outside else frame[name] for name in names}
     # C() and clusters need a column's own values, which floats could round.
-    exact = {factor.expression.labelled for factor in factors} | {*inputs.cluster, None}
+    exact = {factor.expression.labelled for factor in factors} | {*inputs.cluster}
     bare = dict.fromkeys(factor.expression.column for factor in factors if factor.levels is None)
-    stack = [str(name) for name in bare if name not in exact]
+    stack = [name for name in bare if name is not None and name not in exact]
     computed = {name for f in factors for name in f.columns if name != f.expression.labelled}
     return read_table(values, frame.index, stack, inputs.weight_columns, exact - computed)
 

@@ -48,11 +48,8 @@ def _only_term(record: Record, name: str) -> Term | None:
     if others or len(term.factors) > 1 or name in spec.offset_columns:
         return None
     factor = spec.factors[term.factors[0]]
-    return (
-        term
-        if factor.own_column and factor.columns == (name,) and record.estimate.is_ordinary
-        else None
-    )
+    is_own = factor.own_column is not None and factor.columns == (name,)
+    return term if is_own and record.estimate.is_ordinary else None
 
 
 def _baseline_first(spec: Spec, name: str, values: list[Any]) -> list[Any]:

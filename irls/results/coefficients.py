@@ -7,7 +7,7 @@ import pandas as pd
 
 from irls.arrays import Floats
 from irls.columns.output import index_of
-from irls.errors import require_choice, require_probability
+from irls.errors import require_choice
 from irls.inference import hypotheses
 from irls.inference.distributions import Test, wald_columns
 from irls.inference.effects import marginal_effects
@@ -38,7 +38,7 @@ class Coefficients(Statistics):
     @property
     def pvalues(self) -> "pd.Series[float]":
         """Two-sided p-values: Wald's, or for Firth's fit from the penalised likelihood ratio."""
-        return self._by_column(self._p_values())
+        return self._by_column(self._p_values(self._wald()))
 
     def _wald(self, alpha: float = 0.05) -> dict[str, Floats]:
         estimate = self._record.estimate
@@ -46,9 +46,9 @@ class Coefficients(Statistics):
             self._record, estimate.coefficients(), estimate.standard_errors(), alpha
         )
 
-    def _p_values(self) -> Floats:
+    def _p_values(self, wald: dict[str, Floats]) -> Floats:
         if not self._record.method.firth:
-            return self._wald()["p_value"]
+            return wald["p_value"]
         if self._keepsakes is not None and self._keepsakes.p_values is not None:
             return self._keepsakes.p_values.copy()
         fit = self._rows_for("Firth's p-values")
@@ -82,15 +82,14 @@ class Coefficients(Statistics):
         True
         """
         names = index_of(["conf_low", "conf_high"])
-        return pd.DataFrame(self._bounds(alpha, method), self._names, names, copy=False)
+        bounds = self._bounds(self._wald(alpha), alpha, method)
+        return pd.DataFrame(bounds, self._names, names, copy=False)
 
-    def _bounds(self, alpha: float, method: IntervalMethod) -> Floats:
-        require_probability("alpha", alpha)
+    def _bounds(self, wald: dict[str, Floats], alpha: float, method: IntervalMethod) -> Floats:
         require_choice("method", method, ("wald", "profile", None))
         record, kept = self._record, self._keepsakes
         if method == "wald" or (method is None and not record.method.firth):
-            columns = self._wald(alpha)
-            return np.column_stack([columns["conf_low"], columns["conf_high"]])
+            return np.column_stack([wald["conf_low"], wald["conf_high"]])
         if kept is not None and kept.intervals is not None and alpha == 0.05:
             return kept.intervals.copy()
         fit = self._rows_for("A profile interval (unlike method='wald')")
@@ -104,10 +103,11 @@ class Coefficients(Statistics):
         >>> list(fit.tidy())
         ['term', 'estimate', 'std_error', 'statistic', 'p_value', 'conf_low', 'conf_high']
         """
-        low, high = self._bounds(alpha, method).T
-        chosen = {"p_value": self._p_values(), "conf_low": low, "conf_high": high}
+        wald = self._wald(alpha)
+        low, high = self._bounds(wald, alpha, method).T
+        chosen = {"p_value": self._p_values(wald), "conf_low": low, "conf_high": high}
         terms = self._record.spec.column_names
-        return pd.DataFrame({"term": terms, **self._wald(alpha), **chosen}, copy=False)
+        return pd.DataFrame({"term": terms, **wald, **chosen}, copy=False)
 
     def odds_ratios(self, alpha: float = 0.05, method: IntervalMethod = None) -> pd.DataFrame:
         """Exponentiated coefficients, with reference levels and each level's events and total.
