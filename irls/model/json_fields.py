@@ -45,9 +45,13 @@ class Field:
         return value
 
     def __getitem__(self, key: str) -> "Field":
-        field = Field(self.of_type(dict).get(key), f"{self.path}.{key}")
+        field = self.get(key)
         field.require(key in self.value, "present")
         return field
+
+    def get(self, key: str) -> "Field":
+        """A field that earlier versions lack, and which then reads as null."""
+        return Field(self.of_type(dict).get(key), f"{self.path}.{key}")
 
     def __bool__(self) -> bool:
         """False for null, which marks a part that the model does not have."""

@@ -1,6 +1,6 @@
 """A record as the JSON document that docs/saved-format.md describes.
 
-Every later release must open version 1, so fields are written by name here, and never follow
+Every release must open all earlier versions, so fields are written by name here, and never follow
 from the classes that hold them. A change of meaning needs a new version.
 """
 
@@ -24,7 +24,7 @@ from irls.model.json_fields import Field, write_numbers
 from irls.model.json_spec import read_spec, write_spec
 from irls.model.record import Keepsakes, Method, Record, Statistics, Trace
 
-FORMAT, VERSION = "irls model", 1
+FORMAT, VERSION = "irls model", 2
 
 # The steps of the trace that are kept, so that a slow fit's file is no larger than a quick one's.
 _KEPT_COSTS, _KEPT_COEFFICIENTS = 100, 20
