@@ -39,11 +39,13 @@ class Progress:
             self.bar.update()
 
     def _is_due(self) -> bool:
-        if self.wanted is not None:
-            return self.wanted
-        if time.monotonic() - self.started < DELAY_SECONDS:
+        if self.wanted is None and time.monotonic() - self.started < DELAY_SECONDS:
             return False
-        return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+        # A service may close stderr, or put None or an object that only writes in its place.
+        if self.wanted is False or sys.stderr is None or getattr(sys.stderr, "closed", False):
+            return False
+        is_terminal = getattr(sys.stderr, "isatty", lambda: False)
+        return bool(self.wanted or "ipykernel" in sys.modules or is_terminal())
 
 
 def count_pass() -> None:

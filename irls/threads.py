@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -20,16 +21,15 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 MAX_THREADS = 8  # beyond this, threads mostly wait for the interpreter's lock
-_state = threading.local()
-
-# glibc returns freed memory to the system until it has seen one large array freed. After this
-# one, which is never touched, each block's scratch arrays reuse the last block's pages.
-np.empty(24 * 2**20, np.uint8)
 
 
-@cache
-def _blas_libraries() -> list[Any]:
-    return list(threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers)
+class _ThreadState(threading.local):
+    alone = False  # whether the thread is one of many workers
+    depth = 0  # of its nested holds on BLAS
+    limits: Sequence[int] = ()  # that each BLAS library had before the outermost hold
+
+
+_state = _ThreadState()
 
 
 @cache
@@ -46,57 +46,105 @@ def cpu_quota(root: Path = Path("/sys/fs/cgroup")) -> int:
 
 
 class _SerialBlas:
-    """Holds BLAS to one thread. The setting is the process's, so the last user restores it."""
+    """Holds BLAS to one thread.
+
+    Some libraries keep a limit for each thread, which that thread restores. The others have one
+    for the process, which the last thread to finish restores.
+    """
 
     def __init__(self) -> None:
         self.lock, self.users = threading.Lock(), 0
-        self.before: list[int] = []
+        self.libraries: list[Any] | None = None
+        self.first_limits: Sequence[int] = ()
 
     def __enter__(self) -> None:
-        with self.lock:
-            if not self.users:
-                self.before = [library.num_threads for library in _blas_libraries()]
-                self.hold()
-            self.users += 1
+        if not _state.depth:
+            with self.lock:
+                self._hold()
+        _state.depth += 1
 
     def __exit__(self, *error: object) -> None:
-        with self.lock:
-            self.users -= 1
-            if not self.users:
-                self._set(self.before)
+        if _state.depth == 1:
+            with self.lock:
+                self.users -= 1
+                self._restore()
+        _state.depth = max(_state.depth - 1, 0)  # a fork has already set it to 0
 
-    def hold(self) -> None:
-        """Set the limit. Each worker does so too, as some libraries keep it by thread."""
-        self._set([1] * len(_blas_libraries()))
+    def _hold(self) -> None:
+        if self.libraries is None:
+            self.libraries = self._prepare()
+        found = [library.num_threads for library in self.libraries]
+        if not self.users:
+            self.first_limits = found
+        _state.limits = [
+            own if _limits_each_thread(library) else first
+            for library, own, first in zip(self.libraries, found, self.first_limits, strict=True)
+        ]
+        for library, limit in zip(self.libraries, found, strict=True):
+            if limit != 1:
+                _set_limit(library, 1)
+        self.users += 1
 
-    def _set(self, counts: list[int]) -> None:
-        for library, count in zip(_blas_libraries(), counts, strict=True):
-            # In recent threadpoolctl, OpenBLAS's public setter obeys only the first thread that
-            # used it. Fits start and end in any thread, and take turns by the lock here.
-            getattr(library, "_real_set_num_threads", library.set_num_threads)(count)
+    def _restore(self) -> None:
+        for library, limit in zip(self.libraries or (), _state.limits, strict=True):
+            if limit != 1 and (not self.users or _limits_each_thread(library)):
+                _set_limit(library, limit)
 
-    def reset_after_fork(self) -> None:
+    def _prepare(self) -> list[Any]:
+        """Find the libraries. This waits for the first work, so that importing changes nothing."""
+        # glibc returns freed memory to the system until it has seen one large array freed. After
+        # this one, which is never touched, each block's scratch arrays reuse the last block's.
+        np.empty(24 * 2**20, np.uint8)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(
+                before=self.lock.acquire,
+                after_in_parent=self.lock.release,
+                after_in_child=self._release_in_child,
+            )
+        return list(threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers)
+
+    def _release_in_child(self) -> None:
+        """A forked process has none of the threads that would have restored the limits."""
         if self.users:
-            self._set(self.before)
-        self.lock, self.users = threading.Lock(), 0
+            limits = _state.limits if _state.depth else self.first_limits
+            for library, limit in zip(self.libraries or (), limits, strict=True):
+                if _state.depth or not _limits_each_thread(library):
+                    _set_limit(library, limit)
+        self.users = _state.depth = 0
+        self.lock.release()
+
+
+def _limits_each_thread(library: Any) -> bool:
+    """The rule is from "Semantics of thread limiting", in threadpoolctl's manual."""
+    if library.internal_api == "openblas":
+        return library.threading_layer == "openmp" and sys.platform != "win32"
+    return bool(library.internal_api == "mkl")
+
+
+def _set_limit(library: Any, count: int) -> None:
+    # From threadpoolctl 3.8, OpenBLAS obeys only the thread that controls it. Fits start and end
+    # in any thread, so each takes control and gives it up again.
+    release = getattr(library, "clear_controlling_thread", lambda force: None)
+    release(force=True)
+    library.set_num_threads(count)
+    release(force=True)
 
 
 serial_blas = _SerialBlas()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=serial_blas.reset_after_fork)
 
 
 def thread_count() -> int:
     """As many threads as the CPUs, the container and the user's BLAS limit all allow."""
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cpus or 1, cpu_quota(), MAX_THREADS, *serial_blas.before)
+    with serial_blas:
+        return min(cpus or 1, cpu_quota(), MAX_THREADS, *_state.limits)
 
 
 def run_alone(function: Callable[[T], R], item: T) -> R:
-    """Call `function` as one of many workers: it starts no threads of its own."""
-    was_alone, _state.alone = getattr(_state, "alone", False), True
+    """Call `function` as one of many workers: neither it nor BLAS starts threads."""
+    was_alone, _state.alone = _state.alone, True
     try:
-        with np.errstate(all="ignore"):  # results are checked for inf and NaN instead
+        with serial_blas, np.errstate(all="ignore"):  # results are checked for inf and NaN instead
             return function(item)
     finally:
         _state.alone = was_alone
@@ -104,9 +152,11 @@ def run_alone(function: Callable[[T], R], item: T) -> R:
 
 def in_threads(function: Callable[[T], R], items: Sequence[T], worth: bool = True) -> Iterator[R]:
     """`map` over threads. Results come in order, so sums of them repeat to the bit."""
-    if len(items) < 2 or not worth or getattr(_state, "alone", False):
+    if len(items) < 2 or not worth or _state.alone:
         return map(function, items)
-    return _in_pool(function, items)
+    if (threads := thread_count()) == 1:
+        return (run_alone(function, item) for item in items)
+    return _in_pool(function, items, threads)
 
 
 def in_blocks(function: Callable[[slice], Floats], shape: tuple[int, ...], size: int) -> Floats:
@@ -120,11 +170,8 @@ def in_blocks(function: Callable[[slice], Floats], shape: tuple[int, ...], size:
     return values
 
 
-def _in_pool(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-    with (
-        serial_blas,
-        ThreadPoolExecutor(threads := thread_count(), "irls", serial_blas.hold) as pool,
-    ):
+def _in_pool(function: Callable[[T], R], items: Sequence[T], threads: int) -> Iterator[R]:
+    with ThreadPoolExecutor(threads, "irls") as pool:
         # A short queue bounds the memory of waiting results, and the wait after Ctrl-C.
         queue: deque[Future[R]] = deque()
         for item in items:

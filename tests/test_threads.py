@@ -1,10 +1,13 @@
 """Threads, processes, interrupts, the progress bar and the cost of importing."""
 
+import contextlib
+import io
 import multiprocessing
 import subprocess
 import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -38,6 +41,36 @@ def test_concurrent_fits_agree_and_restore_blas():
         with ThreadPoolExecutor(4) as pool:
             assert set(pool.map(bits, range(6))) == {expected}
         assert blas_threads() == before
+
+
+def test_overlapping_work_leaves_every_thread_its_limit():
+    """The first thread to start is the first to finish, while the second still needs the hold."""
+
+    def limits():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    def on(thread, call):
+        return thread.submit(call).result()
+
+    hold = threads.serial_blas
+    with threadpool_limits(2), ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
+        before = [on(first, limits), on(second, limits), limits()]
+        on(first, hold.__enter__)
+        on(second, hold.__enter__)
+        held = [on(first, limits), on(second, limits)]
+        on(first, hold.__exit__)
+        held.append(on(second, limits))
+        on(second, hold.__exit__)
+        assert held == [{1}] * 3
+        assert [on(first, limits), on(second, limits), limits()] == before
+        assert set(threads.in_threads(lambda _: max(limits()), range(4))) == {1}
+
+
+def test_a_limit_of_one_starts_no_thread(monkeypatch):
+    expected = bits()
+    monkeypatch.delattr(threading.Thread, "start")
+    with threadpool_limits(1):
+        assert bits() == expected
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -104,6 +137,39 @@ def test_the_progress_bar(data, capsys, monkeypatch, wanted, delay, terminal, sh
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     irls.logit("y ~ x", data, progress=wanted)
     assert ("passes" in capsys.readouterr().err) == shown
+
+
+@pytest.mark.parametrize("wanted", [None, True])
+def test_the_progress_bar_with_an_unusual_stderr(data, monkeypatch, wanted):
+    written, closed = [], io.StringIO()
+    closed.close()
+    monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
+    for stream in (None, closed, SimpleNamespace(write=written.append)):
+        monkeypatch.setattr(sys, "stderr", stream)
+        assert irls.logit("y ~ x", data, progress=wanted).nobs == 300
+    assert ("passes" in "".join(written)) == bool(wanted)
+
+
+def test_writing_to_an_outputs_labels_changes_nothing_else(data):
+    data.index = [f"row {i}" for i in data.index]
+    fit = irls.logit("y ~ x", data)
+    for index in (fit.params.index, fit.fittedvalues.index, fit.predict(data).index):
+        with contextlib.suppress(ValueError):  # some releases of pandas make it read-only
+            index.values[0] = "changed"
+    assert fit.params.index[0] == irls.logit("y ~ x", data).params.index[0] == "Intercept"
+    assert fit.fittedvalues.index[0] == data.index[0] == "row 0"
+
+
+def test_importing_leaves_the_process_alone():
+    code = """
+import os, numpy, pandas, patsy, scipy.linalg, threadpoolctl, concurrent.futures.thread
+import tracemalloc, uuid
+hooks = []
+os.register_at_fork = lambda **hook: hooks.append(hook)
+tracemalloc.start()
+import irls
+print(len(hooks), tracemalloc.get_traced_memory()[1] < 20e6)"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "0 True\n"
 
 
 def test_importing_loads_nothing_heavy():

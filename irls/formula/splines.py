@@ -1,5 +1,6 @@
 """Spline bases: patsy's `bs`, `cr`, `cc` and `te`, and R's `ns`."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,6 +11,7 @@ import scipy
 from irls.arrays import Floats
 from irls.errors import IrlsError, warn, whole_number
 from irls.formula.learning import Memory, Moments
+from irls.formula.parse import MAX_COLUMNS
 from irls.formula.pieces import evaluate, with_straight_ends
 from irls.formula.transforms import MAX_DEGREE, numbers
 
@@ -74,6 +76,8 @@ def _cubic_regression(
     """mgcv's basis: column j is the cubic spline that is 1 at knot j and 0 at the others."""
     x = numbers(x, one_column=True)
     n_constraints = 0 if constraints is None else len(np.atleast_2d(constraints))
+    if n_constraints > MAX_DF:
+        raise IrlsError(f"it has over {MAX_DF:,} constraints. Use fewer")
     count = _count_knots(df, knots, 2 - n_constraints - cyclic)
     low, high = _bounds(learn, x, lower_bound, upper_bound)
     if knots is None:
@@ -104,6 +108,12 @@ cc = partial(_cubic_regression, True)
 
 def te(learn: Memory, *bases: Any, constraints: Any = None) -> Floats:
     """The tensor product of several bases."""
+    widths = [math.prod(np.shape(basis)[1:]) for basis in bases]
+    if math.prod(widths) > MAX_COLUMNS:
+        raise IrlsError(
+            f"it has {' × '.join(map(str, widths))} columns, over the limit of {MAX_COLUMNS:,}. "
+            "Lower each df"
+        )
     product = np.ones((len(bases[0]), 1))
     for basis in bases:
         columns = numbers(basis).reshape(len(product), -1)
@@ -117,11 +127,19 @@ def _count_knots(df: int | None, knots: Any, df_without_knots: int) -> int:
     if df is None:
         if knots is None:
             raise IrlsError("it needs df= or knots=")
+        if (width := _size(knots) + df_without_knots) > MAX_DF:
+            raise IrlsError(
+                f"its knots make {width:,} columns, over the limit of {MAX_DF:,}. Use fewer knots"
+            )
         return 0
     count = whole_number("df", df, max(1, df_without_knots), MAX_DF) - df_without_knots
-    if knots is not None and np.size(knots) != count:
-        raise IrlsError(f"df={df} means {count} knots, but knots= has {np.size(knots)}. Drop df=")
+    if knots is not None and _size(knots) != count:
+        raise IrlsError(f"df={df} means {count} knots, but knots= has {_size(knots)}. Drop df=")
     return count
+
+
+def _size(values: Any) -> int:
+    return len(values) if isinstance(values, range) else np.size(values)  # which would expand it
 
 
 def _bounds(learn: Memory, x: Floats, low: float | None, high: float | None) -> tuple[float, float]:
@@ -171,6 +189,8 @@ def _constrained(
         constraints = learn(lambda copies: Moments.of(basis(), copies))["mean"]
     if (constraints := np.atleast_2d(constraints)).shape[1] != width:
         raise IrlsError(f"constraints must have {width} columns, one for each of the basis's")
+    if len(constraints) >= width:
+        raise IrlsError(f"its constraints leave none of its {width} columns. Use fewer")
     return _satisfying(constraints)
 
 
