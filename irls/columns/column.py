@@ -67,6 +67,25 @@ def take(column: Column, rows: Selection) -> Column:
     return column.iloc[rows].reset_index(drop=True)
 
 
+def gaps_in(column: Column) -> Mask | None:
+    """The rows in which a column is missing, if there are any."""
+    if isinstance(column, pd.DataFrame):
+        return None
+    gaps: Any = column.codes < 0 if isinstance(column, Labels) else np.asarray(pd.isna(column))
+    if not gaps.any():
+        return None
+    return np.asarray(gaps.any(axis=1) if gaps.ndim > 1 else gaps)
+
+
+def with_gaps(column: Column, gaps: Mask) -> Column:
+    """A column that shows its own gaps, which NumPy's integers and booleans cannot."""
+    if not isinstance(column, np.ndarray) or column.ndim > 1:
+        return column
+    if column.dtype == bool:
+        return Labels(np.where(gaps, -1, column).astype(np.int8), [False, True])
+    return np.where(gaps, np.nan, column)
+
+
 def as_labels(column: Column) -> Labels:
     """A column's own values as the levels of a factor."""
     if isinstance(column, Labels):
@@ -121,7 +140,10 @@ def as_pandas(column: Column) -> Any:
         if column.declared:
             levels = pd.Index(column.levels, tupleize_cols=False)
             return pd.Series(pd.Categorical.from_codes(column.codes, levels, column.ordered))
-        return pd.Series(pd.Series(column.levels).array.take(column.codes))
+        distinct = pd.Series(column.levels)
+        if has_gaps := bool(column.codes.min(initial=0) < 0):
+            distinct = distinct.astype("boolean") if distinct.dtype == bool else distinct
+        return pd.Series(distinct.array.take(column.codes, allow_fill=has_gaps))
     if not isinstance(column, np.ndarray):
         return column
     # A read-only view, so that a user's function cannot write into the snapshot.

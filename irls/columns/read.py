@@ -47,7 +47,7 @@ def read_column(name: str, values: Any, keep_text: bool = False) -> tuple[Column
     if dtype.kind in "fiub":  # nullable, Arrow or sparse
         plain = {"f": np.float64, "i": np.int64, "u": np.uint64, "b": np.bool_}[dtype.kind]
         series = pd.Series(values)
-        array = series.to_numpy(dtype=plain, na_value=np.nan if plain is np.float64 else 0)
+        array = series.to_numpy(plain, na_value={"f": np.nan, "b": False}.get(dtype.kind, 0))
         return array, _where_nan(array) if plain is np.float64 else _if_any(series.isna())
     if dtype.kind in "mM" or isinstance(dtype, pd.PeriodDtype):
         series = pd.Series(values).reset_index(drop=True)

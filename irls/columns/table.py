@@ -1,14 +1,15 @@
 """A private copy of the complete rows of the columns that a model uses."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from functools import reduce
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats, Ints, Mask, Selection
-from irls.columns.column import Column, Labels, take
+from irls.columns.column import Column, Labels, take, with_gaps
 from irls.columns.read import read_column
 from irls.threads import in_threads
 
@@ -18,7 +19,10 @@ _THREADED_VALUES = 200_000
 
 @dataclass(slots=True)
 class Table:
-    """Columns without missing values.
+    """The rows that a model can use.
+
+    A column has gaps only where the formula does without its value, as `x.fillna(0)` does. A gap
+    is NaN, NaT, or the code −1 in `Labels`, which is how booleans with gaps are held.
 
     Those named in `stacked` are the rows of `stack`, so that a design can use them as they lie.
     `kept` gives the rows' positions in the user's frame, if any were left out. The columns in
@@ -55,35 +59,41 @@ class Table:
         return Table({**self.columns, **values}, self.n_rows)
 
 
+Losses: TypeAlias = Callable[[Table, dict[str, Mask]], dict[str, Mask]]
+"""From all the rows and each column's gaps, the rows that are lost, by cause."""
+
+
 def read_table(
     values: Mapping[str, Any],
     index: "pd.Index[Any]",
     stack: Collection[str] = (),
     weights: Collection[str] = (),
     labels: Collection[str | None] = (),
+    losses: Losses | None = None,
 ) -> Table:
     """Copy `values`, less the rows where one is missing or one of the `weights` is zero.
 
     The numeric columns among `stack` are laid side by side as floats. Those among `labels`
-    keep their text.
+    keep their text. If `losses` is given, it decides which gaps lose their rows.
     """
     n_rows, names = len(index), list(values)
     large = n_rows * len(names) > _THREADED_VALUES and n_rows > 10_000
-    read = in_threads(lambda name: read_column(name, values[name], name in labels), names, large)
-    columns: dict[str, Column] = {}
-    missing: dict[str, int] = {}
-    dropped: Mask | None = None
-    for name, (column, holes) in zip(names, read, strict=True):
-        columns[name] = column
-        if holes is not None:
-            missing[name] = int(np.count_nonzero(holes))
-            dropped = holes if dropped is None else dropped | holes
+    read = [*in_threads(lambda name: read_column(name, values[name], name in labels), names, large)]
+    columns = {name: column for name, (column, _) in zip(names, read, strict=True)}
+    gaps = {name: rows for name, (_, rows) in zip(names, read, strict=True) if rows is not None}
+    lost, gapped = gaps, {}
+    if losses is not None and n_rows:
+        gapped = {name: with_gaps(columns[name], rows) for name, rows in gaps.items()}
+        lost = losses(Table(columns | gapped, n_rows), gaps)
+    missing = {name: int(np.count_nonzero(rows)) for name, rows in lost.items()}
+    dropped = reduce(np.logical_or, lost.values()) if lost else None
     n_incomplete = 0 if dropped is None else np.count_nonzero(dropped)
     for name in weights:
         if is_numeric(columns[name]) and (zero := np.asarray(columns[name]) == 0).any():
             dropped = zero if dropped is None else dropped | zero
     kept = None if dropped is None else np.flatnonzero(~dropped)
     n_kept = n_rows if kept is None else len(kept)
+    columns |= {name: c for name, c in gapped.items() if kept is None or gaps[name][kept].any()}
 
     stacked = tuple(name for name in stack if is_numeric(columns[name], allow_bool=False))
     matrix = np.empty((len(stacked), n_kept))

@@ -35,9 +35,8 @@ def cast(name: str, column: Column, fitted: ColumnType) -> Column:
     labels, levels = as_labels(column), list(fitted["categories"])
     positions = {level: position for position, level in enumerate(levels)}
     found = [positions.get(plain_level(level), -1) for level in labels.levels]
-    codes = np.array(found).take(labels.codes)
-    if (codes < 0).any():
-        unseen = labels.levels_in(codes < 0)
+    codes = np.array([*found, -1]).take(labels.codes)
+    if unseen := labels.levels_in((codes < 0) & (labels.codes >= 0)):
         raise IrlsError(
             f"{name!r} has {listing(unseen)}, but its categories at the fit were "
             f"{listing(levels)}. Recode or drop those rows"

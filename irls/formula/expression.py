@@ -28,6 +28,7 @@ class Expression:
 
     code: str
     tree: ast.expr
+    rewritten: ast.expr
     program: CodeType
     names: tuple[tuple[str, Role], ...]
     column: str | None
@@ -53,7 +54,8 @@ def compile_expression(code: str) -> Expression:
             code,
         ) from None
     names = tuple(rewriter.names)
-    return Expression(code, tree, program, names, rewriter.name_of(tree), rewriter.labelled(tree))
+    column, labelled = rewriter.name_of(tree), rewriter.labelled(tree)
+    return Expression(code, tree, rewritten.body, program, names, column, labelled)
 
 
 def _calls(node: ast.AST, name: str) -> bool:

@@ -9,21 +9,25 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from irls.arrays import Floats
-from irls.columns.column import Labels, as_labels, as_pandas
+from irls.arrays import Floats, Mask
+from irls.columns.column import Labels, as_labels, as_pandas, gaps_in, has_text
 from irls.columns.frames import Frame, library_of
 from irls.columns.read import read_column
 from irls.columns.table import LARGEST, Table
 from irls.columns.types import ColumnType, cast
-from irls.errors import IrlsError, counted
+from irls.errors import IrlsError, counted, listing
 from irls.formula.expression import Expression, Role, compile_expression
 from irls.formula.learning import Memory, Unlearned
 from irls.formula.levels import C, Categorical, Levels
+from irls.formula.missing import MARKED, Evaluation
 from irls.formula.names import PROVIDED, TRANSFORMS, freeze, overrides, thaw
 from irls.formula.parse import FormulaError
+from irls.formula.steps import Step, steps_of
 
 Value: TypeAlias = Floats | Categorical
 """A numeric factor's value has the shape (columns, rows)."""
+
+RULES = 2
 
 _FROM_R = {
     "factor": "Write C(...) for a factor.",
@@ -37,7 +41,8 @@ class Factor:
     """`levels` is None for a numeric factor, which has `width` columns.
 
     `variables` holds the caller's, frozen. `rowwise` is false if a row's value depends on others.
-    `types` has the fitted type of each column whose type the code may read.
+    `types` has the fitted type of each column whose type the code may read. `rules` is 1 for a
+    factor first saved in format version 1, which goes on reading rows as it was fitted.
     """
 
     expression: Expression
@@ -48,6 +53,7 @@ class Factor:
     width: int = 1
     levels: Levels | None = None
     types: dict[str, ColumnType] = field(default_factory=dict)
+    rules: int = RULES
 
     @property
     def code(self) -> str:
@@ -57,6 +63,27 @@ class Factor:
     def own_column(self) -> str | None:
         """The column that the factor is, bare or in `C()`, if it is one."""
         return self.expression.column or self.expression.labelled
+
+    @property
+    def steps(self) -> Step | None:
+        """The code's steps, if it can have a value where one of its columns is missing."""
+        if self.expression.column is not None or self.rules == 1:
+            return None
+        return steps_of(self.code, self.variables)
+
+    def gaps(self, table: Table) -> dict[str, Mask]:
+        """The rows in which the value is missing, by the column to blame, or else by the code."""
+        if (steps := self.steps) is None:
+            found = {name: gaps_in(table.columns[name]) for name in self.columns}
+            return {name: rows for name, rows in found.items() if rows is not None}
+        try:
+            with np.errstate(all="ignore"):
+                causes = self._evaluation(table, None).causes(steps)
+        except Warning:
+            raise
+        except Exception as error:
+            raise self._failure(table, error) from error
+        return {self.code if name == MARKED else name: rows for name, rows in causes.items()}
 
     def evaluate(self, table: Table, memory: Memory | None = None) -> Value:
         """The factor's value on these rows."""
@@ -80,8 +107,7 @@ class Factor:
         except Warning:
             raise
         except Exception as error:
-            reason = error if isinstance(error, IrlsError) else f"{type(error).__name__}: {error}"
-            raise self.refusal(f"{reason}{self._text_hint(table, error)}") from error
+            raise self._failure(table, error) from error
         if missing is not None:
             raise self.refusal(
                 f"it gives NaN for {counted(missing.sum(), 'row')} whose values are all present. "
@@ -95,7 +121,23 @@ class Factor:
 
     def run(self, table: Table, memory: Memory) -> Any:
         """What the code returns on these rows, unchecked."""
+        with np.errstate(all="ignore"):
+            if (steps := self.steps) is None:
+                return eval(self.expression.program, self._lookups(table, memory))
+            result = self._evaluation(table, memory).of(steps)
+        if result.causes:
+            names = listing(name or self.code for name in result.causes)
+            raise IrlsError(
+                f"it has no value in {counted(result.gaps.sum(), 'row')}, where {names} is "
+                "missing. Fill those values in, or drop the rows"
+            )
+        return result.value
 
+    def _evaluation(self, table: Table, memory: Memory | None) -> Evaluation:
+        columns = {name: table.columns[name] for name in self.columns}
+        return Evaluation(columns, table.n_rows, self._lookups(table, memory), memory)
+
+    def _lookups(self, table: Table, memory: Memory | None) -> dict[str, Any]:
         def function(name: str) -> Any:
             if name in self.variables:
                 return thaw(self.variables[name])
@@ -111,15 +153,17 @@ class Factor:
         def labels(name: str) -> Any:
             return as_labels(table.columns[name]) if name in self.columns else function(name)
 
-        lookups = {"_function": function, "_value": value, "_labels": labels}
-        with np.errstate(all="ignore"):
-            return eval(self.expression.program, lookups)
+        return {"_function": function, "_value": value, "_labels": labels}
 
-    def _text_hint(self, table: Table, error: Exception) -> str:
-        text = [name for name in self.columns if isinstance(table.columns[name], Labels)]
-        if not text or isinstance(error, IrlsError):
-            return ""
-        return f". The column {text[0]!r} holds text; if it should be numbers, use pd.to_numeric"
+    def _failure(self, table: Table, error: Exception) -> FormulaError:
+        if isinstance(error, IrlsError):
+            return self.refusal(error)
+        reason = f"{type(error).__name__}: {error}"
+        for name in self.columns:
+            if isinstance(column := table.columns[name], Labels) and has_text(column.levels):
+                hint = f"The column {name!r} holds text; if it should be numbers, use pd.to_numeric"
+                return self.refusal(f"{reason}. {hint}")
+        return self.refusal(reason)
 
     def _checked(self, column: Any, n_rows: int) -> Value:
         if isinstance(column, pd.Series):

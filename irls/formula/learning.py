@@ -1,12 +1,13 @@
 """How a formula learns from data: observe a batch, merge with `+`, finish into plain data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
 import numpy as np
 
-from irls.arrays import Floats, chunks, triangle
+from irls.arrays import Floats, Ints, chunks, triangle
 from irls.errors import IrlsError
 
 TYPES_DIFFER = (
@@ -24,9 +25,12 @@ class Summary(Protocol):
 
 
 class Unlearned(Exception):
-    """Stops an evaluation that needs a statistic of rows which are not all at hand."""
+    """Stops an evaluation that needs a statistic of rows which are not all at hand.
 
-    def __init__(self, summary: Summary) -> None:
+    The `summary` is None if the batch has no value to learn from.
+    """
+
+    def __init__(self, summary: Summary | None) -> None:
         self.summary = summary
 
 
@@ -40,9 +44,22 @@ class Memory:
 
     def __init__(self, learned: list[Any], copies: Floats | None = None, whole: bool = False):
         self.learned, self.copies, self.whole, self.position = learned, copies, whole, 0
+        self.has_rows = True
+
+    @contextmanager
+    def within(self, rows: Ints) -> Iterator[None]:
+        """For a transform that sees only these rows, because its input is missing in the rest."""
+        copies = self.copies
+        self.copies, self.has_rows = None if copies is None else copies[rows], len(rows) > 0
+        try:
+            yield
+        finally:
+            self.copies, self.has_rows = copies, True
 
     def __call__(self, observe: Callable[[Floats | None], Summary]) -> Any:
         if self.position == len(self.learned):
+            if not self.has_rows:
+                raise Unlearned(None)
             summary = observe(self.copies)
             if not self.whole:
                 raise Unlearned(summary)

@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+from irls.arrays import Mask
 from irls.columns.frames import Frame
 from irls.columns.table import Table, read_table
 from irls.errors import IrlsError
@@ -35,7 +37,7 @@ class Plan:
     def read(self, data: Any) -> Table:
         """Copy the complete rows of the used columns from a frame, or one partition of it."""
         frame = data if isinstance(data, Frame) else Frame(data)
-        factors = [*self.factors.values(), self.response]
+        factors = [*self.factors.values(), self.response, *self.offsets]
         return read_used(frame, self.outside, self.columns, factors, self.inputs)
 
 
@@ -53,7 +55,24 @@ def read_used(
     bare = dict.fromkeys(factor.expression.column for factor in factors if factor.levels is None)
     stack = [name for name in bare if name is not None and name not in exact]
     computed = {name for f in factors for name in f.columns if name != f.expression.labelled}
-    return read_table(values, frame.index, stack, inputs.weight_columns, exact - computed)
+    lenient = [factor for factor in factors if factor.steps]
+    losses = None
+    if lenient:
+        needed = {name for f in factors if not f.steps for name in f.columns} | {*inputs.columns}
+        losses = partial(_losses, lenient, needed)
+    return read_table(values, frame.index, stack, inputs.weight_columns, exact - computed, losses)
+
+
+def _losses(
+    lenient: list[Factor], needed: set[str], table: Table, gaps: dict[str, Mask]
+) -> dict[str, Mask]:
+    """The rows where a `needed` column is missing, or the value of a `lenient` factor is."""
+    lost = {name: rows for name, rows in gaps.items() if name in needed}
+    for factor in lenient:
+        if (factor.steps and factor.steps.marks) or not gaps.keys().isdisjoint(factor.columns):
+            for name, rows in factor.gaps(table).items():
+                lost[name] = rows | lost.get(name, False)
+    return lost
 
 
 def make_plan(

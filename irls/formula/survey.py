@@ -49,6 +49,8 @@ class Sighting:
     def __add__(self, other: "Sighting") -> "Sighting":
         types = (Known(self.types) + Known(other.types)).value
         rowwise = self.rowwise and other.rowwise
+        if self.summary is None or other.summary is None:
+            return other if self.summary is None else self
         return Sighting(self.summary + other.summary, self.final, rowwise, None, types)
 
 
@@ -81,6 +83,8 @@ def learn_spec(
         for i, sighting in zip(waiting, survey.sightings, strict=True):
             if sighting.final:
                 seen[i] = sighting
+            elif sighting.summary is None:
+                raise factors[i].refusal("its transform has only missing values. Leave it out")
             else:
                 factors[i].learned.append(sighting.summary.finish())
 

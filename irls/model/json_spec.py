@@ -11,7 +11,7 @@ from irls.columns.types import ColumnType
 from irls.errors import IrlsError, listing
 from irls.formula.allowed import first_disallowed
 from irls.formula.expression import compile_expression
-from irls.formula.factor import Factor
+from irls.formula.factor import RULES, Factor
 from irls.formula.levels import Contrast, Levels
 from irls.formula.names import freeze
 from irls.formula.parse import MAX_COLUMNS
@@ -104,6 +104,7 @@ def _write_factor(factor: Factor) -> dict[str, Any]:
         "width": factor.width,
         "levels": None if factor.levels is None else _write_levels(factor.levels),
         "types": {name: _write_type(fitted) for name, fitted in factor.types.items()},
+        "rules": factor.rules,
     }
 
 
@@ -138,6 +139,7 @@ def _read_factor(field: Field, env: Mapping[str, Any]) -> Factor:
         field["width"].integer(0, MAX_COLUMNS),
         _read_levels(field["levels"]) if field["levels"] else None,
         {name: _read_type(fitted) for name, fitted in field["types"].members().items()},
+        field["rules"].integer(1, RULES) if "rules" in field.members() else 1,
     )
 
 

@@ -79,7 +79,8 @@ def _predict_frame(
     if spec.inputs.offset == "(offset)":
         repeated = offset if np.ndim(offset) else np.full(len(frame), offset)
         given["(offset)"] = frame.align("offset", repeated)
-    table = read_used(frame, given, spec.used_columns, spec.factors.values(), Inputs())
+    factors = [*spec.factors.values(), *spec.offsets]
+    table = read_used(frame, given, spec.used_columns, factors, Inputs(offset=spec.inputs.offset))
     values: Floats = np.empty(shape_of(names, 0))
     if table.n_rows:
         encoder = Encoder(spec, table)
@@ -143,7 +144,8 @@ def held_out(record: Record, data: Any) -> Batch:
             absent: dict[str, Any] = {option: None}
             inputs = replace(inputs, **absent)
     names = [*spec.response.factor.columns, *spec.used_columns, *inputs.weight_columns]
-    table = read_used(frame, {}, names, spec.factors.values(), inputs)
+    factors = [*spec.factors.values(), spec.response.factor, *spec.offsets]
+    table = read_used(frame, {}, names, factors, inputs)
     batch = make_batch(replace(spec, inputs=inputs), record.family, {}, table)
     if batch is None:
         raise IrlsError("The held-out data has no complete rows. Check its missing values.")

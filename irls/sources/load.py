@@ -51,8 +51,8 @@ def load_data(
     else:
         plan = plan_on_dask(formula, data, inputs, env)
         frames = OnDask.of(data, plan.columns)
-    tables: Partitions[Table] = frames.apply(plan.read)
     try:
+        tables: Partitions[Table] = frames.apply(plan.read)
         spec, census, values = learn_spec(
             plan, tables.reduce, in_memory, family.models_events, reading
         )
