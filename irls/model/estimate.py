@@ -9,6 +9,8 @@ from irls.fitting.limit import Limit
 from irls.fitting.rank import NullSpace
 from irls.matrix.basis import Basis
 from irls.matrix.design import Design
+from irls.model.saved_covariance import SavedCovariance
+from irls.threads import serial_blas
 
 _COLLINEARITY_TOLERANCE = 1e-9
 
@@ -22,10 +24,15 @@ class Estimate:
 
     basis: Basis
     gamma: Floats
-    covariance: Floats
+    spread: Floats | SavedCovariance
     aliased: Ints
     collinearity: NullSpace | None
     limit: Limit | None
+
+    @property
+    def covariance(self) -> Floats:
+        """Refused for a model that was saved without it."""
+        return self.spread.to_array() if isinstance(self.spread, SavedCovariance) else self.spread
 
     @property
     def separated(self) -> Ints:
@@ -49,25 +56,41 @@ class Estimate:
 
     def coefficients(self) -> Floats:
         """β, with NaN where aliased and the limit where separated."""
-        beta = self.basis.expand(self.gamma).copy()
-        beta[self.aliased] = np.nan
-        if self.limit is not None:
-            beta[self.limit.columns] = self.limit.values
+        if self.is_ordinary and self.basis.is_identity:
+            return self.gamma.copy()
+        with serial_blas:
+            beta = self.basis.expand(self.gamma).copy()
+            beta[self.aliased] = np.nan
+            if self.limit is not None:
+                beta[self.limit.columns] = self.limit.values
         return beta
 
     def coefficient_covariance(self) -> Floats:
-        covariance = self.basis.expand(self.basis.expand(self.covariance).T).copy()
+        with serial_blas:
+            covariance = self.basis.expand(self.basis.expand(self.covariance).T).copy()
         covariance[~self.finite] = covariance[:, ~self.finite] = np.nan
         return covariance
 
     def standard_errors(self) -> Floats:
+        if isinstance(self.spread, SavedCovariance):
+            return self.spread.errors.copy()
         if self.basis.is_identity:
             variances = self.covariance.diagonal()
         elif len(self.basis.replaced):
-            variances = self.coefficient_covariance().diagonal()
+            variances = self._variances_through_combinations()
         else:
             variances = np.where(self.finite, self.basis.expand(self.covariance.diagonal()), np.nan)
         return np.sqrt(np.where(variances < 0, np.nan, variances))
+
+    def _variances_through_combinations(self) -> Floats:
+        """The diagonal of TVT′, from only the replaced coordinates' rows of V."""
+        basis, plain = self.basis, self.covariance.diagonal().copy()
+        with serial_blas:
+            beside, plain[basis.replaced] = self.covariance[:, basis.replaced], 0
+            twice = 2 * beside
+            twice[basis.replaced] = beside[basis.replaced]
+            variances = basis.expand(plain) + (basis.expand(twice) * basis.combinations).sum(axis=1)
+        return np.where(self.finite, variances, np.nan)
 
     def eta(self, design: Design, offset: Floats | None) -> Floats:
         """The linear predictor of any rows: ±inf at the limit, NaN where it is not determined."""

@@ -11,23 +11,25 @@ from irls.fitting.limit import Limit
 from irls.fitting.rank import NullSpace
 from irls.matrix.basis import Basis
 from irls.model.estimate import Estimate
-from irls.model.json_fields import Field, write_numbers
+from irls.model.json_covariance import read_covariance, write_covariance
+from irls.model.json_fields import MOST_READABLE, Field, write_numbers, write_row
 
 _MAX_RAY_VALUES = 350
 _MAX_RAYS_PER_DIRECTION = 3
 
 
-def write_estimate(estimate: Estimate) -> dict[str, Any]:
+def write_estimate(estimate: Estimate, covariance: bool, model_based: bool) -> dict[str, Any]:
     """The `estimate` part of the document."""
     basis, collinearity = estimate.basis, estimate.collinearity
+    write = write_numbers if basis.combinations.size <= MOST_READABLE else write_row
     return {
         "columns": basis.columns.tolist(),
         "replaced": [
-            {"coordinate": int(coordinate), "combination": write_numbers(combination)}
+            {"coordinate": int(coordinate), "combination": write(combination)}
             for coordinate, combination in zip(basis.replaced, basis.combinations.T, strict=True)
         ],
         "coefficients": write_numbers(estimate.gamma),
-        "covariance": write_numbers(estimate.covariance),
+        **write_covariance(estimate, covariance, model_based),
         "aliased": estimate.aliased.tolist(),
         "collinearities": collinearity and write_numbers(collinearity.directions.T),
         "limit": estimate.limit and _write_limit(estimate.limit),
@@ -52,7 +54,7 @@ def read_estimate(field: Field, n_columns: int) -> Estimate:
     estimate = Estimate(
         Basis(n_columns, columns, coordinates, combinations),
         field["coefficients"].numbers(size),
-        field["covariance"].numbers(size, size),
+        read_covariance(field, size, n_columns),
         aliased,
         collinearity,
         _read_limit(field["limit"], n_columns) if field["limit"] else None,
@@ -67,7 +69,9 @@ def read_estimate(field: Field, n_columns: int) -> Estimate:
 def _write_limit(limit: Limit) -> dict[str, Any]:
     size = len(limit.direction)
     most = max(_MAX_RAY_VALUES // size, _MAX_RAYS_PER_DIRECTION * size)
-    rays = cones.extreme_rays(limit.normals, limit.direction, most)
+    rays = limit.normals
+    if len(rays) > size:  # otherwise each is needed to span the directions
+        rays = cones.extreme_rays(rays, limit.direction, most)
     if len(rays) > most:
         raise IrlsError(
             f"Cannot save the model: its limit under separation is shaped by over {most:,} of the "
@@ -94,5 +98,5 @@ def _read_limit(field: Field, n_columns: int) -> Limit:
 
 def _read_directions(field: Field, n_columns: int) -> Floats:
     directions = field.numbers(None, n_columns)
-    field.require(len(directions), "one direction or more")
+    field.require(0 < len(directions) <= n_columns, f"from 1 to {n_columns} directions")
     return np.ascontiguousarray(directions.T)

@@ -1,5 +1,6 @@
 """The fields of a saved file: numbers written as strict JSON, and checked on the way back."""
 
+import base64
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from irls.errors import IrlsError, listing
 T = TypeVar("T")
 
 NOT_FINITE = ("nan", "inf", "-inf")
+MOST_READABLE = 40_000  # values in a matrix; a larger one has binary rows
 _KINDS = {dict: "an object", list: "a list", str: "text", bool: "true or false", int: "an integer"}
 
 
@@ -23,9 +25,27 @@ class Malformed(IrlsError):
 def write_numbers(values: Any) -> Any:
     """A number or an array of them. JSON has no NaN or infinity, so those are written as text."""
     array = np.asarray(values)
+    if array.ndim == 2 and array.size > MOST_READABLE:
+        return [write_row(row) for row in array]
     if not (finite := np.isfinite(array)).all():
         array = np.where(finite, array.astype(object), array.astype(str).astype(object))
     return array.tolist()
+
+
+def write_row(row: Floats) -> Any:
+    """A row of a large matrix. It stays an array until `as_base64` reaches it in the file."""
+    if np.count_nonzero(row) > len(row) / 4:
+        return row
+    positions = np.flatnonzero(row)
+    return write_sparse_row(positions, row[positions])
+
+
+def write_sparse_row(positions: Ints, values: Floats) -> dict[str, Any]:
+    return {"positions": positions.tolist(), "values": values}
+
+
+def as_base64(row: Floats) -> str:
+    return base64.b64encode(row.astype("<f8").tobytes()).decode()
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +115,48 @@ class Field:
         sizes = " by ".join("n" if size is None else str(size) for size in shape)
         kind = "finite number" if finite else "number"
         expectation = f"{sizes} {kind}s" if shape else f"a {kind}"
+        is_matrix = len(shape) == 2 and type(self.value) is list
+        if is_matrix and shape[1] and any(type(row) in (str, dict) for row in self.value):
+            values = self._binary_rows(shape[0], shape[1])
+        elif len(shape) == 1 and shape[0] and type(self.value) in (str, dict):
+            values = self._binary_row(shape[0])
+        else:
+            values = self._listed(shape, expectation)
+        self.require(not finite or np.isfinite(values).all(), expectation)
+        return values
+
+    def sparse_row(self, length: int) -> tuple[Ints, Floats]:
+        """The positions and the values of a row's entries that are not zero."""
+        positions = self["positions"].indexes(length)
+        return positions, self["values"]._from_base64(len(positions))
+
+    def _binary_rows(self, count: int | None, length: int) -> Floats:
+        rows = self.entries(count)
+        # A sparse row is short in the file, but takes its full length in memory.
+        most = max(3 * length, MOST_READABLE // length)
+        self.require(count or len(rows) <= most, f"at most {most:,} rows")
+        matrix = np.zeros((len(rows), length))
+        for place, row in enumerate(rows):
+            matrix[place] = row._binary_row(length)
+        return matrix
+
+    def _binary_row(self, length: int) -> Floats:
+        if type(self.value) is str:
+            return self._from_base64(length)
+        row, (positions, values) = np.zeros(length), self.sparse_row(length)
+        row[positions] = values
+        return row
+
+    def _from_base64(self, length: int) -> Floats:
+        text = self.text()
+        try:
+            content = base64.b64decode(text, validate=True)
+        except ValueError:
+            content = None
+        self.require(content is not None and len(content) == 8 * length, f"{length} binary numbers")
+        return np.frombuffer(content or b"", "<f8")
+
+    def _listed(self, shape: tuple[int | None, ...], expectation: str) -> Floats:
         array = np.array(self.value, dtype=object)
         if array.shape == (0,) and len(shape) == 2:
             array = array.reshape(0, shape[1] or 0)
@@ -103,6 +165,4 @@ class Field:
         self.require(
             all(type(v) in (float, int) or v in NOT_FINITE for v in array.flat), expectation
         )
-        values = array.astype(np.float64)
-        self.require(not finite or np.isfinite(values).all(), expectation)
-        return values
+        return array.astype(np.float64)

@@ -28,10 +28,10 @@ FORMAT, VERSION = "irls model", 2
 
 # The steps of the trace that are kept, so that a slow fit's file is no larger than a quick one's.
 _KEPT_COSTS, _KEPT_COEFFICIENTS = 100, 20
-_MOST_ITERATIONS = 100_000
+_MOST_ITERATIONS, _MOST_TRACE_VALUES = 100_000, 20_000_000
 
 
-def write_record(record: Record) -> dict[str, Any]:
+def write_record(record: Record, covariance: bool) -> dict[str, Any]:
     """The document, but for its `from_rows` part."""
     family, method, census, trace = record.family, record.method, record.census, record.trace
     return {
@@ -55,7 +55,7 @@ def write_record(record: Record) -> dict[str, Any]:
             "zero_weight": int(census.weightless),
             "missing": {name: int(count) for name, count in census.missing.items()},
         },
-        "estimate": write_estimate(record.estimate),
+        "estimate": write_estimate(record.estimate, covariance, not method.is_robust),
         "statistics": _write_statistics(record.statistics),
         "trace": {
             "iterations": len(trace.costs) - 1,
@@ -170,7 +170,9 @@ def _abridged(steps: Floats, most: int) -> Any:
 
 
 def _read_trace(field: Field, n_columns: int) -> Trace:
-    count = field["iterations"].integer(0, _MOST_ITERATIONS) + 1
+    count = (
+        field["iterations"].integer(0, min(_MOST_ITERATIONS, _MOST_TRACE_VALUES // n_columns)) + 1
+    )
 
     def restored(part: Field, *shape: int) -> Floats:
         kept = part.numbers(None, *shape, finite=False)

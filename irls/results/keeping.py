@@ -8,13 +8,16 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
+import numpy as np
+
 from irls.errors import IrlsError, warn
 from irls.formula.names import check_env
-from irls.model.json_fields import Malformed
+from irls.model.json_fields import Malformed, as_base64
 from irls.model.json_record import read_document, write_keepsakes, write_record
 from irls.model.record import Keepsakes
 from irls.results.comparing import fingerprint
 from irls.results.diagnostics import Diagnostics
+from irls.work import working
 
 if TYPE_CHECKING:
     from irls.results.result import Result
@@ -23,7 +26,7 @@ T = TypeVar("T")
 
 
 class Keeping(Diagnostics):
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], *, covariance: bool = True) -> None:
         """Write the model, without its rows, as a JSON file that `irls.load` reads.
 
         The file is replaced in one step, so a failure leaves any earlier one whole. The
@@ -33,6 +36,9 @@ class Keeping(Diagnostics):
         Parameters
         ----------
         path : str or path
+        covariance : bool
+            With False, the standard errors are kept and the rest of the covariance is not. The
+            loaded model predicts and prints, and refuses `predict_interval` and joint tests.
 
         Raises
         ------
@@ -45,13 +51,15 @@ class Keeping(Diagnostics):
         >>> irls.load("admissions.json").params.equals(fit.params)
         True
         """
+        if not isinstance(covariance, bool | np.bool_):
+            raise IrlsError(f"covariance={covariance!r} must be True or False.")
         target = _as_path(path).resolve()
         if not target.parent.is_dir() or (target.exists() and not target.is_file()):
             raise IrlsError(f"Cannot save to {target}. Give a file's name in a folder that exists.")
         with self._working("Saving"):
-            document = write_record(self._record)
+            document = write_record(self._record, covariance)
         document["from_rows"] = write_keepsakes(self._keepsakes or self._gather_keepsakes())
-        _write_atomically(target, json.dumps(document, allow_nan=False, separators=(",", ":")))
+        _write_atomically(target, document)
 
     def _gather_keepsakes(self) -> Keepsakes:
         if not self._record.method.firth:
@@ -78,14 +86,15 @@ def _as_path(path: Any) -> Path:
     return Path(path).expanduser()
 
 
-def _write_atomically(path: Path, text: str) -> None:
+def _write_atomically(path: Path, document: dict[str, Any]) -> None:
     # Not tempfile, whose files only their owner can read.
     draft = path.with_name(f".irls-{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("x", encoding="ascii") as file:
             if path.exists():
                 shutil.copymode(path, draft)
-            file.write(text + "\n")
+            json.dump(document, file, allow_nan=False, separators=(",", ":"), default=as_base64)
+            file.write("\n")
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
@@ -125,9 +134,10 @@ def load(path: str | os.PathLike[str], env: Mapping[str, Any] | None = None) -> 
     from irls.results.result import Result  # which is built on this module
 
     check_env(env)
-    content = _as_path(path).read_bytes()
+    source = _as_path(path)
     try:
-        record, keepsakes = read_document(_parse(content), env or {})
+        with working("Loading", False):
+            record, keepsakes = read_document(_parse(source), env or {})
     except (Malformed, OverflowError, RecursionError) as error:
         raise IrlsError(
             f"Cannot load {path}: it is damaged: {error}. Save the model again."
@@ -137,12 +147,12 @@ def load(path: str | os.PathLike[str], env: Mapping[str, Any] | None = None) -> 
     return Result(record, keepsakes=keepsakes)
 
 
-def _parse(content: bytes) -> Any:
+def _parse(path: Path) -> Any:
     def refuse(token: str) -> NoReturn:
         raise ValueError(f"{token} is not JSON")
 
     try:
-        return json.loads(content, parse_constant=refuse)
+        return json.loads(path.read_bytes(), parse_constant=refuse)
     except ValueError as error:
         raise IrlsError(
             f"it is truncated, or is not JSON ({error}). Copy or save the model again"
