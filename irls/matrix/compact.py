@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 from scipy.linalg import lapack
 
-from irls.arrays import Floats, chunks
+from irls.arrays import Floats, Ints, chunks
 from irls.errors import IrlsError
 
 _MOST_RANK = 800
@@ -25,15 +25,19 @@ class LowRank:
     """diag(`diagonal`) + F′·diag(`weights`)·F, where F is `factors`.
 
     One large factor gives this form: its levels covary only through the few other columns.
+    Those may be nearly collinear, which magnifies any error, so their `rows` are kept `exact`.
     """
 
     diagonal: Floats
     weights: Floats
     factors: Floats
+    exact: Ints
+    rows: Floats
 
     def to_array(self) -> Floats:
         matrix = (self.factors.T * self.weights) @ self.factors
         matrix[np.diag_indices(len(matrix))] += self.diagonal
+        matrix[:, self.exact], matrix[self.exact] = self.rows.T, self.rows
         return matrix
 
 
@@ -145,7 +149,10 @@ def _low_rank(correlations: _Correlations) -> LowRank | None:
     found = (axes * weights) @ (axes.T @ probes) + diagonal[:, None] * probes
     if not _is_negligible(found - correlations @ probes):
         return None
-    return LowRank(diagonal * scale**2, weights, axes.T * scale)
+    leverages = (axes**2).sum(axis=1)  # highest for the columns outside the factor
+    exact = np.sort(np.argsort(-leverages)[: len(weights)])
+    rows = correlations.covariance[exact]
+    return LowRank(diagonal * scale**2, weights, axes.T * scale, exact, rows)
 
 
 def _sparse_inverse(correlations: _Correlations) -> SparseInverse | None:

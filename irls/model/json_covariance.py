@@ -44,6 +44,8 @@ def _write_form(form: Compact) -> dict[str, Any]:
             "diagonal": write_numbers(form.diagonal),
             "weights": write_numbers(form.weights),
             "factors": write_numbers(form.factors),
+            "exact": form.exact.tolist(),
+            "rows": write_numbers(form.rows),
         }
     rows = (
         np.split(part, form.lower.indptr[1:-1]) for part in (form.lower.indices, form.lower.data)
@@ -63,7 +65,8 @@ def _read_form(field: Field, size: int) -> Compact:
         weights = field["weights"].numbers(None)
         field["weights"].require(len(weights) <= size, f"at most {size} numbers")
         factors = field["factors"].numbers(len(weights), size)
-        return LowRank(field["diagonal"].numbers(size), weights, factors)
+        diagonal, exact = field["diagonal"].numbers(size), field["exact"].indexes(size)
+        return LowRank(diagonal, weights, factors, exact, field["rows"].numbers(len(exact), size))
     rows = enumerate(field["rows"].entries(size), 1)
     if kind == "triangle":
         return Triangle([row.numbers(length) for length, row in rows])
