@@ -70,14 +70,31 @@ def in_new_process(code, folder):
 # The same model comes back
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_version_1_files_still_give_their_figures(name):
-    loaded = irls.load(FOLDER / f"{name}.json", CODE)
-    expected = json.loads((FOLDER / f"{name}.expected").read_text())
+def assert_gives_its_figures(file):
+    loaded, name = irls.load(file, CODE), file.stem
+    expected = json.loads(file.with_suffix(".expected").read_text())
     assert loaded.params.index.tolist() == expected["columns"]
     # Another machine's BLAS rounds differently, and year³ magnifies that.
     rtol = 1e-6 if name == "ill_conditioned" else 1e-10
-    assert_same_figures(figures(loaded, new_rows()), expected, rtol)
+    is_large = name in generate.LARGE
+    found = generate.large_figures(loaded, name) if is_large else figures(loaded, new_rows())
+    assert_same_figures(found, expected, rtol)
+
+
+@pytest.mark.parametrize(
+    "name", sorted(f"{file.parent.name}/{file.stem}" for file in generate.ROOT.glob("*/*.json"))
+)
+def test_kept_files_still_give_their_figures(name):
+    assert_gives_its_figures(generate.ROOT / f"{name}.json")
+
+
+def test_the_generator_writes_each_form_of_a_large_covariance(tmp_path, monkeypatch):
+    monkeypatch.setattr(generate, "MODELS", {})
+    generate.write(tmp_path)
+    for name in generate.LARGE:
+        assert_gives_its_figures(file := tmp_path / f"{name}.json")
+        form = json.loads(file.read_text())["estimate"]["covariance"]
+        assert (form["kind"] if form else "no_covariance") == name
 
 
 def test_version_1_files_cover_every_family():

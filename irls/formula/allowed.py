@@ -11,6 +11,7 @@ import pandas as pd
 
 from irls.formula.expression import Expression, Role
 from irls.formula.names import CONTRASTS, PROVIDED, thaw
+from irls.formula.rehearsal import first_too_costly
 from irls.formula.syntax import AGGREGATES, ARITHMETIC
 
 # Saved files rely on these lists, so they may grow but never shrink. Nothing in them may touch
@@ -52,7 +53,10 @@ def first_disallowed(
         is_column = name in columns and role is not Role.FUNCTION
         if not (is_column or name in variables or name in PROVIDED or name in _BUILTINS):
             return name or "Q('')"
-    return _first_disallowed_access(nodes, expression.code, columns, variables)
+    if (piece := _first_disallowed_access(nodes, expression.code, columns, variables)) is not None:
+        return piece
+    piece = first_too_costly(expression, columns, variables)
+    return piece and f"too much time or memory in {piece}"
 
 
 def _first_disallowed_access(

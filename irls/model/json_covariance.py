@@ -1,5 +1,6 @@
 """The covariance in a saved file: whole if it is small, else in a compact form, or left out."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -37,15 +38,15 @@ def read_covariance(estimate: Field, size: int, n_columns: int) -> Floats | Save
 
 def _write_form(form: Compact) -> dict[str, Any]:
     if isinstance(form, Triangle):
-        return {"kind": "triangle", "rows": [write_row(row) for row in form.rows]}
+        return {"kind": "triangle", "rows": _write_rows(form.rows)}
     if isinstance(form, LowRank):
         return {
             "kind": "low_rank",
             "diagonal": write_numbers(form.diagonal),
             "weights": write_numbers(form.weights),
-            "factors": write_numbers(form.factors),
+            "factors": _write_rows(form.factors),
             "exact": form.exact.tolist(),
-            "rows": write_numbers(form.rows),
+            "rows": _write_rows(form.rows),
         }
     rows = (
         np.split(part, form.lower.indptr[1:-1]) for part in (form.lower.indices, form.lower.data)
@@ -53,9 +54,13 @@ def _write_form(form: Compact) -> dict[str, Any]:
     return {
         "kind": "sparse_inverse",
         "rows": [write_sparse_row(*row) for row in zip(*rows, strict=True)],
-        "axes": write_numbers(form.axes),
-        "images": write_numbers(form.images),
+        "axes": _write_rows(form.axes),
+        "images": _write_rows(form.images),
     }
+
+
+def _write_rows(rows: Iterable[Floats]) -> list[Any]:
+    return [write_row(row) for row in rows]
 
 
 def _read_form(field: Field, size: int) -> Compact:

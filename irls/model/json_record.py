@@ -18,6 +18,7 @@ from irls.families import FAMILIES, find_family
 from irls.families.counts import NegativeBinomial
 from irls.families.family import Family
 from irls.formula.census import Census
+from irls.formula.rehearsal import LoadedFactor
 from irls.formula.spec import Spec
 from irls.model.json_estimate import read_estimate, write_estimate
 from irls.model.json_fields import Field, write_numbers
@@ -84,7 +85,7 @@ def read_document(document: Any, env: Mapping[str, Any]) -> tuple[Record, Keepsa
             f"it is in version {version} of the format, which is newer than this release of irls "
             f"reads (version {VERSION}). Upgrade irls"
         )
-    spec = read_spec(root["formula"], env)
+    spec = _rehearsed(read_spec(root["formula"], env))
     n_columns, rows = len(spec.column_names), root["rows"]
     record = Record(
         spec,
@@ -101,6 +102,15 @@ def read_document(document: Any, env: Mapping[str, Any]) -> tuple[Record, Keepsa
         _read_trace(root["trace"], n_columns),
     )
     return record, _read_keepsakes(root["from_rows"], n_columns)
+
+
+def _rehearsed(spec: Spec) -> Spec:
+    return replace(
+        spec,
+        response=replace(spec.response, factor=LoadedFactor.of(spec.response.factor)),
+        factors={code: LoadedFactor.of(factor) for code, factor in spec.factors.items()},
+        offsets=tuple(map(LoadedFactor.of, spec.offsets)),
+    )
 
 
 def _read_family(field: Field) -> Family:
