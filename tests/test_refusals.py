@@ -72,7 +72,7 @@ def test_names_that_need_quoting(data, name):
         (pd.to_timedelta([1, 2, 3], unit="D"), ["dt.days"]),
         *((["a", "b", mark], [repr(mark), "na_values"]) for mark in (".", "?", " N/A", "—", "*")),
         (["New York", "new  york", "Rome"], ["'New York'", "'new  york'"]),
-        (["café", "cafe\u0301", "tea"], ["differ only", "\\u0301"]),
+        (["a b", "a\u00a0b", "tea"], ["differ only"]),
         ([1, "1", "x"], ["differ only"]),
     ],
 )

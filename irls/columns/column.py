@@ -10,32 +10,42 @@ import pandas as pd
 from irls.arrays import Array, Ints, Mask, Selection, code_type
 from irls.errors import IrlsError
 
+EXACT_IN_FLOAT = 2**53
+
 
 @dataclass(slots=True)
 class Labels:
     """Text or categories as codes into `levels`, with −1 for missing.
 
     `declared` is true if the levels came in an order of their own, and `ordered` if pandas
-    may compare them.
+    may compare them. `typed` has the spellings that were trimmed, for messages to quote.
     """
 
     codes: Ints
     levels: list[Any]
     declared: bool = False
     ordered: bool = False
+    typed: tuple[str, ...] = ()
     ndim: ClassVar[int] = 1
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, rows: Selection) -> "Labels":
-        return Labels(self.codes[rows], self.levels, self.declared, self.ordered)
+        return Labels(self.codes[rows], self.levels, self.declared, self.ordered, self.typed)
 
     def ordered_by(self, keys: Any) -> "Labels":
         """The same labels as categories, declared in the order of each level's key."""
         order = np.argsort(keys, kind="stable")
         codes = np.append(np.argsort(order), -1).astype(self.codes.dtype).take(self.codes)
-        return Labels(codes, [self.levels[i] for i in order], declared=True)
+        return Labels(codes, [self.levels[i] for i in order], True, typed=self.typed)
+
+    def renamed(self, names: list[Any]) -> "Labels":
+        """The labels with a new name for each level. Equal names merge, and None is missing."""
+        levels = list(dict.fromkeys(name for name in names if name is not None))
+        positions = {level: position for position, level in enumerate(levels)}
+        recode = np.array([*(positions.get(name, -1) for name in names), -1], self.codes.dtype)
+        return Labels(recode[self.codes], levels, self.declared, self.ordered)
 
     def levels_in(self, rows: Mask) -> list[Any]:
         """The levels that these rows have."""
@@ -43,7 +53,8 @@ class Labels:
 
 
 Column: TypeAlias = "Array | Labels | pd.Series[Any] | pd.DataFrame"
-"""Numbers and booleans are arrays. Times and the like stay pandas objects."""
+"""Numbers and booleans are arrays, of Python's integers if 64 bits are too few. Times and the like
+stay pandas objects."""
 
 
 Level: TypeAlias = str | int | float | bool
@@ -58,6 +69,13 @@ def plain_level(level: Any) -> Level:
 
 def has_text(levels: Iterable[Any]) -> bool:
     return any(isinstance(level, str) for level in levels)
+
+
+def is_long(values: Array) -> bool:
+    """Whether an array holds whole numbers that floats would round."""
+    if values.dtype.kind not in "iu":
+        return values.dtype.kind == "O"
+    return max(int(values.max(initial=0)), -int(values.min(initial=0))) >= EXACT_IN_FLOAT
 
 
 def take(column: Column, rows: Selection) -> Column:
@@ -83,7 +101,9 @@ def with_gaps(column: Column, gaps: Mask) -> Column:
         return column
     if column.dtype == bool:
         return Labels(np.where(gaps, -1, column).astype(np.int8), [False, True])
-    return np.where(gaps, np.nan, column)
+    if column.dtype.kind == "f":
+        return np.where(gaps, column.dtype.type(np.nan), column)
+    return np.where(gaps, np.nan, column.astype(object) if is_long(column) else column)
 
 
 def as_labels(column: Column) -> Labels:
@@ -98,9 +118,13 @@ def as_labels(column: Column) -> Labels:
 
 
 def as_numbers(column: Column) -> Column:
-    """Labels that are all numbers as those numbers, and any other column as it is."""
+    """Numbers of at most 64 bits as an array, and longer ones as labels. The rest is as it is."""
+    if isinstance(column, np.ndarray) and column.dtype == object:
+        column = as_labels(column)
     if isinstance(column, Labels) and all(isinstance(v, int | float) for v in column.levels):
-        return np.array(column.levels).take(column.codes)
+        numbers = np.array(column.levels)
+        if numbers.dtype != object and numbers.tolist() == column.levels:
+            return numbers.take(column.codes)
     return column
 
 
@@ -121,7 +145,7 @@ def labels_of_arrow(chunks: Any) -> Labels:
     """The labels of a chunked Arrow array of dictionary type."""
     encoded = chunks.combine_chunks()
     levels, codes = encoded.dictionary.to_pylist(), encoded.indices
-    codes = codes.cast("int32").fill_null(-1) if codes.null_count else codes
+    codes = codes.cast("int64").fill_null(-1) if codes.null_count else codes
     return Labels(codes.to_numpy().astype(code_type(len(levels))), levels)
 
 

@@ -1,14 +1,16 @@
 """One face for pandas and Polars frames, Arrow tables and dicts of columns."""
 
 import difflib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from irls.arrays import code_type
-from irls.columns.column import Labels, labels_by_key
+from irls.columns.column import EXACT_IN_FLOAT, Labels, labels_by_key
+from irls.columns.spaces import trim
 from irls.errors import IrlsError, counted, listing
 
 
@@ -18,7 +20,10 @@ def library_of(data: Any) -> str:
 
 
 class Frame:
-    """A table of the user's. A column is converted only when it is asked for."""
+    """A table of the user's. A column is converted only when it is asked for.
+
+    A name finds the column that has it, or else the only one that looks the same.
+    """
 
     index: "pd.Index[Any]"
 
@@ -37,7 +42,7 @@ class Frame:
             self._get = lambda key: _from_polars(data.get_column(key))
         elif library_of(data) == "pyarrow" and hasattr(data, "column_names"):
             keys, self.index = data.column_names, pd.RangeIndex(len(data))
-            self._get = lambda key: pd.Series(pd.arrays.ArrowExtensionArray(data.column(key)))
+            self._get = lambda key: _from_arrow(data.column(key))
         else:
             raise IrlsError(
                 f"The data is a {type(data).__name__}. Pass a pandas, Polars or Dask data frame "
@@ -50,11 +55,31 @@ class Frame:
         return len(self.index)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._keys
+        return self.find(name) is not None
 
-    def __getitem__(self, name: str) -> Any:
-        if name not in self._keys:
-            raise IrlsError(self.describe_unknown(name))
+    def find(self, name: object) -> str | None:
+        """The data's own spelling of a column's name."""
+        if name in self._keys:
+            return str(name)
+        alike = self._alike.get(trim(name), [])
+        return alike[0] if len(alike) == 1 else None
+
+    @cached_property
+    def _alike(self) -> dict[str, list[str]]:
+        alike: dict[str, list[str]] = {}
+        for name in self._keys:
+            alike.setdefault(trim(name), []).append(name)
+        return alike
+
+    def others(self, used: Iterable[str]) -> tuple[str, ...]:
+        """The names of the other columns, trimmed where that still finds them."""
+        taken = {self.find(name) for name in used}
+        names = (name for name in self.names if name not in taken)
+        return tuple(trim(name) if self.find(trim(name)) == name else name for name in names)
+
+    def __getitem__(self, asked: str) -> Any:
+        if (name := self.find(asked)) is None:
+            raise IrlsError(self.describe_unknown(asked))
         if len(self._keys) < len(self.names) and self.names.count(name) > 1:
             raise IrlsError(f"The data has several columns named {name!r}. Rename or drop some.")
         return self._get(self._keys[name])
@@ -72,11 +97,12 @@ class Frame:
             )
         if library_of(values) == "polars":
             values = _from_polars(values)
+        elif library_of(values) == "pyarrow" and hasattr(values, "type"):
+            values = _from_arrow(values)
         elif isinstance(values, pd.api.extensions.ExtensionArray | pd.Index):
             values = pd.Series(values)
         elif not isinstance(values, np.ndarray | Labels):
-            array = np.asarray(values)  # as objects if it has text, so that NaN stays NaN
-            values = np.asarray(values, dtype=object) if array.dtype.kind in "US" else array
+            values = _from_list(values)
         if values.ndim not in (1, 2) or len(values) != len(self):
             found = counted(len(values) if values.ndim else 1, "value")
             raise IrlsError(
@@ -88,6 +114,8 @@ class Frame:
     def describe_unknown(self, name: str) -> str:
         """Say that there is no such column, and what the user may have meant or misread."""
         message = f"There is no column {name!r}."
+        if alike := self._alike.get(trim(name)):
+            return f"{message} Several look like it: {listing(alike, show=ascii)}. Rename them."
         folded = {known.strip().casefold(): known for known in self.names}
         for nearest in difflib.get_close_matches(name.strip().casefold(), folded, n=1):
             known = folded[nearest]
@@ -101,6 +129,15 @@ class Frame:
         elif 2 * unnamed >= len(self.names) > 0 or len(self.names) == 1:
             message += " If the file has a title above its header, read it with skiprows=."
         return message
+
+
+def as_table(data: Any, needed: Collection[str]) -> Any:
+    """A Series that is named after a needed column is that column. Any other is one row."""
+    name = getattr(data, "name", None) if hasattr(type(data), "to_frame") else None
+    if name is None or trim(str(name)) not in map(trim, needed):
+        return data
+    is_row = isinstance(data, pd.Series) and data.index.dtype.kind == "O"
+    return data if is_row and {*needed} <= {*data.index} else data.to_frame()
 
 
 def _is_scalar(value: Any) -> bool:
@@ -125,6 +162,19 @@ def _from_pandas(data: pd.DataFrame, key: Any, position: int) -> Any:
     return array if type(array) is np.ndarray else data[key]
 
 
+def _from_list(values: Any) -> Any:
+    """As objects where NumPy would make text of NaN, or floats of long whole numbers."""
+    array = np.asarray(values)
+    is_rounded = (
+        array.dtype.kind == "f" and array.ndim == 1 and (abs(array) >= EXACT_IN_FLOAT).any()
+    )
+    return np.asarray(values, dtype=object) if is_rounded or array.dtype.kind in "US" else array
+
+
+def _from_arrow(array: Any) -> Any:
+    return pd.Series(pd.arrays.ArrowExtensionArray(array))
+
+
 def _from_polars(series: Any) -> Any:
     import polars as pl
 
@@ -136,6 +186,8 @@ def _from_polars(series: Any) -> Any:
     if dtype in (pl.String, pl.Categorical):
         labels = labels_by_key(series.hash().to_numpy(), lambda rows: series[rows].to_numpy())
         return labels if dtype == pl.String else labels.ordered_by(labels.levels)
+    if dtype.is_integer() and str(dtype).endswith("128"):
+        return np.array(series.to_list(), object)
     if dtype.is_integer() and series.null_count():
         values, missing = series.fill_null(0).to_numpy(), series.is_null().to_numpy()
         return pd.Series(pd.arrays.IntegerArray(values, missing))

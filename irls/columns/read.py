@@ -7,24 +7,35 @@ import numpy as np
 import pandas as pd
 
 from irls.arrays import Array, Mask
-from irls.columns.column import Column, Labels, factorize, labels_of_arrow
+from irls.columns.column import EXACT_IN_FLOAT, Column, Labels, factorize, labels_of_arrow
+from irls.columns.spaces import is_spaced, trimmed, without_missing_marks
 from irls.errors import IrlsError
 
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal"}
+_TRUTHS = {"True": True, "TRUE": True, "true": True, "False": False, "FALSE": False, "false": False}
 
 
-def read_column(name: str, values: Any, keep_text: bool = False) -> tuple[Column, Mask | None]:
+def read_column(
+    name: str, values: Any, keep_text: bool = False, trim: bool = False
+) -> tuple[Column, Mask | None]:
     """A column, which may share memory with `values`, and where it is missing, if anywhere.
 
-    With `keep_text`, its text is never taken for numbers.
+    With `keep_text`, its text is never taken for numbers. With `trim`, it loses its outer spaces.
     """
     if isinstance(values, Labels):
-        return _without_blanks(values) if values.declared else _by_content(values, keep_text)
+        if values.declared:
+            return _categories(values, trim)
+        return _by_content(values, keep_text, trim, from_polars=True)
     dtype = getattr(values, "dtype", None)
     if dtype is None:  # a caller's data frame, used as `frame.x`
         return values, None
+    if isinstance(values, np.ma.MaskedArray):
+        is_numbers = dtype.kind == "f" or values.ndim > 1
+        # Other values become objects, with None where they are masked.
+        values = (values * 1.0).filled(np.nan) if is_numbers else np.array(values.tolist(), object)
+        return read_column(name, values, keep_text, trim)
     if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
-        array = values if type(values) is np.ndarray else _unwrap(values)
+        array = np.asarray(values.values if isinstance(values, pd.Series) else values)
         array = array if dtype.isnative else array.astype(array.dtype.newbyteorder("="))
         return array, _where_nan(array) if array.dtype.kind == "f" else None
     if values.ndim != 1:
@@ -37,23 +48,20 @@ def read_column(name: str, values: Any, keep_text: bool = False) -> tuple[Column
     if dtype.kind == "c":
         raise IrlsError(f"{name!r} holds complex numbers. Use their real part or their modulus.")
     if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
-        labels = labels_of_arrow(values.array.__arrow_array__())
-        labels.declared, labels.ordered = True, dtype.pyarrow_dtype.ordered
-        return _without_blanks(labels)
+        return _categories(_dictionary(values.array.__arrow_array__()), trim)
     if isinstance(dtype, pd.CategoricalDtype):
         categories = pd.Categorical(values)
         levels = categories.categories.tolist()
-        return _without_blanks(Labels(categories.codes, levels, True, bool(dtype.ordered)))
+        return _categories(Labels(categories.codes, levels, True, bool(dtype.ordered)), trim)
     if dtype.kind in "fiub":  # nullable, Arrow or sparse
-        plain = {"f": np.float64, "i": np.int64, "u": np.uint64, "b": np.bool_}[dtype.kind]
-        series = pd.Series(values)
+        series, plain = pd.Series(values), getattr(dtype, "numpy_dtype", None) or dtype.subtype
         array = series.to_numpy(plain, na_value={"f": np.nan, "b": False}.get(dtype.kind, 0))
-        return array, _where_nan(array) if plain is np.float64 else _if_any(series.isna())
+        return array, _where_nan(array) if dtype.kind == "f" else _if_any(series.isna())
     if dtype.kind in "mM" or isinstance(dtype, pd.PeriodDtype):
+        if isinstance(dtype, pd.ArrowDtype):
+            values = values.array.__arrow_array__().to_pandas(date_as_object=False)
         series = pd.Series(values).reset_index(drop=True)
         return series, _if_any(series.isna())
-    if isinstance(values, np.ma.MaskedArray):
-        values = np.array(values.tolist(), object)  # with None where it is masked
     try:
         labels = factorize(values.array if isinstance(values, pd.Series) else values)
     except (TypeError, NotImplementedError) as error:
@@ -61,29 +69,45 @@ def read_column(name: str, values: Any, keep_text: bool = False) -> tuple[Column
             f"{name!r} holds lists or other values that are neither numbers nor labels. "
             "Give it one value a row."
         ) from error
-    return _by_content(labels, keep_text)
+    return _by_content(labels, keep_text, trim)
 
 
-def _unwrap(values: Any) -> Array:
-    if isinstance(values, np.ma.MaskedArray):
-        return np.asarray(np.ma.filled(values.astype(np.float64), np.nan))
-    return np.asarray(values.values if isinstance(values, pd.Series) else values)
+def _dictionary(chunks: Any) -> Labels:
+    """Unless it is ordered, an Arrow dictionary lists its values as they happened to come."""
+    labels = labels_of_arrow(chunks)
+    labels = labels.renamed(labels.levels)  # it may hold a value twice, or a null
+    if chunks.type.ordered:
+        return Labels(labels.codes, labels.levels, declared=True, ordered=True)
+    return labels.ordered_by(labels.levels)
 
 
-def _by_content(given: Labels, keep_text: bool) -> tuple[Column, Mask | None]:
+def _categories(labels: Labels, trim: bool) -> tuple[Labels, Mask | None]:
+    labels = _without_blanks(labels)
+    if trim:
+        labels = trimmed(without_missing_marks(labels) if is_spaced(labels) else labels)
+    return labels, labels.codes < 0 if labels.codes.min(initial=0) < 0 else None
+
+
+def _by_content(
+    given: Labels, keep_text: bool, trim: bool, from_polars: bool = False
+) -> tuple[Column, Mask | None]:
     """Text, or Python objects that may turn out to be numbers, booleans or times."""
-    labels, missing = _without_blanks(given)
-    if missing is not None and any(str(v).isspace() for v in given.levels):
-        # A cell with only spaces makes a file reader take a column of numbers for text.
+    labels, missing = _categories(given, trim)
+    spaced = trim and is_spaced(_without_blanks(given))
+    # A file reader takes numbers for text if one cell holds only spaces, or " NA". That of Polars
+    # does so if they merely start with a space.
+    has_marks = missing is not None and any(str(v).isspace() for v in given.levels)
+    if has_marks or (spaced and (from_polars or len(labels.levels) < len(given.levels))):
         with contextlib.suppress(ValueError, TypeError):
             numbers = pd.to_numeric(np.array(labels.levels, object))
             if keep_text:
                 return labels.ordered_by(numbers), missing
-            labels.levels = numbers.tolist()
+            labels = Labels(labels.codes, numbers.tolist())
+    if spaced and not keep_text and all(level in _TRUTHS for level in labels.levels):
+        labels = Labels(labels.codes, [_TRUTHS[level] for level in labels.levels])
     kind = pd.api.types.infer_dtype(np.fromiter(labels.levels, object))
     if kind in _NUMBERS or kind == "boolean":
-        plain = np.array([*labels.levels, False], dtype=None if kind != "decimal" else float)
-        return (plain.astype(float) if plain.dtype == object else plain)[labels.codes], missing
+        return _numbers([*labels.levels, False], kind)[labels.codes], missing
     if kind in ("datetime", "datetime64", "date", "timedelta"):
         times = pd.Series([*labels.levels, None])
         times = pd.to_datetime(times) if kind == "date" else times
@@ -91,16 +115,19 @@ def _by_content(given: Labels, keep_text: bool) -> tuple[Column, Mask | None]:
     return labels, missing
 
 
-def _without_blanks(labels: Labels) -> tuple[Labels, Mask | None]:
-    blank = [
-        level is None or (isinstance(level, str) and not level.strip()) for level in labels.levels
-    ]
-    if any(blank):
-        kept = ~np.array([*blank, True])
-        recode = np.where(kept, np.cumsum(kept) - 1, -1).astype(labels.codes.dtype)
-        levels = [level for level, empty in zip(labels.levels, blank, strict=True) if not empty]
-        labels = Labels(recode[labels.codes], levels, labels.declared, labels.ordered)
-    return labels, labels.codes < 0 if labels.codes.min(initial=0) < 0 else None
+def _numbers(values: list[Any], kind: str) -> Array:
+    """Python's numbers as an array. Long whole numbers, such as identifiers, keep every digit."""
+    floats = np.array(values, float)
+    if kind != "floating" and EXACT_IN_FLOAT <= np.abs(floats).max() < np.inf:
+        whole = [int(value) for value in values]
+        if whole == values:
+            return np.array(whole, np.int64 if max(map(abs, whole)) < 2**63 else object)
+    return np.array(values) if kind in ("integer", "boolean") else floats
+
+
+def _without_blanks(labels: Labels) -> Labels:
+    levels = [None if isinstance(v, str) and not v.strip() else v for v in labels.levels]
+    return labels.renamed(levels) if any(level is None for level in levels) else labels
 
 
 def _where_nan(array: Array) -> Mask | None:

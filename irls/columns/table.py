@@ -1,7 +1,7 @@
 """A private copy of the complete rows of the columns that a model uses."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, TypeAlias
 
@@ -69,16 +69,20 @@ def read_table(
     stack: Collection[str] = (),
     weights: Collection[str] = (),
     labels: Collection[str | None] = (),
+    trim: Collection[str | None] = (),
     losses: Losses | None = None,
 ) -> Table:
     """Copy `values`, less the rows where one is missing or one of the `weights` is zero.
 
     The numeric columns among `stack` are laid side by side as floats. Those among `labels`
-    keep their text. If `losses` is given, it decides which gaps lose their rows.
+    keep their text, and those among `trim` lose its outer spaces. If `losses` is given, it decides
+    which gaps lose their rows.
     """
     n_rows, names = len(index), list(values)
     large = n_rows * len(names) > _THREADED_VALUES and n_rows > 10_000
-    read = [*in_threads(lambda name: read_column(name, values[name], name in labels), names, large)]
+    read = list(
+        in_threads(lambda n: read_column(n, values[n], n in labels, n in trim), names, large)
+    )
     columns = {name: column for name, (column, _) in zip(names, read, strict=True)}
     gaps = {name: rows for name, (_, rows) in zip(names, read, strict=True) if rows is not None}
     lost, gapped = gaps, {}
@@ -111,7 +115,7 @@ def read_table(
         if kept is not None:
             return take(column, kept)
         if isinstance(column, Labels):
-            return Labels(column.codes.copy(), column.levels, column.declared, column.ordered)
+            return replace(column, codes=column.codes.copy())
         return take(column.copy(), slice(None))
 
     columns = dict(zip(names, in_threads(copy, names, large), strict=True))

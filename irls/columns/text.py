@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from irls.columns.column import has_text
+from irls.columns.spaces import trim
 from irls.errors import IrlsError, listing
 
 _PLAIN_NUMBER = re.compile(r"[-+−]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
+_PRINTED = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?")
 _AMOUNT = r"[-+−]?(\d[\d.,' ]*|[.,]\d+)"
 _CURRENCY = r"([$€£¥₹₩₽]|r\$|us\$|usd|eur|gbp|chf|kr\.?)"
 _FORMATTED_NUMBER = re.compile(
@@ -32,13 +34,21 @@ def fold(level: Any) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(level)).casefold().split())
 
 
-def check_levels(name: str, code: str, counts: Mapping[Any, float]) -> None:
-    """Refuse a bare column whose levels, with these row counts, do not look like a factor's."""
+def are_numbers(levels: Collection[Any]) -> bool:
+    """Whether there are levels, and each is a number as Python prints one."""
+    return bool(levels) and all(isinstance(v, str) and _PRINTED.fullmatch(v) for v in levels)
+
+
+def check_levels(name: str, code: str, counts: Mapping[Any, float], typed: Collection[str]) -> None:
+    """Refuse a bare column whose levels, with these row counts, do not look like a factor's.
+
+    Advice must work on the user's data, so it also quotes the levels as they were `typed`.
+    """
     if not has_text(counts):
         return
     folded = {level: fold(level) for level in counts}
     for check in (_numbers, _dates, _placeholders, _respellings):
-        if problem := check(f"data[{name!r}]", folded, counts):
+        if problem := check(f"data[{name!r}]", folded, typed):
             break
     else:
         problem = _identifiers(counts)
@@ -48,7 +58,12 @@ def check_levels(name: str, code: str, counts: Mapping[Any, float]) -> None:
         )
 
 
-def _numbers(column: str, folded: dict[Any, str], counts: Mapping[Any, float]) -> str | None:
+def _as_typed(levels: list[Any], typed: Collection[str]) -> list[Any]:
+    wanted = {*levels}
+    return levels + [spelling for spelling in typed if trim(spelling) in wanted]
+
+
+def _numbers(column: str, folded: dict[Any, str], typed: Collection[str]) -> str | None:
     plain = {level for level, text in folded.items() if _PLAIN_NUMBER.fullmatch(text)}
     formatted = [level for level, text in folded.items() if _FORMATTED_NUMBER.fullmatch(text)]
     if 2 * (len(plain) + len(formatted)) <= len(folded):
@@ -62,13 +77,25 @@ def _numbers(column: str, folded: dict[Any, str], counts: Mapping[Any, float]) -
         return None
     words = [level for level in folded if level not in plain or not str(level).isascii()]
     because = f"because of {listing(words, 5)}" if words else f"such as {listing(list(folded)[:3])}"
+    return f"holds numbers read as text, {because}. {_conversion(column, _as_typed(words, typed))}"
+
+
+def _conversion(column: str, words: list[Any]) -> str:
+    """Advice that loses no value: errors='coerce' would make "60 or older" missing."""
+    found = {word: _PLAIN_NUMBER.search(fold(word).replace(",", "")) for word in words}
+    numbers = {word: match and match[0].replace("−", "-") for word, match in found.items()}
+    if not words:
+        return f"Convert it with pd.to_numeric({column})"
+    if any("−" in str(word) for word in words):
+        return f"Make its minus signs plain with {column}.str.replace('−', '-')"
+    shown = dict(sorted(numbers.items(), key=lambda pair: pair[1] is None)[:20])
     return (
-        f"holds numbers read as text, {because}. "
-        f"Convert it with pd.to_numeric({column}, errors='coerce')"
+        "Give each the number that it stands for, or None if it means missing, as in "
+        f"pd.to_numeric({column}.replace({shown!r}))"
     )
 
 
-def _dates(column: str, folded: dict[Any, str], counts: Mapping[Any, float]) -> str | None:
+def _dates(column: str, folded: dict[Any, str], typed: Collection[str]) -> str | None:
     dates = [level for level, text in folded.items() if _DATE.fullmatch(text)]
     if len(folded) <= 2 or 2 * len(dates) <= len(folded):
         return None
@@ -78,9 +105,9 @@ def _dates(column: str, folded: dict[Any, str], counts: Mapping[Any, float]) -> 
     )
 
 
-def _placeholders(column: str, folded: dict[Any, str], counts: Mapping[Any, float]) -> str | None:
+def _placeholders(column: str, folded: dict[Any, str], typed: Collection[str]) -> str | None:
     marks = _PLACEHOLDERS if "+" in folded.values() else _PLACEHOLDERS | _DASHES
-    found = [level for level, text in folded.items() if text in marks]
+    found = _as_typed([level for level, text in folded.items() if text in marks], typed)
     if not found:
         return None
     return (
@@ -90,7 +117,7 @@ def _placeholders(column: str, folded: dict[Any, str], counts: Mapping[Any, floa
     )
 
 
-def _respellings(column: str, folded: dict[Any, str], counts: Mapping[Any, float]) -> str | None:
+def _respellings(column: str, folded: dict[Any, str], typed: Collection[str]) -> str | None:
     first: dict[str, Any] = {}
     for level, text in folded.items():
         if (other := first.setdefault(text, level)) is not level:

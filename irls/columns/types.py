@@ -1,7 +1,8 @@
-"""The parts of a column's type that change what an expression gives: category order and zone.
+"""The parts of a column's type that change what an expression gives.
 
-`edu >= "medium"` compares by the declared order, and `t.dt.hour` reads the clock of a zone. New
-rows are therefore cast to the type that the fit saw.
+`edu >= "medium"` compares by the declared order, `t.dt.hour` reads the clock of a zone,
+`t.astype("int64")` counts in a unit, and `k == 1` is never true of text. New rows are therefore
+cast to the type that the fit saw, or refused.
 """
 
 from typing import Any, TypeAlias
@@ -9,30 +10,107 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from irls.columns.column import Column, Labels, as_labels, plain_level
+from irls.columns.column import Column, Labels, as_labels, as_pandas, gaps_in, plain_level
 from irls.errors import IrlsError, listing
 
 ColumnType: TypeAlias = dict[str, Any]
-"""Either `categories` and `ordered`, or a `zone`, which a saved model has by name."""
+"""A `kind`, with a time's `unit` and `zone`; or else `categories` and `ordered`."""
+
+NARROW = ("float16", "float32")
+TIMES = ("time", "duration")
+UNITS = ("s", "ms", "us", "ns")
+KINDS = {
+    **dict.fromkeys(("number", *NARROW, "boolean", "numbered"), "numbers"),
+    **{"text": "text", "time": "times", "duration": "durations"},
+}
+"""What each kind holds. "numbered" is for categories that are numbers."""
+
+_CONVERSIONS = {
+    "numbers": "pd.to_numeric",
+    "text": "astype(str)",
+    "times": "pd.to_datetime",
+    "durations": "pd.to_timedelta",
+}
 
 
 def type_of(column: Column, code: str) -> ColumnType | None:
     """What this code may read from a column's type, if anything."""
     if isinstance(column, Labels) and column.declared and (column.ordered or ".cat" in code):
         return {"categories": [plain_level(v) for v in column.levels], "ordered": column.ordered}
-    is_time = isinstance(column, pd.Series) and column.dtype.kind == "M"
-    if is_time and (zone := getattr(getattr(column, "dt", None), "tz", None)):
-        return {"zone": zone}
-    return None
+    if (kind := _kind(column)) is None:
+        return None
+    if kind not in TIMES:
+        return {"kind": kind}
+    times: Any = as_pandas(column).dt
+    zone = {"zone": times.tz} if kind == "time" and times.tz else {}
+    return {"kind": kind, "unit": times.unit, **zone}
+
+
+def _kind(column: Column) -> str | None:
+    if isinstance(column, Labels):
+        found = pd.api.types.infer_dtype(np.fromiter(column.levels, object))
+        kinds = {"string": "text", "integer": "numbered", "floating": "numbered"}
+        return "boolean" if found == "boolean" and not column.declared else kinds.get(found)
+    if isinstance(column, pd.Series):
+        return {"M": "time", "m": "duration"}.get(column.dtype.kind)
+    if not isinstance(column, np.ndarray) or column.ndim != 1:
+        return None
+    if column.dtype.kind == "f" and column.itemsize < 8:
+        return column.dtype.name
+    return "boolean" if column.dtype.kind == "b" else "number"
 
 
 def cast(name: str, column: Column, fitted: ColumnType) -> Column:
-    """The column with the fitted type. A time with no zone is read on the fitted zone's clock."""
+    """The column with the fitted type. Floats keep their width."""
+    if "categories" in fitted:
+        return _as_categories(name, as_labels(column), fitted)
+    kind, found = fitted.get("kind", "time"), _kind(column)
+    if found != kind and (gaps := gaps_in(column)) is not None and gaps.all():
+        return _only_gaps(fitted, len(column))
+    if found is not None and KINDS[found] != KINDS[kind]:
+        raise IrlsError(
+            f"{name!r} holds {KINDS[found]} here, but held {KINDS[kind]} at the fit. "
+            f"Convert it with {_CONVERSIONS[KINDS[kind]]}"
+        )
+    if kind in TIMES:
+        return _as_times(column, fitted)
+    if found == kind or kind in ("text", "numbered"):
+        return column
+    if isinstance(column, Labels):
+        if found is None:
+            raise IrlsError(f"{name!r} held numbers at the fit. Convert it with pd.to_numeric")
+        column = np.array([*column.levels, np.nan], float).take(column.codes)
+    values = np.asarray(column)
+    if kind == "boolean" and (pd.isna(values) | (values == 0) | (values == 1)).all():
+        return Labels(np.nan_to_num(values, nan=-1).astype(np.int8), [False, True])
+    return values.astype(float) if values.dtype == bool else values
+
+
+def _only_gaps(fitted: ColumnType, n_rows: int) -> Column:
+    """A column with no values at all has no type of its own."""
+    kind = fitted.get("kind", "time")
+    if kind in TIMES:
+        gaps = np.full(n_rows, "NaT", "M8[s]" if kind == "time" else "m8[s]")
+        return _as_times(pd.Series(gaps), fitted)
+    if kind in ("text", "boolean"):
+        return Labels(np.full(n_rows, -1), [""] if kind == "text" else [False, True])
+    return np.full(n_rows, np.nan)
+
+
+def _as_times(column: Column, fitted: ColumnType) -> Column:
+    """A time with no zone is read on the fitted zone's clock."""
+    times = as_pandas(column)
+    if isinstance(column, Labels):
+        convert: Any = pd.to_timedelta if fitted.get("kind") == "duration" else pd.to_datetime
+        times = convert(times.astype(object))
     if "zone" in fitted:
-        times: Any = pd.Series(column).dt  # type: ignore[arg-type, unused-ignore]
-        moved: Column = (times.tz_convert if times.tz else times.tz_localize)(fitted["zone"])
-        return moved
-    labels, levels = as_labels(column), list(fitted["categories"])
+        times = (times.dt.tz_convert if times.dt.tz else times.dt.tz_localize)(fitted["zone"])
+    moved: Column = times.dt.as_unit(fitted["unit"]) if "unit" in fitted else times
+    return moved
+
+
+def _as_categories(name: str, labels: Labels, fitted: ColumnType) -> Labels:
+    levels = list(fitted["categories"])
     positions = {level: position for position, level in enumerate(levels)}
     found = [positions.get(plain_level(level), -1) for level in labels.levels]
     codes = np.array([*found, -1]).take(labels.codes)

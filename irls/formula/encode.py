@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from irls.arrays import Array, Floats, code_type
-from irls.columns.table import Table, is_numeric
+from irls.columns.table import LARGEST, Table, is_numeric
 from irls.errors import IrlsError
 from irls.formula.factor import Factor, Value, labels_of
 from irls.formula.levels import Categorical
@@ -99,7 +99,8 @@ class Encoder:
         assert factor.levels is not None
         labels = labels_of(self._value(factor))
         try:
-            return Cells((factor.code,), factor.levels.encode(labels), len(factor.levels.values))
+            codes = factor.levels.encode(labels, as_they_stand=factor.expression.column is None)
+            return Cells((factor.code,), codes, len(factor.levels.values))
         except IrlsError as error:
             raise factor.refusal(error) from None
 
@@ -108,7 +109,14 @@ class Encoder:
         for code, column in block.numeric:
             values = self.numbers(self.spec.factors[code])
             parts.append(values if column is None else values[column : column + 1])
-        return reduce(operator.mul, parts)
+        if len(parts) == 1:
+            return parts[0]
+        with np.errstate(all="ignore"):
+            product: Floats = reduce(operator.mul, parts)
+            is_ordinary = 1 / LARGEST < product[0].dot(product[0]) < LARGEST
+        if not is_ordinary:
+            _check_product([code for code, _ in block.numeric], parts, product)
+        return product
 
     def _dense(self, block: Block) -> Array:
         if block.coding is None:
@@ -119,6 +127,17 @@ class Encoder:
         else:
             columns = contrast.T.take(codes, axis=1)
         return np.asarray(columns * self._product(block) if block.numeric else columns)
+
+
+def _check_product(codes: list[str], parts: list[Floats], product: Floats) -> None:
+    """Refuse a product too large to square, or too small, though each of its parts is not."""
+    largest = np.abs(product).max(initial=0)
+    is_tiny = largest < 1 / LARGEST and product.size > 10 and np.all(parts, axis=0).any()
+    if is_tiny or not largest <= LARGEST:
+        raise IrlsError(
+            f"Cannot use {':'.join(codes)}: the product is too {'small' if is_tiny else 'large'} "
+            "to compute with. Rescale its variables."
+        )
 
 
 def _dummies_joined(pieces: list[Array]) -> list[Array]:

@@ -7,9 +7,12 @@ from functools import lru_cache
 from types import CodeType
 from typing import Any
 
+from irls.columns.spaces import trim
 from irls.formula.parse import FormulaError
+from irls.formula.precision import View, view_inside, works_on_digits
 
 _TAKE_SETTINGS = {"C", "center", "standardize", "scale", "poly", "bs", "ns", "cr", "cc"}
+_OURS = {*_TAKE_SETTINGS, "te", "I", "Q", "offset", "log", "exp", "sqrt", "abs"}
 _TAKE_TABLES = {"isin", "map", "replace", "cut", "digitize", "interp"}
 
 
@@ -24,7 +27,11 @@ class Role(Enum):
 
 @dataclass(frozen=True)
 class Expression:
-    """`column` is set if the code is just a name, `labelled` if it is `C(name, ...)`."""
+    """`column` is set if the code is just a name, `labelled` if it is `C(name, ...)`.
+
+    `exact` has the names that it may see in their own type. `reads_spaces` is true if it seems to
+    count on the outer spaces of text.
+    """
 
     code: str
     tree: ast.expr
@@ -33,6 +40,8 @@ class Expression:
     names: tuple[tuple[str, Role], ...]
     column: str | None
     labelled: str | None
+    exact: frozenset[str]
+    reads_spaces: bool
 
     def __reduce__(self) -> tuple[Any, ...]:
         return compile_expression, (self.code,)
@@ -55,7 +64,18 @@ def compile_expression(code: str) -> Expression:
         ) from None
     names = tuple(rewriter.names)
     column, labelled = rewriter.name_of(tree), rewriter.labelled(tree)
-    return Expression(code, tree, rewritten.body, program, names, column, labelled)
+    exact, spaces = frozenset(rewriter.exact), _reads_spaces(tree)
+    return Expression(code, tree, rewritten.body, program, names, column, labelled, exact, spaces)
+
+
+def _reads_spaces(node: ast.AST) -> bool:
+    if isinstance(node, ast.Constant):
+        return bool(trim(node.value) != node.value)
+    if isinstance(node, ast.Subscript) and getattr(node.value, "attr", "") == "str":
+        return True
+    if isinstance(node, ast.Lambda) or getattr(node, "attr", "") in ("slice", "len", "get"):
+        return True
+    return not _calls(node, "Q") and any(map(_reads_spaces, ast.iter_child_nodes(node)))
 
 
 def _calls(node: ast.AST, name: str) -> bool:
@@ -74,6 +94,20 @@ class _Rewriter(ast.NodeTransformer):
         self.code, self.role = code, Role.DATA
         self.names: dict[tuple[str, Role], None] = {}
         self.local: set[str] = set()
+        self.exact: set[str] = set()
+        self.view = View.WIDE
+
+    def visit(self, node: ast.AST) -> Any:
+        """Visit a node with the view that its operands have of their columns."""
+        outer, called = self.view, called_name(node) if isinstance(node, ast.Call) else ""
+        if _calls(node, called) and called not in _OURS:
+            self.view = View.OPAQUE
+        elif called != "Q":
+            self.view = view_inside(node, called, outer)
+        visited, self.view = super().visit(node), outer
+        if outer is View.WIDE and works_on_digits(node, called):
+            return ast.Call(ast.Name("_widened", ast.Load()), [visited], [])
+        return visited
 
     def name_of(self, node: ast.AST) -> str | None:
         if isinstance(node, ast.Name) and node.id not in self.local:
@@ -92,7 +126,11 @@ class _Rewriter(ast.NodeTransformer):
 
     def lookup(self, how: str, name: str, role: Role) -> ast.expr:
         self.names[name, role] = None
-        return ast.Call(ast.Name(how, ast.Load()), [ast.Constant(name)], [])
+        arguments: list[ast.expr] = [ast.Constant(name)]
+        if how == "_value" and self.view is not View.WIDE:
+            self.exact.add(name)
+            arguments.append(ast.Constant(int(self.view)))
+        return ast.Call(ast.Name(how, ast.Load()), arguments, [])
 
     def visit_as(self, role: Role, node: ast.AST) -> Any:
         outer, self.role = self.role, role

@@ -1,39 +1,37 @@
 """A factor of the formula: its names resolved, what it has learned, and its value on rows."""
 
 import builtins
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeAlias
+from types import FunctionType
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats, Mask
-from irls.columns.column import Labels, as_labels, as_pandas, gaps_in, has_text
+from irls.columns.column import Column, Labels, as_labels, gaps_in, has_text
 from irls.columns.frames import Frame, library_of
 from irls.columns.read import read_column
+from irls.columns.spaces import trim, trimmed
 from irls.columns.table import LARGEST, Table
-from irls.columns.types import ColumnType, cast
+from irls.columns.types import NARROW, ColumnType, cast
 from irls.errors import IrlsError, counted, listing
 from irls.formula.expression import Expression, Role, compile_expression
+from irls.formula.foreign import dotted_names, instead_of
 from irls.formula.learning import Memory, Unlearned
 from irls.formula.levels import C, Categorical, Levels
 from irls.formula.missing import MARKED, Evaluation
 from irls.formula.names import PROVIDED, TRANSFORMS, freeze, overrides, thaw
 from irls.formula.parse import FormulaError
+from irls.formula.precision import View, seen, widened
 from irls.formula.steps import Step, steps_of
 
 Value: TypeAlias = Floats | Categorical
 """A numeric factor's value has the shape (columns, rows)."""
 
 RULES = 2
-
-_FROM_R = {
-    "factor": "Write C(...) for a factor.",
-    "relevel": "Pass reference={column: level}.",
-    "cbind": "Write 'successes ~ ...' and pass trials=.",
-}
 
 
 @dataclass(slots=True)
@@ -43,6 +41,7 @@ class Factor:
     `variables` holds the caller's, frozen. `rowwise` is false if a row's value depends on others.
     `types` has the fitted type of each column whose type the code may read. `rules` is 1 for a
     factor first saved in format version 1, which goes on reading rows as it was fitted.
+    `witnesses` show whether the caller's own code still does what it did at the fit.
     """
 
     expression: Expression
@@ -54,6 +53,15 @@ class Factor:
     levels: Levels | None = None
     types: dict[str, ColumnType] = field(default_factory=dict)
     rules: int = RULES
+    witnesses: tuple["Witness", ...] = ()
+    trims: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        # Text loses its outer spaces, except for code that may rely on them.
+        keeps = self.expression.labelled is not None or self.expression.reads_spaces
+        self.trims = self.rules > 1 and not (
+            keeps or any(map(_needs_spaces, self.variables.values()))
+        )
 
     @property
     def code(self) -> str:
@@ -63,6 +71,13 @@ class Factor:
     def own_column(self) -> str | None:
         """The column that the factor is, bare or in `C()`, if it is one."""
         return self.expression.column or self.expression.labelled
+
+    @property
+    def text_columns(self) -> list[str]:
+        """The columns that were text at the fit, and so stay text whatever they look like."""
+        if self.expression.column is not None:
+            return [*self.columns] if self.levels and has_text(self.levels.values) else []
+        return [name for name, fitted in self.types.items() if fitted.get("kind") == "text"]
 
     @property
     def steps(self) -> Step | None:
@@ -86,11 +101,21 @@ class Factor:
         return {self.code if name == MARKED else name: rows for name, rows in causes.items()}
 
     def evaluate(self, table: Table, memory: Memory | None = None) -> Value:
-        """The factor's value on these rows."""
+        """The factor's value on these rows. Only the fit, while it learns, gives a `memory`."""
+        if memory is None:
+            for witness in self.witnesses:
+                if not agree(self._evaluate(witness.table, None), witness.value):
+                    raise self.refusal(
+                        "it no longer gives the values that it gave at the fit, so a function of "
+                        "yours, or something that it reads, has changed. Undo that, or fit again"
+                    )
+        return self._evaluate(table, memory)
+
+    def _evaluate(self, table: Table, memory: Memory | None) -> Value:
         if (name := self.expression.column) is not None:
             if name in table.ordinary:
                 return np.asarray(table.columns[name])[None]
-            return self._checked(table.columns[name], table.n_rows)
+            return self._checked(self._column(table, name), table.n_rows)
         try:
             result = self.run(table, memory or Memory(self.learned))
             if isinstance(result, Categorical):
@@ -145,15 +170,29 @@ class Factor:
                 return partial(TRANSFORMS[name], memory)
             return PROVIDED[name] if name in PROVIDED else getattr(builtins, name)
 
-        def value(name: str) -> Any:
-            if name in self.types:
-                return as_pandas(cast(name, table.columns[name], self.types[name]))
-            return as_pandas(table.columns[name]) if name in self.columns else function(name)
+        def narrow(name: str) -> Any:
+            return kind if (kind := self.types.get(name, {}).get("kind")) in NARROW else None
+
+        def value(name: str, view: int = View.WIDE) -> Any:
+            if name not in self.columns:
+                return function(name)
+            is_opaque = any(isinstance(v, FunctionType) for v in self.variables.values())
+            if self.rules == 1 or (view == View.OPAQUE and not is_opaque):
+                view = View.WIDE
+            return seen(self._column(table, name), View(view), narrow(name))
 
         def labels(name: str) -> Any:
-            return as_labels(table.columns[name]) if name in self.columns else function(name)
+            if name not in self.columns:
+                return function(name)
+            column: Any = self._column(table, name)
+            return as_labels(column.astype(narrow(name)) if narrow(name) else column)
 
-        return {"_function": function, "_value": value, "_labels": labels}
+        return {"_function": function, "_value": value, "_labels": labels, "_widened": widened}
+
+    def _column(self, table: Table, name: str) -> Column:
+        column = table.columns[name]
+        column = trimmed(column) if self.trims and isinstance(column, Labels) else column
+        return cast(name, column, self.types[name]) if name in self.types else column
 
     def _failure(self, table: Table, error: Exception) -> FormulaError:
         if isinstance(error, IrlsError):
@@ -203,6 +242,35 @@ class Factor:
             raise self.refusal(f"its values, up to {largest:.3g}, are too extreme. Rescale it")
 
 
+class Witness(NamedTuple):
+    """A few fitted rows, and a factor's value on them."""
+
+    table: Table
+    value: Value
+
+
+def agree(one: Value, other: Value) -> bool:
+    """Whether two values are the same in every row, but for rounding."""
+    if isinstance(one, Categorical) and isinstance(other, Categorical):
+        first, second = ([v.labels.levels[code] for code in v.labels.codes] for v in (one, other))
+        return first == second
+    if isinstance(one, Categorical) or isinstance(other, Categorical) or one.shape != other.shape:
+        return False
+    return np.allclose(one, other, 1e-9, 1e-13)
+
+
+def _needs_spaces(variable: Any) -> bool:
+    """Whether a caller's variable holds text with outer spaces, or is code that might."""
+    if isinstance(variable, dict | pd.Series):
+        variable = variable.keys()
+    if isinstance(variable, str):
+        return bool(trim(variable) != variable)
+    if not isinstance(variable, Collection):
+        return isinstance(variable, FunctionType)
+    is_numbers = getattr(getattr(variable, "dtype", None), "kind", "O") not in "OUT"
+    return not is_numbers and any(isinstance(v, str) and trim(v) != v for v in variable)
+
+
 def labels_of(value: Value) -> Labels:
     """A value as labels. A factor fitted on labels may meet them as numbers in new rows."""
     return value.labels if isinstance(value, Categorical) else as_labels(value[0])
@@ -212,6 +280,9 @@ def resolve(
     code: str, frame: Frame, env: Mapping[str, Any], outside: dict[str, Any] | None
 ) -> Factor:
     """Find a factor's names. A caller's variable with one value a row is added to `outside`."""
+    for name in dotted_names(code):
+        if (owner := name.partition(".")[0]) not in env and owner not in frame:
+            raise FormulaError(f"{name} is not Python. {instead_of(name)}", code, name)
     expression = compile_expression(code)
     if expression.column in frame:
         return Factor(expression, (str(expression.column),))
@@ -235,8 +306,7 @@ def resolve(
         elif from_caller:
             variables[name] = freeze(env[name])
         elif called and name not in PROVIDED and not hasattr(builtins, name):
-            advice = _FROM_R.get(name, f"Define or import it, or try np.{name}.")
-            raise FormulaError(f"There is no function {name!r}. {advice}", code, name)
+            raise FormulaError(f"There is no function {name!r}. {instead_of(name)}", code, name)
         elif not called and name not in PROVIDED:
             raise FormulaError(frame.describe_unknown(name), code, name)
     return Factor(expression, tuple(columns), variables)

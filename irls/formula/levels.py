@@ -1,5 +1,6 @@
 """Categorical factors: `C()`, learning their levels, and their contrasts."""
 
+import datetime
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,9 +12,15 @@ import patsy
 from irls.arrays import Floats, Ints, code_type
 from irls.columns.column import Labels, Level, as_labels, has_text, plain_level
 from irls.columns.read import read_column
+from irls.columns.spaces import trim
 from irls.errors import IrlsError, listing
 from irls.formula.learning import TYPES_DIFFER
 from irls.formula.parse import MAX_COLUMNS
+
+FEWER_LEVELS = (
+    "If the levels are people or other units, leave the factor out and pass it as cluster=. "
+    "Otherwise recode it into wider groups"
+)
 
 
 @dataclass(slots=True)
@@ -45,6 +52,8 @@ class LevelCounts:
     counts: dict[Any, float]
     declared: list[Any] | None
     contrast: Any
+    is_text: bool  # and not categories
+    typed: tuple[str, ...]
 
     @classmethod
     def of(cls, value: Categorical, copies: Floats | None) -> "LevelCounts":
@@ -54,14 +63,15 @@ class LevelCounts:
         if value.levels is not None and (unlisted := counts.keys() - set(value.levels)):
             raise IrlsError(f"levels= lacks the values {listing(sorted(unlisted, key=str))}")
         declared = value.levels or (labels.levels if labels.declared else None)
-        return cls(counts, declared, value.contrast)
+        return cls(counts, declared, value.contrast, not labels.declared, labels.typed)
 
     def __add__(self, other: "LevelCounts") -> "LevelCounts":
         if not isinstance(other, LevelCounts) or has_text(self.counts) != has_text(other.counts):
             raise IrlsError(TYPES_DIFFER)
         counts = self.counts | {k: n + self.counts.get(k, 0) for k, n in other.counts.items()}
         declared = self.declared if self.declared == other.declared else None
-        return LevelCounts(counts, declared, self.contrast)
+        typed = tuple(dict.fromkeys(self.typed + other.typed))
+        return LevelCounts(counts, declared, self.contrast, self.is_text, typed)
 
     def finish(self) -> list[Any]:
         """The levels that have rows, in order."""
@@ -98,7 +108,7 @@ class Levels:
         if len(own) > MAX_COLUMNS:
             raise IrlsError(
                 f"it has {len(own):,} levels, over the limit of {MAX_COLUMNS:,} columns. "
-                "Merge rare levels, or use it as a number"
+                f"{FEWER_LEVELS}"
             )
         values = [plain_level(level) for level in own]
         contrast = contrast() if callable(contrast) else contrast
@@ -127,10 +137,14 @@ class Levels:
     def _positions(self) -> dict[Level, int]:
         return {level: position for position, level in enumerate(self.values)}
 
-    def encode(self, labels: Labels) -> Ints:
+    def encode(self, labels: Labels, as_they_stand: bool = False) -> Ints:
         """Each row's position among the levels. A level that the fit never saw is refused."""
         find = self._positions.get
         positions = [find(plain_level(level), -1) for level in labels.levels]
+        if -1 in positions:
+            # The levels of a version 1 file may have outer spaces.
+            alike = self._positions if as_they_stand else _by_look(self.values) | self._positions
+            positions = [_find(level, alike, as_they_stand) for level in labels.levels]
         codes = np.array(positions, dtype=code_type(len(self.values))).take(labels.codes)
         if -1 in positions and (codes < 0).any():
             unseen = labels.levels_in(codes < 0)
@@ -141,13 +155,28 @@ class Levels:
         return codes
 
 
+def _by_look(values: list[Level]) -> dict[Level, int]:
+    return {trim(level): position for position, level in enumerate(values)}
+
+
+def _find(level: Any, positions: dict[Level, int], as_it_stands: bool) -> int:
+    """A level's position, or −1. A date is the same level as its midnight."""
+    spellings = [level] if as_it_stands else [level, trim(level)]
+    if isinstance(level, datetime.date | np.datetime64):
+        time = pd.Timestamp(level)
+        is_day = not time.tz and time == time.normalize()
+        spellings += [time, time.date()] if is_day else [time]
+    return next((positions[key] for key in map(plain_level, spellings) if key in positions), -1)
+
+
 def _position(level: Any, values: list[Level]) -> int:
-    if plain_level(level) not in values:
+    position = _find(level, {value: i for i, value in enumerate(values)}, as_it_stands=False)
+    if position < 0:
         raise IrlsError(
             f"the reference {level!r} is not a level of the rows used. "
             f"Choose one of {listing(values)}"
         )
-    return values.index(plain_level(level))
+    return position
 
 
 def _matrix(contrast: Any, levels: list[Any], full: bool) -> Contrast:

@@ -4,13 +4,12 @@ import builtins
 import contextlib
 import copy
 import importlib
-import inspect
 import math
 import sys
 from collections import ChainMap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from types import CellType, FunctionType, ModuleType
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -72,55 +71,20 @@ def overrides(name: str, value: Any, called: bool) -> bool:
 
 
 def freeze(value: Any) -> Any:
-    """A caller's variable as it is now, safe from later changes, in a form that pickles."""
+    """A caller's variable as it is now, in a form that pickles. A function stays itself."""
     if isinstance(value, ModuleType):
         return _Module(value.__name__)
-    if isinstance(value, FunctionType):
-        used = inspect.getclosurevars(value)
-        return _Function(value, _data_among(used.globals), _data_among(used.nonlocals))
-    # An open connection, say, cannot be copied.
-    with contextlib.suppress(TypeError, NotImplementedError):
+    # An open connection, a lock or a pointer cannot be copied, and each says so in its own way.
+    with contextlib.suppress(Exception):
         return copy.deepcopy(value)
     return value
 
 
 def thaw(value: Any) -> Any:
     """A frozen variable, ready for use."""
-    return value.thaw() if isinstance(value, _Module | _Function) else value
-
-
-def _data_among(variables: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        name: freeze(value)
-        for name, value in variables.items()
-        if not (callable(value) or isinstance(value, ModuleType))
-    }
+    return importlib.import_module(value.name) if isinstance(value, _Module) else value
 
 
 @dataclass(frozen=True)
 class _Module:
     name: str
-
-    def thaw(self) -> ModuleType:
-        return importlib.import_module(self.name)
-
-
-@dataclass(frozen=True)
-class _Function:
-    """A function with the values that its global and enclosed data had at the fit."""
-
-    function: FunctionType
-    outer: dict[str, Any]
-    enclosed: dict[str, Any]
-
-    def thaw(self) -> FunctionType:
-        old = self.function
-        if not (self.outer or self.enclosed):
-            return old
-        cells = zip(old.__code__.co_freevars, old.__closure__ or (), strict=True)
-        closure = tuple(CellType(self.enclosed[n]) if n in self.enclosed else c for n, c in cells)
-        new = FunctionType(
-            old.__code__, old.__globals__ | self.outer, old.__name__, old.__defaults__, closure
-        )
-        new.__kwdefaults__ = old.__kwdefaults__
-        return new

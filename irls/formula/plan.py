@@ -1,5 +1,6 @@
 """A formula matched with a frame's columns, before any row is read."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -51,16 +52,19 @@ def read_used(
     """Copy the complete rows of these columns, with the factors that are bare numbers stacked."""
     values = {name: outside[name] if name in outside else frame[name] for name in names}
     # C() and clusters need a column's own values, which floats could round.
-    exact = {factor.expression.labelled for factor in factors} | {*inputs.cluster}
+    labels = {factor.expression.labelled for factor in factors} | {*inputs.cluster}
+    exact = labels.union(*(factor.expression.exact for factor in factors))
     bare = dict.fromkeys(factor.expression.column for factor in factors if factor.levels is None)
     stack = [name for name in bare if name is not None and name not in exact]
     computed = {name for f in factors for name in f.columns if name != f.expression.labelled}
+    labels = (labels - computed).union(*(factor.text_columns for factor in factors))
+    trim = {*names}.difference(*(factor.columns for factor in factors if not factor.trims))
     lenient = [factor for factor in factors if factor.steps]
     losses = None
     if lenient:
         needed = {name for f in factors if not f.steps for name in f.columns} | {*inputs.columns}
         losses = partial(_losses, lenient, needed)
-    return read_table(values, frame.index, stack, inputs.weight_columns, exact - computed, losses)
+    return read_table(values, frame.index, stack, inputs.weight_columns, labels, trim, losses)
 
 
 def _losses(
@@ -96,14 +100,14 @@ def make_plan(
             response, offsets = find(formula.response), tuple(map(find, formula.offsets))
             if "." in formula.spans:
                 used = {*inputs.columns, *(c for f in (response, *offsets) for c in f.columns)}
-                formula = parse(text, tuple(name for name in frame.names if name not in used))
+                formula = parse(text, frame.others(used))
             factors = {code: find(code) for code in formula.factors}
             for code in formula.spans.keys() - {*factors, formula.response, *formula.offsets}:
                 resolve(code, frame, env, {})  # a misspelt name after a minus removes nothing
         except FormulaError as error:
             raise formula.locate(error) from None
     except IrlsError as error:
-        raise IrlsError(f"{quoting_hint(text, frame.names)}{error}") from None
+        raise IrlsError(f"{quoting_hint(text, frame.others(()))}{error}") from None
     return Plan(formula, response, factors, offsets, inputs, outside)
 
 
@@ -112,8 +116,7 @@ def _find_inputs(
 ) -> Inputs:
     def column(option: str, value: Any) -> str:
         if isinstance(value, str):
-            if value not in frame:
-                raise IrlsError(f"{option}={value!r}: {frame.describe_unknown(value)}")
+            require_column(option, value, frame)
             return value
         if outside is None:
             raise IrlsError(f"With Dask, {option} must be the name of a column. Assign it first.")
@@ -132,6 +135,26 @@ def _find_inputs(
         else:
             raise IrlsError("cluster takes one column, or a list of two, or one value a row.")
     return Inputs(**found)
+
+
+def require_column(option: str, name: str, frame: Frame, in_formula: bool = True) -> None:
+    """Refuse an option that names no column. The nearest name would be a wrong fix for code."""
+    if name in frame:
+        return
+    code = name.lstrip("~ ")
+    if option == "offset" and (logged := re.fullmatch(r"(?i)(?:log|ln)[_. ]?(\w+)", name)):
+        is_misspelt = any(known.lower().startswith(("log", "ln")) for known in frame.names)
+        code = f"log({logged[1]})" if logged[1] in frame and not is_misspelt else code
+    used = [word for word in re.findall(r"\w+", code) if word in frame]
+    if not (used and re.search(r"[-+*/(:\[]", code)):
+        raise IrlsError(f"{option}={name!r}: {frame.describe_unknown(name)}")
+    advice = "Compute it as a column of the data, and pass that column's name."
+    if option == "offset" and in_formula:
+        term = code if code.startswith("offset(") else f"offset({code})"
+        advice = f"Leave the option out, and add + {term} to the formula."
+    elif option == "cluster" and "+" in code:
+        advice = f"For two-way clustering, pass cluster={used!r}."
+    raise IrlsError(f"{option}={name!r} is no column, and the option takes no code. {advice}")
 
 
 def _cluster_ways(value: Any, n_rows: int) -> list[Any]:

@@ -1,12 +1,19 @@
-"""Whether a factor's value on a row is independent of the other rows."""
+"""Whether a factor's value on a row depends on that row alone, now and after the fit."""
 
 import numpy as np
+import pandas as pd
 
+from irls.arrays import Array, Ints
+from irls.columns.column import Labels, gaps_in
 from irls.columns.table import Table, is_numeric
 from irls.errors import IrlsError
-from irls.formula.factor import Factor, Value
+from irls.formula.factor import Factor, Value, Witness, agree
 from irls.formula.levels import Categorical
+from irls.formula.names import thaw
 from irls.formula.syntax import aggregates, is_plain_arithmetic
+
+_WITNESS_ROWS = 100
+_DATA = (int, float, str, range, np.generic, np.ndarray, pd.Series, pd.Index, pd.Timestamp)
 
 
 def is_rowwise(factor: Factor, table: Table, value: Value) -> bool:
@@ -15,21 +22,56 @@ def is_rowwise(factor: Factor, table: Table, value: Value) -> bool:
         return bool(factor.columns)
     if aggregates(factor.expression, factor.columns):
         return False
-    used = Table({name: table.columns[name] for name in factor.columns}, table.n_rows)
-    ranked = [used.numbers(name) for name in factor.columns if is_numeric(used.columns[name])]
-    ranked.append(value.labels.codes if isinstance(value, Categorical) else value[0])  # type: ignore[arg-type]
-    rows = {table.n_rows // 2, table.n_rows - 1}
-    rows |= {int(pick(values)) for values in ranked for pick in (np.argmin, np.argmax)}
+    used = _used(factor, table)
+    alone = (np.array([row]) for row in _telling_rows(used, value))
     try:
-        return all(_agree(factor.evaluate(used.take(slice(i, i + 1))), value, i) for i in rows)
+        return all(agree(factor.evaluate(used.take(row)), _at(value, row)) for row in alone)
     except IrlsError:
         return False
 
 
-def _agree(alone: Value, together: Value, row: int) -> bool:
-    if isinstance(alone, Categorical) and isinstance(together, Categorical):
-        one, many = alone.labels, together.labels
-        return bool(one.levels[one.codes[0]] == many.levels[many.codes[row]])
-    if isinstance(alone, Categorical) or isinstance(together, Categorical):
-        return False
-    return len(alone) == len(together) and np.allclose(alone[:, 0], together[:, row], 1e-9, 1e-13)
+def witnesses(factor: Factor, table: Table, value: Value) -> tuple[Witness, ...]:
+    """Rows to check later, if the factor runs code of the caller's, which cannot be frozen."""
+    if not any(map(_may_change, factor.variables.values())):
+        return ()
+    used = _used(factor, table)
+    rows = [_telling_rows(used, value), _spread(np.arange(table.n_rows))]
+    kinds = [_ranked(value), *(c.codes for c in used.columns.values() if isinstance(c, Labels))]
+    kinds += [used.numbers(name) for name, column in used.columns.items() if is_numeric(column)]
+    for values in kinds:  # so that rare values are among them
+        rows.append(_spread(np.unique(values[:100_000], return_index=True)[1]))
+    few = used.take(np.unique(np.concatenate(rows)))
+    return (Witness(few, factor.evaluate(few)),)
+
+
+def _may_change(variable: object) -> bool:
+    if isinstance(variable, dict | list | tuple | set | frozenset):
+        return any(map(_may_change, variable.values() if isinstance(variable, dict) else variable))
+    return not (isinstance(variable, _DATA) or any(thaw(variable) is v for v in (np, pd, None)))
+
+
+def _used(factor: Factor, table: Table) -> Table:
+    return Table({name: table.columns[name] for name in factor.columns}, table.n_rows)
+
+
+def _telling_rows(used: Table, value: Value) -> Ints:
+    """The rows with extreme inputs or values, and one with each column's gap."""
+    columns = used.columns.values()
+    ranked = [np.asarray(column, float) for column in columns if is_numeric(column)]
+    rows = {used.n_rows // 2, used.n_rows - 1}
+    for values in (*ranked, _ranked(value)):
+        rows |= {int(values.argmin()), int(values.argmax())}
+    rows |= {int(gaps.argmax()) for gaps in map(gaps_in, columns) if gaps is not None}
+    return np.array(sorted(rows))
+
+
+def _ranked(value: Value) -> Array:
+    return value.labels.codes if isinstance(value, Categorical) else np.asarray(value[0])
+
+
+def _spread(rows: Ints) -> Ints:
+    return rows[:: 1 + len(rows) // _WITNESS_ROWS]
+
+
+def _at(value: Value, rows: Ints) -> Value:
+    return Categorical(value.labels[rows]) if isinstance(value, Categorical) else value[:, rows]

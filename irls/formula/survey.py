@@ -1,28 +1,30 @@
 """Learning a spec: passes over the tables until every factor knows what it needs."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import patsy
 
-from irls.columns.column import as_labels
+from irls.columns.column import Labels, as_labels
+from irls.columns.spaces import trim, trimmed
 from irls.columns.table import Table
-from irls.columns.text import check_levels
-from irls.columns.types import ColumnType, type_of
+from irls.columns.text import are_numbers, check_levels
+from irls.columns.types import NARROW, TIMES, ColumnType, type_of
 from irls.errors import IrlsError, listing, warn
 from irls.formula.census import Census
 from irls.formula.encode import option_numbers
-from irls.formula.factor import Factor, Value
-from irls.formula.learning import Known, Memory, Unlearned
-from irls.formula.levels import C, Categorical, LevelCounts, Levels
-from irls.formula.parse import MAX_COLUMNS
+from irls.formula.factor import Factor, Value, Witness
+from irls.formula.learning import TYPES_DIFFER, Known, Memory, Unlearned
+from irls.formula.levels import FEWER_LEVELS, C, Categorical, LevelCounts, Levels
+from irls.formula.parse import MAX_COLUMNS, quoted
 from irls.formula.plan import Plan
 from irls.formula.response import Response
-from irls.formula.rowwise import is_rowwise
+from irls.formula.rowwise import is_rowwise, witnesses
 from irls.formula.spec import Spec
+from irls.formula.syntax import expects_text
 from irls.formula.terms import arrange
 
 MAX_FACTORS_IN_TERM = 14
@@ -45,13 +47,17 @@ class Sighting:
     rowwise: bool = True
     value: Value | None = None
     types: dict[str, ColumnType] = field(default_factory=dict)
+    witnesses: tuple[Witness, ...] = ()
 
     def __add__(self, other: "Sighting") -> "Sighting":
-        types = (Known(self.types) + Known(other.types)).value
+        types = self.types | other.types  # a column with no values in a partition has no type there
+        if types != other.types | self.types:
+            raise IrlsError(TYPES_DIFFER)
         rowwise = self.rowwise and other.rowwise
+        kept = self.witnesses[:2] + other.witnesses[-2:]
         if self.summary is None or other.summary is None:
             return other if self.summary is None else self
-        return Sighting(self.summary + other.summary, self.final, rowwise, None, types)
+        return Sighting(self.summary + other.summary, self.final, rowwise, None, types, kept)
 
 
 @dataclass(slots=True)
@@ -91,7 +97,7 @@ def learn_spec(
     values, unused = {}, dict(reference)
     for i, factor in enumerate(factors):
         sighting = seen[i]
-        factor.types = sighting.types
+        factor.types, factor.witnesses = sighting.types, sighting.witnesses
         if not sighting.rowwise:
             factor.rowwise = False
             if not whole:
@@ -103,7 +109,7 @@ def learn_spec(
         if sighting.value is not None:
             values[factor.code] = sighting.value
         if 0 < i <= len(plan.factors):
-            _settle(factor, sighting.summary, unused)
+            _settle(factor, sighting.summary, unused, whole)
     if unused:
         raise IrlsError(
             f"reference names {listing(unused)}, which is no factor of the formula. "
@@ -131,11 +137,16 @@ def _survey(
     def sight(factor: Factor, as_factor: bool) -> Sighting:
         name = factor.expression.column
         memory = None if name is not None else Memory(factor.learned, copies, whole)
+        if not (whole or factor.own_column or expects_text(factor.expression, factor.variables)):
+            for used in factor.columns:
+                if isinstance(column := table.columns[used], Labels) and not column.declared:
+                    _refuse_numbers_as_text(factor, used, column.levels)
         try:
             value = factor.evaluate(table, memory)
         except Unlearned as request:
             return Sighting(request.summary, final=False)
         rowwise = name is not None or is_rowwise(factor, table, value)
+        kept = witnesses(factor, table, value) if rowwise and factor.variables else ()
         if as_factor and not isinstance(value, Categorical):
             numbers = value[0]
             value = C(as_labels(numbers if (numbers % 1).any() else numbers.astype(int)))
@@ -148,24 +159,47 @@ def _survey(
         except IrlsError as error:
             raise factor.refusal(error) from None
         types = {} if name is not None else _types(factor, table)
-        return Sighting(summary, True, rowwise, value if whole else None, types)
+        return Sighting(summary, True, rowwise, value if whole else None, types, kept)
 
     return Survey(Census.of(table), [sight(*pair) for pair in asked])
 
 
 def _types(factor: Factor, table: Table) -> dict[str, ColumnType]:
-    read = (name for name in factor.columns if name != factor.expression.labelled)
-    return {name: found for name in read if (found := type_of(table.columns[name], factor.code))}
+    types = {}
+    for name in factor.columns:
+        column = table.columns[name]
+        found = type_of(
+            trimmed(column) if factor.trims and isinstance(column, Labels) else column, factor.code
+        )
+        # C() matches its levels by value, which only a time's type or a narrow float's can change.
+        if found and (name != factor.expression.labelled or found.get("kind") in (*TIMES, *NARROW)):
+            types[name] = found
+    return types
 
 
-def _settle(factor: Factor, summary: Known | LevelCounts, reference: dict[str, Any]) -> None:
+def _refuse_numbers_as_text(factor: Factor, name: str, levels: Collection[Any]) -> None:
+    if are_numbers(levels):
+        raise factor.refusal(
+            f"{name!r} holds numbers as text, such as {listing([*levels][:3])}, which is what Dask "
+            "makes of Decimals and other Python objects. Convert it with astype(float), or write "
+            f"C({quoted(name)}) for a factor"
+        )
+
+
+def _settle(
+    factor: Factor, summary: Known | LevelCounts, reference: dict[str, Any], whole: bool
+) -> None:
     """Give a factor its width or its levels, and take its entry out of `reference`."""
     if isinstance(summary, Known):
         factor.width = summary.value
         return
     if factor.expression.column is not None:
-        check_levels(factor.expression.column, factor.code, summary.counts)
-    keys = [key for key in (factor.code, factor.own_column) if key in reference]
+        check_levels(factor.expression.column, factor.code, summary.counts, summary.typed)
+        if not whole and summary.is_text:
+            _refuse_numbers_as_text(factor, factor.expression.column, summary.counts)
+    names = (factor.code, factor.own_column)
+    keys = [key for key in names if key in reference]
+    keys = keys or [key for key in reference if trim(key) in map(trim, names)]
     try:
         factor.levels = Levels.learn(summary, reference.pop(keys[0]) if keys else None)
     except (ValueError, TypeError, patsy.PatsyError) as error:
@@ -196,5 +230,5 @@ def _assemble(plan: Plan, response: Response) -> Spec:
 def _too_wide(n_columns: int, term: str) -> IrlsError:
     return IrlsError(
         f"The model would have about {n_columns:,} columns, over the limit of {MAX_COLUMNS:,}. "
-        f"The widest term is {term}: merge rare levels, or leave it out."
+        f"The widest term is {term}: drop it, or give it fewer columns. {FEWER_LEVELS}."
     )

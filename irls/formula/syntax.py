@@ -51,6 +51,18 @@ def is_plain_arithmetic(expression: Expression, variables: Mapping[str, Any]) ->
     return True
 
 
+def expects_text(expression: Expression, variables: Mapping[str, Any]) -> bool:
+    """Whether the code shows any sign that its columns may hold text."""
+    if any(not isinstance(value, int | float) for value in variables.values()):
+        return True
+    nodes = list(ast.walk(expression.tree))
+    names = {name for name, _ in expression.names}
+    texts = {n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)}
+    methods = {getattr(node, "attr", "") for node in nodes}
+    handlers = {"str", "astype", "to_numeric", "isna", "notna", "isnull", "notnull", "apply"}
+    return bool(texts - names or methods & handlers)
+
+
 def can_jump(expression: Expression, variables: Mapping[str, Any]) -> bool:
     """Whether the code might not be continuous in its columns."""
     steps = {"floor", "ceil", "trunc", "rint", "sign", "heaviside", "mod", "floor_divide", "C"}

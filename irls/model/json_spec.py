@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from irls.columns.column import Level
-from irls.columns.types import ColumnType
+from irls.columns.types import KINDS, UNITS, ColumnType
 from irls.errors import IrlsError, listing
 from irls.formula.allowed import first_disallowed
 from irls.formula.expression import compile_expression
@@ -145,7 +145,9 @@ def _read_factor(field: Field, env: Mapping[str, Any]) -> Factor:
 
 def _write_type(fitted: ColumnType) -> dict[str, Any]:
     if "zone" in fitted:
-        return {"zone": _zone_name(fitted["zone"])}
+        return fitted | {"zone": _zone_name(fitted["zone"])}
+    if "kind" in fitted:
+        return fitted
     return fitted | {"categories": [write_value(level) for level in fitted["categories"]]}
 
 
@@ -162,8 +164,10 @@ def _zone_name(zone: Any) -> str:
 
 
 def _read_type(field: Field) -> ColumnType:
-    if "zone" in field.members():
-        return {"zone": field["zone"].text()}
+    if found := field.members().keys() & {"kind", "zone"}:
+        fitted = {"zone": field["zone"].text()} if "zone" in found else {}
+        choices = {"kind": KINDS, "unit": UNITS}
+        return fitted | {k: field[k].choice(c) for k, c in choices.items() if k in field.members()}
     categories = [read_value(entry) for entry in field["categories"].entries()]
     return {"categories": categories, "ordered": field["ordered"].of_type(bool)}
 

@@ -8,11 +8,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from irls.arrays import Floats
-from irls.columns.frames import Frame
+from irls.columns.frames import Frame, as_table, library_of
 from irls.columns.output import Names, labelled, shape_of
 from irls.errors import IrlsError, counted, listing, warn
 from irls.formula.encode import Encoder
-from irls.formula.plan import read_used
+from irls.formula.plan import read_used, require_column
 from irls.formula.spec import Inputs, Spec
 from irls.matrix.design import Design
 from irls.model.record import Record
@@ -48,12 +48,24 @@ def predict(record: Record, new: Any, offset: Any, output: Output, names: Names)
     spec = _with_offset(record.spec, offset)
     require_rowwise(spec)
     work = partial(_predict_frame, record, spec, offset, output, names)
+    new = as_table(new, spec.used_columns)
+    if library_of(new) == "polars":
+        return _as_polars(work(new))
     if not is_dask(new):
         return work(new)
     if np.ndim(offset):
         raise IrlsError("With Dask, offset must be a number or the name of a column.")
     work(schema_of(new))  # so that an absent column is refused now, and not on a worker
     return OnDask.of(new, spec.used_columns).each(work, names)
+
+
+def _as_polars(result: Any) -> Any:
+    """Polars marks a missing value with null, where pandas has NaN."""
+    import polars as pl
+
+    if result.ndim == 1:
+        return pl.Series(result.name, result.to_numpy(), nan_to_null=True)
+    return pl.DataFrame([_as_polars(result[name]) for name in result])
 
 
 def _with_offset(spec: Spec, offset: Any) -> Spec:
@@ -79,6 +91,8 @@ def _predict_frame(
     if spec.inputs.offset == "(offset)":
         repeated = offset if np.ndim(offset) else np.full(len(frame), offset)
         given["(offset)"] = frame.align("offset", repeated)
+    elif isinstance(offset, str):
+        require_column("offset", offset, frame, in_formula=False)
     factors = [*spec.factors.values(), *spec.offsets]
     table = read_used(frame, given, spec.used_columns, factors, Inputs(offset=spec.inputs.offset))
     values: Floats = np.empty(shape_of(names, 0))

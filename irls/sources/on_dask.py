@@ -1,16 +1,20 @@
 """The partitions of a Dask frame as a source. Dask's active scheduler does all the running."""
 
 import functools
+import itertools
 import operator
+import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from irls.columns.checksum import checksum
 from irls.columns.frames import Frame, library_of
 from irls.columns.output import Names, labelled, shape_of
+from irls.columns.table import Table
 from irls.errors import IrlsError
 from irls.formula.expression import Role
 from irls.formula.plan import Plan, make_plan
@@ -18,6 +22,11 @@ from irls.formula.syntax import is_plain_arithmetic
 from irls.threads import run_alone, serial_blas
 
 _FAN_IN = 8
+_CONFIG_LOCK = threading.Lock()
+_CHANGED = (
+    "The Dask frame's rows are not those that the fit first read: its files have changed, or it is "
+    "random. Fit again, on files that stay as they are or after persist()."
+)
 
 
 def is_dask(data: Any) -> bool:
@@ -71,9 +80,37 @@ class _Chain:
         return part
 
 
-def _add(*parts: Any) -> Any:
-    present = [part for part in parts if part is not None]
-    return functools.reduce(operator.add, present) if present else None
+@dataclass
+class _Ledger:
+    """The running totals of the partitions' checksums, for each way that Dask has cut the rows."""
+
+    cuts: list[list[int]] = field(default_factory=list)
+    knows_each_file: bool = False
+
+    def enter(self, checksums: list[int]) -> None:
+        totals = list(itertools.accumulate(checksums, lambda a, b: (a + b) % 2**64, initial=0))
+        if self.cuts and totals[-1] != self.cuts[0][-1]:
+            raise IrlsError(_CHANGED)
+        if all(len(totals) != len(known) for known in self.cuts):
+            self.cuts.append(totals)
+
+    def check(self, table: Table) -> Table:
+        """Refuse rows that are no run of the fit's partitions. Dask joins small files at will."""
+        found = checksum(table)
+        ends = ({(start + found) % 2**64 for start in totals} for totals in self.cuts)
+        if all(map(set.isdisjoint, ends, self.cuts)):
+            raise IrlsError(_CHANGED)
+        return table
+
+
+def _with_checksum(steps: tuple[Callable[[Any], Any], ...], table: Table) -> tuple[Any, list[int]]:
+    return _Chain(steps)(table), [checksum(table)]
+
+
+def _add(*parts: tuple[Any, list[int]]) -> tuple[Any, list[int]]:
+    present = [result for result, _ in parts if result is not None]
+    total = functools.reduce(operator.add, present) if present else None
+    return total, [value for _, checksums in parts for value in checksums]
 
 
 def _or_empty(chain: _Chain, empty: Any, part: pd.DataFrame) -> Any:
@@ -83,15 +120,20 @@ def _or_empty(chain: _Chain, empty: Any, part: pd.DataFrame) -> Any:
 
 @dataclass(frozen=True)
 class OnDask:
-    """`data` is a Dask frame of the used columns. Every pass reads it and repeats `steps`."""
+    """`data` is a Dask frame of the used columns. Every pass reads it and repeats `steps`.
+
+    The first step makes a `Table`. The `ledger` refuses a pass that reads other rows.
+    """
 
     data: Any
     steps: tuple[Callable[[Any], Any], ...] = ()
+    ledger: _Ledger = field(default_factory=_Ledger)
     in_memory = False
 
     @classmethod
     def of(cls, data: Any, columns: Sequence[str]) -> "OnDask":
-        return cls(data[[key for key in data.columns if str(key) in columns]])
+        used = {*map(Frame(schema_of(data)).find, columns)}
+        return cls(data[[key for key in data.columns if str(key) in used]])
 
     def apply(self, function: Callable[[Any], Any]) -> "OnDask":
         return replace(self, steps=(*self.steps, function))
@@ -100,14 +142,30 @@ class OnDask:
         from dask.delayed import delayed
 
         # The chain is one node of the graph, so it is sent once and not with every task.
-        chain = delayed(_Chain((*self.steps, function)), traverse=False)
+        rest = functools.partial(_with_checksum, (*self.steps[1:], function))
+        chain = delayed(_Chain((self.steps[0], rest)), traverse=False)
         call = delayed(operator.call)
-        parts = [call(chain, part) for part in self.data.to_delayed()]
+        parts = [call(chain, part) for part in self._partitions()]
         while len(parts) > 1:
             parts = [delayed(_add)(*parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)]
-        return parts[0].compute()
+        total, checksums = parts[0].compute()
+        self.ledger.enter(checksums)
+        return total
+
+    def _partitions(self) -> Any:
+        """The first pass keeps small files apart, so that each gets a checksum of its own."""
+        import dask
+
+        if self.ledger.cuts:
+            return self.data.to_delayed()
+        with _CONFIG_LOCK, dask.config.set({"optimization.tune.active": False}):
+            partitions = self.data.to_delayed()
+        self.ledger.knows_each_file = len(partitions) >= self.data.npartitions
+        return partitions
 
     def each(self, function: Callable[[Any], Any], names: Names) -> Any:
         empty = labelled(np.empty(shape_of(names, 0)), schema_of(self.data).index, names)
-        work = functools.partial(_or_empty, _Chain((*self.steps, function)), empty)
+        check = [_Ledger([*self.ledger.cuts]).check] if self.ledger.knows_each_file else []
+        chain = _Chain((*self.steps[:1], *check, *self.steps[1:], function))
+        work = functools.partial(_or_empty, chain, empty)
         return self.data.map_partitions(work, meta=empty)

@@ -1,0 +1,68 @@
+"""How precisely an expression sees a column of numbers.
+
+Arithmetic is done in float64, so that nothing overflows. But 0.2 as a float32 is above 0.2 as a
+float64, and long identifiers differ in digits that a float64 lacks. So where values are told
+apart, the column keeps its own type.
+"""
+
+import ast
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irls.columns.column import Column, as_pandas, is_long
+
+
+class View(IntEnum):
+    WIDE = 0  # float64
+    WHOLE = 1  # long whole numbers are Python's integers
+    COMPARED = 2  # so too, and narrow floats stay narrow
+    OPAQUE = 3  # a user's function, which may compare or compute
+
+
+_COMPARISONS = frozenset(
+    "eq ne gt ge lt le between isin map cut digitize searchsorted "
+    "equal not_equal greater greater_equal less less_equal".split()
+)
+_KEEP_VALUES = frozenset("I abs fillna combine_first clip where mask replace to_numpy".split())
+_KEEP_DIGITS = frozenset("C Categorical astype".split())
+_DIVISIONS = frozenset("mod floordiv remainder floor_divide".split())
+
+
+def view_inside(node: ast.AST, called: str, outer: View) -> View:
+    """How the operands of a node see their columns. `called` names a call's function."""
+    if isinstance(node, ast.Compare) or called in _COMPARISONS:
+        return View.COMPARED
+    if works_on_digits(node, called) or called in _KEEP_DIGITS:
+        return max(outer, View.WHOLE)
+    return outer if not isinstance(node, ast.Call) or called in _KEEP_VALUES else View.WIDE
+
+
+def works_on_digits(node: ast.AST, called: str) -> bool:
+    """Whether the node can make a short number of a long one's last digits."""
+    operator = getattr(node, "op", None)
+    return called in _DIVISIONS or isinstance(operator, ast.Mod | ast.FloorDiv | ast.Sub)
+
+
+def seen(column: Column, view: View, narrow: str | None) -> Any:
+    """A column as an expression sees it. `narrow` is its type at the fit, if a narrow float."""
+    if view is View.WIDE or not isinstance(column, np.ndarray) or column.ndim != 1:
+        return as_pandas(column)
+    if is_long(column):
+        return pd.Series(column.astype(object))
+    if view is not View.WHOLE and (narrow or (column.dtype.kind == "f" and column.itemsize < 8)):
+        values = column.astype(narrow or column.dtype)
+        # The small steps that find a slope through a user's function must not be rounded away.
+        if view is View.COMPARED or np.array_equal(values, column, equal_nan=True):
+            return pd.Series(values)
+    return as_pandas(column)
+
+
+def widened(value: Any) -> Any:
+    """The result of arithmetic on Python's integers, as floats again."""
+    if not (isinstance(value, pd.Series) and value.dtype == object):
+        return value
+    is_numbers = pd.api.types.infer_dtype(value) in ("integer", "floating", "mixed-integer-float")
+    return value.astype(float) if is_numbers else value
