@@ -55,7 +55,7 @@ class Frame:
         return len(self.index)
 
     def __contains__(self, name: object) -> bool:
-        return self.find(name) is not None
+        return name in self._keys or self.find(name) is not None
 
     def find(self, name: object) -> str | None:
         """The data's own spelling of a column's name."""

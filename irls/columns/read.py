@@ -93,7 +93,7 @@ def _by_content(
 ) -> tuple[Column, Mask | None]:
     """Text, or Python objects that may turn out to be numbers, booleans or times."""
     labels, missing = _categories(given, trim)
-    spaced = trim and is_spaced(_without_blanks(given))
+    spaced = labels is not given and trim and is_spaced(_without_blanks(given))
     # A file reader takes numbers for text if one cell holds only spaces, or " NA". That of Polars
     # does so if they merely start with a space.
     has_marks = missing is not None and any(str(v).isspace() for v in given.levels)
@@ -126,8 +126,10 @@ def _numbers(values: list[Any], kind: str) -> Array:
 
 
 def _without_blanks(labels: Labels) -> Labels:
-    levels = [None if isinstance(v, str) and not v.strip() else v for v in labels.levels]
-    return labels.renamed(levels) if any(level is None for level in levels) else labels
+    blank = [v is None or (isinstance(v, str) and not v.strip()) for v in labels.levels]
+    if not any(blank):
+        return labels
+    return labels.renamed([None if b else v for v, b in zip(labels.levels, blank, strict=True)])
 
 
 def _where_nan(array: Array) -> Mask | None:

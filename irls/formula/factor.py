@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats, Mask
-from irls.columns.column import Column, Labels, as_labels, gaps_in, has_text
+from irls.columns.column import Column, Labels, as_labels, as_pandas, gaps_in, has_text
 from irls.columns.frames import Frame, library_of
 from irls.columns.read import read_column
 from irls.columns.spaces import trim, trimmed
@@ -59,9 +59,9 @@ class Factor:
     def __post_init__(self) -> None:
         # Text loses its outer spaces, except for code that may rely on them.
         keeps = self.expression.labelled is not None or self.expression.reads_spaces
-        self.trims = self.rules > 1 and not (
-            keeps or any(map(_needs_spaces, self.variables.values()))
-        )
+        if self.variables and not keeps:
+            keeps = any(map(_needs_spaces, self.variables.values()))
+        self.trims = self.rules > 1 and not keeps
 
     @property
     def code(self) -> str:
@@ -102,6 +102,8 @@ class Factor:
 
     def evaluate(self, table: Table, memory: Memory | None = None) -> Value:
         """The factor's value on these rows. Only the fit, while it learns, gives a `memory`."""
+        if (name := self.expression.column) in table.ordinary:
+            return np.asarray(table.columns[str(name)])[None]
         if memory is None:
             for witness in self.witnesses:
                 if not agree(self._evaluate(witness.table, None), witness.value):
@@ -113,8 +115,6 @@ class Factor:
 
     def _evaluate(self, table: Table, memory: Memory | None) -> Value:
         if (name := self.expression.column) is not None:
-            if name in table.ordinary:
-                return np.asarray(table.columns[name])[None]
             return self._checked(self._column(table, name), table.n_rows)
         try:
             result = self.run(table, memory or Memory(self.learned))
@@ -176,9 +176,10 @@ class Factor:
         def value(name: str, view: int = View.WIDE) -> Any:
             if name not in self.columns:
                 return function(name)
-            is_opaque = any(isinstance(v, FunctionType) for v in self.variables.values())
-            if self.rules == 1 or (view == View.OPAQUE and not is_opaque):
-                view = View.WIDE
+            if view == View.OPAQUE and FunctionType not in map(type, self.variables.values()):
+                view = View.WIDE  # a library's function, such as `from numpy import log1p`
+            if view == View.WIDE or self.rules == 1:
+                return as_pandas(self._column(table, name))
             return seen(self._column(table, name), View(view), narrow(name))
 
         def labels(name: str) -> Any:

@@ -51,15 +51,25 @@ def read_used(
 ) -> Table:
     """Copy the complete rows of these columns, with the factors that are bare numbers stacked."""
     values = {name: outside[name] if name in outside else frame[name] for name in names}
-    # C() and clusters need a column's own values, which floats could round.
-    labels = {factor.expression.labelled for factor in factors} | {*inputs.cluster}
-    exact = labels.union(*(factor.expression.exact for factor in factors))
+    labels, exact, computed = {*inputs.cluster}, set[str](), set[str]()
+    trim, text, lenient = {*names}, list[str](), list[Factor]()
+    for factor in factors:
+        if not factor.trims:
+            trim -= {*factor.columns}
+        if factor.levels or factor.types:
+            text += factor.text_columns
+        if factor.expression.column is not None:
+            computed.add(factor.expression.column)
+            continue
+        exact |= factor.expression.exact
+        for name in factor.columns:
+            (labels if name == factor.expression.labelled else computed).add(name)
+        if factor.steps:
+            lenient.append(factor)
+    exact |= labels  # these need a column's own values, which floats could round
     bare = dict.fromkeys(factor.expression.column for factor in factors if factor.levels is None)
     stack = [name for name in bare if name is not None and name not in exact]
-    computed = {name for f in factors for name in f.columns if name != f.expression.labelled}
-    labels = (labels - computed).union(*(factor.text_columns for factor in factors))
-    trim = {*names}.difference(*(factor.columns for factor in factors if not factor.trims))
-    lenient = [factor for factor in factors if factor.steps]
+    labels = (labels - computed).union(text)
     losses = None
     if lenient:
         needed = {name for f in factors if not f.steps for name in f.columns} | {*inputs.columns}

@@ -48,7 +48,7 @@ def works_on_digits(node: ast.AST, called: str) -> bool:
 
 def seen(column: Column, view: View, narrow: str | None) -> Any:
     """A column as an expression sees it. `narrow` is its type at the fit, if a narrow float."""
-    if view is View.WIDE or not isinstance(column, np.ndarray) or column.ndim != 1:
+    if not isinstance(column, np.ndarray) or column.ndim != 1:
         return as_pandas(column)
     if is_long(column):
         return pd.Series(column.astype(object))
