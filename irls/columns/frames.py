@@ -61,7 +61,7 @@ class Frame:
         """The data's own spelling of a column's name."""
         if name in self._keys:
             return str(name)
-        alike = self._alike.get(trim(name), [])
+        alike = self._alike.get(trim(name), []) if name is not None else []
         return alike[0] if len(alike) == 1 else None
 
     @cached_property

@@ -82,13 +82,14 @@ def _numbers(column: str, folded: dict[Any, str], typed: Collection[str]) -> str
 
 def _conversion(column: str, words: list[Any]) -> str:
     """Advice that loses no value: errors='coerce' would make "60 or older" missing."""
-    found = {word: _PLAIN_NUMBER.search(fold(word).replace(",", "")) for word in words}
-    numbers = {word: match and match[0].replace("−", "-") for word, match in found.items()}
     if not words:
-        return f"Convert it with pd.to_numeric({column})"
+        return f"Convert it with pd.to_numeric({column}, errors='coerce')"
     if any("−" in str(word) for word in words):
         return f"Make its minus signs plain with {column}.str.replace('−', '-')"
-    shown = dict(sorted(numbers.items(), key=lambda pair: pair[1] is None)[:20])
+    if len(words) > 20 or any(str(word)[0] == "(" or str(word)[-1] == "-" for word in words):
+        return f"Rewrite those as plain numbers, with their signs, and use pd.to_numeric({column})"
+    found = {word: _PLAIN_NUMBER.search(fold(word).replace(",", "")) for word in words}
+    shown = {word: match and match[0] for word, match in found.items()}
     return (
         "Give each the number that it stands for, or None if it means missing, as in "
         f"pd.to_numeric({column}.replace({shown!r}))"

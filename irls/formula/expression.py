@@ -106,7 +106,8 @@ class _Rewriter(ast.NodeTransformer):
             self.view = view_inside(node, called, outer)
         visited, self.view = super().visit(node), outer
         if outer is View.WIDE and works_on_digits(node, called):
-            return ast.Call(ast.Name("_widened", ast.Load()), [visited], [])
+            widen = ast.Call(ast.Name("_function", ast.Load()), [ast.Constant("_widened")], [])
+            return ast.Call(widen, [visited], [])
         return visited
 
     def name_of(self, node: ast.AST) -> str | None:

@@ -25,7 +25,7 @@ from irls.formula.levels import C, Categorical, Levels
 from irls.formula.missing import MARKED, Evaluation
 from irls.formula.names import PROVIDED, TRANSFORMS, freeze, overrides, thaw
 from irls.formula.parse import FormulaError
-from irls.formula.precision import View, seen, widened
+from irls.formula.precision import View, seen
 from irls.formula.steps import Step, steps_of
 
 Value: TypeAlias = Floats | Categorical
@@ -54,7 +54,7 @@ class Factor:
     types: dict[str, ColumnType] = field(default_factory=dict)
     rules: int = RULES
     witnesses: tuple["Witness", ...] = ()
-    trims: bool = field(init=False)
+    trims: bool = True  # worked out from the rest
 
     def __post_init__(self) -> None:
         # Text loses its outer spaces, except for code that may rely on them.
@@ -147,7 +147,7 @@ class Factor:
     def run(self, table: Table, memory: Memory) -> Any:
         """What the code returns on these rows, unchecked."""
         with np.errstate(all="ignore"):
-            if (steps := self.steps) is None:
+            if (steps := self.steps) is None or not self._meets_gaps(steps, table):
                 return eval(self.expression.program, self._lookups(table, memory))
             result = self._evaluation(table, memory).of(steps)
         if result.causes:
@@ -157,6 +157,12 @@ class Factor:
                 "missing. Fill those values in, or drop the rows"
             )
         return result.value
+
+    def _meets_gaps(self, steps: Step, table: Table) -> bool:
+        # What fillna gives has one type, whether or not these rows have anything to fill.
+        if steps.marks or "fillna" in self.code:
+            return True
+        return any(gaps_in(table.columns[name]) is not None for name in self.columns)
 
     def _evaluation(self, table: Table, memory: Memory | None) -> Evaluation:
         columns = {name: table.columns[name] for name in self.columns}
@@ -188,7 +194,7 @@ class Factor:
             column: Any = self._column(table, name)
             return as_labels(column.astype(narrow(name)) if narrow(name) else column)
 
-        return {"_function": function, "_value": value, "_labels": labels, "_widened": widened}
+        return {"_function": function, "_value": value, "_labels": labels}
 
     def _column(self, table: Table, name: str) -> Column:
         column = table.columns[name]
@@ -209,7 +215,7 @@ class Factor:
         if isinstance(column, pd.Series):
             raise self.refusal(
                 f"it holds times ({column.dtype}), which have no natural unit. Use a number, such "
-                "as t.dt.year, (t - pd.Timestamp('2020-01-01')).dt.days or, for a duration, "
+                "as t.dt.year, I((t - pd.Timestamp('2020-01-01')).dt.days) or, for a duration, "
                 f"t.dt.days. For one level per value write C({self.code})"
             )
         if isinstance(column, pd.DataFrame):
@@ -293,7 +299,7 @@ def resolve(
         called = role is Role.FUNCTION
         from_caller = name in env and overrides(name, env[name], called)
         is_setting = role is Role.SETTING and (from_caller or name in PROVIDED)
-        if name in frame and not (called or is_setting):
+        if not (called or is_setting) and name in frame:
             columns[name] = None
         elif (
             from_caller and role is Role.DATA and outside is not None and _is_rows(env[name], frame)

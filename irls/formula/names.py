@@ -18,7 +18,7 @@ import patsy
 import patsy.builtins
 
 from irls.errors import IrlsError
-from irls.formula import levels, splines, transforms
+from irls.formula import levels, precision, splines, transforms
 
 TRANSFORMS: dict[str, Callable[..., Any]] = {
     "center": transforms.center,
@@ -42,6 +42,7 @@ PROVIDED: dict[str, Any] = {
     "C": levels.C,
     "I": lambda x: x,
     "offset": lambda x: x,
+    "_widened": precision.widened,
     "np": np,
     "pd": pd,
 }

@@ -35,6 +35,8 @@ def view_inside(node: ast.AST, called: str, outer: View) -> View:
     """How the operands of a node see their columns. `called` names a call's function."""
     if isinstance(node, ast.Compare) or called in _COMPARISONS:
         return View.COMPARED
+    if isinstance(getattr(node, "op", None), ast.Pow | ast.LShift):
+        return View.WIDE  # Python's integers would grow without limit
     if works_on_digits(node, called) or called in _KEEP_DIGITS:
         return max(outer, View.WHOLE)
     return outer if not isinstance(node, ast.Call) or called in _KEEP_VALUES else View.WIDE

@@ -1,5 +1,7 @@
 """Whether a factor's value on a row depends on that row alone, now and after the fit."""
 
+from types import FunctionType
+
 import numpy as np
 import pandas as pd
 
@@ -10,7 +12,8 @@ from irls.errors import IrlsError
 from irls.formula.factor import Factor, Value, Witness, agree
 from irls.formula.levels import Categorical
 from irls.formula.names import thaw
-from irls.formula.syntax import aggregates, is_plain_arithmetic
+from irls.formula.steps import only_fills
+from irls.formula.syntax import MIX_ROWS, aggregates, is_plain_arithmetic
 
 _WITNESS_ROWS = 100
 _DATA = (int, float, str, range, np.generic, np.ndarray, pd.Series, pd.Index, pd.Timestamp)
@@ -21,6 +24,10 @@ def is_rowwise(factor: Factor, table: Table, value: Value) -> bool:
     if is_plain_arithmetic(factor.expression, factor.variables):
         return bool(factor.columns)
     if aggregates(factor.expression, factor.columns):
+        return False
+    # A function that fills gaps with a mean shows nothing on rows that have none.
+    codes = (v.__code__ for v in factor.variables.values() if isinstance(v, FunctionType))
+    if any(only_fills(code) and MIX_ROWS & {*code.co_names} for code in codes):
         return False
     used = _used(factor, table)
     alone = (np.array([row]) for row in _telling_rows(used, value))

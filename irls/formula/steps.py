@@ -83,10 +83,10 @@ def _meaning(value: Any) -> str:
         return ""
     if str(getattr(value, "__module__", "numpy")).startswith(("numpy", "pandas")):
         return str(getattr(value, "__name__", ""))
-    return "filler" if isinstance(value, FunctionType) and _only_fills(value.__code__) else ""
+    return "filler" if isinstance(value, FunctionType) and only_fills(value.__code__) else ""
 
 
-def _only_fills(code: CodeType) -> bool:
+def only_fills(code: CodeType) -> bool:
     """Whether a user's function handles missing values, and has no way to compare one."""
     handlers = f"{_NAMES[Rule.NEVER]} {_NAMES[Rule.FILL]}".split()
     operations = " ".join(instruction.opname for instruction in dis.get_instructions(code))

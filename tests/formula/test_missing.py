@@ -162,3 +162,10 @@ def test_only_gaps_that_lose_rows_are_counted_or_refused(gaps):
 def test_a_logarithm_of_a_present_value_can_still_fail(gaps, term):
     with pytest.raises(irls.IrlsError, match="NaN"):
         irls.logit(f"y ~ {term}", gaps)
+
+
+@pytest.mark.parametrize("term", ["pos.ffill()", "pos.fillna(pos.mode()[0])", "by_median(pos)"])
+def test_new_rows_are_never_filled_from_each_other(gaps, term):
+    fit = irls.logit(f"y ~ {term}", gaps, env={"by_median": lambda x: x.fillna(x.median())})
+    with pytest.raises(irls.IrlsError, match="depends on other rows"):
+        fit.predict({"pos": [1, None]})
