@@ -1,11 +1,13 @@
 """save, load and pickle: the same model comes back, and a bad file is a clear refusal."""
 
 import copy
+import itertools
 import json
 import os
 import pickle
 import subprocess
 import sys
+import warnings
 from collections import defaultdict
 from dataclasses import replace
 
@@ -391,6 +393,34 @@ def test_any_damaged_field_is_refused_or_harmless(name, path):
                 is_required = wrong == "removed" and isinstance(key, str)
                 assert not is_required or trail[-1] == "fingerprint", (trail, key)
     assert refused > 400
+
+
+@pytest.mark.parametrize("name", ["logit", "gamma", "inverse_gaussian", "negative_binomial"])
+def test_any_edited_number_is_refused_or_harmless(name, path):
+    original, refused = document(name), 0
+    edits = [("statistics", key) for key in original["statistics"]] + [("estimate", "covariance")]
+    for (part, key), wrong in itertools.product(edits, [0, -1, 1e-320, 1e308, "inf", "nan"]):
+        saved = copy.deepcopy(original)
+        saved[part][key] = np.full(np.shape(saved[part][key]), wrong, object).tolist()
+        path.write_text(json.dumps(saved))
+        try:
+            with np.errstate(all="ignore"):
+                loaded = irls.load(path)
+                assert str(loaded.summary()) and len(loaded.glance()) and len(loaded.vif())
+        except irls.IrlsError:
+            refused += 1
+    assert refused > 35
+
+
+def test_a_trace_cannot_claim_more_memory_than_a_fit_would(path):
+    formula, options = generate.LARGE["low_rank"]
+    with warnings.catch_warnings(action="ignore"):
+        irls.glm(formula, generate.crossed(), "poisson", **options).save(path)
+    saved = json.loads(path.read_text())
+    saved["trace"]["iterations"] = 100_000
+    path.write_text(json.dumps(saved))
+    with pytest.raises(irls.IrlsError, match="iterations must be"):
+        irls.load(path)
 
 
 # Writing

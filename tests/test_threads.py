@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import irls
 from irls import progress, threads
 from irls.families import binomial
+from irls.matrix.basis import Basis
 from tests.conftest import simulate
 
 
@@ -64,6 +65,20 @@ def test_overlapping_work_leaves_every_thread_its_limit():
         assert held == [{1}] * 3
         assert [on(first, limits), on(second, limits), limits()] == before
         assert set(threads.in_threads(lambda _: max(limits()), range(4))) == {1}
+
+
+@pytest.mark.filterwarnings("ignore::irls.IrlsWarning")
+def test_lazy_work_holds_blas_too(data, monkeypatch):
+    def expand(basis, gamma):
+        seen.update(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+        return original(basis, gamma)
+
+    fit = irls.logit("y ~ year + I(year**2) + I(year**3)", data.assign(year=1990 + data["cl"]))
+    seen, original = set(), Basis.expand
+    monkeypatch.setattr(Basis, "expand", expand)
+    with threadpool_limits(2):
+        assert repr(fit) and str(fit.summary()) and len(fit.cov_params())
+    assert seen == {1}
 
 
 def test_a_limit_of_one_starts_no_thread(monkeypatch):

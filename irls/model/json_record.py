@@ -101,6 +101,7 @@ def read_document(document: Any, env: Mapping[str, Any]) -> tuple[Record, Keepsa
         _read_statistics(root["statistics"], spec),
         _read_trace(root["trace"], n_columns),
     )
+    _require_consistent(root["statistics"], record)
     return record, _read_keepsakes(root["from_rows"], n_columns)
 
 
@@ -174,15 +175,31 @@ def _read_statistics(field: Field, spec: Spec) -> Statistics:
     )
 
 
+def _require_consistent(field: Field, record: Record) -> None:
+    """Refuse sums that no fit could have, and that its figures could not be computed from."""
+    sums, family = record.statistics, record.family
+    field["total_weight"].require(sums.weight > 0, "positive")
+    is_perfect = family.estimates_dispersion and record.deviance(sums.loss) < 1e-9 * sums.weight
+    field["dispersion"].require(sums.scale > 0 or is_perfect, "positive")
+    if not family.estimates_dispersion:
+        least = 0 if family.models_events else sums.constant
+        field["null_loss"].require(sums.null_loss != least, "above a certain outcome's")
+    try:
+        record.log_likelihood(sums.loss)
+        if record.spec.has_intercept:  # without one, the null model may have no valid mean
+            record.log_likelihood(sums.null_loss)
+    except (ArithmeticError, ValueError):
+        field.require(False, "sums that give a log-likelihood")
+
+
 def _abridged(steps: Floats, most: int) -> Any:
     """The first steps and the last one."""
     return write_numbers(np.concatenate([steps[:-1][: most - 1], steps[-1:]]))
 
 
 def _read_trace(field: Field, n_columns: int) -> Trace:
-    count = (
-        field["iterations"].integer(0, min(_MOST_ITERATIONS, _MOST_TRACE_VALUES // n_columns)) + 1
-    )
+    most = min(_MOST_ITERATIONS, _MOST_TRACE_VALUES // n_columns)
+    count = field["iterations"].integer(0, most) + 1
 
     def restored(part: Field, *shape: int) -> Floats:
         kept = part.numbers(None, *shape, finite=False)

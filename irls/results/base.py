@@ -1,9 +1,10 @@
 """What every part of a result builds on: the record, and the rows if they are at hand."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats
@@ -31,6 +32,19 @@ _FROM_STATSMODELS = {
 
 class NotHere(IrlsError, AttributeError):
     """A statsmodels name that irls spells differently."""
+
+
+@contextmanager
+def _working_from_file(label: str, progress: bool | None) -> Iterator[None]:
+    """Loading does not factorise the file's matrices, so damage to them shows only in use."""
+    try:
+        with working(label, progress):
+            yield
+    except np.linalg.LinAlgError as error:
+        raise IrlsError(
+            "The loaded model's covariance is singular. If its file was changed or damaged, "
+            "save the model again."
+        ) from error
 
 
 class Base:
@@ -76,7 +90,7 @@ class Base:
         return self._fit
 
     def _working(self, label: str) -> AbstractContextManager[None]:
-        return working(label, self._progress)
+        return (_working_from_file if self._fit is None else working)(label, self._progress)
 
     def _once(self, label: str, compute: Callable[..., T], *arguments: Any) -> T:
         """A costly value, computed on first use."""
