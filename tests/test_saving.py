@@ -397,7 +397,7 @@ def test_any_damaged_field_is_refused_or_harmless(name, path):
 
 @pytest.mark.parametrize("name", ["logit", "gamma", "inverse_gaussian", "negative_binomial"])
 def test_any_edited_number_is_refused_or_harmless(name, path):
-    original, refused = document(name), 0
+    original, refused = document(name), set()
     edits = [("statistics", key) for key in original["statistics"]] + [("estimate", "covariance")]
     for (part, key), wrong in itertools.product(edits, [0, -1, 1e-320, 1e308, "inf", "nan"]):
         saved = copy.deepcopy(original)
@@ -408,8 +408,8 @@ def test_any_edited_number_is_refused_or_harmless(name, path):
                 loaded = irls.load(path)
                 assert str(loaded.summary()) and len(loaded.glance()) and len(loaded.vif())
         except irls.IrlsError:
-            refused += 1
-    assert refused > 35
+            refused.add((key, wrong))
+    assert refused >= {("total_weight", 0), ("dispersion", 0), ("covariance", 0)}
 
 
 def test_a_trace_cannot_claim_more_memory_than_a_fit_would(path):

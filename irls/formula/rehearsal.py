@@ -26,6 +26,7 @@ from irls.formula.expression import Expression
 from irls.formula.factor import Factor
 from irls.formula.learning import Memory
 from irls.formula.names import PROVIDED, thaw
+from irls.formula.precision import widened
 
 MOST_VALUES = 5_000_000
 _FREE_PER_ROW = 64  # an operation that makes no more values than this for each row is ordinary
@@ -57,7 +58,9 @@ class TooCostly(IrlsError):
 
 
 class _AsWritten(ast.NodeTransformer):
-    def visit_Call(self, node: ast.Call) -> ast.AST:
+    def visit_Call(self, node: ast.Call) -> Any:
+        if getattr(node.func, "id", "") == "_widened":
+            return self.visit(node.args[0])
         name = _looked_up(node)
         return self.generic_visit(node) if name is None else ast.Name(name)
 
@@ -80,10 +83,10 @@ def first_too_costly(
         is_users_code = name in variables and callable(value) and not _is_numpys(value)
         return _UNKNOWN if is_users_code else value
 
-    def value(name: str) -> Any:
+    def value(name: str, *view: int) -> Any:
         return _UNKNOWN if name in columns else function(name)
 
-    lookups = {"_function": function, "_value": value, "_labels": value}
+    lookups = {"_function": function, "_value": value, "_labels": value, "_widened": widened}
     try:
         with np.errstate(all="ignore"):
             _Rehearsal(lookups, variables).run(expression)
@@ -102,7 +105,8 @@ class LoadedFactor(Factor):
 
     @classmethod
     def of(cls, factor: Factor) -> "LoadedFactor":
-        return cls(**{field.name: getattr(factor, field.name) for field in fields(factor)})
+        given = (field.name for field in fields(factor) if field.init)
+        return cls(**{name: getattr(factor, name) for name in given})
 
     def _lookups(self, table: Table, memory: Memory | None) -> dict[str, Any]:
         lookups = Factor._lookups(self, table, Memory(self.learned))
@@ -138,12 +142,14 @@ class _Rehearsal:
         self.value(node)
 
     def value(self, node: ast.AST) -> Any:
-        if (name := _looked_up(node)) is not None:
-            found = self.attempt(node, self.lookups[node.func.id], name)  # type: ignore[attr-defined]
-            if name in self.variables and not _is_numpys(found):
-                self.users.append(found)
-            return found
         match node:
+            case ast.Call(ast.Name(how), [ast.Constant(name), *view]) if how in _LOOKUPS:
+                found = self.attempt(node, self.lookups[how], name, *map(ast.literal_eval, view))
+                if name in self.variables and not _is_numpys(found):
+                    self.users.append(found)
+                return found
+            case ast.Name():
+                return self.lookups[node.id]
             case ast.Constant(value=constant):
                 return self.attempt(node, lambda: constant)
             case ast.Attribute():
