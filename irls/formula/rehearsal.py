@@ -26,7 +26,6 @@ from irls.formula.expression import Expression
 from irls.formula.factor import Factor
 from irls.formula.learning import Memory
 from irls.formula.names import PROVIDED, thaw
-from irls.formula.precision import widened
 
 MOST_VALUES = 5_000_000
 _FREE_PER_ROW = 64  # an operation that makes no more values than this for each row is ordinary
@@ -59,7 +58,7 @@ class TooCostly(IrlsError):
 
 class _AsWritten(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> Any:
-        if getattr(node.func, "id", "") == "_widened":
+        if _looked_up(node.func) == "_widened":
             return self.visit(node.args[0])
         name = _looked_up(node)
         return self.generic_visit(node) if name is None else ast.Name(name)
@@ -86,7 +85,7 @@ def first_too_costly(
     def value(name: str, *view: int) -> Any:
         return _UNKNOWN if name in columns else function(name)
 
-    lookups = {"_function": function, "_value": value, "_labels": value, "_widened": widened}
+    lookups = {"_function": function, "_value": value, "_labels": value}
     try:
         with np.errstate(all="ignore"):
             _Rehearsal(lookups, variables).run(expression)
@@ -148,8 +147,6 @@ class _Rehearsal:
                 if name in self.variables and not _is_numpys(found):
                     self.users.append(found)
                 return found
-            case ast.Name():
-                return self.lookups[node.id]
             case ast.Constant(value=constant):
                 return self.attempt(node, lambda: constant)
             case ast.Attribute():

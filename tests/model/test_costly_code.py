@@ -80,11 +80,13 @@ ON_THESE_ROWS = [
     "g.map({'a': 'a' * 10**6})",
     "x.shift(range(10**5))",
     "x.round(10**9)",
+    "(x // 1).values[:, None] - (x % 2).values",
     "te(" + ", ".join(["np.column_stack([x] * 10)"] * 4) + ")",
 ]
 REAL = [
     "I(x**2 + x / 2**10 + 2**w + 10**-3 + pow(z, 2))",
     "I(x * 10**9 + (1 << 20))",
+    "I((cl * 10**6) ** 2 // 10**12 + 0.5**cl)",
     "I(g.map({'a': 1, 'b': 2, 'c': 3}) * 10**9)",
     "I(g.replace({'a': 1, 'b': 2, 'c': 3}).astype(int) ** 2 * x)",
     "cl.isin(list(range(0, 100, 10)))",
