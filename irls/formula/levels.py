@@ -65,8 +65,12 @@ class LevelCounts:
         declared = value.levels or (labels.levels if labels.declared else None)
         return cls(counts, declared, value.contrast, not labels.declared, labels.typed)
 
+    @property
+    def _has_text(self) -> bool:
+        return has_text(self.declared or self.counts)
+
     def __add__(self, other: "LevelCounts") -> "LevelCounts":
-        if not isinstance(other, LevelCounts) or has_text(self.counts) != has_text(other.counts):
+        if not isinstance(other, LevelCounts) or self._has_text != other._has_text:
             raise IrlsError(TYPES_DIFFER)
         counts = self.counts | {k: n + self.counts.get(k, 0) for k, n in other.counts.items()}
         declared = self.declared if self.declared == other.declared else None

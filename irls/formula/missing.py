@@ -56,11 +56,11 @@ class Evaluation:
             gaps = gaps_in(self.columns[step.name])
             return Partial(self._run(step, []), {} if gaps is None else {step.name: gaps})
         operands = [self.of(operand) for operand in step.operands]
-        if step.rule in (Rule.NAME, Rule.STRICT, Rule.TRANSFORM):
+        if step.rule in (Rule.NAME, Rule.STRICT, Rule.TRANSFORM, Rule.STATISTIC):
             return self._strict(step, operands)
         if step.rule in (Rule.OR, Rule.AND):
             return self._logical(step, operands)
-        if step.rule in (Rule.SELECT, Rule.WHERE, Rule.MASK):
+        if step.rule in (Rule.SELECT, Rule.WHERE, Rule.MASK, Rule.CASES):
             return self._choice(step, operands)
         return self._handler(step, operands)
 
@@ -107,14 +107,14 @@ class Evaluation:
 
     def _choice(self, step: Step, operands: list[Partial]) -> Partial:
         count = len(operands) // 2
-        tested = range(count) if step.rule is Rule.SELECT else [1]
+        tested = range(count) if step.rule is Rule.SELECT else range(1, len(operands), 2)
         values = [_truth(o) if i in tested else _plain(o.value) for i, o in enumerate(operands)]
         value = self._run(step, values)
         options = [self._marked(o) for i, o in enumerate(operands) if i not in tested]
         if len(options) == len(tested):  # np.select gives 0 by default, and pandas NaN
             options.append(self._marked(Partial(0 if step.rule is Rule.SELECT else None, {})))
-        if step.rule is Rule.MASK:
-            options.reverse()
+        if step.rule in (Rule.MASK, Rule.CASES):  # the column itself is the last resort
+            options.append(options.pop(0))
         is_open, found = np.ones(self.n_rows, bool), []
         for i, option in zip(tested, options, strict=False):
             found.append(Partial(None, _blame([operands[i]], is_open)))

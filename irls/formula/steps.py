@@ -20,6 +20,7 @@ class Rule(Enum):
     NAME = auto()  # where the column is
     STRICT = auto()  # where any operand is
     TRANSFORM = auto()  # likewise, and it learns from the other rows
+    STATISTIC = auto()  # nowhere, if it is one number from the other rows: x.mean()
     NEVER = auto()  # x.isna()
     FILL = auto()  # where all operands are: x.fillna(z)
     REPORT = auto()  # where an operand is, and the result says so: x.ffill()
@@ -29,9 +30,11 @@ class Rule(Enum):
     SELECT = auto()  # where the condition is, or the value that it chooses
     WHERE = auto()  # likewise, for x.where(condition, other)
     MASK = auto()  # likewise, for x.mask(condition, other)
+    CASES = auto()  # likewise, for x.case_when([(condition, other), ...])
 
 
 _NAMES = {
+    Rule.STATISTIC: "mean median std var sum min max quantile",
     Rule.NEVER: "isna notna isnull notnull isnan isnat isfinite nan_to_num",
     Rule.FILL: "fillna combine_first fmax fmin",
     Rule.REPORT: "ffill bfill interpolate transform nanmax nanmin nanmean nanmedian nansum",
@@ -41,6 +44,7 @@ _NAMES = {
     Rule.SELECT: "select",
     Rule.WHERE: "where",
     Rule.MASK: "mask",
+    Rule.CASES: "case_when",
 }
 _RULES = {name: rule for rule, names in _NAMES.items() for name in names.split()}
 _OPERATORS = {ast.BitOr: Rule.OR, ast.BitAnd: Rule.AND}
@@ -154,7 +158,7 @@ class _Cutter:
             else:
                 method.value = lift(owner)
 
-        if rule in (Rule.STRICT, Rule.TRANSFORM):
+        if rule in (Rule.STRICT, Rule.TRANSFORM, Rule.STATISTIC):
             lift_inside(node, isinstance(node, _SEALED))
         elif isinstance(node, ast.BinOp):
             node.left, node.right = lift(node.left), lift(node.right)
@@ -195,7 +199,7 @@ class _Cutter:
             return Rule.RECODE if named else Rule.STRICT
         if name == "where" and not self.is_method(node):
             return Rule.SELECT if len(arguments) == 3 else Rule.STRICT
-        if name == "select":
+        if name in ("select", "case_when"):
             is_listed = all(isinstance(a, ast.List | ast.Tuple) for a in arguments[:2])
-            return Rule.SELECT if is_listed else Rule.STRICT
+            return _RULES[name] if is_listed else Rule.STRICT
         return _RULES.get(name, Rule.STRICT)

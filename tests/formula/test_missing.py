@@ -71,6 +71,9 @@ TERMS = {
     "np.select([x > 0, z > 0], [pos, k], 7)": lambda d: choose(
         above(d.x, 0), d.pos, choose(above(d.z, 0), d.k.astype(float), 7)
     ),
+    "x.case_when([(z > 0, pos), (b, 0)])": lambda d: choose(
+        above(d.z, 0), d.pos, choose(d.b, 0, d.x)
+    ),
     "I((x > 0) | (z > 0))": lambda d: above(d.x, 0) | above(d.z, 0),
     "I(~((x > 0) & ~b) * 1)": lambda d: (~(above(d.x, 0) & ~d.b)).astype("Float64"),
     "np.logical_or(k.gt(2), g != 'a')": lambda d: (d.k > 2) | ~equal(d.g, "a"),
@@ -118,7 +121,10 @@ def test_a_row_goes_when_the_value_is_missing(gaps, term):
         assert_allclose(np.asarray(fit.predict(other)), fitted, rtol=1e-7)
 
 
-@pytest.mark.parametrize("term", list(TERMS)[1::3] + list(TERMS)[-2:])
+BANDS = "pd.cut(x, [-9, 0, 9]).cat.add_categories('none').fillna('none')"
+
+
+@pytest.mark.parametrize("term", [*list(TERMS)[1::3], *list(TERMS)[-2:], BANDS])
 def test_dask_loses_the_same_rows(gaps, term):
     parts = dd.from_pandas(gaps, 1).repartition(divisions=[0, 20, 399])
     assert_same(irls.logit(f"y ~ {term}", parts), irls.logit(f"y ~ {term}", gaps))
@@ -138,6 +144,10 @@ def test_transforms_learn_from_the_rows_used(gaps):
         irls.logit("y ~ z + ns(x.fillna(0), 2)", gaps), irls.logit("y ~ z + ns(v, 2)", ready)
     )
     assert_same(irls.logit("y ~ z + x.fillna(x.mean())", gaps), irls.logit("y ~ z + m", ready))
+    scaled = ready.assign(v=ready.v / used.x.std())
+    assert_same(
+        irls.logit("y ~ z + I(x.fillna(0) / x.std())", gaps), irls.logit("y ~ z + v", scaled)
+    )
     by_group = "y ~ x.fillna(x.groupby(h).transform('mean'))"
     ready = gaps.assign(v=gaps.x.fillna(gaps.groupby("h").x.transform("mean")))
     assert_same(irls.logit(by_group, gaps), irls.logit("y ~ v", ready))
