@@ -17,6 +17,7 @@ from irls.families.probability_links import (
     ProbabilityLink,
     Probit,
 )
+from irls.families.saddle_point import divergence, factorial_rest
 
 _HALF, _ONE = np.array(0.5), np.array(1.0)  # arrays, which NumPy need not convert
 
@@ -72,12 +73,16 @@ class Binomial(Family):
     def saturated_loss(self, y: Floats) -> Floats:
         return np.asarray(scipy.special.entr(y) + scipy.special.entr(1 - y))
 
+    def half_deviance(self, eta: Floats, y: Floats) -> Floats:
+        log_p, log_q, _, _ = self.link.tails(eta)
+        # Past the log link's wall at p = 1, only the loss itself is defined.
+        inside = divergence(y, log_p) + divergence(1 - y, log_q)
+        return np.where((y * y != y) & (log_p <= 0), inside, self.terms(eta, y).loss)
+
     def constant(self, y: Floats, weights: Floats) -> Floats:
-        """The log of the binomial coefficient, with the weights as numbers of trials."""
-        events, log_gamma = y * weights, scipy.special.gammaln
-        return np.asarray(
-            log_gamma(weights + 1) - log_gamma(events + 1) - log_gamma(weights - events + 1)
-        )
+        """The weights are the numbers of trials."""
+        events, others = y * weights, (1 - y) * weights
+        return factorial_rest(weights) - factorial_rest(events) - factorial_rest(others)
 
     def allows(self, y: Floats) -> Mask:
         return (y >= 0) & (y <= 1)

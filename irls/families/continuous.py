@@ -62,8 +62,10 @@ class Gamma(PositiveFamily):
         if self.is_canonical:
             return super().terms(eta, y, expected)
         ratio = y * np.exp(-eta)  # under the log link, μ′ and V cancel
-        score = ratio - 1
-        return Terms(score - np.log(ratio), score, np.ones_like(ratio) if expected else ratio)
+        score, log_ratio = ratio - 1, np.log(ratio)
+        if not ratio.min(initial=1) > 1e-300:  # it has underflowed in a far row
+            log_ratio = np.where(ratio > 1e-300, log_ratio, np.log(y) - eta)
+        return Terms(score - log_ratio, score, np.ones_like(ratio) if expected else ratio)
 
     def variance(self, mean: Floats) -> Floats:
         return mean**2

@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
-import scipy
 
 from irls.arrays import Floats, Mask
-from irls.families.family import Family
+from irls.families.family import Family, Terms
 from irls.families.links import Log
+from irls.families.saddle_point import digamma_rest, divergence, factorial_rest, trigamma_rest
 
 
 class Poisson(Family):
@@ -31,8 +31,11 @@ class Poisson(Family):
     def saturated_loss(self, y: Floats) -> Floats:
         return np.asarray(y - y * np.log(y + (y == 0)))
 
+    def half_deviance(self, eta: Floats, y: Floats) -> Floats:
+        return divergence(y, eta)
+
     def constant(self, y: Floats, weights: Floats) -> Floats:
-        return np.asarray(-weights * scipy.special.gammaln(y + 1))
+        return -weights * factorial_rest(y)
 
     def allows(self, y: Floats) -> Mask:
         return y >= 0
@@ -49,7 +52,11 @@ class QuasiPoisson(Poisson):
 
 @dataclass(frozen=True)
 class NegativeBinomial(Poisson):
-    """Variance μ + μ²/θ. With θ = ∞, where its estimation starts, it is the Poisson family."""
+    """Variance μ + μ²/θ. With θ = ∞, where its estimation starts, it is the Poisson family.
+
+    A row is like y events in y + θ trials, at odds μ/θ. Written so, it never needs μ itself,
+    which overflows in a far row that the fit can well afford.
+    """
 
     theta: float = np.inf
 
@@ -60,10 +67,20 @@ class NegativeBinomial(Poisson):
     def is_canonical(self) -> bool:
         return self.theta == np.inf
 
-    def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
-        if self.theta == np.inf:
-            return super().loss(y, mean, eta)
-        return np.asarray((y + self.theta) * np.log1p(mean / self.theta) - y * eta)
+    def terms(self, eta: Floats, y: Floats, expected: bool = False) -> Terms:
+        if self.is_canonical:
+            return super().terms(eta, y, expected)
+        log_p, log_q = self._log_shares(eta)
+        pull_up, p = y * (q := np.exp(log_q)), np.exp(log_p)
+        pull_down = self.theta * p
+        curvature = pull_down if expected else pull_up * p + pull_down * q
+        return Terms(-(y * log_p + self.theta * log_q), pull_up - pull_down, curvature)
+
+    def _log_shares(self, eta: Floats) -> tuple[Floats, Floats]:
+        """The logarithms of μ/(μ + θ) and θ/(μ + θ)."""
+        log_odds = eta - np.log(self.theta)
+        rest = np.log1p(np.exp(-np.abs(log_odds)))
+        return np.minimum(log_odds, 0) - rest, -np.maximum(log_odds, 0) - rest
 
     def variance(self, mean: Floats) -> Floats:
         return mean + mean**2 / self.theta
@@ -72,23 +89,33 @@ class NegativeBinomial(Poisson):
         return 1 + 2 * mean / self.theta
 
     def saturated_loss(self, y: Floats) -> Floats:
-        return self.loss(y, y, np.log(y + (y == 0)))
+        if self.is_canonical:
+            return super().saturated_loss(y)
+        return y * np.log1p(self.theta / (y + (y == 0))) + self.theta * np.log1p(y / self.theta)
+
+    def half_deviance(self, eta: Floats, y: Floats) -> Floats:
+        if self.is_canonical:
+            return super().half_deviance(eta, y)
+        (log_p, log_q), log_trials = self._log_shares(eta), np.log(y + self.theta)
+        return divergence(y, log_trials + log_p) + divergence(self.theta, log_trials + log_q)
 
     def constant(self, y: Floats, weights: Floats) -> Floats:
-        if self.theta == np.inf:
+        if self.is_canonical:
             return super().constant(y, weights)
-        log_choose = -scipy.special.betaln(y + 1, self.theta) - np.log(y + self.theta)
-        return np.asarray(weights * (log_choose - y * np.log(self.theta)))
+        rise = factorial_rest(y + self.theta) - factorial_rest(np.array([self.theta]))
+        return weights * (rise - factorial_rest(y) - np.log1p(y / self.theta))
 
-    def theta_score(self, y: Floats, mean: Floats) -> Floats:
+    def theta_score(self, y: Floats, eta: Floats) -> Floats:
         """The derivative of each row's log-likelihood in θ."""
-        theta, digamma = self.theta, scipy.special.digamma
-        rise = digamma(y + theta) - digamma(theta)
-        return np.asarray(rise - np.log1p(mean / theta) + (mean - y) / (mean + theta))
+        rise = digamma_rest(y + self.theta) - digamma_rest(np.array([self.theta]))
+        log_ratio = self._log_ratio(y, eta)
+        return rise + (log_ratio - np.expm1(log_ratio))
 
-    def theta_curvature(self, y: Floats, mean: Floats) -> Floats:
+    def theta_curvature(self, y: Floats, eta: Floats) -> Floats:
         """Minus the second derivative in θ, with μ held fixed."""
-        theta = self.theta
-        distinct, position = np.unique(y, return_inverse=True)  # trigamma is slow
-        fall = (scipy.special.zeta(2, theta) - scipy.special.zeta(2, distinct + theta))[position]
-        return np.asarray(fall - mean / (theta * (mean + theta)) + (mean - y) / (mean + theta) ** 2)
+        fall = trigamma_rest(np.array([self.theta])) - trigamma_rest(y + self.theta)
+        return fall - np.expm1(self._log_ratio(y, eta)) ** 2 / (y + self.theta)
+
+    def _log_ratio(self, y: Floats, eta: Floats) -> Floats:
+        """The logarithm of (y + θ)/(μ + θ)."""
+        return np.log1p(y / self.theta) + self._log_shares(eta)[1]

@@ -1,7 +1,7 @@
 """What a family is, with the defaults that follow from its variance function."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
@@ -36,6 +36,8 @@ class Family(ABC):
     """
 
     link: Link
+    from_saturated: bool = field(default=False, kw_only=True, compare=False)
+    """Whether a fit sums `half_deviance`, because rounding error would swamp the loss's changes."""
 
     name: ClassVar[str]
     links: ClassVar[tuple[Link, ...]]
@@ -69,12 +71,16 @@ class Family(ABC):
         """The loss at μ = y. The deviance is twice the loss above it."""
         return np.zeros_like(y)
 
+    def half_deviance(self, eta: Floats, y: Floats) -> Floats:
+        """The loss above the saturated loss, found without subtracting one from the other."""
+        return self.terms(eta, y).loss
+
     @abstractmethod
     def constant(self, y: Floats, weights: Floats) -> Floats:
-        """Each row's part of the log-likelihood that is free of η and the dispersion."""
+        """Each row's log-likelihood at μ = y, less any part that has the dispersion."""
 
     def log_likelihood(self, loss: float, deviance: float, nobs: float, weight: float) -> float:
-        """The log-likelihood less its `constant`, from sums over the rows."""
+        """The log-likelihood less the part free of η and the dispersion, from sums over the rows."""
         return -loss
 
     def allows(self, y: Floats) -> Mask:

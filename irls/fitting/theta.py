@@ -55,13 +55,13 @@ def estimate_theta(problem: Problem, poisson: Solution) -> tuple[NegativeBinomia
         peaks.append(_climb(profile_score, moment, math.log(_LARGEST_THETA * mean)))
     best = peaks[0] if len(peaks) == 1 else max(peaks, key=log_likelihood)
     if best < math.inf:
-        fitted = replace(family, theta=math.exp(best))
+        fitted = replace(family, theta=math.exp(best), from_saturated=False)
         return fitted, rows.sum(partial(_total, fitted.theta_curvature, fits[best].beta)) ** -0.5
     warn(
         "The counts are not overdispersed, so θ is infinite and the negative binomial reduces to "
         "Poisson. This is the Poisson fit; use the family 'poisson'."
     )
-    return family, math.nan
+    return replace(family, from_saturated=False), math.nan
 
 
 def _climb(score: Callable[[float], float], near: float, ceiling: float) -> float:
@@ -75,11 +75,12 @@ def _climb(score: Callable[[float], float], near: float, ceiling: float) -> floa
 
 
 def _constant(family: NegativeBinomial, batch: Batch) -> float:
-    return float(family.constant(batch.y, batch.row_weights).sum())
+    best = float(family.constant(batch.y, batch.row_weights).sum())
+    return best if family.from_saturated else best + batch.total(family.saturated_loss(batch.y))
 
 
 def _total(function: Callable[[Floats, Floats], Floats], gamma: Floats, batch: Batch) -> float:
-    return batch.total(function(batch.y, np.exp(batch.eta(gamma))))
+    return batch.total(function(batch.y, batch.eta(gamma)))
 
 
 def _overdispersion(gamma: Floats, batch: Batch) -> Sums:

@@ -36,6 +36,8 @@ class Likelihood:
 def _sums(family: Family, beta: Floats, expected: bool, with_hessian: bool, batch: Batch) -> Sums:
     eta = batch.eta(beta)
     loss, score, curvature = family.terms(eta, batch.y, expected)
+    if family.from_saturated:
+        loss = family.half_deviance(eta, batch.y)
     ends = [eta.item(eta.argmin()), eta.item(eta.argmax())]
     sums = batch.total(loss), batch.design.tdot(batch.weighted(score)), ends
     return Sums((*sums, batch.design.gram(batch.weighted(curvature))) if with_hessian else sums)

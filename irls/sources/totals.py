@@ -20,24 +20,29 @@ class Totals:
     response: float
     offset: float
     saturated_loss: float
-    constant: float
+    saturated_log_likelihood: float
     n_fractional: int
     lowest: float
     highest: float
     lightest: float
     tallies: list[Floats]
 
+    @property
+    def constant(self) -> float:
+        """The part of the log-likelihood that the loss leaves out."""
+        return self.saturated_log_likelihood + self.saturated_loss
+
     @classmethod
     def of(cls, family: Family, trials_column: str | None, batch: Batch) -> "Totals":
         y, weights = batch.y, batch.weights
-        saturated_loss, constant, n_fractional = 0.0, 0.0, 0
+        saturated_loss, best, n_fractional = 0.0, 0.0, 0
         if not family.models_events or np.count_nonzero(y * y != y):
             trials = None if trials_column is None else batch.table.numbers(trials_column)
             # Trials are the size of a binomial count, and other weights then repeat the count.
             repeated = batch.row_weights
             size = batch.per_copy(repeated) if trials is None else trials
             saturated_loss = batch.total(family.saturated_loss(y))
-            constant = float(family.constant(y, size) @ (repeated / size))
+            best = float(family.constant(y, size) @ (repeated / size))
             n_fractional = count_fractions(y if trials is None else y * trials)
         weighted_y = batch.weighted(y)
         groups = [cells.widened() for cells in batch.groups]
@@ -47,7 +52,7 @@ class Totals:
             float(weighted_y.sum()),
             0.0 if batch.offset is None else batch.total(batch.offset),
             saturated_loss,
-            constant,
+            best,
             n_fractional,
             y.item(y.argmin()),
             y.item(y.argmax()),
@@ -62,7 +67,7 @@ class Totals:
             self.response + other.response,
             self.offset + other.offset,
             self.saturated_loss + other.saturated_loss,
-            self.constant + other.constant,
+            self.saturated_log_likelihood + other.saturated_log_likelihood,
             self.n_fractional + other.n_fractional,
             min(self.lowest, other.lowest),
             max(self.highest, other.highest),
