@@ -1,19 +1,24 @@
 """The geometry of separation. A row of `normals` is a data row signed by its outcome.
 
 A direction u separates the rows with normal·u > 0, provided that none has normal·u < 0.
+Thousands of levels with one outcome give as many dimensions, but few of them are tied together, so
+the work is done block by block.
 """
 
 import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import scipy
 
-from irls.arrays import Floats, Mask, triangle
+from irls.arrays import Floats, Ints, Mask, triangle
 from irls.errors import ConvergenceError
 
 TOLERANCE = 1e-9
 _WORKING_ROWS = 400
+_MOST_STRETCH = 1e5  # of rounding error, which must stay well below the tolerance
 
 
 def unit_rows(vectors: Floats) -> Floats:
@@ -21,8 +26,42 @@ def unit_rows(vectors: Floats) -> Floats:
     return np.asarray(vectors / np.where(lengths > 0, lengths, 1))
 
 
+def transformed(vectors: Floats, transform: Floats) -> Floats:
+    """Unit rows in other coordinates, with zeros in place of rounding error."""
+    vectors = unit_rows(_product(vectors, transform))
+    vectors[np.abs(vectors) < TOLERANCE / 10] = 0
+    return vectors
+
+
+def _product(left: Floats, right: Floats) -> Floats:
+    is_sparse = np.count_nonzero(left) < left.size / 50
+    return np.asarray((scipy.sparse.csr_array(left) if is_sparse else left) @ right)
+
+
+def _blocks(rows: Floats) -> Iterator[tuple[Ints, Ints]]:
+    """The rows and the columns of each part of a matrix that shares neither with another."""
+    (row, column), size = np.nonzero(rows), rows.shape[1]
+    first = np.argmax(rows != 0, axis=1)
+    linked = np.zeros((size, size), bool)
+    linked[first[row], column] = True
+    count, labels = scipy.sparse.csgraph.connected_components(scipy.sparse.csr_array(linked))
+    row_labels = np.where(rows.any(axis=1), labels[first], -1)
+    for label in range(count):
+        yield np.flatnonzero(row_labels == label), np.flatnonzero(labels == label)
+
+
 def whitening(normals: Floats) -> Floats:
     """A change of coordinates that spreads the rows evenly, so that tolerances mean something."""
+    transform = np.eye(normals.shape[1])
+    for rows, columns in _blocks(normals):
+        if len(columns) > 1:
+            transform[np.ix_(columns, columns)] = _block_whitening(normals[np.ix_(rows, columns)])
+    return transform
+
+
+def _block_whitening(normals: Floats) -> Floats:
+    if (inverse := _inverse(unit_rows(normals))) is not None:
+        return inverse
     transform = np.eye(normals.shape[1])
     for _ in range(3):  # repeated, because outliers dominate the first round
         root = triangle(unit_rows(normals @ transform))
@@ -32,11 +71,26 @@ def whitening(normals: Floats) -> Floats:
     return transform
 
 
+def _inverse(rows: Floats) -> Floats | None:
+    """The coordinates in which these unit rows are the axes, if they make a sound basis."""
+    if rows.shape == (1, 1):
+        return 1 / rows
+    if len(rows) == rows.shape[1]:
+        with contextlib.suppress(RuntimeError):  # they are singular
+            factors = scipy.sparse.linalg.splu(scipy.sparse.csc_array(rows))
+            if np.abs(inverse := factors.solve(np.eye(len(rows)))).max() < _MOST_STRETCH:
+                return np.asarray(inverse)
+    return None
+
+
 def search(normals: Floats) -> tuple[Floats, Floats]:
     """A direction that separates every row, or else some rows that no direction separates.
 
     The linear programme runs on a few rows at a time, and adds those that its answer fails.
     """
+    direction = unit_rows(normals.sum(axis=0, keepdims=True))[0]
+    if (least := (normals @ direction).min()) > 1e-4:  # as is usual, once the rows are whitened
+        return direction / least, normals[:0]
     batch = max(_WORKING_ROWS, 2 * normals.shape[1])
     working = np.arange(0, len(normals), max(1, len(normals) // batch))
     while True:
@@ -68,11 +122,62 @@ def _widest_separation(normals: Floats) -> Floats:
     return np.asarray(solution.x[:size])
 
 
-def spanned(rays: Floats, points: Floats) -> Mask:
-    """Which unit `points` are non-negative combinations of `rays`.
+@dataclass(frozen=True, slots=True)
+class Cone:
+    """The non-negative combinations of some unit rows, in coordinates that make it simple.
 
-    By Farkas' lemma, these are the points that every separating direction moves upward.
+    Under `axes`, as many rows as there are dimensions become the axes, and a row between them is
+    needless. The others are the `rays`, which were the rows `kept`.
     """
+
+    axes: Floats
+    kept: Ints
+    rays: Floats
+    blocks: list[tuple[Ints, Ints]]
+
+    @classmethod
+    def of(cls, normals: Floats, direction: Floats) -> "Cone":
+        """`direction` separates every row."""
+        axes, needed = np.eye(len(direction)), np.zeros(len(normals), bool)
+        heights = normals @ direction
+        for rows, columns in _blocks(normals):
+            block = normals[np.ix_(rows, columns)]
+            corners = _corners(block / heights[rows, None])
+            if (inverse := _inverse(block[corners])) is None:
+                needed[rows] = True
+            else:
+                axes[np.ix_(columns, columns)], needed[rows[corners]] = inverse, True
+        rays = transformed(normals, axes)
+        kept = np.flatnonzero(needed | (rays < 0).any(axis=1))
+        return cls(axes, kept, rays[kept], list(_blocks(rays[kept])))
+
+    def holds(self, points: Floats) -> Mask:
+        """Which points are in the cone.
+
+        By Farkas' lemma, these are the points that every separating direction moves upward.
+        """
+        points = transformed(points, self.axes)
+        inside = ~(points < -TOLERANCE)[:, ~(self.rays < 0).any(axis=0)].any(axis=1)
+        for rows, columns in self.blocks:
+            rays = self.rays[np.ix_(rows, columns)]
+            if rays.tolist() != [[1]]:  # or else it is one axis, and the sign has decided
+                open_ = np.flatnonzero(inside & points[:, columns].any(axis=1))
+                inside[open_] = spanned(rays, points[np.ix_(open_, columns)])
+        return inside
+
+
+def _corners(points: Floats) -> Ints:
+    """As many far-flung points as there are dimensions, by the successive projection algorithm."""
+    count, size = points.shape
+    if count <= size:
+        return np.arange(count)
+    return np.asarray(scipy.linalg.qr(points.T, mode="r", pivoting=True)[1][:size], np.intp)
+
+
+def spanned(rays: Floats, points: Floats) -> Mask:
+    """Which `points`, of at most unit length, are non-negative combinations of `rays`."""
+    if not len(rays):
+        return ~points.any(axis=1)
     inside, open_ = np.zeros(len(points), bool), np.arange(len(points))
     while len(open_):
         settled, within, _ = _settle(rays, points[open_])
@@ -86,21 +191,31 @@ def extreme_rays(normals: Floats, direction: Floats, most: float = np.inf) -> Fl
 
     On a curved surface every row is extreme, so the search gives up at twice `most` rows.
     """
-    rays, heights = [0], normals @ direction
+    cone, extreme = Cone.of(normals, direction), []
+    heights = (normals @ direction / np.linalg.norm(_product(normals, cone.axes), axis=1))[cone.kept]
+    for rows, columns in cone.blocks:
+        if len(rows):
+            chosen = _extreme(cone.rays[np.ix_(rows, columns)], heights[rows], most)
+            extreme.append(cone.kept[rows[chosen]])
+    return normals[np.sort(np.concatenate(extreme))]
+
+
+def _extreme(normals: Floats, heights: Floats, most: float) -> list[int]:
+    rays = [0]
     open_ = normals[1:]
     while len(open_):
         if len(rays) > 2 * most:
-            return normals[rays]
+            return rays
         settled, within, outward = _settle(normals[rays], open_)
         if not within and (ray := int(np.argmax(normals @ outward / heights))) not in rays:
             rays.append(ray)
         else:
             open_ = open_[~settled] if within else open_[1:]
-    if len(rays) > len(direction):  # the first row, or a tie on a face, may be needless
+    if len(rays) > normals.shape[1]:  # the first row, or a tie on a face, may be needless
         for ray in rays.copy():
             if spanned(normals[[other for other in rays if other != ray]], normals[[ray]])[0]:
                 rays.remove(ray)
-    return normals[sorted(rays)]
+    return rays
 
 
 def _settle(rays: Floats, points: Floats) -> tuple[Mask, bool, Floats]:

@@ -13,6 +13,12 @@ from irls.matrix.design import Design
 TIE_TOLERANCE = 1e-10  # of the terms in η: a row this close to the boundary lies on it
 
 
+def signatures(space: NullSpace, design: Design) -> Floats:
+    """A number for each row, shared only by rows that every direction moves alike."""
+    mixture = np.random.default_rng(0).uniform(1, 2, space.directions.shape[1])
+    return design.dot(space.directions @ mixture)
+
+
 @dataclass(frozen=True)
 class Limit:
     """β is a finite part, plus an infinite multiple of any direction that separates the rows.
@@ -33,7 +39,10 @@ class Limit:
 
     def limits(self, design: Design) -> Floats:
         """The limit of each such row's η: ±inf, or NaN where the directions disagree."""
-        return self._limits(design.dot(self.null_space.directions))
+        _, first, alike = np.unique(
+            signatures(self.null_space, design), return_index=True, return_inverse=True
+        )
+        return self._limits(design.take(first).dot(self.null_space.directions))[alike]
 
     @cached_property
     def columns(self) -> Ints:
@@ -45,8 +54,12 @@ class Limit:
         """Their limits."""
         return self._limits(self.null_space.directions[self.columns])
 
+    @cached_property
+    def _cone(self) -> cones.Cone:
+        return cones.Cone.of(self.normals, self.direction)
+
     def _limits(self, coordinates: Floats) -> Floats:
-        points = cones.unit_rows(coordinates @ self.whitening)
+        points = cones.transformed(coordinates, self.whitening)
         signs = np.where(points @ self.direction < 0, -1.0, 1.0)
-        certain = cones.spanned(self.normals, points * signs[:, None])
-        return np.where(certain, signs * np.inf, np.nan)
+        points *= signs[:, None]
+        return np.where(self._cone.holds(points), signs * np.inf, np.nan)

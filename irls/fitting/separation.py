@@ -12,7 +12,7 @@ from irls.arrays import Floats, Mask, triangle
 from irls.errors import IrlsError, SeparationError, listing
 from irls.families.family import Family
 from irls.fitting import cones
-from irls.fitting.limit import TIE_TOLERANCE, Limit
+from irls.fitting.limit import TIE_TOLERANCE, Limit, signatures
 from irls.fitting.newton import Path
 from irls.fitting.problem import Problem
 from irls.fitting.rank import NullSpace, Rank, find_rank
@@ -88,7 +88,7 @@ def settle(
         if not len(normals):
             return None
         whitening = cones.whitening(normals)
-        normals = cones.unit_rows(normals @ whitening)
+        normals = cones.transformed(normals, whitening)
         direction, stuck = cones.search(normals)
         if not len(stuck):
             if nobs == problem.totals.nobs:
@@ -157,8 +157,7 @@ def _distinct_normals(family: Family, space: NullSpace, cap: float, batch: Batch
     rows = np.flatnonzero(batch.excluded)
     rows = rows[space.moves(batch.design.take(rows), TIE_TOLERANCE)]
     design, sides = batch.design.take(rows), family.side(batch.y[rows])
-    mixture = np.random.default_rng(0).uniform(1, 2, space.directions.shape[1])
-    _, first = np.unique(sides * design.dot(space.directions @ mixture), return_index=True)
+    _, first = np.unique(sides * signatures(space, design), return_index=True)
     normals = design.take(first).dot(space.directions) * sides[first, None]
     nobs = len(rows) if batch.copies is None else float(batch.copies[rows].sum())
     return Sums((_Distinct(normals, cap), nobs))
