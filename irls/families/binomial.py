@@ -100,7 +100,8 @@ class Binomial(Family):
         return IrlsError(
             "With the log link, the best fit puts some probabilities at 1, on the boundary, where "
             "standard errors are not valid. For risk ratios use the family 'poisson' with "
-            "cov_type='HC0' (modified Poisson regression)."
+            "cov_type='HC0' (modified Poisson regression), on a 0/1 response or, in place of "
+            "trials=, on the events with offset(log(trials))."
         )
 
     def side(self, y: Floats) -> Floats:

@@ -93,6 +93,14 @@ class InverseGaussian(PositiveFamily):
     def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
         return (y / mean - 1) ** 2 / (2 * y)
 
+    def terms(self, eta: Floats, y: Floats, expected: bool = False) -> Terms:
+        if self.is_canonical:
+            return super().terms(eta, y, expected)
+        precision = np.exp(-eta)  # μ itself overflows in a far row that the fit gives up on
+        gap = y * precision - 1
+        curvature = precision if expected else precision * (2 * gap + 1)
+        return Terms(gap**2 / (2 * y), gap * precision, curvature)
+
     def variance(self, mean: Floats) -> Floats:
         return mean * mean**2
 

@@ -91,7 +91,8 @@ class NegativeBinomial(Poisson):
     def saturated_loss(self, y: Floats) -> Floats:
         if self.is_canonical:
             return super().saturated_loss(y)
-        return y * np.log1p(self.theta / (y + (y == 0))) + self.theta * np.log1p(y / self.theta)
+        events = y * np.log1p(self.theta / (y + (y == 0)))
+        return np.asarray(events + self.theta * np.log1p(y / self.theta))
 
     def half_deviance(self, eta: Floats, y: Floats) -> Floats:
         if self.is_canonical:
@@ -103,7 +104,7 @@ class NegativeBinomial(Poisson):
         if self.is_canonical:
             return super().constant(y, weights)
         rise = factorial_rest(y + self.theta) - factorial_rest(np.array([self.theta]))
-        return weights * (rise - factorial_rest(y) - np.log1p(y / self.theta))
+        return np.asarray(weights * (rise - factorial_rest(y) - np.log1p(y / self.theta)))
 
     def theta_score(self, y: Floats, eta: Floats) -> Floats:
         """The derivative of each row's log-likelihood in θ."""
@@ -114,8 +115,8 @@ class NegativeBinomial(Poisson):
     def theta_curvature(self, y: Floats, eta: Floats) -> Floats:
         """Minus the second derivative in θ, with μ held fixed."""
         fall = trigamma_rest(np.array([self.theta])) - trigamma_rest(y + self.theta)
-        return fall - np.expm1(self._log_ratio(y, eta)) ** 2 / (y + self.theta)
+        return np.asarray(fall - np.expm1(self._log_ratio(y, eta)) ** 2 / (y + self.theta))
 
     def _log_ratio(self, y: Floats, eta: Floats) -> Floats:
         """The logarithm of (y + θ)/(μ + θ)."""
-        return np.log1p(y / self.theta) + self._log_shares(eta)[1]
+        return np.asarray(np.log1p(y / self.theta) + self._log_shares(eta)[1])

@@ -80,7 +80,7 @@ class Family(ABC):
         """Each row's log-likelihood at μ = y, less any part that has the dispersion."""
 
     def log_likelihood(self, loss: float, deviance: float, nobs: float, weight: float) -> float:
-        """The log-likelihood less the part free of η and the dispersion, from sums over the rows."""
+        """The log-likelihood less its part that is free of η and the dispersion."""
         return -loss
 
     def allows(self, y: Floats) -> Mask:
@@ -122,6 +122,12 @@ class Family(ABC):
     def takes_firth(self) -> bool:
         """Whether Firth's penalty is on offer."""
         return False
+
+    @property
+    def penalties(self) -> str:
+        """The options that keep estimates finite, in words."""
+        options = "firth=True or ridge=" if self.takes_firth else "ridge="
+        return f"{options} (without cov_type and cluster)"
 
     def domain_error(self, started: bool) -> IrlsError:
         """The refusal of a fit whose η is not valid on every row, and maybe never `started` so."""

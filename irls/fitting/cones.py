@@ -117,7 +117,8 @@ def _widest_separation(normals: Floats) -> Floats:
     if solution.x is None or not solution.success:
         raise ConvergenceError(
             "The test for separation failed: the rows are separated, or all but. "
-            "Use firth=True or ridge=, or a simpler model."
+            "Use a simpler model or, without cov_type and cluster, firth=True (logit only) or "
+            "ridge=."
         )
     return np.asarray(solution.x[:size])
 
@@ -157,7 +158,8 @@ class Cone:
         By Farkas' lemma, these are the points that every separating direction moves upward.
         """
         points = transformed(points, self.axes)
-        inside = ~(points < -TOLERANCE)[:, ~(self.rays < 0).any(axis=0)].any(axis=1)
+        bounded = (self.rays >= 0).all(axis=0)
+        inside = np.asarray((points >= -TOLERANCE)[:, bounded].all(axis=1))
         for rows, columns in self.blocks:
             rays = self.rays[np.ix_(rows, columns)]
             if rays.tolist() != [[1]]:  # or else it is one axis, and the sign has decided
@@ -177,7 +179,7 @@ def _corners(points: Floats) -> Ints:
 def spanned(rays: Floats, points: Floats) -> Mask:
     """Which `points`, of at most unit length, are non-negative combinations of `rays`."""
     if not len(rays):
-        return ~points.any(axis=1)
+        return np.asarray(~points.any(axis=1))
     inside, open_ = np.zeros(len(points), bool), np.arange(len(points))
     while len(open_):
         settled, within, _ = _settle(rays, points[open_])
@@ -192,7 +194,9 @@ def extreme_rays(normals: Floats, direction: Floats, most: float = np.inf) -> Fl
     On a curved surface every row is extreme, so the search gives up at twice `most` rows.
     """
     cone, extreme = Cone.of(normals, direction), []
-    heights = (normals @ direction / np.linalg.norm(_product(normals, cone.axes), axis=1))[cone.kept]
+    heights = (normals @ direction / np.linalg.norm(_product(normals, cone.axes), axis=1))[
+        cone.kept
+    ]
     for rows, columns in cone.blocks:
         if len(rows):
             chosen = _extreme(cone.rays[np.ix_(rows, columns)], heights[rows], most)

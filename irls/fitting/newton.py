@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -44,10 +44,25 @@ class Path:
     def n_steps(self) -> int:
         return len(self.betas) - 1
 
+    @property
+    def is_stuck(self) -> bool:
+        """Whether the last step was lost in rounding, as the next would be."""
+        losses, decrements = self.losses, self.decrements
+        return len(decrements) > 1 and losses[-1] == losses[-2] and decrements[-1] == decrements[-2]
+
     def move_to(self, point: Point) -> None:
         self.point = point
         self.betas.append(point.beta)
         self.losses.append(point.loss)
+
+    def unless_beaten_by(self, other: "Path", margin: float) -> "Path":
+        """This path, continued along the other if that ends lower, or ties and alone converges."""
+        margin = -margin if other.converged and not self.converged else margin
+        if not other.point.loss < self.point.loss - margin:
+            return self
+        skipped = sum(loss >= self.point.loss for loss in other.losses[:-1])
+        betas, losses = other.betas[skipped:], other.losses[skipped:]
+        return replace(other, betas=self.betas + betas, losses=self.losses + losses)
 
 
 def minimize(
@@ -65,7 +80,7 @@ def minimize(
             if _has_converged(objective, path, step, control):
                 path.converged, path.curvature = True, hessians.exact
                 break
-        if path.n_steps >= control.max_iter:
+        if path.n_steps >= control.max_iter or (path.is_stuck and not control.steady):
             break
         if (better := _next_point(objective, path, step, control)) is None:
             break

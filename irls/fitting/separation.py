@@ -139,17 +139,20 @@ class _Distinct:
 
     values: Floats
     cap: float
+    penalties: str
 
     def __post_init__(self) -> None:
         if self.values.size > self.cap:
             raise IrlsError(
                 "The data may be separated, but settling that would collect over "
-                f"{self.cap:,} values of suspect rows from Dask. Use ridge= or firth=True, or fit "
+                f"{self.cap:,} values of suspect rows from Dask. Use {self.penalties}, or fit "
                 "a sample in memory to find the terms to blame."
             )
 
     def __add__(self, other: "_Distinct") -> "_Distinct":
-        return _Distinct(np.unique(np.vstack([self.values, other.values]), axis=0), self.cap)
+        return _Distinct(
+            np.unique(np.vstack([self.values, other.values]), axis=0), self.cap, self.penalties
+        )
 
 
 def _distinct_normals(family: Family, space: NullSpace, cap: float, batch: Batch) -> Sums:
@@ -160,7 +163,7 @@ def _distinct_normals(family: Family, space: NullSpace, cap: float, batch: Batch
     _, first = np.unique(sides * signatures(space, design), return_index=True)
     normals = design.take(first).dot(space.directions) * sides[first, None]
     nobs = len(rows) if batch.copies is None else float(batch.copies[rows].sum())
-    return Sums((_Distinct(normals, cap), nobs))
+    return Sums((_Distinct(normals, cap, family.penalties), nobs))
 
 
 def separates_all(problem: Problem, beta: Floats) -> bool:
@@ -178,7 +181,7 @@ def complete_separation_error(problem: Problem) -> SeparationError:
         f"The response {problem.spec.response.factor.code} is predicted perfectly in every row "
         f"(complete separation) by {listing(_culprits(problem), 20, str)}, so no coefficient has "
         "a finite estimate. Drop any term that restates the response, or get finite estimates "
-        "with firth=True (logit only) or ridge=."
+        f"with {problem.family.penalties}."
     )
 
 

@@ -157,18 +157,20 @@ class _Search:
 
 
 def _convergence_error(problem: Problem, basis: Basis, path: Path) -> ConvergenceError:
+    other = "start or link" if len(problem.family.links) > 1 and not problem.firth else "start"
+    ridge = "a larger ridge=" if problem.ridge else "ridge= (without firth, cov_type and cluster)"
     if not (steps := path.n_steps):
         offset = "Check that the offset is on the scale of the link, as log(exposure) is. "
         return ConvergenceError(
             f"Newton's method could not take a first step. {offset * problem.spec.has_offset}"
-            "Look for extreme values, try another start or link, or steady the fit with ridge=."
+            f"Look for extreme values, try another {other}, or steady the fit with {ridge}."
         )
     before, after = basis.expand(path.betas[-2]), basis.expand(path.betas[-1])
     change = np.abs(after - before) / (np.abs(after) + np.abs(before) + 1e-300)
     names = [problem.spec.column_names[j] for j in np.argsort(-change)[:3]]
     moving = f" The coefficients still moving most were {listing(names, show=str)}."
-    advice = "Raise max_iter" if steps >= problem.control.max_iter else "Try another start or link"
+    advice = "Raise max_iter" if steps >= problem.control.max_iter else f"Try another {other}"
     return ConvergenceError(
         f"Newton's method did not converge in {steps} steps.{moving} {advice}, look for extreme "
-        "values in those columns, or steady the fit with ridge=."
+        f"values in those columns, or steady the fit with {ridge}."
     )

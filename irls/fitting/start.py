@@ -1,4 +1,4 @@
-"""Where the solver starts. A start is a guess: it never changes the answer."""
+"""Where the solver starts. A start is a guess: it never makes the answer worse."""
 
 import math
 from dataclasses import replace
@@ -9,6 +9,7 @@ from irls.arrays import Floats
 from irls.fitting import cones, optima
 from irls.fitting.newton import Control, Path, minimize
 from irls.fitting.problem import Problem
+from irls.fitting.rivals import rival_starts
 from irls.matrix.cholesky import Factorization, factorize
 from irls.objectives.likelihood import Likelihood
 from irls.objectives.restricted import Restricted
@@ -20,19 +21,33 @@ _SCORING_STEPS = 12
 
 
 def descend(problem: Problem, rows: Rows, start: Floats | None) -> Path:
-    """Newton's method from `start`, or from the null model where that is None or leads nowhere."""
+    """Newton's method from `start`, or from the null model where that is None or leads nowhere.
+
+    If the loss can have several minima, both are tried, and a search goes on from the better.
+    """
     objective, control = problem.objective(rows), problem.control
     path = None if start is None else minimize(objective, rows.basis.locate(start), control)
+    is_searched = optima.are_searched(rows) if problem.firth else not problem.family.is_convex
     if path is None or not (path.converged or path.n_steps >= control.max_iter):
-        null = _null_start(problem, rows)
-        path = _from_sample(problem, rows, null) or minimize(objective, null, control)
-        if not math.isfinite(path.losses[0]) and _has_intercept(problem, rows):
-            # A refit's offset can take the null model's η out of the link's domain.
-            null[0] += problem.null_intercept - problem.family.riskiest(path.point.eta_range)
-            path = minimize(objective, null, control)
-    if problem.firth and path.converged and optima.are_searched(rows):
+        path = _from_null(problem, rows)
+    elif is_searched:
+        path = path.unless_beaten_by(_from_null(problem, rows), control.noise)
+    if is_searched and not problem.firth:
+        for rival in rival_starts(problem, rows, path):
+            path = path.unless_beaten_by(minimize(objective, rival, control), control.noise)
+    elif is_searched and path.converged:
         free = Restricted(objective, np.zeros(len(rows.basis)), np.eye(len(rows.basis)))
-        return optima.Optima.of(rows).lowest(path, free, control)
+        path = optima.Optima.of(rows).lowest(path, free, control)
+    return path
+
+
+def _from_null(problem: Problem, rows: Rows) -> Path:
+    objective, control, null = problem.objective(rows), problem.control, _null_start(problem, rows)
+    path = _from_sample(problem, rows, null) or minimize(objective, null, control)
+    if not math.isfinite(path.losses[0]) and _has_intercept(problem, rows):
+        # A refit's offset can take the null model's η out of the link's domain.
+        null[0] += problem.null_intercept - problem.family.riskiest(path.point.eta_range)
+        path = minimize(objective, null, control)
     return path
 
 

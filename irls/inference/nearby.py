@@ -11,7 +11,7 @@ import scipy
 from irls.arrays import Floats, Ints
 from irls.errors import ConvergenceError, warn
 from irls.fitting.newton import minimize
-from irls.fitting.optima import Optima, are_searched, lower_from
+from irls.fitting.optima import Optima, are_searched
 from irls.fitting.problem import Problem
 from irls.fitting.separation import is_ruled_out
 from irls.inference.fit import Fit
@@ -31,6 +31,16 @@ def loosened(problem: Problem) -> Problem:
     return replace(
         problem, control=replace(control, tolerance=tolerance, max_iter=control.max_iter + 200)
     )
+
+
+def warn_if_better(fit: Fit, loss: float, beta: Floats) -> None:
+    """A refit that beats the fit has met an optimum that the fit's search missed."""
+    margin = 1e-4 * fit.record.statistics.scale + fit.problem.control.noise
+    if loss < fit.solution.path.point.loss - margin:
+        warn(
+            "The likelihood has a higher peak than this estimate, so its tests and intervals are "
+            f"not reliable. Refit with start={beta.tolist()}."
+        )
 
 
 class _Refit:
@@ -82,6 +92,7 @@ class FirthRefit(_Refit):
     def __init__(self, fit: Fit, columns: Ints) -> None:
         super().__init__(fit, columns)
         self.control = replace(self.problem.control, tolerance=_PENALISED_TOLERANCE)
+        self.fit = fit
         self.minima: list[Floats] = []
 
     def losses(self) -> list[Callable[[float], float]]:
@@ -95,22 +106,22 @@ class FirthRefit(_Refit):
 
     def _loss(self, search: bool, value: float) -> float:
         objective, control = self.objective(value), self.control
-        path = nearest = minimize(objective, self.start, control)
+        start = self.start
+        if are_searched(self.solution.rows):
+            starts = [start, *self.minima[-_REMEMBERED_MINIMA:]]
+            ends, losses = self._optima.scout(starts, objective, control, control.tolerance)
+            start = ends[losses.argmin()]
+        path = nearest = minimize(objective, start, control)
         if not path.converged:
             path = minimize(objective, self._near_zero(objective, value), control)
         if search and path.converged:
-            for start in self.minima[-_REMEMBERED_MINIMA:]:
-                path = lower_from([start], path, objective, control)
             path = self._optima.lowest(path, objective, control)
             if path is not nearest:
                 self.minima.append(path.point.beta)
         if not path.converged:
             raise ConvergenceError("A constrained Firth fit did not converge. Simplify the model.")
-        if path.point.loss < self.solution.path.point.loss - 1e-4:
-            warn(
-                "Firth's penalised likelihood has a higher peak than this estimate, so its tests "
-                "and intervals are not reliable. Try another start=, or use ridge=."
-            )
+        gamma = objective.origin + objective.free @ path.point.beta
+        warn_if_better(self.fit, path.point.loss, self.solution.rows.basis.expand(gamma))
         self.start = path.point.beta
         return path.point.loss - path.decrements[-1] / 2
 

@@ -18,6 +18,7 @@ from irls.inference.refits import profile_losses, require_likelihood
 Function: TypeAlias = Callable[[float], float]
 
 _CLOSE_ENOUGH = 1e-9  # in standard errors
+_MOST_SEARCHES = 5
 
 
 def profile_intervals(fit: Fit, alpha: float) -> Floats:
@@ -38,7 +39,7 @@ def profile_intervals(fit: Fit, alpha: float) -> Floats:
             warn(
                 f"A profile bound of {record.spec.column_names[column]} is NaN: no fit exists that "
                 "far out, or none was found, so the interval may be open there. "
-                "Use method='wald', or another link."
+                "Use method='wald'."
             )
     return bounds
 
@@ -47,7 +48,6 @@ def _excess(fit: Fit, loss: Function, estimate: float, reach: float) -> Function
     """The root of the likelihood ratio, which is nearly linear, less its critical value."""
     best = fit.solution.path.point.loss
 
-    @cache
     def excess(value: float) -> float:
         rise = 0 if value == estimate else max(loss(value) - best, 0)
         gap = math.sqrt(2 * rise / fit.record.statistics.scale) - reach
@@ -57,13 +57,18 @@ def _excess(fit: Fit, loss: Function, estimate: float, reach: float) -> Function
 
 
 def _bound(excesses: list[Function], estimate: float, step: float) -> float:
-    """The root of the first function, unless a later one finds a better fit there."""
-    bound = _root(excesses[0], estimate, step)
-    for excess in excesses[1:]:
+    """The root of the first function. If a second finds a better fit there, the first goes on."""
+    nearest, *searching = excesses
+    bound = _root(nearest, estimate, step)
+    for lowest in searching:
         with contextlib.suppress(IrlsError):
-            if math.isfinite(bound) and excess(bound) > -100 * _CLOSE_ENOUGH:
-                continue
-        bound = _root(excess, estimate, step)
+            for _ in range(_MOST_SEARCHES):
+                if not math.isfinite(bound):
+                    break
+                if (gap := lowest(bound)) > -100 * _CLOSE_ENOUGH:
+                    return bound
+                bound = _root(nearest, bound, (bound - estimate) * -gap)
+        bound = _root(lowest, estimate, step)
     return bound
 
 
@@ -79,18 +84,21 @@ def _open_interval(fit: Fit, column: int, limit: float, excess: Function) -> tup
 def _root(function: Function, origin: float, step: float) -> float:
     """Where a function that is negative at `origin` first turns positive, going by `step`."""
 
+    @cache
     def along(distance: float) -> float:
         return function(origin + distance * step)
 
     near, far, wall = 0.0, 1.0, math.inf
     while far < 1e12:
         try:
+            if along(0.0) >= 0:  # a refit has found another minimum since the caller looked
+                return origin
             if along(far) >= 0:
                 distance = scipy.optimize.brentq(along, near, far, xtol=_CLOSE_ENOUGH, rtol=1e-9)
                 return origin + step * float(distance)
             growth = 2.0
-            if not near and along(far) > along(0):  # aim a little past where the chord crosses
-                growth = min(1 + 3 * along(far) / (along(0) - along(far)), 2)
+            if not near and along(far) > along(0.0):  # aim a little past where the chord crosses
+                growth = min(1 + 3 * along(far) / (along(0.0) - along(far)), 2)
             near, far = far, min(far * growth, (far + wall) / 2)
         except IrlsError:  # too far out for the link, or for the solver
             far, wall = (near + far) / 2, far

@@ -10,7 +10,7 @@ from irls.arrays import Ints
 from irls.errors import IrlsError
 from irls.fitting.solve import solve
 from irls.inference.fit import Fit
-from irls.inference.nearby import FirthRefit, OrdinaryRefit, loosened
+from irls.inference.nearby import FirthRefit, OrdinaryRefit, loosened, warn_if_better
 from irls.model.record import Record
 from irls.sources.batch import Batch
 
@@ -21,15 +21,16 @@ def require_likelihood(record: Record, what: str, instead: str) -> None:
     if record.method.is_robust:
         raise IrlsError(
             f"{what} rests on the likelihood, which robust or clustered errors do not trust. "
-            f"Use {instead}, or refit without cov_type and cluster."
+            f"Use {instead}, or refit with cov_type='nonrobust' and without cluster."
         )
 
 
 def require_unbiased(record: Record, what: str) -> None:
     if record.method.ridge:
+        firth = "; for separated data, firth=True has valid tests" * record.family.takes_firth
         raise IrlsError(
             f"{what} is not valid for a ridge fit, whose estimates are biased on purpose. "
-            "Refit without ridge=; for separated data, firth=True has valid tests."
+            f"Refit without ridge={firth}."
         )
 
 
@@ -45,6 +46,7 @@ def loss_without(fit: Fit, columns: Ints) -> tuple[float, int]:
         return loss, n_parameters - len(columns)
     kept = np.delete(fit.problem.rows.basis.columns, columns)
     solution = solve(loosened(fit.problem), columns=kept)
+    warn_if_better(fit, solution.path.point.loss, solution.beta)
     return solution.path.point.loss, solution.n_parameters
 
 
@@ -74,4 +76,6 @@ def _loss_with_repairs(fit: Fit, column: int, value: float) -> float:
         drift = estimate.basis.expand(solution.inverse_hessian @ estimate.basis.picking(column))
         start = solution.beta + drift / drift[column] * (value - solution.beta[column])
     problem.rows = rows.apply(partial(Batch.shifted, beta=value * unit))
-    return solve(problem, start, columns[columns != column]).path.point.loss
+    refit = solve(problem, start, columns[columns != column])
+    warn_if_better(fit, refit.path.point.loss, refit.beta + value * unit)
+    return refit.path.point.loss

@@ -91,7 +91,8 @@ def gaps(data):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     first = int(sys.argv[1]) if sys.argv[1:] else 2000
-    samples = [sample(seed) for seed in range(first, first + 600)]
+    count = int(sys.argv[2]) if sys.argv[2:] else 600
+    samples = [sample(seed) for seed in range(first, first + count)]
     with Pool() as pool:
         rows = [row for found in pool.map(gaps, samples) for row in found]
     missed = pd.DataFrame(rows, columns=["figure", "gap"]).set_index("figure").gap > 1e-3

@@ -1,0 +1,109 @@
+"""Other minima of a loss that is not convex: cauchit, and the log link on two families.
+
+A row that such a fit misses by far costs little more than one that it misses, so each set of rows
+that it gives up on can make a minimum. The starts therefore fit some of the rows and ignore the
+rest, as the elemental starts of robust regression do (Rousseeuw and Leroy, 1987).
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from irls.arrays import Floats
+from irls.families.family import Family
+from irls.fitting.newton import Path
+from irls.fitting.problem import Problem
+from irls.fitting.scouts import scout
+from irls.matrix.cholesky import factorize
+from irls.objectives.surfaces import FewRows, LikelihoodSurface, as_table
+from irls.sources.batch import Batch
+from irls.sources.rows import Rows, Sums
+
+MAX_COLUMNS = 200
+_LEAST_ROWS, _ROWS_PER_COLUMN = 600, 10  # in the sample that stands for more
+_WORK = 4e7  # starts × rows × columns²
+_FEWEST_STARTS, _MOST_STARTS = 8, 48
+_TRIMMED_SHARES = (0, 0.02, 0.05, 0.1, 0.25, 0.5)
+_TOLERANCE, _LEAST_GAP = 1e-6, 1e-4
+_MOST_RIVALS = 2
+
+
+def rival_starts(problem: Problem, rows: Rows, path: Path) -> list[Floats]:
+    """Points near minima that may be lower than the end of `path`."""
+    beta = path.point.beta
+    if not 0 < len(beta) <= MAX_COLUMNS or (few := _few_rows(problem, rows, beta)) is None:
+        return []
+    family, transform = problem.family, rows.basis.expand(np.eye(len(beta)))
+    stiffness = (transform.T * problem.ridge_strengths()) @ transform
+    if family.estimates_dispersion:  # so that the scouts' tolerances are in standard errors
+        deviance = 2 * family.terms(few.eta(beta), few.y).loss @ few.weights
+        if not 0 < (dispersion := deviance / len(few.y)) < np.inf:
+            return []
+        few, stiffness = replace(few, weights=few.weights / dispersion), stiffness / dispersion
+    starts = np.vstack([beta, _partial_fits(family, few)])
+    ends, losses = scout(LikelihoodSurface(few, family, stiffness), starts, _TOLERANCE)
+    order = np.argsort(losses)
+    rivals = order[np.diff(losses[order], prepend=-np.inf) > _LEAST_GAP]
+    # A sample can put two minima in the wrong order.
+    rivals = rivals[np.isfinite(losses[rivals])][
+        : _MOST_RIVALS if rows.n_rows > _sample_size(rows) else 1
+    ]
+    return [
+        ends[k] for k in rivals if not path.converged or abs(losses[k] - losses[0]) > _LEAST_GAP
+    ]
+
+
+def _sample_size(rows: Rows) -> int:
+    return max(_LEAST_ROWS, _ROWS_PER_COLUMN * len(rows.basis))
+
+
+def _few_rows(problem: Problem, rows: Rows, beta: Floats) -> FewRows | None:
+    """All the rows, or of many a weighted sample with those that are far out or fitted badly."""
+    if rows.n_rows <= (size := _sample_size(rows)):
+        return FewRows.of(rows.sum(as_table))
+    gram, loss = rows.sum(partial(_gram_and_loss, problem.family, beta))
+    if (cholesky := factorize(gram.to_array())) is None or not 0 < loss < np.inf:
+        return None
+    rates = size / 3 / np.array([rows.n_rows, len(beta), loss])
+    return FewRows.of(rows.sum(partial(_sample, problem.family, beta, cholesky.inverse(), rates)))
+
+
+def _gram_and_loss(family: Family, beta: Floats, batch: Batch) -> Sums:
+    return Sums((batch.design.gram(batch.row_weights), batch.terms(family, beta).loss.sum()))
+
+
+def _sample(
+    family: Family, beta: Floats, inverse: Floats, rates: Floats, batch: Batch
+) -> list[Floats]:
+    """A systematic sample, with chances that rise with leverage and with loss."""
+    leverage = batch.weighted(batch.design.quadratic(inverse))
+    chances = rates[0] + rates[1] * leverage + rates[2] * batch.terms(family, beta).loss
+    chances = np.minimum(chances, 1) * (batch.row_weights > 0)
+    drawn = np.flatnonzero(np.diff(np.floor(np.cumsum(chances) + 0.5), prepend=0))
+    (table,) = as_table(batch.take(drawn))
+    table[:, -1] /= chances[drawn]
+    return [table]
+
+
+def _partial_fits(family: Family, rows: FewRows) -> Floats:
+    """Least squares on the link's scale: without the far rows, and through a few random ones."""
+    y, (n_rows, size) = rows.y, rows.design.shape
+    mean = 0.1 + 0.8 * y if family.models_events else np.where(y > 0, y, np.abs(y).max() / 1000)
+    eta, scale = family.link.eta(mean), np.linalg.norm(rows.design, axis=0).clip(min=1e-300)
+    axes, lengths, turn = np.linalg.svd(rows.design / scale, full_matrices=False)
+    real = lengths > 1e-10  # the others belong to aliased columns
+    axes, back = axes[:, real], turn[real] / lengths[real, None] / scale
+
+    ranks = np.argsort(np.argsort(-(axes**2).sum(axis=1)))  # by leverage
+    trimmed = ranks >= np.ceil(n_rows * np.array(_TRIMMED_SHARES))[:, None]
+    count = int(np.clip(_WORK / (n_rows * size**2), _FEWEST_STARTS, _MOST_STARTS))
+    keys = np.random.default_rng(0).exponential(size=(count, n_rows))[:, ranks]
+    # Half of the draws favour the rows that a fit can least afford to miss.
+    keys[::2] /= rows.weights * family.terms(eta, y, expected=True).curvature
+    drawn = keys <= np.sort(keys)[:, min(size, n_rows) - 1, None]
+
+    weights = np.vstack([trimmed, drawn]) + 1e-9  # the other rows settle what these leave open
+    sums = weights * (eta - rows.offset) @ axes
+    fits = np.linalg.solve((axes.T * weights[:, None]) @ axes, sums[..., None])
+    return np.asarray(fits[..., 0] @ back)
