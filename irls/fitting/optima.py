@@ -2,7 +2,8 @@
 
 The penalty, −½ log det X′WX, rewards a fit for keeping some telling rows near p = ½, and each
 choice of those rows can make a minimum. From one minimum, the search descends again from the plain
-estimate, and with such a row released or another pinned. It is local, so it can miss the lowest.
+estimate, with such a row released or another pinned and, in a small model, with random rows pinned.
+It can miss the lowest.
 """
 
 import math
@@ -25,6 +26,7 @@ MAX_ROWS, MAX_COLUMNS = 2000, 200
 _MOST_ROWS_AT_ONCE = 250  # the exact Hessian takes a matrix of rows by rows
 _TELLING_VARIANCE = 8  # of a row's η given the others; below it, one row cannot make a minimum
 _MOST_RELEASED, _MOST_PINNED = 4, 12
+_SUBSETS, _MOST_FREE_FOR_SUBSETS = 24, 4  # with more coefficients, a random subset seldom tells
 _RELEASES = (20, 6)  # in η, toward the row's outcome
 _FAR = 2.5  # the |η| beyond which a row has little weight
 _ROUGH_TOLERANCE, _LEAST_GAIN = 1e-3, 1e-5
@@ -89,6 +91,12 @@ class Optima:
         if len(telling):
             yield from self._toward_plain(objective, beta, control)
         sides = np.where(rows.y > 0.5, 1.0, -1.0)
+        if len(telling) and len(beta) <= _MOST_FREE_FOR_SUBSETS:
+            subsets = (
+                np.random.default_rng(0).random((_SUBSETS, len(eta))).argsort()[:, : len(beta)]
+            )
+            gaps = (sides - eta)[subsets, None]
+            yield from beta + (np.linalg.pinv(x[subsets] @ objective.free) @ gaps)[..., 0]
         shifts = [(row, sides[row] * size) for size in _RELEASES for row in pinned]
         shifts += [(row, sides[row] - eta[row]) for row in loose]
         for row, shift in shifts:

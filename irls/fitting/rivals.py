@@ -27,12 +27,16 @@ _FEWEST_STARTS, _MOST_STARTS = 8, 48
 _TRIMMED_SHARES = (0, 0.02, 0.05, 0.1, 0.25, 0.5)
 _TOLERANCE, _LEAST_GAP = 1e-6, 1e-4
 _MOST_RIVALS = 2
+_SAMPLING_ERROR = 1.1  # a sample seldom misjudges a ratio of two losses by more
+_FAR, _LEVERAGE, _CONCAVITY = 5, 0.3, 0.5
 
 
 def rival_starts(problem: Problem, rows: Rows, path: Path) -> list[Floats]:
     """Points near minima that may be lower than the end of `path`."""
     beta = path.point.beta
     if not 0 < len(beta) <= MAX_COLUMNS or (few := _few_rows(problem, rows, beta)) is None:
+        return []
+    if path.converged and _is_unremarkable(problem.family, few, beta):
         return []
     family, transform = problem.family, rows.basis.expand(np.eye(len(beta)))
     stiffness = (transform.T * problem.ridge_strengths()) @ transform
@@ -46,12 +50,32 @@ def rival_starts(problem: Problem, rows: Rows, path: Path) -> list[Floats]:
     order = np.argsort(losses)
     rivals = order[np.diff(losses[order], prepend=-np.inf) > _LEAST_GAP]
     # A sample can put two minima in the wrong order.
-    rivals = rivals[np.isfinite(losses[rivals])][
+    rivals = rivals[losses[rivals] <= _SAMPLING_ERROR * losses[0]][
         : _MOST_RIVALS if rows.n_rows > _sample_size(rows) else 1
     ]
     return [
         ends[k] for k in rivals if not path.converged or abs(losses[k] - losses[0]) > _LEAST_GAP
     ]
+
+
+def _is_unremarkable(family: Family, rows: FewRows, beta: Floats) -> bool:
+    """Whether no row is far out, none rules the fit, and few bend the loss the wrong way.
+
+    The limits are below those of every sample with a lower minimum, among some 2,600 tried.
+    """
+    curvature = rows.weights * family.terms(rows.eta(beta), rows.y).curvature
+    concave = rows.gram(np.maximum(-curvature, 0))
+    plain, hessian = (factorize(rows.gram(w)) for w in (np.ones(len(curvature)), curvature))
+    if plain is None or hessian is None:
+        return False
+    distance, variance = (
+        (rows.design @ gram.inverse() * rows.design).sum(axis=1) for gram in (plain, hessian)
+    )
+    return bool(
+        distance.max() < _FAR * distance.mean()
+        and (variance * np.abs(curvature)).max() < _LEVERAGE
+        and factorize(_CONCAVITY * rows.gram(curvature) - concave)
+    )
 
 
 def _sample_size(rows: Rows) -> int:

@@ -18,6 +18,7 @@ from irls.sources.batch import Batch
 from irls.sources.rows import Rows, Sums
 
 _SCORING_STEPS = 12
+_TRIAL_STEPS = 6  # within which a rival must get as low as the best so far
 
 
 def descend(problem: Problem, rows: Rows, start: Floats | None) -> Path:
@@ -33,8 +34,12 @@ def descend(problem: Problem, rows: Rows, start: Floats | None) -> Path:
     elif is_searched:
         path = path.unless_beaten_by(_from_null(problem, rows), control.noise)
     if is_searched and not problem.firth:
+        brief = replace(control, max_iter=min(control.max_iter, _TRIAL_STEPS))
         for rival in rival_starts(problem, rows, path):
-            path = path.unless_beaten_by(minimize(objective, rival, control), control.noise)
+            other = minimize(objective, rival, brief)
+            if not other.converged and other.point.loss < path.point.loss + control.noise:
+                other = minimize(objective, rival, control)
+            path = path.unless_beaten_by(other, control.noise)
     elif is_searched and path.converged:
         free = Restricted(objective, np.zeros(len(rows.basis)), np.eye(len(rows.basis)))
         path = optima.Optima.of(rows).lowest(path, free, control)

@@ -10,7 +10,7 @@ import scipy
 
 from irls.arrays import Floats, Ints
 from irls.errors import ConvergenceError, warn
-from irls.fitting.newton import minimize
+from irls.fitting.newton import Path, minimize
 from irls.fitting.optima import Optima, are_searched
 from irls.fitting.problem import Problem
 from irls.fitting.separation import is_ruled_out
@@ -22,6 +22,7 @@ _MOST_COLUMNS = 400  # beyond this, changing coordinates costs more than it save
 _MOST_STEPS = 20
 _PENALISED_TOLERANCE = 1e-10
 _REMEMBERED_MINIMA = 4
+_ROUNDING_DECREMENT = 5e-3
 
 
 def loosened(problem: Problem) -> Problem:
@@ -86,6 +87,11 @@ class OrdinaryRefit(_Refit):
         return path.point.loss
 
 
+def _is_settled(path: Path) -> bool:
+    """Far from the fit, X′WX is all but singular, and its rounding error can end a descent."""
+    return path.converged or (path.is_stuck and path.decrements[-1] < _ROUNDING_DECREMENT)
+
+
 class FirthRefit(_Refit):
     """Firth's loss, under the whole model's penalty. It can have several minima."""
 
@@ -112,13 +118,13 @@ class FirthRefit(_Refit):
             ends, losses = self._optima.scout(starts, objective, control, control.tolerance)
             start = ends[losses.argmin()]
         path = nearest = minimize(objective, start, control)
-        if not path.converged:
+        if not _is_settled(path):
             path = minimize(objective, self._near_zero(objective, value), control)
         if search and path.converged:
             path = self._optima.lowest(path, objective, control)
             if path is not nearest:
                 self.minima.append(path.point.beta)
-        if not path.converged:
+        if not _is_settled(path):
             raise ConvergenceError("A constrained Firth fit did not converge. Simplify the model.")
         gamma = objective.origin + objective.free @ path.point.beta
         warn_if_better(self.fit, path.point.loss, self.solution.rows.basis.expand(gamma))
