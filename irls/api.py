@@ -1,6 +1,7 @@
 """`logit`, `probit` and `glm`: formula and data → coded rows → Newton → result."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal, TypeAlias
 
 from numpy.typing import ArrayLike
@@ -10,7 +11,8 @@ from irls.families import find_family
 from irls.families.family import Family
 from irls.formula.names import caller_variables
 from irls.inference.fit import fit_model
-from irls.report.notes import warn_of_missing_estimates
+from irls.inference.weights import default_cov_type
+from irls.report.notes import warn_of_doubts
 from irls.results.result import Result
 from irls.sources.load import load_data
 from irls.work import working
@@ -31,10 +33,12 @@ def _fit(family: Family, options: Mapping[str, Any]) -> Result:
 
     with working("Fitting", options["progress"]):
         data = load_data(options["formula"], options["data"], family, reading, inputs, env)
-        checks.check_counts(data, family, method)
+        if options["cov_type"] is None and options["cluster"] is None:
+            cov_type = default_cov_type(data, family, method.firth, bool(method.ridge))
+            method = replace(method, cov_type=cov_type)
         start = checks.start_vector(options["start"], data.spec.column_names)
         fit = fit_model(data, family, method, start, options["max_iter"], options["tol"])
-        warn_of_missing_estimates(fit.record)
+        warn_of_doubts(fit.record, chose_errors=options["cov_type"] is not None)
     return Result(fit.record, fit, progress=options["progress"])
 
 
@@ -48,7 +52,7 @@ def logit(
     weights: Values | None = None,
     freq_weights: Values | None = None,
     offset: Values | None = None,
-    cov_type: CovType = "nonrobust",
+    cov_type: CovType | None = None,
     cluster: Values | None = None,
     information: Literal["expected", "observed"] = "expected",
     firth: bool = False,
@@ -78,13 +82,15 @@ def logit(
         The response counts successes out of this many. Like the other column options, a Series
         is aligned by index and an array by position.
     weights : column name, Series or array, optional
-        R's prior weights. The response may then be a proportion.
+        Sampling weights, or the totals behind a response of proportions. Whole weights on a 0/1
+        response could also be frequencies, so they need a `cov_type`.
     freq_weights : column name, Series or array, optional
         Each row stands for this many identical rows.
     offset : column name, Series or array, optional
         Added to the linear predictor, as is ``offset(...)`` in the formula.
-    cov_type : {"nonrobust", "HC0", "HC1", "HC2", "HC3"}
-        Model-based errors, or robust ones as in R's ``sandwich::vcovHC``.
+    cov_type : {"nonrobust", "HC0", "HC1", "HC2", "HC3"}, optional
+        Model-based errors, or robust ones as in R's ``sandwich::vcovHC``. By default they are
+        model-based, but "HC0" with `cluster` or with sampling weights.
     cluster : column name, Series or array, or a list of two, optional
         Clustered errors, as in ``sandwich::vcovCL``.
     information : {"expected", "observed"}
@@ -95,7 +101,7 @@ def logit(
         Adds ``ridge/2`` times the sum of the squared coefficients, intercept excluded, to the
         negative log-likelihood.
     missing : {"drop", "raise"}
-        What to do with rows that lack a value in a used column.
+        What to do with rows in which a term has no value.
     start : float, array or dict, optional
         Starting coefficients. By default, those of the intercept-only model.
     max_iter : int
@@ -140,7 +146,7 @@ def probit(
     weights: Values | None = None,
     freq_weights: Values | None = None,
     offset: Values | None = None,
-    cov_type: CovType = "nonrobust",
+    cov_type: CovType | None = None,
     cluster: Values | None = None,
     information: Literal["expected", "observed"] = "expected",
     firth: bool = False,
@@ -175,7 +181,7 @@ def glm(
     weights: Values | None = None,
     freq_weights: Values | None = None,
     offset: Values | None = None,
-    cov_type: CovType = "nonrobust",
+    cov_type: CovType | None = None,
     cluster: Values | None = None,
     information: Literal["expected", "observed"] = "expected",
     firth: bool = False,

@@ -25,7 +25,10 @@ def chunks(length: int, size: int) -> list[slice]:
 
 def count_fractions(amounts: Floats) -> int:
     """How many of the amounts are not whole numbers, allowing for rounding error."""
-    return int(np.count_nonzero(np.abs(amounts - np.rint(amounts)) > 1e-7))
+    slack = (2e-7 * np.abs(amounts)).clip(1e-7, 0.01)  # enough for a share stored as float32
+    return int(
+        np.count_nonzero(np.abs(amounts - np.rint(amounts)) > slack + 1e-15 * np.abs(amounts))
+    )
 
 
 def triangle(matrix: Floats) -> Floats:

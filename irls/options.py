@@ -14,7 +14,6 @@ from irls.formula.names import check_env
 from irls.formula.survey import Reading
 from irls.inference.covariance import COV_TYPES
 from irls.model.record import Method
-from irls.sources.load import Data
 
 _NUMBER = (float, int, np.floating, np.integer)
 COLUMN_OPTIONS = ("trials", "weights", "freq_weights", "offset", "cluster")
@@ -22,7 +21,8 @@ COLUMN_OPTIONS = ("trials", "weights", "freq_weights", "offset", "cluster")
 
 def check_method(options: Mapping[str, Any], family: Family) -> Method:
     """The way of estimating that the options ask for, if it has a sound meaning."""
-    cov_type, firth = options["cov_type"], options["firth"]
+    firth = options["firth"]
+    cov_type = "nonrobust" if options["cov_type"] is None else options["cov_type"]
     ridge = 0.0 if options["ridge"] is None else options["ridge"]
     if isinstance(cov_type, str) and cov_type == "cluster":
         raise IrlsError(
@@ -68,22 +68,6 @@ def check_reading(options: Mapping[str, Any], family: Family) -> Reading:
 def check_solver(max_iter: Any, tol: Any) -> None:
     whole_number("max_iter", max_iter, 1)
     require_probability("tol", tol)
-
-
-def check_counts(data: Data, family: Family, method: Method) -> None:
-    """Refuse a likelihood of whole counts, with its own errors, for a response with fractions."""
-    if not (data.totals.n_fractional and family.quasi_name) or method.is_robust:
-        return
-    inputs, name = data.spec.inputs, data.spec.response.factor.code
-    takes_totals = family.models_events and inputs.trials is None
-    if takes_totals and inputs.weights is not None:
-        return
-    totals = "If they are shares of known totals, pass those as weights=. " if takes_totals else ""
-    raise IrlsError(
-        f"The response {name} has values that are not whole numbers, so {family.name} standard "
-        f"errors would be wrong. {totals}Use robust errors (cov_type='HC1', or cluster=), as in a "
-        f"fractional logit or PPML, or the family {family.quasi_name!r}."
-    )
 
 
 def start_vector(start: Any, names: list[str]) -> Floats | None:

@@ -154,8 +154,8 @@ def test_dask_sums_a_confusion_matrix_and_refuses_to_sort(data):
 
 @pytest.mark.parametrize("name", [*METHODS, "boundary"])
 def test_counts_have_no_classification(data, name):
-    with pytest.raises(irls.IrlsError, match="no meaning for the poisson family"):
-        getattr(irls.glm("count ~ x", data, "poisson"), name)()
+    with pytest.raises(irls.IrlsError, match="no meaning for the quasipoisson family"):
+        getattr(irls.glm("count ~ x", data, "quasipoisson"), name)()
 
 
 @pytest.mark.parametrize(

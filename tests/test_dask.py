@@ -141,7 +141,7 @@ BY_DEFAULT = {
     "aliased": ("y ~ x + z + I(x - z) + g + site", {}),
     "ill_conditioned": ("y ~ late + I(cl + 1990) + I((cl + 1990)**2)", {}),
     "threshold": ("above ~ w + x", {}),
-    "poisson": ("count ~ x + g + offset(log(pos))", {"family": "poisson"}),
+    "poisson": ("count ~ x + g + offset(log(pos))", {"family": "poisson", "cov_type": "nonrobust"}),
     "quasipoisson": ("count ~ x + g", {"family": "quasipoisson"}),
     "quasibinomial": ("I(successes / w) ~ x", {"family": "quasibinomial", "weights": "w"}),
     "negative_binomial": ("count ~ x", {"family": "negative_binomial"}),
@@ -189,12 +189,12 @@ def test_inference(ddf, data, scheduler):
 
 
 def test_more_inference(ddf, data):
-    found, expected = assert_same_fit("y ~ x * g", ddf, data, weights="w")
+    found, expected = assert_same_fit("y ~ x * g", ddf, data, weights="w", cov_type="nonrobust")
     for options in ({"by": "g"}, {"at": "mean"}, {"at": {"g": ["a", "c"]}}):
         assert_close(found.marginal_effects(**options), expected.marginal_effects(**options))
     assert_close(found.anova(), expected.anova())
     assert_close(found.vif(), expected.vif())
-    smaller = irls.logit("y ~ x", data, weights="w")
+    smaller = irls.logit("y ~ x", data, weights="w", cov_type="nonrobust")
     assert_allclose(*(irls.lr_test(smaller, fit).statistic for fit in (found, expected)), 1e-8)
     found, expected = assert_same_fit("y ~ 1", ddf, data, firth=True)
     assert_close(found.tidy(), expected.tidy())
@@ -352,7 +352,9 @@ def test_parquet_reads_only_the_used_columns(data, tmp_path, monkeypatch):
         return table
 
     monkeypatch.setattr(ArrowDatasetEngine, "_read_table", recording)
-    fit, _ = assert_same_fit("y ~ x + g", dd.read_parquet(tmp_path), data, weights="w")
+    fit, _ = assert_same_fit(
+        "y ~ x + g", dd.read_parquet(tmp_path), data, weights="w", cov_type="nonrobust"
+    )
     assert read == {"y", "x", "g", "w"}
     read.clear()
     fit.predict(dd.read_parquet(tmp_path)).compute()

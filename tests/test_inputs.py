@@ -150,8 +150,10 @@ def test_non_ascii_names_and_levels(data):
 
 def test_a_dot_means_the_columns_not_otherwise_used(data):
     data = data[["y", "x", "g", "w", "z", "pos"]].rename(columns={"x": "a b"})
-    fit = irls.logit("y ~ . - pos + offset(z)", data, weights="w")
-    assert_same(fit, irls.logit("y ~ Q('a b') + g", data, weights="w", offset="z"))
+    fit = irls.logit("y ~ . - pos + offset(z)", data, weights="w", cov_type="nonrobust")
+    assert_same(
+        fit, irls.logit("y ~ Q('a b') + g", data, weights="w", cov_type="nonrobust", offset="z")
+    )
     crossed = irls.logit("y ~ .**2", data[["y", "z", "pos"]])
     assert list(crossed.params.index) == ["Intercept", "z", "pos", "z:pos"]
 
@@ -206,7 +208,9 @@ def above(x):
 
 def test_a_result_is_frozen_and_the_data_untouched(data):
     kept, power, before = ["a"], 2, data.copy()
-    fit = irls.logit("y ~ z + I(x**power) + g.isin(kept) + above(pos)", data, weights="w")
+    fit = irls.logit(
+        "y ~ z + I(x**power) + g.isin(kept) + above(pos)", data, weights="w", cov_type="nonrobust"
+    )
     assert_frame_equal(data, before)
     expected = fit.predict(before), fit.resid_pearson
     kept.append("b")
@@ -390,8 +394,9 @@ def test_labels_that_look_like_numbers_stay_labels_beside_a_cell_of_spaces(data)
     data["t"] = np.resize(["01", "1", "2", "7", " "], len(data))
     clean, polars = data[data.t != " "], pl.from_pandas(data)
     for given in (data, polars):
-        fit = irls.logit("y ~ C(t) + x", given, cluster="t")
-        assert_same(fit, irls.logit("y ~ C(t) + x", clean, cluster="t"))
+        with pytest.warns(irls.IrlsWarning, match="errors are NaN"):
+            fit = irls.logit("y ~ C(t) + x", given, cluster="t")
+            assert_same(fit, irls.logit("y ~ C(t) + x", clean, cluster="t"))
         assert_allclose(fit.predict(given[:3]), fit.fittedvalues[:3], rtol=1e-12)
     categories = polars.cast({"t": pl.Categorical})
     assert_same(irls.logit("y ~ t", categories), irls.logit("y ~ t", clean))

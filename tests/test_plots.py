@@ -147,7 +147,7 @@ def test_coefficients_that_cannot_be_drawn_say_why(data):
 
 
 def test_effect_of_a_number_by_a_factor(data):
-    fit = irls.glm("count ~ x * g + z + offset(log(pos))", data, "poisson")
+    fit = irls.glm("count ~ x * g + z + offset(log(pos))", data, "poisson", cov_type="nonrobust")
     ax = fit.plot_effect("x", by="g", at={"pos": 1, "x": [-1, 1]})
     assert legend_of(ax) == ["a", "b", "c"]
     x, mean = line(ax, "b").get_data()

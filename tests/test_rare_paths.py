@@ -44,7 +44,7 @@ def test_a_version_1_fingerprint_equals_a_new_saves(name, tmp_path):
     fitted(name, extended(simulate())).save(tmp_path / f"{name}.json")
     old, new = (json.loads((folder / f"{name}.json").read_text()) for folder in (FOLDER, tmp_path))
     assert len(old["from_rows"]["fingerprint"]) > 1
-    assert new["from_rows"]["fingerprint"] == old["from_rows"]["fingerprint"]
+    assert new["from_rows"]["fingerprint"].items() > old["from_rows"]["fingerprint"].items()
 
 
 @pytest.mark.parametrize("dtype", [object, "string", "category"])
@@ -181,8 +181,8 @@ def test_the_likelihood_of_a_nearly_perfect_gamma_fit(noise):
 
 @pytest.mark.parametrize("kind", [pl.Series, pd.array, pd.Index])
 def test_weights_in_other_containers(data, kind):
-    fit = irls.logit("y ~ x", data, weights=kind(data["w"].to_numpy()))
-    assert_same_fit(fit, irls.logit("y ~ x", data, weights="w"))
+    fit = irls.logit("y ~ x", data, weights=kind(data["w"].to_numpy()), cov_type="nonrobust")
+    assert_same_fit(fit, irls.logit("y ~ x", data, weights="w", cov_type="nonrobust"))
 
 
 @pytest.mark.parametrize("kind", [pd.DataFrame, np.asarray])
@@ -335,7 +335,7 @@ def test_fitted_values_of_many_rows():
 
 @pytest.mark.parametrize("option", ["weights", "freq_weights"])
 def test_held_out_rows_without_their_weights(data, option):
-    fit = irls.logit("y ~ x", data, **{option: "w"})
+    fit = irls.logit("y ~ x", data, cov_type="nonrobust", **{option: "w"})
     with warns(rf"no column for {option} \(w\), so its rows count equally"):
         auc = fit.roc(data.drop(columns="w")).auc
     events, others = (data["x"][data["y"] == value].to_numpy() for value in (1, 0))
@@ -343,7 +343,7 @@ def test_held_out_rows_without_their_weights(data, option):
 
 
 def test_held_out_rows_for_a_fit_with_an_array_of_weights(data):
-    fit = irls.logit("y ~ x", data, weights=data["w"].to_numpy())
+    fit = irls.logit("y ~ x", data, weights=data["w"].to_numpy(), cov_type="nonrobust")
     with warns("count equally") as caught:
         fit.roc(data)
     assert "((" not in str(caught[0].message)

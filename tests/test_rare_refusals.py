@@ -218,13 +218,6 @@ def test_no_rows_left_for_the_errors(family, cov_type):
         irls.glm("y ~ x", {"y": [1, 3], "x": [0, 1]}, family, cov_type=cov_type)
 
 
-@pytest.mark.parametrize("cov_type", ["HC2", "HC3"])
-def test_a_row_with_leverage_one(data, cov_type):
-    data.loc[0, "g"] = "alone"
-    with refuses(rf"{cov_type} is undefined.*1 row \(leverage 1\).*cov_type='HC1'"):
-        irls.glm("pos ~ x + g", data, "gaussian", cov_type=cov_type)
-
-
 # Using a result
 
 

@@ -14,7 +14,7 @@ from tests.studies.firth import gaps, least_loss, sample
 MODELS = {
     "logit": ("y", "binomial", None, {}),
     "weighted probit": ("y", "binomial", "probit", {"freq_weights": "w"}),
-    "poisson": ("count", "poisson", None, {}),
+    "poisson": ("count", "poisson", None, {"cov_type": "nonrobust"}),
     "gamma": ("pos", "gamma", None, {}),
 }
 

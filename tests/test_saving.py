@@ -172,7 +172,9 @@ def test_levels_keep_their_types(data, path):
 
 def test_values_given_for_each_row_are_not_saved(data, path):
     dose, shift = data.pop("x").to_numpy(), data["z"].to_numpy()
-    fit = irls.logit("y ~ dose", data, offset=shift, weights=data["w"].to_numpy())
+    fit = irls.logit(
+        "y ~ dose", data, offset=shift, weights=data["w"].to_numpy(), cov_type="nonrobust"
+    )
     loaded = reloaded(fit, path)
     assert path.stat().st_size < 3000
     assert_allclose(loaded.predict({"dose": dose}, offset=shift), fit.fittedvalues, rtol=1e-12)
@@ -472,4 +474,4 @@ def test_pickle_keeps_the_rows_and_the_callers_names(data):
 def test_a_version_1_file_still_knows_its_rows(name):
     loaded = irls.load(generate.FOLDER / f"{name}.json")
     refit = generate.fitted(name, generate.extended(simulate()))
-    assert fingerprint(loaded) == fingerprint(refit)
+    assert fingerprint(loaded).items() < fingerprint(refit).items()

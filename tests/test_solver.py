@@ -130,7 +130,9 @@ def test_tails_are_accurate(link, eta, y):
 @given(seeds)
 def test_score_is_zero_at_the_solution(seed):
     data = simulate(seed=seed)
-    residuals = irls.logit("y ~ x + z + g", data, weights="w").resid_response * data.w
+    residuals = (
+        irls.logit("y ~ x + z + g", data, weights="w", cov_type="nonrobust").resid_response * data.w
+    )
     assert_allclose(
         [residuals @ c for c in (data.x, data.z, data.g == "a", data.g == "c")], 0, atol=1e-7
     )
@@ -189,6 +191,7 @@ EVERY_MODEL = [(name, link.name) for name, family in FAMILIES.items() for link i
 
 
 @pytest.mark.parametrize(("family", "link"), EVERY_MODEL)
+@pytest.mark.filterwarnings("ignore:The counts are overdispersed")
 def test_the_shortcuts_for_large_data_do_not_change_the_answer(family, link, monkeypatch):
     data = simulate(40_000).sort_values(["g", "y"])
     data.loc[data.index[[10, 15, 39_000, 39_500]], ["g", "y", "count"]] = [

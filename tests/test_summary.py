@@ -78,7 +78,7 @@ def test_a_two_by_two_table_in_full():
         ("binomial", "logit", "odds ratio", "9.0000"),
         ("binomial", "log", "risk ratio", "3.0000"),
         ("binomial", "cloglog", "hazard ratio", "4.8188"),  # log(1/4) / log(3/4)
-        ("poisson", "log", "rate ratio", "3.0000"),
+        ("poisson", "log", "risk ratio", "3.0000"),
     ],
 )
 def test_ratios_carry_their_name(family, link, name, ratio):
@@ -101,7 +101,11 @@ def test_figures_that_are_not_ratios_are_pointed_out():
 
 def test_dropped_rows_are_accounted_for(data):
     data.loc[:4, "x"], data.loc[3:9, "g"], data.loc[20:22, "w"] = np.nan, None, 0
-    text = prose(irls.logit("y ~ x + C(g)", data, weights="w", reference={"g": "b"}).summary())
+    text = prose(
+        irls.logit(
+            "y ~ x + C(g)", data, weights="w", cov_type="nonrobust", reference={"g": "b"}
+        ).summary()
+    )
     assert "287 used; 10 dropped for missing values; 3 dropped for zero weight" in text
     assert "Missing g (7 rows), x (5 rows)" in text
     assert "Reference g = b" in text
@@ -112,10 +116,16 @@ def test_dropped_rows_are_accounted_for(data):
     [
         ("y ~ x", "binomial", {"event": 0}, ["P(y = 0)", "125 of 300"], ["Weights", "Offset"]),
         ("y ~ x", "binomial", {"trials": "w"}, ["E(y / w)", "175 of 738 trials"], ["Sampling"]),
-        ("y ~ x", "binomial", {"weights": "w"}, ["w (prior weights)", "Sampling weights"], []),
+        (
+            "y ~ x",
+            "binomial",
+            {"weights": "w", "cov_type": "nonrobust"},
+            ["w (prior weights)", "Sampling weights"],
+            [],
+        ),
         ("y ~ x", "binomial", {"weights": "w", "cov_type": "HC1"}, ["robust (HC1)"], ["Sampling"]),
         ("y ~ x", "binomial", {"freq_weights": "w"}, ["standing for 738"], ["Sampling"]),
-        ("y ~ x", "binomial", {"cluster": "cl"}, ["by cl (40 clusters)", "Wald chi2"], ["Caution"]),
+        ("y ~ x", "binomial", {"cluster": "cl"}, ["by cl (40 clusters)", "F(1, 39)"], ["Caution"]),
         ("y ~ x + z + pos", "binomial", {"cluster": "g"}, ["only 3 clusters"], ["Overall"]),
         ("y ~ x", "binomial", {"offset": np.zeros(300)}, ["Offset an array"], []),
         ("y ~ 1", "binomial", {}, ["AIC"], ["Overall"]),
@@ -128,7 +138,13 @@ def test_dropped_rows_are_accounted_for(data):
             [" z ", "p-value 2.5%", "Overall", "AIC"],
         ),
         ("I(pos / 4) ~ x", "quasibinomial", {}, ["E(I(pos / 4))"], ["Events", "P("]),
-        ("count ~ x + offset(log(pos))", "poisson", {}, ["E(count)", "Offset offset("], ["Events"]),
+        (
+            "count ~ x + offset(log(pos))",
+            "poisson",
+            {"cov_type": "nonrobust"},
+            ["E(count)", "Offset offset("],
+            ["Events"],
+        ),
         ("count ~ x", "quasipoisson", {}, [" t ", "Dispersion", "F(1, 298)"], ["AIC", "Log-lik"]),
         ("count ~ x", "negative_binomial", {}, ["Theta", "(std err"], ["reduces"]),
         ("pos ~ x", "gamma", {}, ["gamma, inverse link", "AIC"], ["Pseudo"]),

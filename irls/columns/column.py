@@ -124,7 +124,11 @@ def as_numbers(column: Column) -> Column:
     if isinstance(column, Labels) and all(isinstance(v, int | float) for v in column.levels):
         numbers = np.array(column.levels)
         if numbers.dtype != object and numbers.tolist() == column.levels:
-            return numbers.take(column.codes)
+            return (
+                numbers.take(column.codes)
+                if gaps_in(column) is None
+                else np.append(numbers, np.nan).take(column.codes)
+            )
     return column
 
 

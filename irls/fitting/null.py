@@ -41,7 +41,7 @@ def pose(
     ):
         raise one_value_error(spec.response.factor.code, totals.lowest)
     intercept, loss = _null_model(spec, family, rows, totals)
-    if _loss_cancels(rows, totals, loss) and not (family.models_events or ridge):
+    if _loss_cancels(rows, totals, loss):
         family, totals = replace(family, from_saturated=True), replace(totals, saturated_loss=0.0)
         intercept, loss = _null_model(spec, family, rows, totals)
 

@@ -13,6 +13,7 @@ import numpy as np
 from irls.arrays import Floats, Ints
 from irls.errors import ConvergenceError, listing
 from irls.fitting import separation
+from irls.fitting.aliasing import choose_aliased
 from irls.fitting.limit import Limit
 from irls.fitting.newton import Path, is_steady
 from irls.fitting.problem import Problem
@@ -92,6 +93,8 @@ class _Search:
 
     def remove_aliased(self) -> bool:
         self.rank = find_rank(self.rows, self.rows.basis.columns, self.problem.spec.n_indicators)
+        if self.rows.basis.is_identity:  # a refit on some of the columns reports only its loss
+            self.rank = choose_aliased(self.problem.spec, self.rows, self.rank)
         self.rows = self.rows.along(self.rank.basis)
         return bool(len(self.rank.dropped) or len(self.rank.basis.replaced))
 

@@ -19,6 +19,7 @@ from irls.formula.syntax import AGGREGATES, ARITHMETIC
 _ATTRIBUTES = AGGREGATES | frozenset(
     "abs astype between clip eq ge gt isin le lt map ne pow replace round values where mask "
     "add sub mul div truediv floordiv mod isna notna isnull notnull fillna to_numpy "
+    "combine_first case_when cat add_categories "
     "dt year quarter month day hour minute second dayofweek day_of_week weekday dayofyear "
     "day_of_year days seconds total_seconds day_name month_name "
     "str contains startswith endswith len lower upper casefold title strip lstrip rstrip slice "
@@ -26,11 +27,13 @@ _ATTRIBUTES = AGGREGATES | frozenset(
 )
 _NUMPY = (
     "where clip round around select interp digitize isin column_stack array asarray arange "
-    "linspace nan_to_num sinc pi e inf nan float32 float64 int32 int64 datetime64 timedelta64"
+    "linspace nansum nan_to_num sinc pi e inf nan float32 float64 int32 int64 datetime64 "
+    "timedelta64"
 )
 _MODULE_MEMBERS: dict[ModuleType, Collection[str]] = {
     np: AGGREGATES | {*_NUMPY.split()},
-    pd: {"cut", "qcut", "Categorical", "Timestamp", "Timedelta", "to_datetime", "to_numeric"},
+    pd: {"cut", "qcut", "Categorical", "Timestamp", "Timedelta", "to_datetime", "to_numeric"}
+    | {"isna", "notna", "isnull", "notnull"},
     math: {"pi", "e", "tau", "inf", "log", "exp", "sqrt"},
 }
 _SYNTAX = (

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from irls.arrays import Ints
+from irls.arrays import Floats, Ints
 from irls.formula.factor import Factor
 from irls.formula.layout import lay_out
 from irls.formula.response import Response
@@ -99,6 +99,11 @@ class Spec:
     def variables_of(self, term: Term) -> set[str]:
         return {name for code in term.factors for name in self.factors[code].columns}
 
+    def columns_with(self, factor: Factor) -> Floats:
+        """1 for the columns of the terms that a factor is in, and 0 for the others."""
+        flags = [float(factor.code in term.factors) for term in self.terms]
+        return np.repeat(flags, [self.width(term) for term in self.terms])
+
     @cached_property
     def terms_using(self) -> dict[str, list[Term]]:
         """For each variable, the terms that it is in."""
@@ -110,9 +115,10 @@ class Spec:
 
     def width(self, term: Term) -> int:
         """A term's number of columns, found without naming or allocating them."""
-        return sum(math.prod(self._width(*pair) for pair in subterm) for subterm in term.subterms)
+        return sum(math.prod(self.factor_width(*pair) for pair in part) for part in term.subterms)
 
-    def _width(self, code: str, full: bool) -> int:
+    def factor_width(self, code: str, full: bool) -> int:
+        """A factor's number of columns under full or reduced coding."""
         levels = self.factors[code].levels
         if levels is None:
             return self.factors[code].width

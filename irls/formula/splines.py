@@ -34,7 +34,7 @@ def bs(
     low, high = _bounds(learn, x, lower_bound, upper_bound)
     inner = _inner_knots(learn.quantiles(lambda: x, count) if knots is None else knots, low, high)
     slack = 1e-3 * (high - low)
-    if x.min() < low - slack or x.max() > high + slack:
+    if x.min(initial=low) < low - slack or x.max(initial=high) > high + slack:
         warn(
             f"bs() is extrapolating to values outside its bounds, {low:g} to {high:g}, where its "
             "polynomials are unreliable. ns() and cr() continue as straight lines."

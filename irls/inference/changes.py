@@ -6,12 +6,14 @@ import numpy as np
 
 from irls.arrays import Floats
 from irls.columns.column import Labels
+from irls.columns.table import Table
 from irls.errors import IrlsError
+from irls.formula.encode import Encoder
 from irls.formula.spec import Spec
 from irls.formula.syntax import can_jump
 from irls.formula.terms import Term
 from irls.inference.counterfactuals import Change, Contrasts, LinearSlope, Shifts, Slope
-from irls.inference.variables import Variable
+from irls.inference.variables import Variable, column_of
 from irls.matrix.coded import Coding
 from irls.model.record import Record
 
@@ -20,9 +22,7 @@ def plan_change(record: Record, name: str, variable: Variable) -> tuple[Change, 
     """How to change a variable, and the label of each effect that this gives."""
     spec, term = record.spec, _only_term(record, name)
     if variable.counts is not None:
-        values = _baseline_first(
-            spec, name, variable.values if variable.moments is None else [0, 1]
-        )
+        values = _baseline_first(spec, name, variable) if variable.moments is None else [0, 1]
         labels = [f"{value} - {values[0]}" for value in values[1:]]
         if term is None or not record.estimate.basis.is_identity:
             return Contrasts(name, values), labels
@@ -35,10 +35,7 @@ def plan_change(record: Record, name: str, variable: Variable) -> tuple[Change, 
     if term is not None:
         return LinearSlope(name, int(spec.term_columns[term][0])), ["dY/dX"]
     spread = float(np.sqrt(variable.moments.squares / variable.moments.count)) or 1.0
-    # Small steps near zero keep log(x) and sqrt(x) inside their domain.
-    clearance = max(variable.extent.low, -variable.extent.high)
-    least = min(1e-4 * spread, clearance if clearance > 0 else np.inf)
-    return Slope(name, least, spread), ["dY/dX"]
+    return Slope(name, spread), ["dY/dX"]
 
 
 def _only_term(record: Record, name: str) -> Term | None:
@@ -52,12 +49,19 @@ def _only_term(record: Record, name: str) -> Term | None:
     return term if is_own and record.estimate.is_ordinary else None
 
 
-def _baseline_first(spec: Spec, name: str, values: list[Any]) -> list[Any]:
+def _baseline_first(spec: Spec, name: str, variable: Variable) -> list[Any]:
+    """A variable's values, in the order of the levels that they give, the baseline first."""
+    values = variable.values
     for factor in spec.factors.values():
-        if name == factor.own_column and factor.levels and factor.levels.reference is not None:
-            order = {level: i for i, level in enumerate(factor.levels.values)}
-            baseline = factor.levels.values[factor.levels.reference]
-            values = sorted(values, key=lambda value: (value != baseline, order.get(value, 0)))
+        if factor.columns != (name,) or not factor.levels or factor.levels.reference is None:
+            continue
+        # I(g == 'a') on two values has False for its baseline, which nobody chose.
+        is_chosen = factor.own_column is not None or factor.levels.values != [False, True]
+        if is_chosen and len(values) == len(factor.levels.values):
+            table = Table({name: column_of(values, variable.example)}, len(values))
+            codes = Encoder(spec, table).cells((factor.code,)).codes
+            order = np.argsort(np.where(codes == factor.levels.reference, -1, codes), kind="stable")
+            return [values[i] for i in order]
     return values
 
 

@@ -19,12 +19,12 @@ from irls.sources.batch import Batch
 from irls.sources.rows import Rows, Sums, map_blocks
 
 
-def cluster_meat(
+def cluster_meats(
     rows: Rows, family: Family, gamma: Floats, columns: tuple[str, ...]
-) -> tuple[Floats, tuple[int, ...]]:
+) -> tuple[list[Floats], tuple[int, ...]]:
     """Σ over clusters of (Σ score)(Σ score)′ times G/(G − 1), and the numbers of clusters.
 
-    Two ways give the sum of both less their intersection's.
+    There is a matrix for each column and, after two columns, a third for their intersection.
     """
     ways = rows.sum_whole(partial(_score_sums, family, gamma, rows.basis, columns))
     counts = [int(np.count_nonzero(way.sizes)) for way in ways]
@@ -34,9 +34,8 @@ def cluster_meat(
                 f"cluster ({name.strip('()')}) has only one cluster in the rows used. "
                 "Clustered errors need at least two, and about 30 to be reliable."
             )
-    parts = zip((1, 1, -1), counts, ways, strict=False)
-    meat = sum(sign * count / (count - 1) * way.gram() for sign, count, way in parts)
-    return np.asarray(meat), tuple(counts[: len(columns)])
+    meats = [count / (count - 1) * way.gram() for count, way in zip(counts, ways, strict=True)]
+    return meats, tuple(counts[: len(columns)])
 
 
 @dataclass
@@ -118,4 +117,8 @@ def identify(column: Column) -> tuple[Ints, Array]:
         return codes, hashes
     labels = as_labels(column)
     texts = np.array([repr(str(v) if isinstance(v, str) else v) for v in labels.levels], object)
-    return labels.codes, pd.util.hash_array(texts, categorize=False)
+    hashes = pd.util.hash_array(texts, categorize=False)
+    # A short number must hash as it does in a partition that has no long ones.
+    short = [i for i, v in enumerate(labels.levels) if type(v) is int and abs(v) < 2**63]
+    hashes[short] = pd.util.hash_array(np.array([labels.levels[i] for i in short], np.int64))
+    return labels.codes, np.append(hashes, np.uint64(0)) if labels.codes.min() < 0 else hashes

@@ -10,6 +10,7 @@ from irls.arrays import Array, Selection
 from irls.columns.column import Column, as_numbers
 from irls.columns.table import is_numeric
 from irls.errors import IrlsError, listing, warn
+from irls.formula.spec import Spec
 from irls.inference.clusters import identify
 from irls.inference.distributions import Test
 from irls.inference.fit import Fit
@@ -20,22 +21,24 @@ from irls.objectives.likelihood import Likelihood
 from irls.sources.batch import Batch
 from irls.sources.rows import Sums
 
-_OUTCOME = "(response and weights)"
+_OUTCOME, _OFFSET = "(response and weights)", "(whole offset)"
 
 
 def fingerprint(fit: Fit) -> dict[str, int]:
     """A hash of each variable paired with the response, the same in any order of the rows."""
     names = fit.record.spec.variables
     sums = fit.problem.rows.sum(partial(_hash_sums, names))
-    return {name: total % 2**64 for name, total in zip([_OUTCOME, *names], sums, strict=True)}
+    keys = [_OUTCOME, _OFFSET, *names]
+    return {key: total % 2**64 for key, total in zip(keys, sums, strict=True)}
 
 
 def _hash_sums(names: list[str], batch: Batch) -> Sums:
     weights = batch.row_weights
     outcome = pd.util.hash_array(pd.util.hash_array(batch.y) + _bits(weights))
     outcome |= 1  # an odd multiplier loses no bits
-    columns = batch.table.columns
-    return Sums(int(v) for v in (outcome.sum(), *(_bits(columns[n]).dot(outcome) for n in names)))
+    table = batch.table
+    columns = [batch.row_offsets, *(table.columns[name] for name in names)]
+    return Sums(int(v) for v in (outcome.sum(), *(_bits(c).dot(outcome) for c in columns)))
 
 
 def _bits(column: Column) -> Array:
@@ -51,8 +54,12 @@ def _bits(column: Column) -> Array:
 
 
 def differing_columns(first: dict[str, int], second: dict[str, int]) -> list[str]:
-    """What two fits' fingerprints both have, yet with different rows."""
-    return [name for name in first if second.get(name, first[name]) != first[name]]
+    """What two fits' fingerprints both have, yet with different rows. Offsets may differ."""
+    return [name for name in first if name != _OFFSET and _differ(name, first, second)]
+
+
+def _differ(key: str, first: dict[str, int], second: dict[str, int]) -> bool:
+    return key in first and key in second and first[key] != second[key]
 
 
 def check_comparable(smaller: Record, larger: Record, differing: list[str]) -> None:
@@ -86,17 +93,42 @@ def check_comparable(smaller: Record, larger: Record, differing: list[str]) -> N
         )
 
 
-def check_nested(smaller: Record, larger: Record, fits: tuple[Fit | None, Fit | None]) -> None:
+def check_nested(
+    smaller: Record,
+    larger: Record,
+    fits: tuple[Fit | None, Fit | None],
+    fingerprints: tuple[dict[str, int], dict[str, int]],
+) -> None:
     """Refuse a smaller model that the larger cannot reproduce, and warn where that is unknown."""
     has_columns = {*smaller.spec.column_names} <= {*larger.spec.column_names}
     small, large = (fit if fit and fit.problem.rows.partitions.in_memory else None for fit in fits)
     if small and large and ((has_columns and _has_its_loss(small, large)) or _spans(small, large)):
         return
+    if not _offsets_nest(smaller.spec, larger.spec, fingerprints):
+        raise IrlsError(
+            "The fits have different offsets, so the larger need not contain the smaller. Give "
+            "them the same offset, or make the smaller's a term of the larger."
+        )
     if not has_columns:
         warn(
             "lr_test is valid only if the larger model contains the smaller. Their columns differ, "
             "and checking needs both fits' rows in memory, in the same order. Make sure of it."
         )
+
+
+def _offsets_nest(
+    smaller: Spec, larger: Spec, fingerprints: tuple[dict[str, int], dict[str, int]]
+) -> bool:
+    """Whether the offsets are equal, or differ only by what the larger model has as terms."""
+    first, second = (
+        {*(f.code.removeprefix("offset(")[:-1] for f in spec.offsets), spec.inputs.offset} - {None}
+        for spec in (smaller, larger)
+    )
+    if first != second and first ^ second <= {term.name for term in larger.terms}:
+        return True
+    if all(_OFFSET in fingerprint for fingerprint in fingerprints):
+        return not _differ(_OFFSET, *fingerprints)
+    return first == second  # a file of version 1 has no hash of its offset
 
 
 def _spans(smaller: Fit, larger: Fit) -> bool:
@@ -133,8 +165,8 @@ def _has_its_loss(smaller: Fit, larger: Fit) -> bool:
 
 def _not_nested() -> IrlsError:
     return IrlsError(
-        "The models are not nested: the larger cannot reproduce the smaller, so their likelihood "
-        "ratio has no χ² distribution. Compare them by their aic."
+        "The models are not nested: the larger's terms and offset cannot reproduce the smaller's, "
+        "so their likelihood ratio has no χ² distribution. Compare them by their aic."
     )
 
 
@@ -145,4 +177,4 @@ def compare(smaller: Record, larger: Record) -> Test:
     if gain < -1e-9 * (1 + abs(larger.statistics.loss)) or math.isnan(gain):
         raise _not_nested()
     df = larger.estimate.n_parameters - smaller.estimate.n_parameters
-    return Test.of("Likelihood ratio", 2 * gain / larger.statistics.scale, df, larger.df_inference)
+    return Test.of("Likelihood ratio", larger.chi_squared(gain), df, larger.df_inference)

@@ -1,6 +1,6 @@
 """Sums of predictions, and their gradients, with one variable changed in every row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -9,50 +9,72 @@ import numpy as np
 from irls.arrays import Floats, Ints
 from irls.columns.column import Column
 from irls.columns.table import Table
-from irls.errors import IrlsError
 from irls.formula.encode import Encoder
+from irls.formula.factor import Factor
 from irls.formula.parse import FormulaError
+from irls.inference.derivatives import derivative
 from irls.inference.variables import constant_column
 from irls.matrix.design import Design
 from irls.model.record import Record
 
+VALUE, LIMITS, JUMPS, MOVES, GRADIENT = range(5)
+"""The places in an effect's sums: Σwμ; Σw over the rows at a limit, at a jump, and that a slope's
+variable moves; then ∇Σwμ and, where the covariance has blind directions, Σwx."""
+
 
 class Scene:
-    """Some rows with their weights. Each sum is [Σwμ, Σw over rows at a limit, ∇Σwμ...]."""
+    """Some rows with their weights."""
 
     def __init__(self, record: Record, table: Table, weights: Floats) -> None:
         self.record, self.table, self.weights = record, table, weights
+        self.encoder, self.is_blind = Encoder(record.spec, table), record.estimate.blind is not None
+        self.width = GRADIENT + len(record.estimate.basis) * (1 + self.is_blind)
 
     def measure(self, changes: "list[Change]") -> Floats:
         """One row of sums for each effect."""
-        sums = [change.measure(self) for change in changes]
-        return np.concatenate([np.empty((0, 2 + len(self.record.estimate.basis))), *sums])
+        return np.concatenate([np.empty((0, self.width)), *(c.measure(self) for c in changes)])
 
-    def total(self, name: str, column: Column, weights: Floats) -> Floats:
+    def sums(self, head: list[float], gradient: Floats, columns: Floats) -> Floats:
+        return np.concatenate([head, gradient, columns if self.is_blind else []])
+
+    def total(self, name: str, column: Column) -> Floats:
         """The sums with the variable `name` replaced by `column`."""
-        design, eta = self.predict(self.table.assign({name: column}))
-        link, at_limit = self.record.family.link, np.isinf(eta)
+        table, factors = self.table.assign({name: column}), self.record.spec.factors.values()
+        if any(factor.gaps(table) for factor in factors if len(factor.columns) > 1):
+            return np.full(self.width, np.nan)  # as when a dose is asked of those who have none
+        design, eta = self.predict(Encoder(self.record.spec, table))
+        link, at_limit, weights = self.record.family.link, np.isinf(eta), self.weights
         mean = link.mean(eta)
         pull = weights * link.slope(eta, mean)
         pull[at_limit] = 0
-        return np.concatenate([[mean.dot(weights), weights[at_limit].sum()], design.tdot(pull)])
+        head = [mean.dot(weights), weights[at_limit].sum(), 0, 0]
+        return self.sums(head, design.tdot(pull), design.tdot(weights) if self.is_blind else pull)
 
-    def predict(self, table: Table) -> tuple[Design, Floats]:
+    def predict(self, encoder: Encoder) -> tuple[Design, Floats]:
         """The design, in the estimate's coordinates, and the linear predictor."""
-        encoder, estimate = Encoder(self.record.spec, table), self.record.estimate
-        design = encoder.design().widened()
-        return design.along(estimate.basis), estimate.eta(design, encoder.offset())
+        design, estimate = encoder.design().widened(), self.record.estimate
+        return design.along(estimate.basis), self.valid(estimate.eta(design, encoder.offset()))
+
+    def valid(self, eta: Floats) -> Floats:
+        """NaN where the link gives no mean, as for a probability above 1."""
+        return np.where(self.record.family.allows_eta(eta), eta, np.nan)
 
     @cached_property
     def unchanged(self) -> tuple[Design, Floats]:
-        return self.predict(self.table)
+        return self.predict(self.encoder)
+
+    @cached_property
+    def slopes(self) -> tuple[Floats, Floats]:
+        """Each row's wμ′ and wμ″, which are zero at a limit."""
+        (_, eta), link = self.unchanged, self.record.family.link
+        pull = self.weights * link.slope(eta, link.mean(eta))
+        return np.where(np.isinf(eta), 0, pull), np.where(np.isinf(eta), 0, pull * link.bend(eta))
 
     @cached_property
     def steepness(self) -> tuple[float, Floats]:
         """Σwμ′, and its gradient Σwμ″x."""
-        (design, eta), link = self.unchanged, self.record.family.link
-        pull = self.weights * link.slope(eta, link.mean(eta))
-        return float(pull.sum()), design.tdot(pull * link.bend(eta))
+        (design, eta), (pull, bend) = self.unchanged, self.slopes
+        return float(pull.sum() + 0 * eta.sum()), design.tdot(bend)
 
 
 @dataclass(frozen=True)
@@ -66,32 +88,74 @@ class LinearSlope:
         estimate, (steepness, gradient) = scene.record.estimate, scene.steepness
         picks = estimate.basis.picking(self.column)
         beta = picks.dot(estimate.gamma)
-        return np.concatenate([[beta * steepness, 0], beta * gradient + picks * steepness])[None]
+        return scene.sums([beta * steepness, 0, 0, 1], beta * gradient + picks * steepness, picks)[
+            None
+        ]
+
+
+@dataclass(frozen=True)
+class _Tangent:
+    """∂X/∂x by the product rule: for each factor of x, the design with its derivative in its
+    place, and a mask of the columns that it is in. Each row is multiplied by its `scale`.
+    """
+
+    parts: list[tuple[Design, Floats]]
+    scale: Floats
+
+    def dot(self, beta: Floats) -> Floats:
+        return self.scale * sum(design.dot(beta * mask) for design, mask in self.parts)
+
+    def tdot(self, vector: Floats) -> Any:
+        return sum(mask * design.tdot(vector) for design, mask in self.parts)
 
 
 @dataclass(frozen=True)
 class Slope:
-    """A central difference. The `step` is relative to each value, held in `least` to `most`."""
+    """μ′·∂η/∂x by the chain rule, for a variable with this `spread`."""
 
     name: str
-    least: float
-    most: float
-    step: float = 1e-4
+    spread: float
 
     def measure(self, scene: Scene) -> Floats:
+        spec, estimate, table = scene.record.spec, scene.record.estimate, scene.table
+        (design, eta), (pull, bend), x = scene.unchanged, scene.slopes, table.numbers(self.name)
+        parts, jumps, moves = [], False, spec.inputs.offset == self.name
+        rise = np.full(len(x), float(moves))
+        for factor in (*spec.factors.values(), *spec.offsets):
+            if self.name not in factor.columns:
+                continue
+            if factor.levels is not None:
+                jumps = jumps or self._changes_level(scene, factor)
+                continue
+            values = derivative(factor, table, self.name, self.spread)
+            jumps, moves = jumps or bool(np.isnan(values).any()), moves or bool(values.any())
+            if factor.code in spec.factors:
+                known = scene.encoder.values | {factor.code: np.nan_to_num(values)}
+                parts.append((Encoder(spec, table, known).design(), spec.columns_with(factor)))
+            else:
+                rise += values[0]
+        tangent = _Tangent(parts, np.ones(len(x)))
+        rise += tangent.dot(estimate.basis.expand(estimate.gamma))
+        relative = replace(tangent, scale=np.where(np.abs(x) > 0, np.abs(x), self.spread))
+        rise[np.isnan(eta) | estimate.is_left_by(relative, eta)] = np.nan
+        zero, contract = np.zeros(estimate.basis.n_columns), estimate.basis.contract
+        gradient = design.tdot(bend * rise) + contract(zero + tangent.tdot(pull))
+        columns = contract(zero + tangent.tdot(scene.weights)) if scene.is_blind else zero
+        return scene.sums([pull.dot(rise), 0, jumps, moves], gradient, columns)[None]
+
+    def _changes_level(self, scene: Scene, factor: Factor) -> bool:
+        """Whether some row lies on the edge between two of a factor's levels."""
         x = scene.table.numbers(self.name)
-        step = np.abs(x).clip(self.least, self.most) * self.step
-        above, below = x + step, x - step
-        weights = scene.weights / (above - below)
+        step = 1e-12 * np.where(x == 0, self.spread, np.abs(x))
+        sides = (
+            Encoder(scene.record.spec, scene.table.assign({self.name: x + s}))
+            for s in (step, -step)
+        )
         try:
-            high, low = (scene.total(self.name, side, weights) for side in (above, below))
-        except FormulaError as error:
-            scene.total(self.name, x, weights)  # raises if the fault is not in the small change
-            raise IrlsError(
-                f"{self.name} has no slope in some rows, where {error.code} is at the edge of its "
-                "domain, as sqrt(x) is at 0. Compare predict() at chosen values instead."
-            ) from error
-        return np.array([high - low])
+            above, below = (encoder.cells((factor.code,)).codes for encoder in sides)
+        except FormulaError:
+            return True
+        return bool((above != below).any())
 
 
 @dataclass(frozen=True)
@@ -104,7 +168,7 @@ class Contrasts:
     def measure(self, scene: Scene) -> Floats:
         like, n_rows = scene.table.columns[self.name], scene.table.n_rows
         columns = (constant_column(self.name, value, like, n_rows) for value in self.values)
-        sums = np.array([scene.total(self.name, column, scene.weights) for column in columns])
+        sums = np.array([scene.total(self.name, column) for column in columns])
         return np.asarray(sums[1:] - sums[0])
 
 
@@ -120,15 +184,17 @@ class Shifts:
     codings: Floats
 
     def measure(self, scene: Scene) -> Floats:
-        (design, eta), gamma = scene.unchanged, scene.record.estimate.gamma
+        design, gamma = scene.unchanged[0], scene.record.estimate.gamma
+        offset = 0.0 if (given := scene.encoder.offset()) is None else given
         link, own = scene.record.family.link, np.zeros_like(gamma)
         own[self.columns] = gamma[self.columns]
-        rest, sums = eta - design.dot(own), np.zeros((len(self.codings), 2 + len(gamma)))
+        rest, sums = design.dot(gamma - own) + offset, np.zeros((len(self.codings), scene.width))
         for row, coding in zip(sums, self.codings, strict=True):
-            mean = link.mean(eta := rest + coding.dot(own[self.columns]))
+            mean = link.mean(eta := scene.valid(rest + coding.dot(own[self.columns])))
             pull = scene.weights * link.slope(eta, mean)
-            row[0], row[2:] = mean.dot(scene.weights), design.tdot(pull)
-            row[2 + self.columns] = coding * pull.sum()
+            gradient, columns = design.tdot(pull), np.zeros_like(gamma)
+            gradient[self.columns], columns[self.columns] = coding * pull.sum(), coding
+            row[:] = scene.sums([mean.dot(scene.weights), 0, 0, 0], gradient, columns)
         return np.asarray(sums[1:] - sums[0])
 
 

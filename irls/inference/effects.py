@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from irls.columns.column import as_labels
 from irls.errors import IrlsError, listing, warn
 from irls.formula.spec import Spec
 from irls.inference.changes import may_jump, plan_change
-from irls.inference.counterfactuals import Change, Scene, Slope
+from irls.inference.counterfactuals import GRADIENT, JUMPS, LIMITS, MOVES, VALUE, Change, Scene
 from irls.inference.distributions import wald_columns
 from irls.inference.fit import Fit
 from irls.inference.section import Section
@@ -35,24 +35,20 @@ def marginal_effects(fit: Fit, at: Any, by: str | list[str] | None, alpha: float
     require_variables("by", groups, record.spec)
     plans = [plan_change(record, name, variables[name]) for name in record.spec.variables]
     changes = [change for change, _ in plans]
-    # A slope that depends on the step has run into a jump.
-    checked = [c for c in changes if isinstance(c, Slope) and may_jump(record.spec, c.name)]
-    changes += [replace(change, step=change.step / 2) for change in checked]
     labels = [(change.name, label) for change, contrasts in plans for label in contrasts]
 
     settings, blocks, stepped = [], [], set()
     for fixed in _scenarios(at, record.spec):
         for group, sums in _measure(fit, variables, at, fixed, groups, changes):
-            values = sums[: len(labels)]
-            for change, again in zip(checked, sums[len(labels) :], strict=True):
-                row = values[labels.index((change.name, "dY/dX"))]
-                if not row[0] or abs(row[0] - again[0]) > 1e-3 * abs(row[0]):
-                    stepped.add(change.name)
+            for (name, label), row in zip(labels, sums, strict=True):
+                is_flat = label == "dY/dX" and not row[MOVES] and may_jump(record.spec, name)
+                if row[JUMPS] > 0 or is_flat:
+                    stepped.add(name)
                     row[:] = np.nan
             settings.append(fixed | group)
-            blocks.append(values)
+            blocks.append(sums)
     values = np.stack(blocks, axis=1)
-    undetermined = np.flatnonzero(np.isnan(values[:, :, 0]).any(axis=1))
+    undetermined = np.flatnonzero(np.isnan(values[:, :, VALUE]).any(axis=1))
     _warn_of_missing_effects([labels[row][0] for row in undetermined], stepped)
     figures = _delta_method(record, values.reshape(-1, values.shape[2]), alpha)
     table = _tabulate(labels, settings, figures)
@@ -73,8 +69,8 @@ def _warn_of_missing_effects(names: list[str], stepped: set[str]) -> None:
     if others := dict.fromkeys(name for name in names if name not in stepped):
         warn(
             f"The effect of {listing(others, show=str)} is NaN: changing it alone leads to rows "
-            "that the fit does not determine (aliased or separated terms). Compare predict() at "
-            "chosen values instead."
+            "that have no prediction, through aliased or separated terms, a missing value, or a "
+            "mean outside the link's range. Compare predict() at chosen values instead."
         )
 
 
@@ -144,6 +140,7 @@ def _groups(by: list[str], batch: Batch) -> _Groups:
         {
             tuple(labels.levels[code] for labels, code in zip(columns, codes, strict=True))
             for codes in distinct.to_numpy()
+            if codes.min() >= 0  # a row whose value is missing is in no group
         }
     )
 
@@ -158,7 +155,7 @@ def _measure_block(
     table, weights = batch.table, batch.row_weights
     for name, value in group.items():
         labels = as_labels(table.columns[name])
-        code = labels.levels.index(value) if value in labels.levels else -1
+        code = labels.levels.index(value) if value in labels.levels else -2
         if not len(rows := np.flatnonzero(labels.codes == code)):
             return Sums((0.0, 0.0))
         table, weights = table.take(rows), weights[rows]
@@ -166,8 +163,10 @@ def _measure_block(
 
 
 def _delta_method(record: Record, values: Floats, alpha: float) -> dict[str, Floats]:
-    """Errors from √(g′Vg). An effect that takes rows to or from a limit has none."""
-    effects, limits, gradients = values[:, 0], values[:, 1], values[:, 2:]
-    errors = np.sqrt(((gradients @ record.estimate.covariance) * gradients).sum(axis=1))
-    errors[(np.abs(limits) > 1e-12) | np.isnan(effects)] = np.nan
+    """Errors from √(g′Vg), unless rows move to or from a limit, or along a blind direction."""
+    estimate, effects = record.estimate, values[:, VALUE]
+    gradients, moves = np.split(values[:, GRADIENT:], [len(estimate.basis)], axis=1)
+    errors = np.sqrt(((gradients @ estimate.covariance) * gradients).sum(axis=1))
+    errors[(np.abs(values[:, LIMITS]) > 1e-12) | np.isnan(effects)] = np.nan
+    errors[estimate.is_blind(moves.T)] = np.nan
     return wald_columns(record, effects, errors, alpha)

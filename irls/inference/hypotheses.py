@@ -7,15 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irls.arrays import Floats, Ints
+from irls.arrays import Floats, Ints, Mask
 from irls.errors import IrlsError, listing, require_choice
 from irls.formula.terms import Term, linear_constraint
 from irls.inference.distributions import Test
 from irls.inference.fit import Fit
-from irls.inference.refits import loss_without, require_unbiased
+from irls.inference.refits import loss_without, profile_losses, require_unbiased
 from irls.model.record import Record
 
 _RANK_TOLERANCE = 1e-10
+
+
+class _Untestable(IrlsError):
+    """The covariance has no information on a hypothesis."""
 
 
 def wald_test(record: Record, hypothesis: Any) -> Test:
@@ -26,27 +30,35 @@ def wald_test(record: Record, hypothesis: Any) -> Test:
     count = len(constraints)
     if not lengths.all() or (count > 1 and np.linalg.matrix_rank(constraints / lengths) < count):
         raise IrlsError("Some equations repeat or contradict the others. Leave them out.")
-    return _wald(record, constraints.T, values)
+    return _wald(record, constraints.T, values, record.estimate.finite)
 
 
-def _wald(record: Record, constraints: Floats, values: Floats | float) -> Test:
-    """(Rβ − q)′(RVR′)⁻¹(Rβ − q), where the columns of `constraints` are the rows of R."""
+def _wald(record: Record, constraints: Floats, values: Floats | float, known: Mask) -> Test:
+    """(Rβ − q)′(RVR′)⁻¹(Rβ − q), where the columns of `constraints` are the rows of R.
+
+    Only the `known` coefficients may be involved.
+    """
     estimate, count = record.estimate, constraints.shape[1]
-    if len(bad := np.flatnonzero(constraints.any(axis=1) & ~estimate.finite)):
+    if len(bad := np.flatnonzero(constraints.any(axis=1) & ~known)):
         names = listing((record.spec.column_names[j] for j in bad), show=str)
-        raise IrlsError(
+        raise _Untestable(
             f"A Wald test cannot involve {names}, which has no finite estimate. Merge the sparse "
-            "levels, or use anova() or firth=True on a fit without cov_type and cluster."
+            "levels, or use anova() or firth=True on a fit with model-based errors."
         )
     spread = np.sqrt(np.abs(estimate.covariance.diagonal())).clip(min=1e-150)
     in_basis = estimate.basis.contract(constraints)
+    if estimate.is_blind(in_basis).any():
+        raise _Untestable(
+            "This hypothesis rests on a single cluster or row, so robust and clustered errors "
+            "cannot test it. Leave out the coefficients whose errors are NaN."
+        )
     # Orthonormal constraints test the same hypothesis, and keep RVR′ well conditioned.
     q, r = np.linalg.qr(in_basis * spread[:, None])
     gap = np.linalg.solve(r.T, estimate.gamma @ in_basis - values)
     variances, axes = np.linalg.eigh(q.T @ (estimate.covariance / np.outer(spread, spread)) @ q)
     most = min(record.statistics.n_clusters, default=count + 1) - 1
     if count > most or (count and variances[0] <= _RANK_TOLERANCE * variances[-1]):
-        raise IrlsError(
+        raise _Untestable(
             f"A joint test of {count} restrictions is beyond the rank of the covariance, which "
             "is at most the number of clusters less one. Test fewer at once."
         )
@@ -55,15 +67,19 @@ def _wald(record: Record, constraints: Floats, values: Floats | float) -> Test:
 
 
 def _wald_of_columns(record: Record, columns: Ints) -> Test:
-    columns = np.setdiff1d(columns, record.estimate.aliased)
-    constraints = np.zeros((record.estimate.basis.n_columns, len(columns)))
-    constraints[columns, np.arange(len(columns))] = 1
-    return _wald(record, constraints, 0.0)
+    """The test that the model needs none of these columns; NaN where there is no valid one."""
+    estimate = record.estimate
+    constraints, known = estimate.estimable_within(columns), np.ones_like(estimate.finite)
+    known[estimate.separated] = False
+    try:
+        return _wald(record, constraints, 0.0, known)
+    except _Untestable:
+        return Test.of("Wald", math.nan, constraints.shape[1], record.df_inference)
 
 
 def ratio_test(record: Record, gain: float, df: int) -> Test:
     name = "Penalised likelihood ratio" if record.method.firth else "Likelihood ratio"
-    return Test.of(name, 2 * gain / record.statistics.scale, df, record.df_inference)
+    return Test.of(name, record.chi_squared(gain), df, record.df_inference)
 
 
 def overall_test(record: Record) -> Test:
@@ -71,7 +87,7 @@ def overall_test(record: Record) -> Test:
     if record.method.is_robust:
         try:
             return _wald_of_columns(record, _slopes(record))
-        except IrlsError:
+        except IrlsError:  # the model was saved without its covariance
             return Test.of("Wald", math.nan, record.df_model, math.inf)
     gain = record.statistics.null_loss - record.statistics.loss
     return ratio_test(record, math.nan if record.method.ridge else gain, record.df_model)
@@ -91,7 +107,7 @@ def penalised_p_values(fit: Fit) -> Floats:
     """Each coefficient's penalised likelihood-ratio p-value."""
     best, p_values = fit.solution.path.point.loss, np.full(len(fit.problem.rows.basis), np.nan)
     for column in fit.solution.rows.basis.columns:
-        gain = loss_without(fit, np.array([column]))[0] - best
+        gain = profile_losses(fit, column)[-1](0) - best
         p_values[column] = ratio_test(fit.record, gain, 1).p_value
     return p_values
 
@@ -112,7 +128,7 @@ def anova(record: Record, fit: Fit | None, by: str) -> pd.DataFrame:
             test = _wald_of_columns(record, columns)
             return test.chi_squared if test.df else 0.0, test.df
         loss, n_parameters = loss_without(fit, columns)
-        gain = 2 * (loss - fit.solution.path.point.loss) / record.statistics.scale
+        gain = record.chi_squared(loss - fit.solution.path.point.loss)
         return gain, fit.solution.n_parameters - n_parameters
 
     def test(dropped: list[Term], relatives: list[Term]) -> tuple[int, float, float]:

@@ -63,11 +63,16 @@ def _influence(record: Record, inverse: Floats, batch: Batch) -> Floats:
 
 
 def _dfbetas(record: Record, inverse: Floats, in_errors: Floats, batch: Batch) -> Floats:
-    """R's formula, which uses deviance residuals and the leave-one-out spread."""
-    residuals = Residuals(record, batch)
-    leverage, residual = _leverage(residuals, inverse), residuals.deviance()
+    """The one-step change (X′WX)⁻¹x·√w·r/(1 − h) for the Pearson residual r, as in R 4.6.
+
+    An estimated dispersion is that of the other rows.
+    """
+    residuals, sums = Residuals(record, batch), record.statistics
+    leverage, residual = _leverage(residuals, inverse), residuals.pearson()
     deleted = np.where(leverage < 1, residual / (1 - leverage), 0)
-    deviance = record.deviance(record.statistics.loss) - residual * deleted
     pull = np.sqrt(residuals.weighted(residuals.terms.curvature)) * deleted
-    pull /= np.sqrt(deviance / (record.df_finite - 1))
+    if record.family.link.positive:  # η falls as the mean rises
+        pull = -pull
+    if record.family.estimates_dispersion:
+        pull /= np.sqrt((sums.scale * sums.df_finite - residual * deleted) / (sums.df_finite - 1))
     return np.asarray(batch.design.along(record.estimate.basis).dot(in_errors).T * pull)

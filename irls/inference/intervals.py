@@ -15,8 +15,7 @@ def prediction_interval(
 ) -> Floats:
     """η ± z·√(x′Vx), carried through the inverse link. Rows at a limit have no interval."""
     estimate, family = record.estimate, record.family
-    error = np.sqrt(design.along(estimate.basis).quadratic(estimate.covariance))
-    error[~np.isfinite(eta)] = np.nan
+    error = np.where(np.isfinite(eta), estimate.eta_errors(design), np.nan)
     margin = critical_value(alpha, record.df_inference) * error
     if which == "linear":
         return np.array([eta, error, eta - margin, eta + margin])

@@ -45,22 +45,23 @@ def warn_if_better(fit: Fit, loss: float, beta: Floats) -> None:
 
 
 class _Refit:
-    """The fit with the coefficients in `columns` held at a value.
+    """The fit with Rβ held at a value, where `constraints` is R′, of shape (columns, equations).
 
     In coordinates whitened by the covariance, the Hessian is near the identity, and the optimum
     near the closest point that meets the constraints. Each refit starts where the last ended.
     """
 
-    def __init__(self, fit: Fit, columns: Ints) -> None:
-        self.problem, self.solution, self.columns = loosened(fit.problem), fit.solution, columns
-        root, count = np.linalg.cholesky(fit.solution.inverse_hessian), len(columns)
-        q, r = np.linalg.qr(fit.solution.rows.basis.expand(root)[columns].T, mode="complete")
+    def __init__(self, fit: Fit, constraints: Floats) -> None:
+        self.problem, self.solution = loosened(fit.problem), fit.solution
+        self.constraints = fit.solution.rows.basis.contract(constraints)
+        root, count = np.linalg.cholesky(fit.solution.inverse_hessian), constraints.shape[1]
+        q, r = np.linalg.qr(root.T @ self.constraints, mode="complete")
         self.drift = root @ scipy.linalg.solve_triangular(r[:count], q[:, :count].T).T
         self.free = root @ q[:, count:]
         self.start: Floats = np.zeros(self.free.shape[1])
 
     def objective(self, value: float) -> Restricted:
-        origin = self.solution.gamma + self.drift @ (value - self.solution.beta[self.columns])
+        origin = self.solution.gamma + self.drift @ (value - self.solution.gamma @ self.constraints)
         return Restricted(self.problem.objective(self.solution.rows), origin, self.free)
 
 
@@ -72,7 +73,7 @@ class OrdinaryRefit(_Refit):
         is_plain = basis.is_identity and fit.solution.limit is None and fit.problem.family.is_convex
         if is_plain and len(basis) <= _MOST_COLUMNS:
             with contextlib.suppress(np.linalg.LinAlgError):
-                return cls(fit, columns)
+                return cls(fit, np.eye(len(basis))[:, columns])
         return None
 
     def loss(self, value: float) -> float | None:
@@ -95,8 +96,8 @@ def _is_settled(path: Path) -> bool:
 class FirthRefit(_Refit):
     """Firth's loss, under the whole model's penalty. It can have several minima."""
 
-    def __init__(self, fit: Fit, columns: Ints) -> None:
-        super().__init__(fit, columns)
+    def __init__(self, fit: Fit, constraints: Floats) -> None:
+        super().__init__(fit, constraints)
         self.control = replace(self.problem.control, tolerance=_PENALISED_TOLERANCE)
         self.fit = fit
         self.minima: list[Floats] = []
@@ -119,7 +120,7 @@ class FirthRefit(_Refit):
             start = ends[losses.argmin()]
         path = nearest = minimize(objective, start, control)
         if not _is_settled(path):
-            path = minimize(objective, self._near_zero(objective, value), control)
+            path = minimize(objective, self._near_zero(objective), control)
         if search and path.converged:
             path = self._optima.lowest(path, objective, control)
             if path is not nearest:
@@ -131,10 +132,6 @@ class FirthRefit(_Refit):
         self.start = path.point.beta
         return path.point.loss - path.decrements[-1] / 2
 
-    def _near_zero(self, objective: Restricted, value: float) -> Floats:
-        basis = self.solution.rows.basis
-        beta = np.zeros(basis.n_columns)
-        beta[self.columns] = value
-        return np.asarray(
-            np.linalg.lstsq(self.free, basis.locate(beta) - objective.origin, None)[0]
-        )
+    def _near_zero(self, objective: Restricted) -> Floats:
+        """The smallest coefficients that meet the constraints."""
+        return np.asarray(np.linalg.lstsq(self.free, -objective.origin, None)[0])

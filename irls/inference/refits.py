@@ -40,8 +40,10 @@ def loss_without(fit: Fit, columns: Ints) -> tuple[float, int]:
     if not len(columns):
         return fit.solution.path.point.loss, n_parameters
     if fit.problem.firth:
-        held = np.intersect1d(columns, fit.solution.rows.basis.columns)
-        return FirthRefit(fit, held).losses()[-1](0), n_parameters - len(held)
+        held = fit.record.estimate.estimable_within(columns)
+        if not held.shape[1]:
+            return fit.solution.path.point.loss, n_parameters
+        return FirthRefit(fit, held).losses()[-1](0), n_parameters - held.shape[1]
     if (nearby := OrdinaryRefit.of(fit, columns)) and (loss := nearby.loss(0)) is not None:
         return loss, n_parameters - len(columns)
     kept = np.delete(fit.problem.rows.basis.columns, columns)
@@ -53,7 +55,7 @@ def loss_without(fit: Fit, columns: Ints) -> tuple[float, int]:
 def profile_losses(fit: Fit, column: int) -> list[Callable[[float], float]]:
     """The least loss as a function of one coefficient. A second function searches harder."""
     if fit.problem.firth:
-        return FirthRefit(fit, np.array([column])).losses()
+        return FirthRefit(fit, fit.problem.rows.basis.picking(column)[:, None]).losses()
     nearby = OrdinaryRefit.of(fit, np.array([column]))
 
     def loss(value: float) -> float:

@@ -50,10 +50,10 @@ class Residuals:
         return self._signed_root(self.terms.pearson_squares())
 
     def deviance(self) -> Floats:
-        loss = self.terms.loss
-        if not self.record.is_binary:
-            loss = np.maximum(loss - self.record.family.saturated_loss(self.batch.y), 0)
-        return self._signed_root(2 * loss)
+        if self.record.is_binary:
+            return self._signed_root(2 * self.terms.loss)
+        loss = self.record.family.half_deviance(self.eta, self.batch.y)
+        return self._signed_root(2 * np.maximum(loss, 0))
 
     def weighted(self, values: Floats) -> Floats:
         """Values times the weight of one copy of each row, which is zero at a limit."""

@@ -1,22 +1,20 @@
 """A section through a model: some variables vary, and the others are held still."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats, Ints, Mask
-from irls.columns.column import Column, as_pandas
+from irls.columns.column import Column, as_pandas, plain_level
 from irls.columns.table import Table
 from irls.errors import IrlsError
 from irls.formula.encode import Encoder
 from irls.formula.factor import Factor
-from irls.formula.learning import Memory
 from irls.formula.levels import Categorical
-from irls.formula.names import TRANSFORMS
+from irls.inference.derivatives import numbers_or_nan, run_leniently
 from irls.inference.intervals import COLUMNS, prediction_interval
 from irls.inference.variables import Variable, constant_column, require_variables
 from irls.model.prediction import determined_eta, require_rowwise
@@ -113,29 +111,14 @@ class Section:
 
 
 def _has_value(factor: Factor, table: Table) -> Mask:
-    """Run a factor leniently, since `evaluate` refuses all the rows if one has no value."""
-    memory, masks = Memory(factor.learned), []
-
-    def lenient(transform: Callable[..., Any], x: Any, *arguments: Any, **options: Any) -> Any:
-        masks.append(finite := _is_finite(x))
-        rows = np.where(finite, np.arange(len(finite)), finite.argmax())
-        return transform(memory, np.nan_to_num(np.asarray(x)[rows]), *arguments, **options)
-
-    transforms = {name: partial(lenient, transform) for name, transform in TRANSFORMS.items()}
     try:
-        value = replace(factor, variables=transforms | factor.variables).run(table, memory)
+        if factor.levels is None:
+            return np.asarray(~np.isnan(numbers_or_nan(factor, table)[0]))
+        value, defined = run_leniently(factor, table)
     except Exception:
         return np.ones(table.n_rows, bool)  # the encoder meets the same error, and explains it
-    if factor.levels is None:
-        masks.append(_is_finite(value))
-    else:
-        labels = as_pandas(value.labels) if isinstance(value, Categorical) else pd.Series(value)
-        masks.append(labels.isin(factor.levels.values).to_numpy())
-    return np.asarray(np.all(masks, axis=0))
-
-
-def _is_finite(values: Any) -> Mask:
-    return np.asarray(np.isfinite(np.asarray(values, float)).reshape(len(values), -1).all(axis=1))
+    labels = as_pandas(value.labels) if isinstance(value, Categorical) else pd.Series(value)
+    return np.asarray(defined & labels.map(plain_level).isin(factor.levels.values))
 
 
 def axis_points(variable: Variable, count: int) -> Floats:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irls.columns.column import Column, Labels, as_labels, take
+from irls.arrays import Floats
+from irls.columns.column import Column, Labels, as_labels, gaps_in, take
 from irls.columns.read import read_column
 from irls.columns.table import Table, is_numeric
 from irls.errors import IrlsError, listing
@@ -65,47 +66,78 @@ def describe(fit: Fit) -> dict[str, Variable]:
     spec = fit.record.spec
     names = spec.used_columns
     as_factors = {factor.own_column for factor in spec.factors.values() if factor.levels}
-    found = fit.problem.rows.sum_whole(partial(_describe, names, as_factors))
-    return dict(zip(names, found, strict=True))
+    # A number is a factor if an expression such as x.astype("category") gives each value a level.
+    n_levels = {
+        factor.columns[0]: len(factor.levels.values)
+        for factor in spec.factors.values()
+        if factor.levels and len(factor.columns) == 1
+    }
+    found = fit.problem.rows.sum_whole(partial(_describe, names, as_factors, n_levels))
+    variables = dict(zip(names, found, strict=True))
+    for name, variable in variables.items():
+        if variable.moments is not None and variable.counts and variable.counts.keys() - {0, 1}:
+            if len(variable.counts) <= n_levels[name]:
+                variable.moments = variable.extent = None
+            else:
+                variable.counts = None
+    return variables
 
 
-def _describe(names: list[str], as_factors: set[str | None], batch: Batch) -> Sums:
+def _describe(
+    names: list[str], as_factors: set[str | None], n_levels: dict[str, int], batch: Batch
+) -> Sums:
     table, found = batch.table, []
     for name in names:
-        column, moments, extent, counts = table.columns[name], None, None, None
-        is_factor = (
-            name in as_factors
-            or isinstance(column, Labels)
-            or (getattr(column, "dtype", None) == np.bool_)
+        column, weights, moments, extent, counts = (
+            table.columns[name],
+            batch.weights,
+            None,
+            None,
+            None,
         )
-        if is_factor:
-            labels = as_labels(column)
-            sums = np.bincount(labels.codes, batch.weights, len(labels.levels)).tolist()
-            counts = +Counter(dict(zip(labels.levels, sums, strict=True)))
+        example = take(column, np.zeros(1, np.intp))
+        if (gaps := gaps_in(column)) is not None:
+            column, weights = take(column, np.flatnonzero(~gaps)), batch.row_weights[~gaps]
+        is_boolean = getattr(column, "dtype", None) == np.bool_
+        if name in as_factors or isinstance(column, Labels) or is_boolean:
+            counts = _counts(column, weights)
         elif is_numeric(column):
-            x = table.numbers(name)
-            moments, extent = Moments.of(x, batch.weights), Extent(x.min(), x.max())
-            if extent.low >= 0 and extent.high <= 1 and not (x * (1 - x)).any():
-                counts = +Counter({0: batch.total(1 - x), 1: batch.total(x)})
-        found.append(Variable(take(column, np.zeros(1, np.intp)), moments, extent, counts))
+            x = np.asarray(column, dtype=np.float64)
+            moments = Moments.of(x, weights) if len(x) else Moments(1e-300, x.sum(), x.sum())
+            extent = Extent(x.min(initial=np.inf), x.max(initial=-np.inf))
+            is_indicator = extent.low >= 0 and extent.high <= 1 and not (x * (1 - x)).any()
+            if is_indicator:
+                counts = _counts(x == 1, weights)
+                counts = Counter({int(value): weight for value, weight in counts.items()})
+            elif name in n_levels and len(pd.unique(x)) <= n_levels[name]:
+                counts = _counts(column, weights)
+        found.append(Variable(example, moments, extent, counts))
     return Sums(found)
+
+
+def _counts(column: Column, weights: Floats | None) -> Counter[Any]:
+    labels = as_labels(column)
+    sums = np.bincount(labels.codes, weights, len(labels.levels)).tolist()
+    return +Counter(dict(zip(labels.levels, sums, strict=True)))
+
+
+def column_of(values: list[Any], like: Column) -> Column:
+    """A column with these values, of the same kind as `like`."""
+    if isinstance(like, Labels):
+        levels = list(dict.fromkeys([*like.levels, *values]))
+        positions = {level: position for position, level in enumerate(levels)}
+        return Labels(np.array([positions[v] for v in values]), levels, like.declared, like.ordered)
+    is_number = isinstance(values[0], int | float | np.number | np.bool_)
+    return read_column("at", np.array(values) if is_number else pd.Series(values))[0]
 
 
 def constant_column(name: str, value: Any, like: Column, n_rows: int) -> Column:
     """A column with one value in every row, of the same kind as `like`."""
-    if isinstance(like, Labels):
-        levels = like.levels if value in like.levels else [*like.levels, value]
-        codes = np.full(n_rows, levels.index(value), np.intp)
-        return Labels(codes, levels, like.declared, like.ordered)
-    is_number = isinstance(value, int | float | np.number | np.bool_)
-    if is_numeric(like) and not is_number:
+    if is_numeric(like) and not isinstance(value, int | float | np.number | np.bool_):
         raise IrlsError(f"{name} holds numbers, so it cannot be set to {value!r}.")
-    column, missing = read_column(name, np.array([value]) if is_number else pd.Series([value]))
-    if missing is not None:
+    if pd.isna(value) is True or (isinstance(value, str) and not value.strip()):
         raise IrlsError(f"{name} cannot be set to a missing value.")
-    if isinstance(column, np.ndarray):
-        return np.full(n_rows, column[0])
-    return take(column, np.zeros(n_rows, np.intp))
+    return take(column_of([value], like), np.zeros(n_rows, np.intp))
 
 
 def setting(table: Table, values: Mapping[str, Any]) -> Table:

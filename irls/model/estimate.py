@@ -1,8 +1,10 @@
 """The coefficients and their covariance, with what cannot be estimated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import scipy
 
 from irls.arrays import Floats, Ints, Mask
 from irls.fitting.limit import Limit
@@ -13,6 +15,8 @@ from irls.model.saved_covariance import SavedCovariance
 from irls.threads import serial_blas
 
 _COLLINEARITY_TOLERANCE = 1e-9
+_BLIND_TOLERANCE = 1e-7
+_TANGENT_TOLERANCE = 1e-6  # above the error of a numerical derivative
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +24,7 @@ class Estimate:
     """`gamma` and `covariance` are finite, and in the coordinates of `basis`.
 
     Everything is computed there, where nothing cancels, and only reported in the model's columns.
+    `blind` is a mixture of the directions of γ on which a sandwich has no information, if any.
     """
 
     basis: Basis
@@ -28,6 +33,7 @@ class Estimate:
     aliased: Ints
     collinearity: NullSpace | None
     limit: Limit | None
+    blind: Floats | None
 
     @property
     def covariance(self) -> Floats:
@@ -54,6 +60,42 @@ class Estimate:
     def n_parameters(self) -> int:
         return self.basis.n_columns - len(self.aliased)
 
+    @property
+    def without_error(self) -> Mask:
+        """Which finite coefficients a blind direction moves."""
+        if self.blind is None:
+            return np.zeros(self.basis.n_columns, bool)
+        sizes = replace(self.basis, combinations=np.abs(self.basis.combinations))
+        moves, terms = self.basis.expand(self.blind), sizes.expand(np.abs(self.blind))
+        return np.asarray(self.finite & (np.abs(moves) > _BLIND_TOLERANCE * terms))
+
+    def is_blind(self, functions: Floats) -> Mask:
+        """Which linear functions of γ, the columns of a matrix, a blind direction moves."""
+        if self.blind is None:
+            return np.zeros(functions.shape[1], bool)
+        terms = np.abs(self.blind) @ np.abs(functions)
+        return np.asarray(np.abs(self.blind @ functions) > _BLIND_TOLERANCE * terms)
+
+    def estimable_within(self, columns: Ints) -> Floats:
+        """The constraints Rβ = 0, as the columns of R′, that remove these columns from the model.
+
+        Where other columns can stand in for some of them, the constraints are fewer: beside a
+        dummy for each state, removing a state's trait constrains nothing.
+        """
+        shared: Floats = np.zeros((len(columns), 0))
+        if self.collinearity is not None:
+            shared = self.collinearity.directions[columns]
+        scale = np.abs(shared).max(axis=1, initial=0)
+        alone, tied = columns[scale == 0], scale > 0
+        free: Floats = np.empty((0, 0))
+        if tied.any():
+            unit = shared[tied] / scale[tied, None]
+            free = scipy.linalg.null_space(unit.T, rcond=1e-9) / scale[tied, None]
+        constraints = np.zeros((self.basis.n_columns, len(alone) + free.shape[1]))
+        constraints[alone, np.arange(len(alone))] = 1
+        constraints[columns[tied], len(alone) :] = free
+        return constraints
+
     def coefficients(self) -> Floats:
         """β, with NaN where aliased and the limit where separated."""
         if self.is_ordinary and self.basis.is_identity:
@@ -68,7 +110,8 @@ class Estimate:
     def coefficient_covariance(self) -> Floats:
         with serial_blas:
             covariance = self.basis.expand(self.basis.expand(self.covariance).T).copy()
-        covariance[~self.finite] = covariance[:, ~self.finite] = np.nan
+        unknown = ~self.finite | self.without_error
+        covariance[unknown] = covariance[:, unknown] = np.nan
         return covariance
 
     def standard_errors(self) -> Floats:
@@ -80,7 +123,7 @@ class Estimate:
             variances = self._variances_through_combinations()
         else:
             variances = np.where(self.finite, self.basis.expand(self.covariance.diagonal()), np.nan)
-        return np.sqrt(np.where(variances < 0, np.nan, variances))
+        return np.sqrt(np.where((variances < 0) | self.without_error, np.nan, variances))
 
     def _variances_through_combinations(self) -> Floats:
         """The diagonal of TVT′, from only the replaced coordinates' rows of V."""
@@ -102,3 +145,20 @@ class Estimate:
         if self.collinearity:
             eta[self.collinearity.moves(design, _COLLINEARITY_TOLERANCE)] = np.nan
         return eta
+
+    def eta_errors(self, design: Design) -> Floats:
+        """√(x′Vx) for each row; NaN for one that a blind direction moves."""
+        design = design.along(self.basis)
+        errors = np.sqrt(design.quadratic(self.covariance))
+        if self.blind is not None:
+            errors[np.abs(design.dot(self.blind)) > _BLIND_TOLERANCE] = np.nan
+        return errors
+
+    def is_left_by(self, tangent: Any, eta: Floats) -> Mask:
+        """Which rows the least move along `tangent` takes to where η is NaN or infinite."""
+        leaves = np.zeros(len(eta), bool)
+        if self.collinearity:
+            leaves |= self.collinearity.moves(tangent, _TANGENT_TOLERANCE)
+        if self.limit:
+            leaves |= np.isfinite(eta) & self.limit.null_space.moves(tangent, _TANGENT_TOLERANCE)
+        return leaves

@@ -33,6 +33,7 @@ def write_estimate(estimate: Estimate, covariance: bool, model_based: bool) -> d
         "aliased": estimate.aliased.tolist(),
         "collinearities": collinearity and write_numbers(collinearity.directions.T),
         "limit": estimate.limit and _write_limit(estimate.limit),
+        "blind": None if estimate.blind is None else write_numbers(estimate.blind),
     }
 
 
@@ -58,6 +59,7 @@ def read_estimate(field: Field, n_columns: int) -> Estimate:
         aliased,
         collinearity,
         _read_limit(field["limit"], n_columns) if field["limit"] else None,
+        field["blind"].numbers(size) if field.get("blind") else None,
     )
     accounted = len({*columns, *aliased, *estimate.separated}) == n_columns
     field["columns"].require(

@@ -20,6 +20,7 @@ from irls.families.family import Family
 from irls.formula.census import Census
 from irls.formula.rehearsal import LoadedFactor
 from irls.formula.spec import Spec
+from irls.model.estimate import Estimate
 from irls.model.json_estimate import read_estimate, write_estimate
 from irls.model.json_fields import Field, write_numbers
 from irls.model.json_spec import read_spec, write_spec
@@ -87,6 +88,7 @@ def read_document(document: Any, env: Mapping[str, Any]) -> tuple[Record, Keepsa
         )
     spec = _rehearsed(read_spec(root["formula"], env))
     n_columns, rows = len(spec.column_names), root["rows"]
+    estimate = read_estimate(root["estimate"], n_columns)
     record = Record(
         spec,
         _read_family(root["family"]),
@@ -97,8 +99,8 @@ def read_document(document: Any, env: Mapping[str, Any]) -> tuple[Record, Keepsa
             rows["zero_weight"].integer(),
             {name: count.integer() for name, count in rows["missing"].members().items()},
         ),
-        read_estimate(root["estimate"], n_columns),
-        _read_statistics(root["statistics"], spec),
+        estimate,
+        _read_statistics(root["statistics"], spec, estimate),
         _read_trace(root["trace"], n_columns),
     )
     _require_consistent(root["statistics"], record)
@@ -142,6 +144,7 @@ def _write_statistics(sums: Statistics) -> dict[str, Any]:
         "loss": write_numbers(sums.loss),
         "null_loss": write_numbers(sums.null_loss),
         "saturated_loss": write_numbers(sums.saturated_loss),
+        "entropy": write_numbers(sums.entropy),
         "likelihood_constant": write_numbers(sums.constant),
         "dispersion": write_numbers(sums.scale),
         "theta_se": write_numbers(sums.theta_se),
@@ -150,18 +153,29 @@ def _write_statistics(sums: Statistics) -> dict[str, Any]:
             {"response": write_numbers(response), "weight": write_numbers(weight)}
             for response, weight in sums.tallies
         ],
+        "cluster_df": sums.cluster_df,
+        "residual_df": write_numbers(sums.df_finite),
+        "indicator": bool(sums.is_indicator),
+        "exposures": sums.exposures and [write_numbers(cells) for cells in sums.exposures],
+        "overdispersion": write_numbers(sums.overdispersion),
     }
 
 
-def _read_statistics(field: Field, spec: Spec) -> Statistics:
+def _read_statistics(field: Field, spec: Spec, estimate: Estimate) -> Statistics:
     terms, tallies = spec.factor_terms, []
     for term, cells in zip(terms, field["cells"].entries(len(terms)), strict=True):
         levels = [spec.factors[code].levels for code in term.factors]
         count = math.prod(len(each.values) for each in levels if each)
         tallies.append(np.array([cells[key].numbers(count) for key in ("response", "weight")]))
     clusters = field["clusters"].entries(len(spec.inputs.cluster))
+    nobs, exposures = field["nobs"].integer(least=1), None
+    df, indicator, excess = map(field.get, ("residual_df", "indicator", "overdispersion"))
+    if field.get("exposures"):
+        entries = zip(field["exposures"].entries(len(terms)), tallies, strict=True)
+        exposures = [entry.numbers(cells.shape[1], finite=False) for entry, cells in entries]
+    at_limit = estimate.limit.nobs if estimate.limit else 0
     return Statistics(
-        nobs=field["nobs"].integer(least=1),
+        nobs=nobs,
         weight=field["total_weight"].number(least=0),
         response=field["total_response"].number(),
         loss=field["loss"].number(),
@@ -172,6 +186,12 @@ def _read_statistics(field: Field, spec: Spec) -> Statistics:
         theta_se=field["theta_se"].number(least=0, finite=False),
         n_clusters=tuple(count.integer(least=2) for count in clusters),
         tallies=tallies,
+        df_finite=df.number() if df else nobs - at_limit - len(estimate.basis),
+        is_indicator=bool(indicator) and indicator.of_type(bool),
+        exposures=exposures,
+        cluster_df=field["cluster_df"].integer(least=1) if field.get("cluster_df") else None,
+        entropy=field["entropy"].number(least=0) if field.get("entropy") else 0.0,
+        overdispersion=excess.number(least=1, finite=False) if excess else math.nan,
     )
 
 

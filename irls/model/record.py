@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from irls.arrays import Floats
 from irls.families.family import Family
 from irls.formula.census import Census
@@ -29,7 +31,11 @@ class Statistics:
     """Sums over the rows. Losses are unpenalised, and `constant` completes the log-likelihood.
 
     `weight` and `response` are the weighted counts of rows and of events. `tallies` has the same
-    two, in the other order, for each cell of each term made of factors.
+    two, in the other order, for each cell of each term made of factors, and `exposures` the cells'
+    exposure in a model of rates. `df_finite` is the residual degrees of freedom of the rows that
+    are not at a limit. `is_indicator` says that the response is 0 or 1 in every row.
+    `overdispersion` is NaN unless Pearson's dispersion belies the family's. `entropy` is what has
+    been taken off a binomial's three losses, so that huge trials lose no digits.
     """
 
     nobs: int
@@ -43,6 +49,12 @@ class Statistics:
     theta_se: float
     n_clusters: tuple[int, ...]
     tallies: list[Floats]
+    df_finite: float
+    cluster_df: int | None
+    entropy: float
+    is_indicator: bool
+    exposures: list[Floats] | None
+    overdispersion: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,10 +83,16 @@ class Record:
     def deviance(self, loss: float) -> float:
         return max(2 * (loss - self.statistics.saturated_loss), 0.0)
 
+    def chi_squared(self, gain: float) -> float:
+        """A fall in the loss as a likelihood ratio, which is infinite for a perfect fit."""
+        with np.errstate(all="ignore"):
+            return float(np.divide(2 * gain, self.statistics.scale))
+
     @property
     def is_binary(self) -> bool:
         """Whether every response is 0 or 1, for only then has a perfect binomial fit no loss."""
-        return self.family.models_events and not self.statistics.saturated_loss
+        sums = self.statistics
+        return self.family.models_events and not (sums.saturated_loss or sums.entropy)
 
     @property
     def df_model(self) -> int:
@@ -85,16 +103,19 @@ class Record:
         return self.statistics.nobs - self.estimate.n_parameters
 
     @property
-    def df_finite(self) -> float:
-        """The residual degrees of freedom of the rows and coefficients that are not at a limit."""
-        at_limit = self.estimate.limit.nobs if self.estimate.limit else 0
-        return self.statistics.nobs - at_limit - len(self.estimate.basis)
-
-    @property
     def df_inference(self) -> float:
         """The degrees of freedom of t and F tests; infinite where they are z and χ² tests."""
+        if self.statistics.cluster_df is not None:
+            return self.statistics.cluster_df
         uses_dispersion = self.family.estimates_dispersion and not self.method.is_robust
-        return self.df_finite if uses_dispersion else math.inf
+        return self.statistics.df_finite if uses_dispersion else math.inf
+
+    @property
+    def ratio_name(self) -> str | None:
+        """What an exponentiated coefficient is. A model of counts on 0s and 1s is one of risks."""
+        name = self.family.ratio_name
+        is_risk = self.statistics.is_indicator and not self.spec.has_offset
+        return "risk ratio" if is_risk and name in ("rate ratio", "mean ratio") else name
 
     def information_criterion(self, price: float) -> float:
         """−2·llf plus `price` per parameter. A ridge's parameters cannot be counted so."""

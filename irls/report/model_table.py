@@ -16,8 +16,8 @@ from irls.model.record import Record
 from irls.report import description, numbers
 from irls.report.blocks import Grid, Notes
 from irls.report.document import Document
-from irls.report.notes import baseline_note, cautions, cluster_note
-from irls.report.ratios import ratio_name
+from irls.report.notes import baseline_note, cautions, cluster_note, ratio_notes
+from irls.report.ratios import is_curve, ratio_name
 
 Selector: TypeAlias = str | re.Pattern[str]
 Selection: TypeAlias = Selector | Sequence[Selector] | None
@@ -65,7 +65,7 @@ def fit_column(
     spec, sums, method = record.spec, record.statistics, record.method
     figures, entries = tidy[_FIGURES].to_dict("records"), {}
     for term, columns in spec.term_columns.items():
-        for j in columns:
+        for j in () if exponentiate and is_curve(spec, term) else columns:
             entry = _entry(term.name, spec.variables_of(term), figures[j], exponentiate)
             entries[spec.column_names[j]] = entry
     statistics = {
@@ -88,6 +88,7 @@ def fit_column(
     }
     notes = [
         *cautions(record),
+        *(ratio_notes(record) if exponentiate else []),
         "Firth's tests and intervals use the penalised likelihood." if method.firth else None,
     ]
     baseline = baseline_note(record) if exponentiate else None

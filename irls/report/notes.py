@@ -8,8 +8,10 @@ import numpy as np
 from irls.errors import counted, listing, warn
 from irls.model.record import Record
 from irls.report import numbers
+from irls.report.ratios import baseline_term, containing, is_curve
 
 FEW_CLUSTERS = 30
+MANY_LEVELS, FEW_ROWS = 10, 10  # with ten rows a level, the bias is about a tenth
 
 
 def cautions(record: Record) -> list[str | None]:
@@ -17,6 +19,9 @@ def cautions(record: Record) -> list[str | None]:
     return [
         aliasing_note(record),
         separation_note(record),
+        blindness_note(record),
+        _incidental_note(record),
+        _overdispersion_note(record),
         _theta_note(record),
         cluster_note(record.statistics.n_clusters),
         _weights_note(record),
@@ -28,10 +33,67 @@ def aliasing_note(record: Record) -> str | None:
     """Which columns are aliased, if any."""
     if not len(record.estimate.aliased):
         return None
-    names = listing((record.spec.column_names[j] for j in record.estimate.aliased), 20, str)
+    spec, estimate = record.spec, record.estimate
+    assert estimate.collinearity is not None
+    names = listing((spec.column_names[j] for j in estimate.aliased), 20, str)
+    involved = np.count_nonzero(estimate.collinearity.directions, axis=1)
+    terms = [term.name for term, columns in spec.term_columns.items() if involved[columns].any()]
     return (
         f"Aliased, so reported as NaN: {names}. In the rows used, each is zero or a combination "
-        "of earlier columns. Drop the redundant terms; the other estimates are as without them."
+        f"of other columns, within {listing(terms, 20, str)}. Drop the redundant terms; the other "
+        "estimates are as without those columns."
+    )
+
+
+def blindness_note(record: Record) -> str | None:
+    """Which coefficients have no robust or clustered error, if any."""
+    spec, unseen = record.spec, record.estimate.without_error
+    if not unseen.any():
+        return None
+    names: list[str] = []
+    for term, columns in spec.term_columns.items():
+        own = [spec.column_names[j] for j in columns[unseen[columns]]]
+        names += [term.name] if len(own) == len(columns) > 1 else own
+    kind, unit = ("Clustered", "cluster") if spec.inputs.cluster else ("Robust", "row")
+    return (
+        f"{kind} errors are NaN for {listing(names, 20, str)}: each rests on a single {unit}, "
+        f"which cannot show how {unit}s vary. The estimates and the other errors stand."
+    )
+
+
+def _incidental_note(record: Record) -> str | None:
+    """Neyman and Scott's problem: a parameter for each small group biases all the others."""
+    spec, sums = record.spec, record.statistics
+    if not record.family.models_events or record.method.firth or record.method.ridge:
+        return None
+    if not (record.is_binary or spec.inputs.trials or spec.inputs.weights):
+        return None
+    is_grouped = spec.inputs.trials is not None or not record.is_binary
+    for term, (_, weights) in zip(spec.factor_terms, sums.tallies, strict=True):
+        levels = np.count_nonzero(weights)
+        size = (sums.weight if is_grouped else sums.nobs) / levels
+        if levels >= MANY_LEVELS and size <= FEW_ROWS and record.df_model >= levels:
+            return (
+                f"{term.name} has {levels:,} levels of about {counted(size, 'outcome')} each. A "
+                "coefficient for every such level biases the other estimates away from zero, to "
+                "double in pairs. Matched sets and short panels need the conditional likelihood, "
+                "as in R's survival::clogit."
+            )
+    return None
+
+
+def _overdispersion_note(record: Record) -> str | None:
+    if math.isnan(dispersion := record.statistics.overdispersion):
+        return None
+    others = (
+        "'quasibinomial'"
+        if record.family.models_events
+        else "'negative_binomial' or 'quasipoisson'"
+    )
+    return (
+        f"The counts are overdispersed: Pearson's dispersion is {dispersion:.3g} where the "
+        f"{record.family.name} family assumes 1, so the errors are about "
+        f"{math.sqrt(dispersion):.2g} times too small. Use the family {others}, or cov_type='HC0'."
     )
 
 
@@ -44,7 +106,7 @@ def separation_note(record: Record) -> str | None:
     if record.family.models_events and not record.family.takes_firth:
         penalty += " or a logit with firth=True"
     if record.method.is_robust:
-        penalty += " (without cov_type and cluster)"
+        penalty += " (with cov_type='nonrobust' and no cluster)"
     return (
         f"Separation: the model predicts {counted(limit.nobs, 'row')} perfectly, so there is no "
         f"finite estimate for {names}. The other estimates are exact. For finite ones use "
@@ -77,17 +139,18 @@ def cluster_note(n_clusters: Sequence[int]) -> str | None:
         return None
     return (
         f"Caution, only {counted(min(n_clusters), 'cluster')}: with fewer than {FEW_CLUSTERS}, "
-        "clustered errors tend to be too small, and so do the p-values."
+        "clustered errors tend to be too small, which t tests only partly make up for."
     )
 
 
 def _weights_note(record: Record) -> str | None:
     if record.spec.inputs.weights is None or record.method.is_robust:
         return None
-    meaning = "numbers of trials" if record.family.models_events else "inverse variances"
+    meaning = "inverse variances" if record.family.estimates_dispersion else "amounts of data"
+    meaning = "numbers of trials" if record.family.models_events else meaning
     return (
         f"These errors take the weights for {meaning}. Sampling weights need robust or clustered "
-        "errors: cov_type='HC1', or cluster=."
+        "errors, on a fit without a penalty: cov_type='HC0', or cluster=."
     )
 
 
@@ -104,14 +167,28 @@ def _ridge_note(record: Record) -> str | None:
 
 
 def baseline_note(record: Record) -> str | None:
-    """Which exponentiated coefficients are not ratios, if any."""
-    spec = record.spec
-    if spec.has_intercept:
+    """Which exponentiated coefficients are baselines and not ratios, if any."""
+    if record.spec.has_intercept:
         return "The exponentiated intercept is a baseline, not a ratio."
-    for term in spec.factor_terms:
-        if any(all(full for _, full in part) for part in term.subterms):
-            return f"With no intercept, the figures for {term.name} are baselines, not ratios."
+    if term := baseline_term(record.spec):
+        return f"With no intercept, the figures for {term.name} are baselines, not ratios."
     return None
+
+
+def ratio_notes(record: Record) -> list[str]:
+    """Which other exponentiated coefficients are not the ratios that they seem to be."""
+    spec, notes = record.spec, []
+    if curves := [term.name for term in spec.terms if is_curve(spec, term)]:
+        notes.append(
+            f"The columns of {listing(curves, show=str)} shape a curve together, and none has a "
+            "ratio of its own. plot_effect() draws the curve."
+        )
+    if inner := [term.name for term in spec.terms if term.factors and containing(spec, term)]:
+        notes.append(
+            f"The ratios of {listing(inner, show=str)} hold where the variables that they interact "
+            "with are at the reference level or zero. An interaction's figure is a ratio of ratios."
+        )
+    return notes
 
 
 def _theta_note(record: Record) -> str | None:
@@ -120,7 +197,9 @@ def _theta_note(record: Record) -> str | None:
     return "The data show no overdispersion: theta is infinite, and the fit reduces to Poisson."
 
 
-def warn_of_missing_estimates(record: Record) -> None:
-    for note in (aliasing_note(record), separation_note(record)):
-        if note is not None:
-            warn(note)
+def warn_of_doubts(record: Record, chose_errors: bool) -> None:
+    """Warn of what a user must know even without reading the summary."""
+    notes = [aliasing_note(record), separation_note(record), blindness_note(record)]
+    notes += [_incidental_note(record), None if chose_errors else _overdispersion_note(record)]
+    for note in filter(None, notes):
+        warn(note)

@@ -12,8 +12,15 @@ from irls.model.record import Record
 from irls.report import description, numbers
 from irls.report.blocks import Facts, Grid, Notes
 from irls.report.document import Document
-from irls.report.notes import aliasing_note, baseline_note, cautions, separation_note
-from irls.report.ratios import ratio_name
+from irls.report.notes import (
+    aliasing_note,
+    baseline_note,
+    blindness_note,
+    cautions,
+    ratio_notes,
+    separation_note,
+)
+from irls.report.ratios import curve_columns, ratio_name
 
 OVERVIEW_ROWS = 20
 
@@ -40,7 +47,7 @@ def summarise(
         *cautions(record),
         _FIRTH if record.method.firth else None,
         _PROFILE if profiled else _WALD_FOR_FIRTH if record.method.firth else None,
-        baseline_note(record) if exponentiate else None,
+        *([baseline_note(record), *ratio_notes(record)] if exponentiate else []),
     ]
     return Document(
         description.title(record),
@@ -67,7 +74,8 @@ def overview(record: Record) -> Document:
     facts = {label: facts[label] for label in ("Formula", "Modelled", "Family", "Rows", "Errors")}
     hidden = len(names) - len(rows)
     more = counted(hidden, "more coefficient") + " and " if hidden else ""
-    notes = [aliasing_note(record), separation_note(record), f"summary() has {more}the details."]
+    notes = [aliasing_note(record), separation_note(record), blindness_note(record)]
+    notes.append(f"summary() has {more}the details.")
     return Document(
         description.title(record),
         [Facts(facts), Grid(["", "estimate", "std err"], [rows]), Notes([n for n in notes if n])],
@@ -77,11 +85,12 @@ def overview(record: Record) -> Document:
 def _coefficients(record: Record, tidy: pd.DataFrame, alpha: float, exponentiate: bool) -> Grid:
     on_scale = numbers.ratio if exponentiate else numbers.number
     errors, finite = tidy["std_error"].to_numpy(), record.estimate.finite
+    no_ratio = curve_columns(record.spec) & exponentiate
 
     def column(name: str, show: Callable[[float, float], str]) -> list[str]:
         """Beside a coefficient with no finite estimate, what does not exist is left blank."""
         values = tidy[name].to_numpy()
-        blank = np.isnan(values) & ~finite & (name != "estimate")
+        blank = np.isnan(values) & ~finite & (name != "estimate") | no_ratio
         return ["" if b else show(v, e) for v, e, b in zip(values, errors, blank, strict=True)]
 
     heading = ratio_name(record) if exponentiate else "estimate"

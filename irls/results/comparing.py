@@ -36,9 +36,10 @@ def lr_test(smaller: Base, larger: Base) -> Test:
     """
     if not (isinstance(smaller, Base) and isinstance(larger, Base)):
         raise IrlsError("lr_test takes two results of irls.logit, probit or glm.")
-    differing = comparison.differing_columns(fingerprint(smaller), fingerprint(larger))
+    hashes, fits = (fingerprint(smaller), fingerprint(larger)), (smaller._fit, larger._fit)
+    differing = comparison.differing_columns(*hashes)
     with larger._working("Comparing fits"):
         comparison.check_comparable(smaller._record, larger._record, differing)
         test = comparison.compare(smaller._record, larger._record)
-        comparison.check_nested(smaller._record, larger._record, (smaller._fit, larger._fit))
+        comparison.check_nested(smaller._record, larger._record, fits, hashes)
     return test

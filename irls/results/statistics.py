@@ -34,7 +34,7 @@ class Statistics(Base):
 
     @property
     def aliased(self) -> list[str]:
-        """The columns that are combinations of earlier ones. Their coefficients are NaN."""
+        """The columns that are combinations of others. Their coefficients are NaN."""
         return [self._record.spec.column_names[j] for j in self._record.estimate.aliased]
 
     @property
@@ -84,7 +84,7 @@ class Statistics(Base):
 
     @property
     def llr_pvalue(self) -> float:
-        """The overall test's p-value, from F where the dispersion is estimated."""
+        """The overall test's p-value, from F with clusters or an estimated dispersion."""
         return self._overall_test.p_value
 
     @property
@@ -103,7 +103,7 @@ class Statistics(Base):
         family, sums = self._record.family, self._record.statistics
         if family.estimates_dispersion:
             return math.nan
-        constant = 0 if family.models_events else sums.constant
+        constant = -sums.entropy if family.models_events else sums.constant
         return 1 - (sums.loss - constant) / (sums.null_loss - constant)
 
     @property

@@ -41,6 +41,25 @@ def test_the_deviance_of_huge_counts(huge, family, formula, weights, unit):
     fit = irls.glm(formula, huge, family, weights=weights, **options)
     exact = exact_sum(poisson_deviance, huge.k, unit * fit.fittedvalues)
     assert fit.deviance == pytest.approx(exact, rel=1e-7)
+    assert (fit.resid_deviance**2).sum() == pytest.approx(exact, rel=1e-7)
+
+
+@pytest.mark.parametrize("options", [{}, {"link": "log"}, {"ridge": 1}, {"firth": True}])
+def test_huge_trials(huge, options, tmp_path):
+    huge["k"] = np.random.default_rng(2).binomial(10**13, 0.3, 60)
+    fit = irls.glm("k ~ x", huge, "binomial", trials="t", **options)
+    exact = exact_sum(
+        lambda k, n, p: poisson_deviance(k, n * p) + poisson_deviance(n - k, n - n * p),
+        *(huge.k, huge.t, fit.fittedvalues),
+    )
+    fit.save(tmp_path / "model.json")
+    loaded = irls.load(tmp_path / "model.json")
+    assert_allclose([fit.deviance, loaded.deviance, (fit.resid_deviance**2).sum()], exact, 1e-7)
+    entropy = 60e13 * scipy.stats.bernoulli.entropy(0.3)
+    gain = (fit.null_deviance - fit.deviance) / 2
+    assert_allclose([fit.prsquared, loaded.prsquared], gain / entropy, atol=1e-15)
+    if "ridge" not in options:
+        assert fit.llr == pytest.approx(fit.tvalues["x"] ** 2, abs=1e-5)
 
 
 def test_inference_on_huge_counts_is_that_of_the_normal_limit(huge):
@@ -97,6 +116,7 @@ def log_space_loss(family, eta, y, log_theta):
         ("gamma", 1200),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The counts are overdispersed")
 def test_a_row_whose_mean_is_beyond_floating_point(family, far):
     rng = np.random.default_rng(3)
     x = rng.normal(size=12_000)

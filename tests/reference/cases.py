@@ -287,7 +287,8 @@ CASES: dict[str, list[Case]] = {
         *_HELD_OUT,
     ],
     "influence": on(MROZ, TITANIC, ESOPH, GAPS, COPIES, ALIASED, PROBIT, *EVERY_FAMILY),
-    "dfbetas": on(PIMA, BACTERIA, MENARCHE, GAPS, PIMA.but(link="probit"), POISSON, GAMMA),
+    "dfbetas": on(PIMA, BACTERIA, MENARCHE, GAPS, PIMA.but(link="probit"), POISSON, GAMMA)
+    + on(OZONE.but(family="gamma")),
     "vif": on(MROZ, BIRTHWT, CHILE, WELLS, TITANIC, ESOPH, GAPS, UCB, PROBIT, POISSON, GAMMA),
     "roc": _CLASSIFIERS,
     "auc": _WEIGHTED_CLASSIFIERS,

@@ -145,6 +145,7 @@ fit_model <- function(spec) {
   m$robust <- !is.null(spec$cov_type) || !is.null(spec$cluster)
   m$dispersed <- !spec$family %in% c("binomial", "poisson", "negative_binomial")
   m$test_df <- if (m$dispersed && !m$robust) df.residual(m) else Inf
+  if (!is.null(spec$cluster)) m$test_df <- min(lengths(lapply(d[spec$cluster], unique))) - 1
   m$V <- covariance(m, spec)
   m
 }
@@ -165,6 +166,12 @@ log_likelihood <- function(m, spec) {
 
 chi_square_test <- function(statistic, df) {
   list(statistic = statistic, df = df, p_value = pchisq(statistic, df, lower.tail = FALSE))
+}
+
+# car takes the denominator's degrees of freedom from the rows, where clusters give fewer.
+f_test <- function(chi_square, df, m) {
+  statistic <- chi_square / df
+  list(statistic = statistic, df = df, p_value = pf(statistic, df, m$test_df, lower.tail = FALSE))
 }
 
 by_row <- function(m, table) {
@@ -314,6 +321,7 @@ checks$anova <- function(spec) {
   table <- as.matrix(table)[rownames(table) != "Residuals", , drop = FALSE]
   statistic <- table[, colnames(table) %in% c("Chisq", "LR Chisq", "F value")]
   tests <- cbind(df = table[, "Df"], statistic, p_value = table[, ncol(table)])
+  if (!is.null(spec$cluster)) tests[, -1] <- do.call(cbind, f_test(statistic, tests[, 1], m)[-2])
   `rownames<-`(tests, rownames(table))
 }
 
@@ -329,9 +337,10 @@ checks$anova_by_variable <- function(spec) {
 
 checks$wald_test <- function(spec, hypothesis) {
   m <- fit_model(spec)
-  test <- if (is.finite(m$test_df)) "F" else "Chisq"
+  test <- if (m$dispersed && !m$robust) "F" else "Chisq"
   hypotheses <- strsplit(hypothesis, ", ")[[1]]
   row <- car::linearHypothesis(m, hypotheses, vcov. = m$V, test = test, singular.ok = TRUE)[2, ]
+  if (!is.null(spec$cluster)) return(f_test(row$Chisq, row$Df, m))
   list(statistic = row[[test]], df = row$Df, p_value = row[[ncol(row)]])
 }
 
@@ -396,9 +405,15 @@ checks$influence <- function(spec) {
   ))
 }
 
+# Before 4.6, R used deviance residuals. Its dfbeta() of the last weighted least-squares step has
+# the Pearson residuals in any version.
 checks$dfbetas <- function(spec) {
   m <- fit_model(spec)
-  by_row(m, dfbetas(m))
+  x <- model.matrix(m)
+  step <- lm(m$residuals ~ 0 + x, weights = m$weights)
+  errors <- sqrt(diag(summary(m)$cov.unscaled))
+  table <- if (m$dispersed) dfbetas(step) else sweep(dfbeta(step), 2, errors, "/")
+  by_row(m, `colnames<-`(table, colnames(x)))
 }
 
 checks$vif <- function(spec) {

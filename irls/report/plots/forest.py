@@ -26,7 +26,7 @@ def draw_coefficients(
     terms: str | Sequence[str] | None,
     alpha: float,
 ) -> "Axes":
-    name = record.family.ratio_name
+    name = record.ratio_name
     table = ratio_table(record, tidy) if name else tidy.iloc[int(record.spec.has_intercept) :]
     table = _select(record, table, terms)
     labels = table["term"].tolist()
@@ -47,7 +47,7 @@ def draw_coefficients(
         _ratio_ticks(ax)
 
     for row in np.flatnonzero(~drawable[0]):
-        labels[row] += f" ({_why_missing(tidy, labels[row])})"
+        labels[row] += _why_missing(tidy, labels[row], values[0, row])
     ax.set_yticks(rows, labels, **canvas.LITERAL)
     ax.set_ylim(len(rows) - 0.4, -0.6)
     room = canvas.size_in_points(ax)[1] / len(rows)
@@ -69,6 +69,7 @@ def _select(record: Record, table: pd.DataFrame, terms: str | Sequence[str] | No
             require_choice("terms", name, known)
             labels = table["term"]
             wanted |= labels.isin([spec.column_names[j] for j in spec.term_columns[known[name]]])
+            wanted |= labels == f"{name} (curve)"
             wanted |= labels.str.startswith(f"{name}[") & labels.str.endswith(" (reference)")
         table = table[np.asarray(wanted)]
     if not len(table):
@@ -81,9 +82,11 @@ def _select(record: Record, table: pd.DataFrame, terms: str | Sequence[str] | No
     return table
 
 
-def _why_missing(tidy: pd.DataFrame, label: str) -> str:
-    coefficient = tidy["estimate"][tidy["term"] == label].iloc[0]
-    return "off the scale" if np.isfinite(coefficient) else "no finite estimate"
+def _why_missing(tidy: pd.DataFrame, label: str, shown: float) -> str:
+    coefficients = tidy["estimate"][tidy["term"] == label]
+    if not np.isfinite(coefficients).all():
+        return " (no finite estimate)"
+    return " (off the scale)" if not np.isnan(shown) else " (baseline)" * len(coefficients)
 
 
 def _draw_open_intervals(ax: "Axes", values: Floats, drawable: Mask) -> None:
