@@ -32,7 +32,6 @@ plugins:
             docstring_style: numpy
             docstring_options:
               warn_unknown_params: false
-            inherited_members: true
             show_root_heading: true
             show_source: false
             show_bases: false

@@ -1,14 +1,16 @@
 """Logistic regression and its GLM relatives, from a formula and a data frame."""
 
-from irls.api import glm, logit, probit
+from irls.api import glm, load, logit, probit
 from irls.errors import ConvergenceError, IrlsError, IrlsWarning, SeparationError
-from irls.results.comparing import lr_test
-from irls.results.keeping import load
-from irls.results.printing import table
+from irls.results.binomial import BinomialResult
+from irls.results.comparing import lr_test, table
+from irls.results.glm import GlmResult
 from irls.results.result import Result
 
 __all__ = [
+    "BinomialResult",
     "ConvergenceError",
+    "GlmResult",
     "IrlsError",
     "IrlsWarning",
     "Result",
@@ -20,3 +22,8 @@ __all__ = [
     "probit",
     "table",
 ]
+
+
+def __dir__() -> list[str]:
+    """Tab completion offers the public names, and not the packages behind them."""
+    return __all__

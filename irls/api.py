@@ -1,45 +1,51 @@
-"""`logit`, `probit` and `glm`: formula and data → coded rows → Newton → result."""
+"""The public functions that fit or load a model, and the pipeline that they share."""
 
+from __future__ import annotations
+
+import os
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
-from numpy.typing import ArrayLike
-
-from irls import options as checks
-from irls.families import find_family
-from irls.families.family import Family
+from irls.families import FamilyName, LinkName
+from irls.fitting.fit import fit_model
 from irls.formula.names import caller_variables
-from irls.inference.fit import fit_model
-from irls.inference.weights import default_cov_type
-from irls.report.notes import warn_of_doubts
+from irls.inference.choice import choose_covariance
+from irls.inference.fitted import FittedModel
+from irls.models.glm import find_glm
+from irls.models.glm.binomial import BinomialGlm
+from irls.models.model import Model
+from irls.options import CovType, Information, Missing, Options, Start, Values, check_env
+from irls.penalties import choose_penalty
+from irls.results.analysis import Analysis
+from irls.results.binomial import BinomialResult
+from irls.results.glm import GlmResult
+from irls.results.notes import warn_of_doubts
 from irls.results.result import Result
 from irls.sources.load import load_data
+from irls.storage.saving import read_file
 from irls.work import working
-
-Values: TypeAlias = str | ArrayLike
-CovType: TypeAlias = Literal["nonrobust", "HC0", "HC1", "HC2", "HC3"]
 
 MAX_ITER = 200
 TOL = 1e-10
 
 
-def _fit(family: Family, options: Mapping[str, Any]) -> Result:
-    """The whole pipeline. `options` are the arguments of the public function that calls this."""
-    method, reading = checks.check_method(options, family), checks.check_reading(options, family)
-    checks.check_solver(options["max_iter"], options["tol"])
-    inputs = {name: options[name] for name in checks.COLUMN_OPTIONS}
-    env = caller_variables(depth=2) if options["env"] is None else options["env"]
+def _analyse(formula: str, frame: Any, model: Model, options: Options) -> Analysis:
+    """Formula and data → coded rows → model and penalty → Newton → covariance."""
+    model.check_options(options)
+    penalty = choose_penalty(model, options)
+    with working("Fitting", options.progress):
+        data = load_data(formula, frame, model.family, model.learn_response, options)
+        covariance = choose_covariance(data, model, penalty, options)
+        fit = fit_model(data, model, penalty, options)
+        fitted = FittedModel.of(fit, covariance, data.row_counts)
+        warn_of_doubts(fitted, chose_errors=options.cov_type is not None)
+    return Analysis(fitted, fit, progress=options.progress)
 
-    with working("Fitting", options["progress"]):
-        data = load_data(options["formula"], options["data"], family, reading, inputs, env)
-        if options["cov_type"] is None and options["cluster"] is None:
-            cov_type = default_cov_type(data, family, method.firth, bool(method.ridge))
-            method = replace(method, cov_type=cov_type)
-        start = checks.start_vector(options["start"], data.spec.column_names)
-        fit = fit_model(data, family, method, start, options["max_iter"], options["tol"])
-        warn_of_doubts(fit.record, chose_errors=options["cov_type"] is not None)
-    return Result(fit.record, fit, progress=options["progress"])
+
+def _result(analysis: Analysis) -> GlmResult:
+    """The result that offers the methods of this kind of model."""
+    kind = BinomialResult if isinstance(analysis.fitted.model, BinomialGlm) else GlmResult
+    return kind(analysis)
 
 
 def logit(
@@ -54,16 +60,16 @@ def logit(
     offset: Values | None = None,
     cov_type: CovType | None = None,
     cluster: Values | None = None,
-    information: Literal["expected", "observed"] = "expected",
+    information: Information = "expected",
     firth: bool = False,
     ridge: float | None = None,
-    missing: Literal["drop", "raise"] = "drop",
-    start: ArrayLike | Mapping[str, float] | None = None,
+    missing: Missing = "drop",
+    start: Start | None = None,
     max_iter: int = MAX_ITER,
     tol: float = TOL,
     progress: bool | None = None,
     env: Mapping[str, Any] | None = None,
-) -> Result:
+) -> BinomialResult:
     """Fit a logistic regression.
 
     Parameters
@@ -116,7 +122,7 @@ def logit(
 
     Returns
     -------
-    Result
+    BinomialResult
 
     Raises
     ------
@@ -133,7 +139,26 @@ def logit(
     >>> irls.logit("cured ~ dose", doses).params.round(3).to_dict()
     {'Intercept': -4.249, 'dose': 1.214}
     """
-    return _fit(find_family("binomial", "logit"), locals())
+    options = Options(
+        event=event,
+        reference=reference,
+        trials=trials,
+        weights=weights,
+        freq_weights=freq_weights,
+        offset=offset,
+        cov_type=cov_type,
+        cluster=cluster,
+        information=information,
+        firth=firth,
+        ridge=ridge,
+        missing=missing,
+        start=start,
+        max_iter=max_iter,
+        tol=tol,
+        progress=progress,
+        env=caller_variables() if env is None else env,
+    )
+    return BinomialResult(_analyse(formula, data, find_glm("binomial", "logit"), options))
 
 
 def probit(
@@ -148,16 +173,16 @@ def probit(
     offset: Values | None = None,
     cov_type: CovType | None = None,
     cluster: Values | None = None,
-    information: Literal["expected", "observed"] = "expected",
+    information: Information = "expected",
     firth: bool = False,
     ridge: float | None = None,
-    missing: Literal["drop", "raise"] = "drop",
-    start: ArrayLike | Mapping[str, float] | None = None,
+    missing: Missing = "drop",
+    start: Start | None = None,
     max_iter: int = MAX_ITER,
     tol: float = TOL,
     progress: bool | None = None,
     env: Mapping[str, Any] | None = None,
-) -> Result:
+) -> BinomialResult:
     """Fit a probit regression. The arguments are those of `logit`.
 
     Examples
@@ -166,14 +191,33 @@ def probit(
     >>> irls.probit("cured ~ dose", doses).params.round(2).to_dict()
     {'Intercept': -2.66, 'dose': 0.76}
     """
-    return _fit(find_family("binomial", "probit"), locals())
+    options = Options(
+        event=event,
+        reference=reference,
+        trials=trials,
+        weights=weights,
+        freq_weights=freq_weights,
+        offset=offset,
+        cov_type=cov_type,
+        cluster=cluster,
+        information=information,
+        firth=firth,
+        ridge=ridge,
+        missing=missing,
+        start=start,
+        max_iter=max_iter,
+        tol=tol,
+        progress=progress,
+        env=caller_variables() if env is None else env,
+    )
+    return BinomialResult(_analyse(formula, data, find_glm("binomial", "probit"), options))
 
 
 def glm(
     formula: str,
     data: Any,
-    family: str,
-    link: str | None = None,
+    family: FamilyName,
+    link: LinkName | None = None,
     *,
     event: Any = None,
     reference: Mapping[str, Any] | None = None,
@@ -183,16 +227,16 @@ def glm(
     offset: Values | None = None,
     cov_type: CovType | None = None,
     cluster: Values | None = None,
-    information: Literal["expected", "observed"] = "expected",
+    information: Information = "expected",
     firth: bool = False,
     ridge: float | None = None,
-    missing: Literal["drop", "raise"] = "drop",
-    start: ArrayLike | Mapping[str, float] | None = None,
+    missing: Missing = "drop",
+    start: Start | None = None,
     max_iter: int = MAX_ITER,
     tol: float = TOL,
     progress: bool | None = None,
     env: Mapping[str, Any] | None = None,
-) -> Result:
+) -> GlmResult:
     """Fit a generalised linear model. The other arguments are those of `logit`.
 
     Parameters
@@ -204,6 +248,11 @@ def glm(
         By default R's: "logit", "log", "identity", "inverse" or "inverse_squared". Every family
         takes "log", and the binomial ones also "probit", "cloglog" and "cauchit".
 
+    Returns
+    -------
+    GlmResult
+        A `BinomialResult` for the binomial and quasibinomial families.
+
     Examples
     --------
     >>> wards = {"new": [0, 0, 1, 1], "falls": [9, 11, 4, 6], "beds": [10, 10, 10, 10]}
@@ -211,4 +260,58 @@ def glm(
     >>> round(float(np.exp(rates.params["new"])), 3)
     0.5
     """
-    return _fit(find_family(family, link), locals())
+    options = Options(
+        event=event,
+        reference=reference,
+        trials=trials,
+        weights=weights,
+        freq_weights=freq_weights,
+        offset=offset,
+        cov_type=cov_type,
+        cluster=cluster,
+        information=information,
+        firth=firth,
+        ridge=ridge,
+        missing=missing,
+        start=start,
+        max_iter=max_iter,
+        tol=tol,
+        progress=progress,
+        env=caller_variables() if env is None else env,
+    )
+    return _result(_analyse(formula, data, find_glm(family, link), options))
+
+
+def load(path: str | os.PathLike[str], env: Mapping[str, Any] | None = None) -> Result:
+    """Read a model that `save` wrote. It prints, tests and predicts, but has no rows.
+
+    The formula's code is checked against a list of harmless functions before any of it can run.
+
+    Parameters
+    ----------
+    path : str or path
+    env : dict, optional
+        Your own functions and modules that the formula uses, by name. The file's code can call
+        whatever you pass, so pass only those.
+
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    IrlsError
+        If the file is damaged or of a newer format, or needs a name that `env` lacks.
+
+    Examples
+    --------
+    >>> def tenths(score):
+    ...     return score / 10
+    >>> irls.logit("admitted ~ tenths(exam1)", students).save("tenths.json")
+    >>> irls.load("tenths.json", env={"tenths": tenths}).nobs
+    80
+    """
+    check_env(env)
+    with working("Loading", False):
+        fitted, cached = read_file(path, env or {})
+    return _result(Analysis(fitted, cached=cached))

@@ -9,7 +9,7 @@ Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.signedinteger[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
-Selection: TypeAlias = slice | Ints
+RowIndex: TypeAlias = slice | Ints
 
 
 def code_type(n_levels: int) -> np.dtype[Any]:

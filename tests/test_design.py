@@ -7,10 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from irls.families import find_family
-from irls.formula.survey import Reading
+import irls
 from irls.matrix.basis import Basis
 from irls.matrix.cholesky import Eliminated, factorize
+from irls.models.glm import find_glm
+from irls.options import Options
 from irls.sources.load import load_data
 from tests.conftest import simulate
 
@@ -42,9 +43,8 @@ formulas = st.builds(
 
 
 def coded(formula, frame=DATA):
-    data = load_data(
-        formula, frame, find_family("binomial", None), Reading(None, {}, "drop"), {}, ENV
-    )
+    model, options = find_glm("binomial", None), Options(**irls.logit.__kwdefaults__ | {"env": ENV})
+    data = load_data(formula, frame, model.family, model.learn_response, options)
     return data.spec.column_names, data.rows.whole("A test").design
 
 

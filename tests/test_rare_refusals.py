@@ -300,7 +300,7 @@ def test_influence_under_a_penalty(data, penalty, method):
 
 
 def test_too_many_dfbetas(fit, monkeypatch):
-    monkeypatch.setattr("irls.inference.influence.MAX_DFBETAS_VALUES", 1000)
+    monkeypatch.setattr("irls.diagnostics.influence.MAX_DFBETAS_VALUES", 1000)
     with refuses(r"1,200 values, over the limit of 1,000. Use influence\(\)"):
         fit.dfbetas()
 

@@ -7,7 +7,7 @@ import scipy.stats
 from pandas.testing import assert_frame_equal
 
 import irls
-from irls.fitting import optima
+from irls.penalties import firth_search
 from tests.conftest import simulate
 from tests.studies.firth import gaps, least_loss, sample
 
@@ -71,7 +71,7 @@ def test_firth_finds_the_lowest_of_several_minima(seed):
 
 def test_a_firth_test_that_beats_the_estimate_warns(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(optima, "MAX_ROWS", 0)  # so the fit stays on its first minimum
+        patch.setattr(firth_search, "MAX_ROWS", 0)  # so the fit stays on its first minimum
         fit = irls.logit("y ~ .", sample(531), firth=True, freq_weights="w")
     with pytest.warns(irls.IrlsWarning, match="higher peak than this estimate"):
         fit.tidy()

@@ -20,8 +20,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import irls
 from irls.families import FAMILIES
 from irls.fitting import cones
-from irls.model.record import Trace
-from irls.results.comparing import fingerprint
+from irls.inference.fitted import Trace
+from irls.results.analysis import Analysis
 from tests.conftest import ROOT, simulate
 from tests.fixtures import generate
 from tests.fixtures.generate import (
@@ -201,10 +201,10 @@ def test_ten_coefficients_take_under_20_kb(response, path):
 
 
 def test_a_long_trace_is_abridged(data, path):
-    record = irls.logit("y ~ g * (x + z) + pos", data)._record
+    record = irls.logit("y ~ g * (x + z) + pos", data)._fitted
     costs, steps = np.linspace(2, 1, 1001) / 3, np.random.default_rng(0).normal(size=(1001, 10))
     loaded = reloaded(
-        irls.Result(replace(record, trace=Trace(costs, steps)), keepsakes=kept()), path
+        irls.Result(Analysis(replace(record, trace=Trace(costs, steps)), cached=kept())), path
     )
     assert path.stat().st_size < 20_000 and loaded.n_iter == 1000
     assert_array_equal(loaded.cost_trace, [*costs[:99], *[np.nan] * 901, costs[-1]])
@@ -212,7 +212,7 @@ def test_a_long_trace_is_abridged(data, path):
 
 
 def kept():
-    return irls.load(FOLDER / "logit.json")._keepsakes
+    return irls.load(FOLDER / "logit.json")._analysis.cached
 
 
 def test_a_limit_that_would_hold_the_rows_is_refused(path):
@@ -466,7 +466,7 @@ def test_pickle_keeps_the_rows_and_the_callers_names(data):
     knots.clear()
     copied = pickle.loads(pickle.dumps(fit))
     assert copied.predict(data).equals(fit.predict(data))
-    for use in (irls.Result.anova, irls.Result.influence, irls.Result.marginal_effects):
+    for use in (irls.Result.anova, irls.GlmResult.influence, irls.Result.marginal_effects):
         pd.testing.assert_frame_equal(use(copied), use(fit), rtol=1e-12)
 
 
@@ -474,4 +474,4 @@ def test_pickle_keeps_the_rows_and_the_callers_names(data):
 def test_a_version_1_file_still_knows_its_rows(name):
     loaded = irls.load(generate.FOLDER / f"{name}.json")
     refit = generate.fitted(name, generate.extended(simulate()))
-    assert fingerprint(loaded).items() < fingerprint(refit).items()
+    assert loaded._analysis.fingerprint().items() < refit._analysis.fingerprint().items()

@@ -120,7 +120,7 @@ def test_tails_are_accurate(link, eta, y):
             float(loss(mpmath.mpf(eta))),
             *(float(mpmath.diff(loss, eta, k)) for k in (1, 2)),
         ]
-    found = find_family("binomial", link).terms(np.array([float(eta)]), np.array([float(y)]))
+    found = find_family("binomial", link).derivatives(np.array([float(eta)]), np.array([float(y)]))
     loss, score, curvature = np.ravel(found)
     assert_allclose([loss, -score], expected[:2], rtol=1e-9)
     # The curvature is a difference of terms of the score's size.

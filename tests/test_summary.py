@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import irls
-from irls.inference import hypotheses
-from irls.report import numbers
-from irls.results import coefficients
+from irls import formatting
+from irls.fitting.fit import Fit
+from irls.results import analysis
 
 AWKWARD = ["<b>5% & $x_1$|", "a\\|b\\", "[x](y)", "*y* _z_ `q` ~~s~~", "1e5", "θ χ² é#{^}", "&lt;"]
 
@@ -201,26 +201,27 @@ def test_long_names_and_formulas_fit_and_points_line_up(data):
 
 @given(st.floats(allow_nan=False, allow_infinity=False, min_value=-1e300, max_value=1e300))
 def test_numbers_keep_four_digits_and_stay_short(value):
-    assert math.isclose(float(numbers.number(value)), value, rel_tol=5.001e-4)
-    assert len(numbers.number(value)) <= 11
+    assert math.isclose(float(formatting.number(value)), value, rel_tol=5.001e-4)
+    assert len(formatting.number(value)) <= 11
 
 
 @given(st.floats(0, 1))
 def test_no_p_value_reads_as_zero(value):
-    assert float(numbers.p_value(value).lstrip("<")) > 0
-    assert not numbers.p_value(value).startswith("0.000")
+    assert float(formatting.p_value(value).lstrip("<")) > 0
+    assert not formatting.p_value(value).startswith("0.000")
 
 
 def test_ratios_near_one_and_beyond_floats():
-    assert numbers.ratio(2e-6, error=3e-7) == "1.0000020"
-    shown = [numbers.ratio(log) for log in (1e4, -1e4, math.inf, -math.inf, math.nan)]
+    assert formatting.ratio(2e-6, error=3e-7) == "1.0000020"
+    shown = [formatting.ratio(log) for log in (1e4, -1e4, math.inf, -math.inf, math.nan)]
     assert shown == [">1e+300", "<1e-300", "inf", "0", "NaN"]
 
 
 def test_repr_is_short_and_never_profiles(data, monkeypatch):
     fit = irls.logit("y ~ x + C(cl)", data, firth=True)
-    monkeypatch.delattr(coefficients, "profile_intervals")
-    monkeypatch.delattr(hypotheses, "loss_without")
+    monkeypatch.delattr(analysis, "profile_intervals")
+    monkeypatch.delattr(Fit, "loss_without")
+    monkeypatch.delattr(Fit, "profile_losses")
     assert "21 more coefficients" in repr(fit)
     assert "P(y = 1)" in html_texts(fit._repr_html_())
 

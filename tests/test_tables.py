@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import irls
-from irls.results import coefficients
+from irls.results import analysis
 from tests.test_summary import TRIAL, prose, row
 
 
@@ -106,7 +106,7 @@ def test_loaded_models_give_the_same_table(data, fits, tmp_path):
 
 
 def test_intervals_that_are_not_shown_are_not_profiled(monkeypatch):
-    monkeypatch.delattr(coefficients, "profile_intervals")
+    monkeypatch.delattr(analysis, "profile_intervals")
     table = irls.table([irls.logit("well ~ arm", TRIAL, firth=True)])
     assert row(table, "arm[T.drug]") == [f"{2 * np.log(30.5 / 10.5):.3f}***"]
 

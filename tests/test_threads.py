@@ -105,8 +105,8 @@ def test_an_interrupt_stops_the_fit_and_cleans_up(monkeypatch):
         return terms(eta, y)
 
     bits()
-    terms, before = binomial.logit_terms, (blas_threads(), threading.active_count())
-    monkeypatch.setattr(binomial, "logit_terms", interrupt)
+    terms, before = binomial.logit_derivatives, (blas_threads(), threading.active_count())
+    monkeypatch.setattr(binomial, "logit_derivatives", interrupt)
     monkeypatch.setattr(threads, "thread_count", lambda: 2)
     with pytest.raises(KeyboardInterrupt):
         bits()

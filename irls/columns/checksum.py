@@ -8,7 +8,7 @@ from irls.columns.column import Column, Labels, is_long
 from irls.columns.table import Table
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
-_HALF = np.uint64(32)
+_SHIFT = np.uint64(32)
 
 
 def checksum(table: Table) -> int:
@@ -16,9 +16,9 @@ def checksum(table: Table) -> int:
     hashes = np.ones(table.n_rows, np.uint64)
     for column in table.columns.values():
         hashes += _bits(column)
-        hashes ^= hashes >> _HALF  # products carry low bits up, and this carries high ones down
+        hashes ^= hashes >> _SHIFT  # products carry low bits up, and this carries high ones down
         hashes *= _ODD
-    return int((hashes ^ hashes >> _HALF).sum())
+    return int((hashes ^ hashes >> _SHIFT).sum())
 
 
 def _bits(column: Column) -> Array:

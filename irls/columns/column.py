@@ -7,7 +7,7 @@ from typing import Any, ClassVar, TypeAlias, cast
 import numpy as np
 import pandas as pd
 
-from irls.arrays import Array, Ints, Mask, Selection, code_type
+from irls.arrays import Array, Ints, Mask, RowIndex, code_type
 from irls.errors import IrlsError
 
 EXACT_IN_FLOAT = 2**53
@@ -31,7 +31,7 @@ class Labels:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: Selection) -> "Labels":
+    def __getitem__(self, rows: RowIndex) -> "Labels":
         return Labels(self.codes[rows], self.levels, self.declared, self.ordered, self.typed)
 
     def ordered_by(self, keys: Any) -> "Labels":
@@ -78,7 +78,7 @@ def is_long(values: Array) -> bool:
     return max(int(values.max(initial=0)), -int(values.min(initial=0))) >= EXACT_IN_FLOAT
 
 
-def take(column: Column, rows: Selection) -> Column:
+def take(column: Column, rows: RowIndex) -> Column:
     """Some rows of a column."""
     if isinstance(column, np.ndarray | Labels):
         return column[rows]

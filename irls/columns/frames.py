@@ -31,8 +31,7 @@ class Frame:
         self._get: Callable[[Any], Any]
         if isinstance(data, pd.DataFrame):
             keys, self.index = data.columns.tolist(), data.index.view()
-            positions = {key: position for position, key in enumerate(keys)}
-            self._get = lambda key: _from_pandas(data, key, positions[key])
+            self._get = lambda key: data[key]
         elif isinstance(data, Mapping | pd.Series):
             columns: dict[Any, Any] = dict(data.items())
             keys, self.index = list(columns), _index_of(columns)
@@ -153,13 +152,6 @@ def _index_of(columns: dict[Any, Any]) -> "pd.Index[Any]":
         if isinstance(values, pd.Series):
             return values.index
     return pd.RangeIndex(next((len(v) for v in columns.values() if not _is_scalar(v)), 1))
-
-
-def _from_pandas(data: pd.DataFrame, key: Any, position: int) -> Any:
-    # Making a Series for each column is a tenth of a small fit. pandas' own shortcut is private,
-    # so nothing relies on its being there.
-    array = getattr(data, "_get_column_array", lambda position: None)(position)
-    return array if type(array) is np.ndarray else data[key]
 
 
 def _from_list(values: Any) -> Any:

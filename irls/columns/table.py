@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from irls.arrays import Floats, Ints, Mask, Selection
+from irls.arrays import Floats, Ints, Mask, RowIndex
 from irls.columns.column import Column, Labels, take, with_gaps
 from irls.columns.read import read_column
 from irls.threads import in_threads
@@ -49,7 +49,7 @@ class Table:
         """A numeric or boolean column as floats."""
         return np.asarray(self.columns[name], dtype=np.float64)
 
-    def take(self, rows: Selection) -> "Table":
+    def take(self, rows: RowIndex) -> "Table":
         """Some of the rows, without their labels."""
         n_rows = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
         return Table({name: take(column, rows) for name, column in self.columns.items()}, n_rows)

@@ -1,10 +1,26 @@
 """Families and links: each row's loss, score and curvature as functions of η."""
 
+from typing import Literal, TypeAlias
+
 from irls.errors import require_choice
 from irls.families.binomial import Binomial, QuasiBinomial
 from irls.families.continuous import Gamma, Gaussian, InverseGaussian
 from irls.families.counts import NegativeBinomial, Poisson, QuasiPoisson
 from irls.families.family import Family
+
+FamilyName: TypeAlias = Literal[
+    "binomial",
+    "quasibinomial",
+    "poisson",
+    "quasipoisson",
+    "negative_binomial",
+    "gaussian",
+    "gamma",
+    "inverse_gaussian",
+]
+LinkName: TypeAlias = Literal[
+    "logit", "probit", "cloglog", "cauchit", "log", "identity", "inverse", "inverse_squared"
+]
 
 FAMILIES: dict[str, type[Family]] = {
     family.name: family

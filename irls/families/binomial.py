@@ -1,14 +1,14 @@
 """The binomial family: y is a proportion, most often 0 or 1."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy
 
 from irls.arrays import Floats, Mask
-from irls.errors import IrlsError
-from irls.families.family import Family, Terms
+from irls.errors import IrlsError, listing
+from irls.families.family import Family, RowDerivatives
 from irls.families.probability_links import (
     Cauchit,
     CLogLog,
@@ -19,19 +19,17 @@ from irls.families.probability_links import (
 )
 from irls.families.saddle_point import divergence, factorial_rest
 
-_HALF, _ONE = np.array(0.5), np.array(1.0)  # arrays, which NumPy need not convert
 
-
-def logit_terms(eta: Floats, y: Floats) -> Terms:
+def logit_derivatives(eta: Floats, y: Floats) -> RowDerivatives:
     """Loss log(1 + e^η) − yη, score y − p and curvature p(1 − p), exact in both tails."""
     odds = np.exp(-np.abs(eta))  # of the less likely outcome, so at most 1
-    surprise = y - (_HALF + np.copysign(_HALF, eta))  # y less the more likely outcome
+    surprise = y - (0.5 + np.copysign(0.5, eta))  # y less the more likely outcome
     loss = np.log1p(odds)
     loss -= surprise * eta
-    total = odds + _ONE
+    total = odds + 1
     unlikely = np.divide(odds, total, out=odds)
     surprise += np.copysign(unlikely, eta)
-    return Terms(loss, surprise, np.divide(unlikely, total, out=total))
+    return RowDerivatives(loss, surprise, np.divide(unlikely, total, out=total))
 
 
 @dataclass(frozen=True)
@@ -41,28 +39,29 @@ class Binomial(Family):
     name = "binomial"
     links = (Logit(), Probit(), CLogLog(), LogProbability(), Cauchit())
     support = "between 0 and 1"
-    models_events = True
+    canonical_link = "logit"
+    largest_mean = 1.0
     non_convex_links = ("cauchit",)
     quasi_name: ClassVar[str | None] = "quasibinomial"
     ratio_names: ClassVar = {"logit": "odds ratio", "log": "risk ratio", "cloglog": "hazard ratio"}
 
-    def terms(self, eta: Floats, y: Floats, expected: bool = False) -> Terms:
+    def derivatives(self, eta: Floats, y: Floats, expected: bool = False) -> RowDerivatives:
         if self.is_canonical:
-            return logit_terms(eta, y)
+            return logit_derivatives(eta, y)
         log_p, log_q, over_p, over_q = self.link.tails(eta)
         others = 1 - y
         pull_up, pull_down = y * over_p, others * over_q
         if expected:
             curvature = over_p * over_q
         else:
-            bend = self.link.bend(eta)
+            bend = self.link.mu_eta_log_slope(eta)
             curvature = pull_up * (over_p - bend) + pull_down * (over_q + bend)
         loss = -(y * log_p + others * log_q)
         loss[loss > 1e150] = np.inf  # tails stay finite, so that 0 × log 0 is 0
-        return Terms(loss, pull_up - pull_down, curvature)
+        return RowDerivatives(loss, pull_up - pull_down, curvature)
 
     def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
-        return self.terms(eta, y).loss
+        return self.derivatives(eta, y).loss
 
     def variance(self, mean: Floats) -> Floats:
         return mean * (1 - mean)
@@ -77,7 +76,7 @@ class Binomial(Family):
         log_p, log_q, _, _ = self.link.tails(eta)
         # Past the log link's wall at p = 1, only the loss itself is defined.
         inside = divergence(y, log_p) + divergence(1 - y, log_q)
-        return np.where((y * y != y) & (log_p <= 0), inside, self.terms(eta, y).loss)
+        return np.where((y * y != y) & (log_p <= 0), inside, self.derivatives(eta, y).loss)
 
     def constant(self, y: Floats, weights: Floats) -> Floats:
         """The weights are the numbers of trials."""
@@ -86,6 +85,21 @@ class Binomial(Family):
 
     def allows(self, y: Floats) -> Mask:
         return (y >= 0) & (y <= 1)
+
+    def _recoding_advice(self, name: str, y: Floats) -> str:
+        values = [int(v) if v.is_integer() else v for v in np.unique(y).tolist()]
+        if len(values) == 2:
+            raise which_event_error(name, values)
+        return (
+            f"Its values are {listing(values)}. Recode it to 0 and 1, as in "
+            f"I({name} == {values[-1]!r}), or pass trials= if it counts successes."
+        )
+
+    def is_certain(self, y: Floats) -> bool:
+        return not np.count_nonzero(y * y != y)
+
+    def typical_mean(self, y: Floats) -> Floats:
+        return 0.1 + 0.8 * y
 
     def allows_eta(self, eta: Floats) -> Mask:
         return eta < -1e-10 if isinstance(self.link, LogProbability) else ~np.isnan(eta)
@@ -116,3 +130,13 @@ class QuasiBinomial(Binomial):
 
     def log_likelihood(self, loss: float, deviance: float, nobs: float, weight: float) -> float:
         return np.nan
+
+
+def which_event_error(name: str, values: list[Any]) -> IrlsError:
+    """The refusal of a response with two values, neither of which is plainly the event."""
+    first, second = values
+    return IrlsError(
+        f"The response {name} has the values {first!r} and {second!r}, and which is the event "
+        f"cannot be guessed. Pass event={second!r} to model P({name} = {second}), "
+        f"or event={first!r} to model P({name} = {first})."
+    )

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from irls.arrays import Floats, Mask
-from irls.families.family import Family, Terms
+from irls.families.family import Family, RowDerivatives
 from irls.families.links import Identity, Inverse, InverseSquared, Log
 
 
@@ -16,6 +16,7 @@ def _normal_log_likelihood(deviance: float, count: float) -> float:
 class Gaussian(Family):
     name = "gaussian"
     links = (Identity(), Log())
+    canonical_link = "identity"
     non_convex_links = ("log",)
     estimates_dispersion = True
     extra_parameters = 1
@@ -53,19 +54,20 @@ class PositiveFamily(Family):
 class Gamma(PositiveFamily):
     name = "gamma"
     links = (Inverse(), Log())
+    canonical_link = "inverse"
 
     def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
         ratio = y / mean
         return ratio - 1 - np.log(ratio)
 
-    def terms(self, eta: Floats, y: Floats, expected: bool = False) -> Terms:
+    def derivatives(self, eta: Floats, y: Floats, expected: bool = False) -> RowDerivatives:
         if self.is_canonical:
-            return super().terms(eta, y, expected)
+            return super().derivatives(eta, y, expected)
         ratio = y * np.exp(-eta)  # under the log link, μ′ and V cancel
         score, log_ratio = ratio - 1, np.log(ratio)
         if not ratio.min(initial=1) > 1e-300:  # it has underflowed in a far row
             log_ratio = np.where(ratio > 1e-300, log_ratio, np.log(y) - eta)
-        return Terms(score - log_ratio, score, np.ones_like(ratio) if expected else ratio)
+        return RowDerivatives(score - log_ratio, score, np.ones_like(ratio) if expected else ratio)
 
     def variance(self, mean: Floats) -> Floats:
         return mean**2
@@ -88,18 +90,19 @@ class Gamma(PositiveFamily):
 class InverseGaussian(PositiveFamily):
     name = "inverse_gaussian"
     links = (InverseSquared(), Log())
+    canonical_link = "inverse_squared"
     non_convex_links = ("log",)
 
     def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
         return (y / mean - 1) ** 2 / (2 * y)
 
-    def terms(self, eta: Floats, y: Floats, expected: bool = False) -> Terms:
+    def derivatives(self, eta: Floats, y: Floats, expected: bool = False) -> RowDerivatives:
         if self.is_canonical:
-            return super().terms(eta, y, expected)
+            return super().derivatives(eta, y, expected)
         precision = np.exp(-eta)  # μ itself overflows in a far row that the fit gives up on
         gap = y * precision - 1
         curvature = precision if expected else precision * (2 * gap + 1)
-        return Terms(gap**2 / (2 * y), gap * precision, curvature)
+        return RowDerivatives(gap**2 / (2 * y), gap * precision, curvature)
 
     def variance(self, mean: Floats) -> Floats:
         return mean * mean**2

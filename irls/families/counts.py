@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from irls.arrays import Floats, Mask
-from irls.families.family import Family, Terms
+from irls.families.family import Family, RowDerivatives
 from irls.families.links import Log
 from irls.families.saddle_point import digamma_rest, divergence, factorial_rest, trigamma_rest
 
@@ -15,6 +15,7 @@ from irls.families.saddle_point import digamma_rest, divergence, factorial_rest,
 class Poisson(Family):
     name = "poisson"
     links = (Log(),)
+    canonical_link = "log"
     support = "zero or more"
     quasi_name: ClassVar[str | None] = "quasipoisson"
     ratio_names: ClassVar = {"log": "rate ratio"}
@@ -67,14 +68,14 @@ class NegativeBinomial(Poisson):
     def is_canonical(self) -> bool:
         return self.theta == np.inf
 
-    def terms(self, eta: Floats, y: Floats, expected: bool = False) -> Terms:
+    def derivatives(self, eta: Floats, y: Floats, expected: bool = False) -> RowDerivatives:
         if self.is_canonical:
-            return super().terms(eta, y, expected)
+            return super().derivatives(eta, y, expected)
         log_p, log_q = self._log_shares(eta)
         pull_up, p = y * (q := np.exp(log_q)), np.exp(log_p)
         pull_down = self.theta * p
         curvature = pull_down if expected else pull_up * p + pull_down * q
-        return Terms(-(y * log_p + self.theta * log_q), pull_up - pull_down, curvature)
+        return RowDerivatives(-(y * log_p + self.theta * log_q), pull_up - pull_down, curvature)
 
     def _log_shares(self, eta: Floats) -> tuple[Floats, Floats]:
         """The logarithms of μ/(μ + θ) and θ/(μ + θ)."""

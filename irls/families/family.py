@@ -14,7 +14,7 @@ from irls.families.links import Link, Log
 _SMALLEST_MEAN = 1e-150  # keeps μ′/V(μ) from being 0/0 when exp(η) underflows
 
 
-class Terms(NamedTuple):
+class RowDerivatives(NamedTuple):
     """Each row's loss, its score −d loss/dη, and its curvature d² loss/dη², per unit weight."""
 
     loss: Floats
@@ -44,8 +44,9 @@ class Family(ABC):
     """The links on offer, R's default first."""
     support: ClassVar[str] = "a number"
     """What a valid response is, in words."""
-    models_events: ClassVar[bool] = False
-    """Whether the mean is the probability of an event."""
+    canonical_link: ClassVar[str | None]
+    """The link under which the observed information is the expected information, if on offer."""
+    largest_mean: ClassVar[float] = np.inf
     estimates_dispersion: ClassVar[bool] = False
     quasi_name: ClassVar[str | None] = None
     """For a likelihood of whole counts, the family that takes fractions too."""
@@ -73,7 +74,7 @@ class Family(ABC):
 
     def half_deviance(self, eta: Floats, y: Floats) -> Floats:
         """The loss above the saturated loss, found without subtracting one from the other."""
-        return self.terms(eta, y).loss
+        return self.derivatives(eta, y).loss
 
     @abstractmethod
     def constant(self, y: Floats, weights: Floats) -> Floats:
@@ -86,6 +87,26 @@ class Family(ABC):
     def allows(self, y: Floats) -> Mask:
         """Which responses are valid."""
         return np.isfinite(y)
+
+    def check_response(self, name: str, y: Floats) -> None:
+        """Refuse a numeric response that has a value which is not valid."""
+        if not (allowed := self.allows(y)).all():
+            advice = self._recoding_advice(name, y)
+            raise IrlsError(
+                f"The response {name} must be {self.support} for the {self.name} family, but has "
+                f"the value {y[~allowed][0]:g}. {advice}"
+            )
+
+    def _recoding_advice(self, name: str, y: Floats) -> str:
+        return "Correct or drop those rows, or choose another family."
+
+    def is_certain(self, y: Floats) -> bool:
+        """Whether a perfect fit gives these responses probability 1, so that no sums are needed."""
+        return False
+
+    def typical_mean(self, y: Floats) -> Floats:
+        """A valid mean near each response."""
+        return np.where(y > 0, y, np.abs(y).max() / 1000)
 
     def allows_eta(self, eta: Floats) -> Mask:
         """Which linear predictors give a valid mean."""
@@ -105,8 +126,7 @@ class Family(ABC):
 
     @cached_property
     def is_canonical(self) -> bool:
-        """Whether the observed information is the expected information."""
-        return self.link.name == self.links[0].name
+        return self.link.name == self.canonical_link
 
     @property
     def is_convex(self) -> bool:
@@ -142,14 +162,16 @@ class Family(ABC):
         """What an exponentiated coefficient is, if it is anything."""
         return self.ratio_names.get(self.link.name)
 
-    def terms(self, eta: Floats, y: Floats, expected: bool = False) -> Terms:
+    def derivatives(self, eta: Floats, y: Floats, expected: bool = False) -> RowDerivatives:
         """Each row's loss and derivatives; with `expected`, the curvature is averaged over y."""
-        mean = self.link.mean(eta)
+        mean = self.link.linkinv(eta)
         if isinstance(self.link, Log):
             np.maximum(mean, _SMALLEST_MEAN, out=mean)
-        slope = self.link.slope(eta, mean)
+        slope = self.link.mu_eta(eta, mean)
         gain = slope / self.variance(mean)
         score, curvature = (y - mean) * gain, slope * gain
         if not (expected or self.is_canonical):
-            curvature -= score * (self.link.bend(eta) - gain * self.variance_slope(mean))
-        return Terms(self.loss(y, mean, eta), score, curvature)
+            curvature -= score * (
+                self.link.mu_eta_log_slope(eta) - gain * self.variance_slope(mean)
+            )
+        return RowDerivatives(self.loss(y, mean, eta), score, curvature)

@@ -52,35 +52,35 @@ class SymmetricLink(ProbabilityLink):
 class Logit(SymmetricLink):
     name = "logit"
 
-    def eta(self, mean: Floats) -> Floats:
+    def linkfun(self, mean: Floats) -> Floats:
         return np.log(mean) - np.log1p(-mean)
 
-    def mean(self, eta: Floats) -> Floats:
+    def linkinv(self, eta: Floats) -> Floats:
         return np.reciprocal(np.exp(-eta) + 1.0)
 
-    def slope(self, eta: Floats, mean: Floats) -> Floats:
-        return mean * self.mean(-eta)
+    def mu_eta(self, eta: Floats, mean: Floats) -> Floats:
+        return mean * self.linkinv(-eta)
 
-    def bend(self, eta: Floats) -> Floats:
+    def mu_eta_log_slope(self, eta: Floats) -> Floats:
         return -np.tanh(eta / 2)
 
     def lower_tail(self, eta: Floats) -> tuple[Floats, Floats]:
-        return eta - np.log1p(np.exp(eta)), self.mean(-eta)
+        return eta - np.log1p(np.exp(eta)), self.linkinv(-eta)
 
 
 class Probit(SymmetricLink):
     name = "probit"
 
-    def eta(self, mean: Floats) -> Floats:
+    def linkfun(self, mean: Floats) -> Floats:
         return np.asarray(scipy.special.ndtri(mean))
 
-    def mean(self, eta: Floats) -> Floats:
+    def linkinv(self, eta: Floats) -> Floats:
         return np.asarray(scipy.special.ndtr(eta))
 
-    def slope(self, eta: Floats, mean: Floats) -> Floats:
+    def mu_eta(self, eta: Floats, mean: Floats) -> Floats:
         return np.asarray(np.exp(-0.5 * eta**2) / np.sqrt(2 * np.pi))
 
-    def bend(self, eta: Floats) -> Floats:
+    def mu_eta_log_slope(self, eta: Floats) -> Floats:
         return -eta
 
     def lower_tail(self, eta: Floats) -> tuple[Floats, Floats]:
@@ -91,36 +91,36 @@ class Probit(SymmetricLink):
 class Cauchit(SymmetricLink):
     name = "cauchit"
 
-    def eta(self, mean: Floats) -> Floats:
+    def linkfun(self, mean: Floats) -> Floats:
         return np.tan(np.pi * (mean - 0.5))
 
-    def mean(self, eta: Floats) -> Floats:
+    def linkinv(self, eta: Floats) -> Floats:
         return np.asarray(np.arctan2(1, -eta) / np.pi)
 
-    def slope(self, eta: Floats, mean: Floats) -> Floats:
+    def mu_eta(self, eta: Floats, mean: Floats) -> Floats:
         return 1 / (np.pi * (1 + eta**2))
 
-    def bend(self, eta: Floats) -> Floats:
+    def mu_eta_log_slope(self, eta: Floats) -> Floats:
         return -2 * eta / (1 + eta**2)
 
     def lower_tail(self, eta: Floats) -> tuple[Floats, Floats]:
-        mean = self.mean(eta)
-        return np.log(mean), self.slope(eta, mean) / mean
+        mean = self.linkinv(eta)
+        return np.log(mean), self.mu_eta(eta, mean) / mean
 
 
 class CLogLog(ProbabilityLink):
     name = "cloglog"
 
-    def eta(self, mean: Floats) -> Floats:
+    def linkfun(self, mean: Floats) -> Floats:
         return np.log(-np.log1p(-mean))
 
-    def mean(self, eta: Floats) -> Floats:
+    def linkinv(self, eta: Floats) -> Floats:
         return -np.expm1(-np.exp(eta))
 
-    def slope(self, eta: Floats, mean: Floats) -> Floats:
+    def mu_eta(self, eta: Floats, mean: Floats) -> Floats:
         return np.exp(eta - np.exp(eta))
 
-    def bend(self, eta: Floats) -> Floats:
+    def mu_eta_log_slope(self, eta: Floats) -> Floats:
         return 1 - self._hazard(eta)
 
     def tails(self, eta: Floats) -> Tails:

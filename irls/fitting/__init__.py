@@ -1,1 +1,1 @@
-"""Finding the estimate: Newton's method, rank, and separation."""
+"""A fit from start to finish. No other package sees its working parts."""

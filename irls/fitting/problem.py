@@ -1,47 +1,52 @@
 """What is to be fitted, and the objective that it gives the solver."""
 
-from dataclasses import dataclass
-
-import numpy as np
+from dataclasses import dataclass, replace
 
 from irls.arrays import Floats
 from irls.families.family import Family
-from irls.fitting.newton import Control
 from irls.formula.spec import Spec
-from irls.objectives.firth import Firth
-from irls.objectives.likelihood import Likelihood
-from irls.objectives.objective import Objective
-from irls.objectives.ridge import Ridge
+from irls.models.model import Model, NullModel
+from irls.optimize.newton import Control
+from irls.optimize.objective import Objective
+from irls.options import Options
+from irls.penalties.penalty import Penalty
+from irls.sources.load import Data
 from irls.sources.rows import Rows
 from irls.sources.totals import Totals
 
 
 @dataclass(slots=True)
 class Problem:
-    """`rows` are in the model's own columns. `null_*` describe the intercept-only model."""
+    """A model and a penalty on some `rows`, which are in the model's own columns."""
 
     spec: Spec
-    family: Family
+    model: Model
+    penalty: Penalty
     rows: Rows
     totals: Totals
-    ridge: float
-    firth: bool
+    null: NullModel
     control: Control
-    null_intercept: float
-    null_loss: float
 
     @property
-    def is_penalised(self) -> bool:
-        """A penalty keeps every estimate finite."""
-        return self.firth or self.ridge > 0
+    def family(self) -> Family:
+        return self.model.family
 
-    def ridge_strengths(self) -> Floats:
-        strengths = np.full(self.rows.basis.n_columns, self.ridge)
-        strengths[: self.spec.has_intercept] = 0
-        return strengths
+    def penalty_strengths(self) -> Floats:
+        return self.penalty.strengths(self.rows.basis.n_columns, self.spec.has_intercept)
 
     def objective(self, rows: Rows, scoring: bool = False) -> Objective:
-        likelihood = Likelihood(rows, self.family, scoring)
-        if self.firth:
-            return Firth(likelihood)
-        return Ridge(likelihood, self.ridge_strengths(), rows.basis) if self.ridge else likelihood
+        """The penalised loss on these rows, in their coordinates."""
+        return self.penalty.objective(self.model.likelihood(rows, scoring), self.spec.has_intercept)
+
+
+def build_problem(data: Data, model: Model, penalty: Penalty, options: Options) -> Problem:
+    """Fit the null model, and state the problem with a stopping rule on its scale."""
+    null, rows = model.null_model(data), data.rows
+    control = null.model.stopping_rule(null, rows.n_rows, options.max_iter, options.tol)
+    if not model.family.is_convex:
+        rows = replace(rows, sample=None)  # a sample's fit could lead to another minimum
+    if rows.sample is not None and rows.partitions.in_memory:
+        control = replace(control, hessian_cost=rows.sample.design.gram_cost)
+    return Problem(
+        data.spec, null.model, penalty, rows, null.totals, null, penalty.control(control)
+    )

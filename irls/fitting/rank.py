@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from irls.arrays import Floats, Ints, Mask, chunks
 from irls.matrix.basis import Basis
@@ -80,6 +81,27 @@ def find_rank(rows: Rows, columns: Ints, n_indicators: int, sizes: Floats | None
     found = np.hstack(directions)
     null_space = NullSpace(_tidied(found, sizes)) if found.size else None
     return Rank(basis, np.sort(np.concatenate(dropped)), null_space, sizes)
+
+
+def constraints_removing(columns: Ints, n_columns: int, collinearity: NullSpace | None) -> Floats:
+    """The constraints Rβ = 0, as the columns of R′, that remove these columns from the model.
+
+    Where other columns can stand in for some of them, the constraints are fewer: beside a
+    dummy for each state, removing a state's trait constrains nothing.
+    """
+    shared: Floats = np.zeros((len(columns), 0))
+    if collinearity is not None:
+        shared = collinearity.directions[columns]
+    scale = np.abs(shared).max(axis=1, initial=0)
+    alone, tied = columns[scale == 0], scale > 0
+    free: Floats = np.empty((0, 0))
+    if tied.any():
+        unit = shared[tied] / scale[tied, None]
+        free = scipy.linalg.null_space(unit.T, rcond=1e-9) / scale[tied, None]
+    constraints = np.zeros((n_columns, len(alone) + free.shape[1]))
+    constraints[alone, np.arange(len(alone))] = 1
+    constraints[columns[tied], len(alone) :] = free
+    return constraints
 
 
 def recondition(basis: Basis, information: Callable[[Basis], Floats]) -> Basis:

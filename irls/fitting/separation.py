@@ -13,10 +13,10 @@ from irls.errors import IrlsError, SeparationError, listing
 from irls.families.family import Family
 from irls.fitting import cones
 from irls.fitting.limit import TIE_TOLERANCE, Limit, signatures
-from irls.fitting.newton import Path
 from irls.fitting.problem import Problem
 from irls.fitting.rank import NullSpace, Rank, find_rank
 from irls.matrix.basis import Basis
+from irls.optimize.newton import NewtonResult
 from irls.sources.batch import Batch
 from irls.sources.rows import Rows, Sums
 
@@ -51,21 +51,21 @@ def _in_cells(marked: list[Mask], batch: Batch) -> Mask:
     return rows
 
 
-def is_ruled_out(problem: Problem, path: Path) -> bool:
+def is_ruled_out(problem: Problem, newton: NewtonResult) -> bool:
     """Whether convergence itself proves that no row is still being pushed toward its outcome.
 
     Such rows, separated ones above all, can shed all their loss, so the Newton decrement is at
     least about the loss of one of them. If it is far below every row's loss, there is none.
     """
     family = problem.family
-    losses = family.terms(np.array(path.point.eta_range), np.array([0.0, 1.0])).loss
+    losses = family.derivatives(np.array(newton.point.eta_range), np.array([0.0, 1.0])).loss
     least = min(losses[family.limit_outcomes], default=np.inf) * problem.totals.lightest
-    return path.converged and bool(_MARGIN * path.decrements[-1] < least)
+    return newton.converged and bool(_MARGIN * newton.decrements[-1] < least)
 
 
 def nearly_perfect(family: Family, beta: Floats, decrement: float, batch: Batch) -> Mask:
     """The rows whose loss Newton's method has driven to almost nothing."""
-    loss = family.terms(batch.eta(beta), batch.y).loss
+    loss = family.derivatives(batch.eta(beta), batch.y).loss
     return (loss < _SUSPECT_LOSS) | (batch.weighted(loss) <= _MARGIN * decrement)
 
 
@@ -162,7 +162,7 @@ def _distinct_normals(family: Family, space: NullSpace, cap: float, batch: Batch
     design, sides = batch.design.take(rows), family.side(batch.y[rows])
     _, first = np.unique(sides * signatures(space, design), return_index=True)
     normals = design.take(first).dot(space.directions) * sides[first, None]
-    nobs = len(rows) if batch.copies is None else float(batch.copies[rows].sum())
+    nobs = len(rows) if batch.freq_weights is None else float(batch.freq_weights[rows].sum())
     return Sums((_Distinct(normals, cap, family.penalties), nobs))
 
 

@@ -15,11 +15,11 @@ from irls.errors import ConvergenceError, listing
 from irls.fitting import separation
 from irls.fitting.aliasing import choose_aliased
 from irls.fitting.limit import Limit
-from irls.fitting.newton import Path, is_steady
 from irls.fitting.problem import Problem
-from irls.fitting.rank import Rank, find_rank, is_well_conditioned, recondition
+from irls.fitting.rank import NullSpace, Rank, find_rank, is_well_conditioned, recondition
 from irls.fitting.start import descend
 from irls.matrix.basis import Basis
+from irls.optimize.newton import NewtonResult, is_steady
 from irls.sources.rows import Rows
 
 _MAX_ATTEMPTS = 30
@@ -30,18 +30,26 @@ class Solution:
     """An optimum in the coordinates of `rows`, from which the rows at a `limit` are excluded."""
 
     rows: Rows
-    path: Path
+    newton: NewtonResult
     inverse_hessian: Floats
     rank: Rank | None
     limit: Limit | None
 
     @property
     def gamma(self) -> Floats:
-        return self.path.point.beta
+        return self.newton.point.beta
 
     @property
     def beta(self) -> Floats:
         return self.rows.basis.expand(self.gamma)
+
+    @property
+    def aliased(self) -> Ints:
+        return np.empty(0, np.intp) if self.rank is None else self.rank.dropped
+
+    @property
+    def collinearity(self) -> NullSpace | None:
+        return None if self.rank is None else self.rank.null_space
 
     @property
     def n_parameters(self) -> int:
@@ -52,22 +60,22 @@ class Solution:
 def solve(problem: Problem, start: Floats | None = None, columns: Ints | None = None) -> Solution:
     """Fit the model, or the part of it that has only these `columns`."""
     search = _Search(problem, columns)
-    if not problem.is_penalised and (suspects := separation.in_pure_levels(problem)):
+    if not problem.penalty.keeps_finite and (suspects := separation.in_pure_levels(problem)):
         search.remove_aliased()
         search.remove_separated(suspects)
     for _ in range(_MAX_ATTEMPTS):
-        path = descend(search.problem, search.rows, start)
-        inverse = None if path.curvature is None else path.curvature.inverse()
-        accurate = inverse is not None and is_well_conditioned(path.point.hessian, inverse)  # type: ignore[arg-type]
-        at_rest = separation.is_ruled_out(problem, path)
-        if (accurate and at_rest) or not search.repair(path, accurate, at_rest):
-            if not problem.family.allows_range(path.point.eta_range):
-                raise problem.family.domain_error(started=math.isfinite(path.losses[0]))
+        newton = descend(search.problem, search.rows, start)
+        inverse = None if newton.curvature is None else newton.curvature.inverse()
+        accurate = inverse is not None and is_well_conditioned(newton.point.hessian, inverse)  # type: ignore[arg-type]
+        at_rest = separation.is_ruled_out(problem, newton)
+        if (accurate and at_rest) or not search.repair(newton, accurate, at_rest):
+            if not problem.family.allows_range(newton.point.eta_range):
+                raise problem.family.domain_error(started=math.isfinite(newton.losses[0]))
             if inverse is not None:
-                search.refuse_vanishing_means(path)
-                return Solution(search.rows, path, inverse, search.rank, search.limit)
+                search.refuse_vanishing_means(newton)
+                return Solution(search.rows, newton, inverse, search.rank, search.limit)
             break
-    raise _convergence_error(search.problem, search.rows.basis, path)
+    raise _convergence_error(search.problem, search.rows.basis, newton)
 
 
 class _Search:
@@ -81,14 +89,14 @@ class _Search:
         self.limit: Limit | None = None
         self.reconditioned = 0
 
-    def repair(self, path: Path, accurate: bool, at_rest: bool) -> bool:
+    def repair(self, newton: NewtonResult, accurate: bool, at_rest: bool) -> bool:
         """Remove one cause of doubt in a path. False if there is none to remove."""
-        beta = self.rows.basis.expand(path.point.beta)
+        beta, penalty = self.rows.basis.expand(newton.point.beta), self.problem.penalty
         return (
-            (self.rank is None and not self.problem.ridge and self.remove_aliased())
-            or (not at_rest and not self.problem.is_penalised and self.look_for_limit(path, beta))
+            (self.rank is None and not penalty.splits_collinear and self.remove_aliased())
+            or (not at_rest and not penalty.keeps_finite and self.look_for_limit(newton, beta))
             or (not accurate and self.improve_conditioning(beta))
-            or (not at_rest and self.outlast_outliers(path))
+            or (not at_rest and self.outlast_outliers(newton))
         )
 
     def remove_aliased(self) -> bool:
@@ -98,8 +106,8 @@ class _Search:
         self.rows = self.rows.along(self.rank.basis)
         return bool(len(self.rank.dropped) or len(self.rank.basis.replaced))
 
-    def look_for_limit(self, path: Path, beta: Floats) -> bool:
-        family, decrement = self.problem.family, path.decrements[-1] if path.converged else 0.0
+    def look_for_limit(self, newton: NewtonResult, beta: Floats) -> bool:
+        family, decrement = self.problem.family, newton.decrements[-1] if newton.converged else 0.0
         if not family.limit_outcomes.any():
             return False
         if separation.separates_all(self.problem, beta):
@@ -107,7 +115,7 @@ class _Search:
         if self.remove_separated(partial(separation.nearly_perfect, family, beta, decrement)):
             return True
         affordable = self.rows.n_rows * len(beta) <= separation.MAX_COLLECTED_VALUES // 4
-        return not path.converged and affordable and self.remove_separated(separation.every_row)
+        return not newton.converged and affordable and self.remove_separated(separation.every_row)
 
     def remove_separated(self, suspects: separation.Suspects) -> bool:
         assert self.rank is not None
@@ -130,12 +138,12 @@ class _Search:
         self.rows = self.rows.along(better)
         return True
 
-    def outlast_outliers(self, path: Path) -> bool:
+    def outlast_outliers(self, newton: NewtonResult) -> bool:
         """Ask for a steady Hessian, if the path ended while a far row was still moving."""
-        control, point = self.problem.control, path.point
-        if path.curvature is None or control.steady:
+        control, point = self.problem.control, newton.point
+        if newton.curvature is None or control.steady:
             return False
-        step = -path.curvature.solve(point.gradient)
+        step = -newton.curvature.solve(point.gradient)
         if is_steady(self.problem.objective(self.rows), point, step):
             return False
         # Each step takes about a factor e off that row's weight, until it underflows.
@@ -143,13 +151,15 @@ class _Search:
         self.problem = replace(self.problem, control=control)
         return True
 
-    def refuse_vanishing_means(self, path: Path) -> None:
+    def refuse_vanishing_means(self, newton: NewtonResult) -> None:
         """Under a log link, rows that average below zero drive η down until μ underflows."""
-        if not self.problem.control.steady or path.curvature is None:
+        if not self.problem.control.steady or newton.curvature is None:
             return
-        step = -path.curvature.solve(path.point.gradient)
-        after = self.problem.objective(self.rows).at(path.point.beta + step, with_hessian=False)
-        if not math.isclose(after.eta_range[0], path.point.eta_range[0], rel_tol=1e-6, abs_tol=0.1):
+        step = -newton.curvature.solve(newton.point.gradient)
+        after = self.problem.objective(self.rows).at(newton.point.beta + step, with_hessian=False)
+        if not math.isclose(
+            after.eta_range[0], newton.point.eta_range[0], rel_tol=1e-6, abs_tol=0.1
+        ):
             moving = np.abs(self.rows.basis.expand(step))
             names = np.array(self.problem.spec.column_names)[moving > 1e-3 * moving.max()]
             raise ConvergenceError(
@@ -159,16 +169,15 @@ class _Search:
             )
 
 
-def _convergence_error(problem: Problem, basis: Basis, path: Path) -> ConvergenceError:
-    other = "start or link" if len(problem.family.links) > 1 and not problem.firth else "start"
-    ridge = "a larger ridge=" if problem.ridge else "ridge= (without firth, cov_type and cluster)"
-    if not (steps := path.n_steps):
+def _convergence_error(problem: Problem, basis: Basis, newton: NewtonResult) -> ConvergenceError:
+    other, ridge = problem.penalty.steadier_options(problem.model)
+    if not (steps := newton.n_steps):
         offset = "Check that the offset is on the scale of the link, as log(exposure) is. "
         return ConvergenceError(
             f"Newton's method could not take a first step. {offset * problem.spec.has_offset}"
             f"Look for extreme values, try another {other}, or steady the fit with {ridge}."
         )
-    before, after = basis.expand(path.betas[-2]), basis.expand(path.betas[-1])
+    before, after = basis.expand(newton.betas[-2]), basis.expand(newton.betas[-1])
     change = np.abs(after - before) / (np.abs(after) + np.abs(before) + 1e-300)
     names = [problem.spec.column_names[j] for j in np.argsort(-change)[:3]]
     moving = f" The coefficients still moving most were {listing(names, show=str)}."

@@ -6,14 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from irls.arrays import Floats
-from irls.fitting import cones, optima
-from irls.fitting.newton import Control, Path, minimize
+from irls.fitting import cones
 from irls.fitting.problem import Problem
-from irls.fitting.rivals import rival_starts
 from irls.matrix.cholesky import Factorization, factorize
-from irls.objectives.likelihood import Likelihood
-from irls.objectives.restricted import Restricted
-from irls.objectives.ridge import Ridge
+from irls.optimize.newton import Control, NewtonResult, minimize
+from irls.optimize.quadratic import Quadratic
+from irls.optimize.restricted import Restricted
 from irls.sources.batch import Batch
 from irls.sources.rows import Rows, Sums
 
@@ -21,62 +19,62 @@ _SCORING_STEPS = 12
 _TRIAL_STEPS = 6  # within which a rival must get as low as the best so far
 
 
-def descend(problem: Problem, rows: Rows, start: Floats | None) -> Path:
+def descend(problem: Problem, rows: Rows, start: Floats | None) -> NewtonResult:
     """Newton's method from `start`, or from the null model where that is None or leads nowhere.
 
     If the loss can have several minima, both are tried, and a search goes on from the better.
     """
     objective, control = problem.objective(rows), problem.control
-    path = None if start is None else minimize(objective, rows.basis.locate(start), control)
-    is_searched = optima.are_searched(rows) if problem.firth else not problem.family.is_convex
-    if path is None or not (path.converged or path.n_steps >= control.max_iter):
-        path = _from_null(problem, rows)
-    elif is_searched:
-        path = path.unless_beaten_by(_from_null(problem, rows), control.noise)
-    if is_searched and not problem.firth:
+    newton = None if start is None else minimize(objective, rows.basis.locate(start), control)
+    search, is_convex = problem.penalty.search(rows), problem.family.is_convex
+    if newton is None or not (newton.converged or newton.n_steps >= control.max_iter):
+        newton = _from_null(problem, rows)
+    elif search or not is_convex:
+        newton = newton.unless_beaten_by(_from_null(problem, rows), control.noise)
+    if not is_convex:
         brief = replace(control, max_iter=min(control.max_iter, _TRIAL_STEPS))
-        for rival in rival_starts(problem, rows, path):
+        for rival in problem.model.rival_starts(rows, newton, problem.penalty_strengths()):
             other = minimize(objective, rival, brief)
-            if not other.converged and other.point.loss < path.point.loss + control.noise:
+            if not other.converged and other.point.loss < newton.point.loss + control.noise:
                 other = minimize(objective, rival, control)
-            path = path.unless_beaten_by(other, control.noise)
-    elif is_searched and path.converged:
+            newton = newton.unless_beaten_by(other, control.noise)
+    elif search and newton.converged:
         free = Restricted(objective, np.zeros(len(rows.basis)), np.eye(len(rows.basis)))
-        path = optima.Optima.of(rows).lowest(path, free, control)
-    return path
+        newton = search.lowest(newton, free, control)
+    return newton
 
 
-def _from_null(problem: Problem, rows: Rows) -> Path:
+def _from_null(problem: Problem, rows: Rows) -> NewtonResult:
     objective, control, null = problem.objective(rows), problem.control, _null_start(problem, rows)
-    path = _from_sample(problem, rows, null) or minimize(objective, null, control)
-    if not math.isfinite(path.losses[0]) and _has_intercept(problem, rows):
+    newton = _from_sample(problem, rows, null) or minimize(objective, null, control)
+    if not math.isfinite(newton.losses[0]) and _has_intercept(problem, rows):
         # A refit's offset can take the null model's η out of the link's domain.
-        null[0] += problem.null_intercept - problem.family.riskiest(path.point.eta_range)
-        path = minimize(objective, null, control)
-    return path
+        null[0] += problem.null.intercept - problem.family.riskiest(newton.point.eta_range)
+        newton = minimize(objective, null, control)
+    return newton
 
 
-def _from_sample(problem: Problem, rows: Rows, null: Floats) -> Path | None:
+def _from_sample(problem: Problem, rows: Rows, null: Floats) -> NewtonResult | None:
     """The descent from a sample's fit, the move to which counts as the first step."""
     if (guess := _fit_sample(problem, rows, null)) is None:
         return None
     start, curvature = guess
-    control, path = replace(problem.control, max_iter=problem.control.max_iter - 1), None
+    control, newton = replace(problem.control, max_iter=problem.control.max_iter - 1), None
     if control.hessian_cost and not problem.family.is_canonical:
         # Scoring ends on the matrix that the errors need. It is slow only if the model fits badly.
         brief = replace(control, max_iter=min(control.max_iter, _SCORING_STEPS))
-        path = minimize(problem.objective(rows, scoring=True), start, brief, curvature)
-        path.scored = True
-    if path is None or not path.converged:
-        path = minimize(problem.objective(rows), start, control, curvature)
+        newton = minimize(problem.objective(rows, scoring=True), start, brief, curvature)
+        newton.scored = True
+    if newton is None or not newton.converged:
+        newton = minimize(problem.objective(rows), start, control, curvature)
     # With heavy tails, a sample's fit can be far worse on the other rows than no fit at all.
-    if not (path.converged or path.losses[-1] < path.losses[0] <= problem.null_loss):
+    if not (newton.converged or newton.losses[-1] < newton.losses[0] <= problem.null.loss):
         return None
     plain = rows.partitions is problem.rows.partitions and problem.spec.has_intercept
-    if plain and not problem.firth and path.losses[0] <= problem.null_loss:
-        path.betas.insert(0, null)
-        path.losses.insert(0, problem.null_loss)
-    return path
+    if plain and not problem.penalty.depends_on_design and newton.losses[0] <= problem.null.loss:
+        newton.betas.insert(0, null)
+        newton.losses.insert(0, problem.null.loss)
+    return newton
 
 
 def _has_intercept(problem: Problem, rows: Rows) -> bool:
@@ -89,13 +87,13 @@ def _null_start(problem: Problem, rows: Rows) -> Floats:
     if not len(gamma):
         return gamma
     if _has_intercept(problem, rows):
-        gamma[0] = problem.null_intercept
+        gamma[0] = problem.null.intercept
         return gamma
     gram, sums = rows.sum(_least_squares_sums)
     if (cholesky := factorize(gram.to_array())) is None:
         return gamma
-    gamma = cholesky.solve(sums * problem.null_intercept)
-    if problem.family.allows_range(Likelihood(rows, problem.family).at(gamma, False).eta_range):
+    gamma = cholesky.solve(sums * problem.null.intercept)
+    if problem.family.allows_range(problem.model.likelihood(rows).at(gamma, False).eta_range):
         return gamma
     return _feasible_start(problem, rows, gamma)
 
@@ -119,7 +117,7 @@ def _feasible_start(problem: Problem, rows: Rows, fallback: Floats) -> Floats:
         return fallback
     *gamma, share = whitening @ direction
     if batch.offset is None:
-        share = (columns @ gamma).mean() / problem.null_intercept
+        share = (columns @ gamma).mean() / problem.null.intercept
     return np.asarray(np.array(gamma) / share)
 
 
@@ -130,14 +128,14 @@ def _fit_sample(
     if rows.sample is None:
         return None
     sample, share = Rows.of(rows.sample).along(rows.basis), len(rows.sample) / rows.n_rows
-    row_deviance = 2 * (problem.null_loss - problem.totals.saturated_loss) / rows.n_rows
-    strengths = share * problem.ridge_strengths()
+    row_deviance = 2 * (problem.null.loss - problem.totals.saturated_loss) / rows.n_rows
+    strengths = share * problem.penalty_strengths()
     # Rare levels may be absent or pure in a sample; a prior keeps them near zero.
     strengths[problem.spec.has_intercept : problem.spec.n_indicators] += 4 * row_deviance
-    objective = Ridge(Likelihood(sample, problem.family), strengths, rows.basis)
+    objective = Quadratic(problem.model.likelihood(sample), strengths, rows.basis)
     control = Control(12, 0.05 * len(null) * row_deviance, problem.control.noise)
-    path = minimize(objective, null, control)
-    if path.point.hessian is None or not path.converged:
+    newton = minimize(objective, null, control)
+    if newton.point.hessian is None or not newton.converged:
         return None
     stands_in = problem.control.hessian_cost and not rows.sample.design.coded
-    return path.point.beta, factorize(path.point.hessian / share) if stands_in else None
+    return newton.point.beta, factorize(newton.point.hessian / share) if stands_in else None

@@ -4,17 +4,17 @@ import operator
 from collections.abc import Mapping
 from functools import reduce
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from irls.arrays import Array, Floats, code_type
 from irls.columns.table import LARGEST, Table, is_numeric
 from irls.errors import IrlsError
+from irls.formula.blocks import Block
 from irls.formula.factor import Factor, Value, labels_of
+from irls.formula.inputs import OptionColumn
 from irls.formula.levels import Categorical
 from irls.formula.spec import Spec
-from irls.formula.storage import Block
 from irls.matrix.coded import Cells, Coded
 from irls.matrix.dense import Dense
 from irls.matrix.design import Design
@@ -61,8 +61,8 @@ class Encoder:
     def offset(self) -> Floats | None:
         """The sum of the formula's offsets and the option's."""
         parts = [self.numbers(factor)[0] for factor in self.spec.offsets]
-        if (name := self.spec.inputs.offset) is not None:
-            parts.append(option_numbers(self.table, "offset", name))
+        if (column := self.spec.inputs.offset) is not None:
+            parts.append(option_numbers(self.table, column))
         return reduce(operator.add, parts) if parts else None
 
     def cells(self, codes: tuple[str, ...]) -> Cells:
@@ -155,13 +155,12 @@ def _runs(flags: list[bool]) -> list[tuple[int, int]]:
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 
-def option_numbers(table: Table, option: str, name: str) -> Floats:
+def option_numbers(table: Table, column: OptionColumn) -> Floats:
     """The finite numbers in the column that an option names."""
-    column: Any = table.columns[name]
-    label = option if name == f"({option})" else f"{option}={name!r}"
-    if not is_numeric(column):
+    label = column.option if column.name is None else f"{column.option}={column.name!r}"
+    if not is_numeric(table.columns[column.key]):
         raise IrlsError(f"{label} must be numbers. Convert it with pd.to_numeric.")
-    values = table.numbers(name)
+    values = table.numbers(column.key)
     if not np.isfinite(values).all():
         raise IrlsError(f"{label} has infinite values, as log(0) gives. Drop those rows.")
     return values

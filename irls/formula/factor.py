@@ -20,7 +20,7 @@ from irls.columns.types import NARROW, ColumnType, cast
 from irls.errors import IrlsError, counted, listing
 from irls.formula.expression import Expression, Role, compile_expression
 from irls.formula.foreign import dotted_names, instead_of
-from irls.formula.learning import Memory, Unlearned
+from irls.formula.learning import TransformState, Unlearned
 from irls.formula.levels import C, Categorical, Levels
 from irls.formula.missing import MARKED, Evaluation
 from irls.formula.names import PROVIDED, TRANSFORMS, freeze, overrides, thaw
@@ -100,24 +100,24 @@ class Factor:
             raise self._failure(table, error) from error
         return {self.code if name == MARKED else name: rows for name, rows in causes.items()}
 
-    def evaluate(self, table: Table, memory: Memory | None = None) -> Value:
-        """The factor's value on these rows. Only the fit, while it learns, gives a `memory`."""
+    def evaluate(self, table: Table, state: TransformState | None = None) -> Value:
+        """The factor's value on these rows. Only the fit, while it learns, gives a `state`."""
         if (name := self.expression.column) in table.ordinary:
             return np.asarray(table.columns[str(name)])[None]
-        if memory is None:
+        if state is None:
             for witness in self.witnesses:
                 if not agree(self._evaluate(witness.table, None), witness.value):
                     raise self.refusal(
                         "it no longer gives the values that it gave at the fit, so a function of "
                         "yours, or something that it reads, has changed. Undo that, or fit again"
                     )
-        return self._evaluate(table, memory)
+        return self._evaluate(table, state)
 
-    def _evaluate(self, table: Table, memory: Memory | None) -> Value:
+    def _evaluate(self, table: Table, state: TransformState | None) -> Value:
         if (name := self.expression.column) is not None:
             return self._checked(self._column(table, name), table.n_rows)
         try:
-            result = self.run(table, memory or Memory(self.learned))
+            result = self.run(table, state or TransformState(self.learned))
             if isinstance(result, Categorical):
                 return self._checked(result, table.n_rows)
             if not hasattr(result, "dtype"):
@@ -126,7 +126,7 @@ class Factor:
                 raise IrlsError("it gives a single value, not one for each row")
             column, missing = read_column(self.code, result)
         except Unlearned:
-            if memory is None:
+            if state is None:
                 raise self.refusal("what it learned at the fit is missing. Fit again") from None
             raise
         except Warning:
@@ -144,12 +144,12 @@ class Factor:
         """The error that says why this factor cannot be used."""
         return FormulaError(f"Cannot use {self.code}: {str(reason).rstrip('.')}.", self.code)
 
-    def run(self, table: Table, memory: Memory) -> Any:
+    def run(self, table: Table, state: TransformState) -> Any:
         """What the code returns on these rows, unchecked."""
         with np.errstate(all="ignore"):
             if (steps := self.steps) is None or not self._meets_gaps(steps, table):
-                return eval(self.expression.program, self._lookups(table, memory))
-            result = self._evaluation(table, memory).of(steps)
+                return eval(self.expression.program, self._lookups(table, state))
+            result = self._evaluation(table, state).of(steps)
         if result.causes:
             names = listing(name or self.code for name in result.causes)
             raise IrlsError(
@@ -164,16 +164,16 @@ class Factor:
             return True
         return any(gaps_in(table.columns[name]) is not None for name in self.columns)
 
-    def _evaluation(self, table: Table, memory: Memory | None) -> Evaluation:
+    def _evaluation(self, table: Table, state: TransformState | None) -> Evaluation:
         columns = {name: table.columns[name] for name in self.columns}
-        return Evaluation(columns, table.n_rows, self._lookups(table, memory), memory)
+        return Evaluation(columns, table.n_rows, self._lookups(table, state), state)
 
-    def _lookups(self, table: Table, memory: Memory | None) -> dict[str, Any]:
+    def _lookups(self, table: Table, state: TransformState | None) -> dict[str, Any]:
         def function(name: str) -> Any:
             if name in self.variables:
                 return thaw(self.variables[name])
             if name in TRANSFORMS:
-                return partial(TRANSFORMS[name], memory)
+                return partial(TRANSFORMS[name], state)
             return PROVIDED[name] if name in PROVIDED else getattr(builtins, name)
 
         def narrow(name: str) -> Any:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from irls.arrays import Array
+from irls.formula.blocks import Block, choose_storage
 from irls.formula.factor import Factor
 from irls.formula.levels import Contrast
-from irls.formula.storage import Block, choose_storage
 from irls.formula.terms import Subterm, Term
 from irls.matrix.coded import Coding
 

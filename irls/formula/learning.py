@@ -34,7 +34,7 @@ class Unlearned(Exception):
         self.summary = summary
 
 
-class Memory:
+class TransformState:
     """The statistics that one factor has learned, in the order in which its code asks for them.
 
     A transform is a plain function that calls this for each. A known statistic is returned. An
@@ -42,25 +42,28 @@ class Memory:
     summary is raised, to be merged with the others before the next pass.
     """
 
-    def __init__(self, learned: list[Any], copies: Floats | None = None, whole: bool = False):
-        self.learned, self.copies, self.whole, self.position = learned, copies, whole, 0
+    def __init__(self, learned: list[Any], freq_weights: Floats | None = None, whole: bool = False):
+        self.learned, self.freq_weights, self.whole, self.position = learned, freq_weights, whole, 0
         self.has_rows = True
 
     @contextmanager
     def within(self, rows: Ints) -> Iterator[None]:
         """For a transform that sees only these rows, because its input is missing in the rest."""
-        copies = self.copies
-        self.copies, self.has_rows = None if copies is None else copies[rows], len(rows) > 0
+        freq_weights = self.freq_weights
+        self.freq_weights, self.has_rows = (
+            None if freq_weights is None else freq_weights[rows],
+            len(rows) > 0,
+        )
         try:
             yield
         finally:
-            self.copies, self.has_rows = copies, True
+            self.freq_weights, self.has_rows = freq_weights, True
 
     def __call__(self, observe: Callable[[Floats | None], Summary]) -> Any:
         if self.position == len(self.learned):
             if not self.has_rows:
                 raise Unlearned(None)
-            summary = observe(self.copies)
+            summary = observe(self.freq_weights)
             if not self.whole:
                 raise Unlearned(summary)
             self.learned.append(summary.finish())
@@ -69,16 +72,16 @@ class Memory:
 
     def moments(self, x: Floats) -> dict[str, Any]:
         """The `count`, and the `mean` and `squares` about it of each column."""
-        return dict(self(lambda copies: Moments.of(x, copies)))
+        return dict(self(lambda freq_weights: Moments.of(x, freq_weights)))
 
     def extent(self, x: Floats) -> list[float]:
         """The smallest and the largest value."""
-        return list(self(lambda copies: Extent(float(x.min()), float(x.max()))))
+        return list(self(lambda freq_weights: Extent(float(x.min()), float(x.max()))))
 
     def quantiles(self, x: Callable[[], Floats], count: int, distinct: bool = False) -> list[float]:
         """`count` evenly spaced inner quantiles, of all values or of the `distinct` ones."""
 
-        def observe(copies: Floats | None) -> Summary:
+        def observe(freq_weights: Floats | None) -> Summary:
             if not self.whole:
                 raise IrlsError(
                     "knots at quantiles need all the rows at once. In place of df=, give them "
@@ -87,20 +90,22 @@ class Memory:
             shares = np.linspace(0, 1, count + 2)[1:-1]
             if distinct:
                 return Known(quantiles(np.unique(x()), None, shares).tolist())
-            return Known(quantiles(x(), copies, shares).tolist())
+            return Known(quantiles(x(), freq_weights, shares).tolist())
 
         return list(self(observe)) if count else []
 
 
-def quantiles(x: Floats, copies: Floats | None, shares: Floats) -> Floats:
-    """R's default quantiles, of the data with each row repeated `copies` times."""
-    position = shares * ((len(x) if copies is None else copies.sum()) - 1)
+def quantiles(x: Floats, freq_weights: Floats | None, shares: Floats) -> Floats:
+    """R's default quantiles, of the data with each row repeated `freq_weights` times."""
+    position = shares * ((len(x) if freq_weights is None else freq_weights.sum()) - 1)
     ranks = np.array([np.floor(position), np.ceil(position)], dtype=np.intp)
-    if copies is None:
+    if freq_weights is None:
         below, above = np.sort(x)[ranks]  # NumPy sorts faster than it selects several values
     else:
         order = np.argsort(x)
-        below, above = x[order[np.searchsorted(np.cumsum(copies[order]), ranks, side="right")]]
+        below, above = x[
+            order[np.searchsorted(np.cumsum(freq_weights[order]), ranks, side="right")]
+        ]
     return np.asarray(below + position % 1 * (above - below))
 
 
@@ -138,9 +143,9 @@ class Moments:
     squares: Floats
 
     @classmethod
-    def of(cls, x: Floats, copies: Floats | None) -> "Moments":
-        count = len(x) if copies is None else float(copies.sum())
-        total = np.add.reduce if copies is None else copies.dot
+    def of(cls, x: Floats, freq_weights: Floats | None) -> "Moments":
+        count = len(x) if freq_weights is None else float(freq_weights.sum())
+        total = np.add.reduce if freq_weights is None else freq_weights.dot
         mean = total(x) / count
         return cls(count, mean, total((x - mean) ** 2))
 
@@ -161,11 +166,13 @@ class PowerTriangle:
     r: Floats
 
     @classmethod
-    def of(cls, x: Floats, degree: int, copies: Floats | None) -> "PowerTriangle":
+    def of(cls, x: Floats, degree: int, freq_weights: Floats | None) -> "PowerTriangle":
         total = cls(np.zeros((degree + 1, degree + 1)))
         for rows in chunks(len(x), 2**13):
             powers = np.polynomial.polynomial.polyvander(x[rows], degree)
-            total += cls(powers if copies is None else powers * np.sqrt(copies[rows])[:, None])
+            total += cls(
+                powers if freq_weights is None else powers * np.sqrt(freq_weights[rows])[:, None]
+            )
         return total
 
     def __add__(self, other: "PowerTriangle") -> "PowerTriangle":

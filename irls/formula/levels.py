@@ -56,9 +56,9 @@ class LevelCounts:
     typed: tuple[str, ...]
 
     @classmethod
-    def of(cls, value: Categorical, copies: Floats | None) -> "LevelCounts":
+    def of(cls, value: Categorical, freq_weights: Floats | None) -> "LevelCounts":
         labels = value.labels
-        sizes = np.bincount(labels.codes, copies, len(labels.levels)).tolist()
+        sizes = np.bincount(labels.codes, freq_weights, len(labels.levels)).tolist()
         counts = {level: size for level, size in zip(labels.levels, sizes, strict=True) if size}
         if value.levels is not None and (unlisted := counts.keys() - set(value.levels)):
             raise IrlsError(f"levels= lacks the values {listing(sorted(unlisted, key=str))}")

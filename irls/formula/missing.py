@@ -15,7 +15,7 @@ import pandas as pd
 
 from irls.arrays import Mask
 from irls.columns.column import Column, gaps_in, take
-from irls.formula.learning import Memory, Unlearned
+from irls.formula.learning import TransformState, Unlearned
 from irls.formula.steps import Rule, Step
 
 MARKED = ""
@@ -38,12 +38,12 @@ class Partial:
 
 @dataclass
 class Evaluation:
-    """With no `memory`, transforms are not run, and their values cannot save a row."""
+    """With no `state`, transforms are not run, and their values cannot save a row."""
 
     columns: Mapping[str, Column]
     n_rows: int
     lookups: dict[str, Any]
-    memory: Memory | None
+    state: TransformState | None
 
     def causes(self, step: Step) -> dict[str, Mask]:
         """The rows in which the value is missing, by cause."""
@@ -65,7 +65,7 @@ class Evaluation:
         return self._handler(step, operands)
 
     def _run(self, step: Step, values: list[Any]) -> Any:
-        unlearned = step.rule is Rule.TRANSFORM and self.memory is None
+        unlearned = step.rule is Rule.TRANSFORM and self.state is None
         if unlearned or any(value is _UNLEARNED for value in values):
             return _UNLEARNED
         return eval(step.program, self.lookups | {f"_{i}": v for i, v in enumerate(values)})
@@ -81,7 +81,7 @@ class Evaluation:
             for o in operands
         ]
         try:
-            with (self.memory or Memory([])).within(rows):
+            with (self.state or TransformState([])).within(rows):
                 value = self._run(step, values)
         except Exception as error:
             if len(rows) or isinstance(error, Unlearned):

@@ -17,7 +17,6 @@ import pandas as pd
 import patsy
 import patsy.builtins
 
-from irls.errors import IrlsError
 from irls.formula import levels, precision, splines, transforms
 
 TRANSFORMS: dict[str, Callable[..., Any]] = {
@@ -31,7 +30,7 @@ TRANSFORMS: dict[str, Callable[..., Any]] = {
     "cc": splines.cc,
     "te": splines.te,
 }
-"""The functions that learn from the fitted rows. Each takes a `Memory` first."""
+"""The functions that learn from the fitted rows. Each takes a `TransformState` first."""
 
 CONTRASTS = ("Treatment", "Sum", "Poly", "Helmert", "Diff", "ContrastMatrix")
 PROVIDED: dict[str, Any] = {
@@ -49,16 +48,10 @@ PROVIDED: dict[str, Any] = {
 """The names that need no import."""
 
 
-def caller_variables(depth: int) -> Mapping[str, Any]:
-    """The variables of the code `depth` calls above the one that asks."""
-    frame = sys._getframe(depth + 1)
+def caller_variables() -> Mapping[str, Any]:
+    """The variables of the code that called the function which asks."""
+    frame = sys._getframe(2)
     return ChainMap(frame.f_locals, frame.f_globals)
-
-
-def check_env(env: Any) -> None:
-    """Refuse an `env=` that is not a mapping."""
-    if not (env is None or isinstance(env, Mapping)):
-        raise IrlsError("env must be a dict from names to values.")
 
 
 def overrides(name: str, value: Any, called: bool) -> bool:

@@ -11,8 +11,9 @@ from irls.columns.frames import Frame
 from irls.columns.table import Table, read_table
 from irls.errors import IrlsError
 from irls.formula.factor import Factor, resolve
+from irls.formula.inputs import CLUSTER_OPTIONS, Inputs, OptionColumn
 from irls.formula.parse import Formula, FormulaError, parse, quoting_hint
-from irls.formula.spec import Inputs
+from irls.options import Options
 
 
 @dataclass(slots=True)
@@ -51,7 +52,7 @@ def read_used(
 ) -> Table:
     """Copy the complete rows of these columns, with the factors that are bare numbers stacked."""
     values = {name: outside[name] if name in outside else frame[name] for name in names}
-    labels, exact, computed = {*inputs.cluster}, set[str](), set[str]()
+    labels, exact, computed = {*inputs.cluster_columns}, set[str](), set[str]()
     trim, text, lenient = {*names}, list[str](), list[Factor]()
     for factor in factors:
         if not factor.trims:
@@ -89,9 +90,7 @@ def _losses(
     return lost
 
 
-def make_plan(
-    text: str, frame: Frame, options: Mapping[str, Any], env: Mapping[str, Any], in_memory: bool
-) -> Plan:
+def make_plan(text: str, frame: Frame, options: Options, in_memory: bool) -> Plan:
     """Parse the formula and find every name that it and the column options use."""
     if not isinstance(text, str):
         raise IrlsError(
@@ -99,7 +98,7 @@ def make_plan(
             "It comes first, and the data second."
         )
     outside: dict[str, Any] = {}
-    inputs = _find_inputs(options, frame, outside if in_memory else None)
+    env, inputs = options.env, _find_inputs(options, frame, outside if in_memory else None)
 
     def find(code: str) -> Factor:
         return resolve(code, frame, env, outside if in_memory else None)
@@ -121,30 +120,32 @@ def make_plan(
     return Plan(formula, response, factors, offsets, inputs, outside)
 
 
-def _find_inputs(
-    options: Mapping[str, Any], frame: Frame, outside: dict[str, Any] | None
-) -> Inputs:
-    def column(option: str, value: Any) -> str:
+def _find_inputs(options: Options, frame: Frame, outside: dict[str, Any] | None) -> Inputs:
+    """The options' columns. Values that come as arrays are added to `outside`."""
+
+    def column(option: str, value: Any) -> OptionColumn:
         if isinstance(value, str):
             require_column(option, value, frame)
-            return value
+            return OptionColumn(option, value)
         if outside is None:
             raise IrlsError(f"With Dask, {option} must be the name of a column. Assign it first.")
-        outside[f"({option})"] = frame.align(option, value)
-        return f"({option})"
+        given = OptionColumn(option, None)
+        outside[given.key] = frame.align(option, value)
+        return given
 
-    found: dict[str, Any] = {}
-    for option, value in options.items():
-        if value is None:
-            continue
-        if option != "cluster":
-            found[option] = column(option, value)
-        elif len(ways := _cluster_ways(value, len(frame))) in (1, 2):
-            labels = ["cluster", "second cluster"]
-            found[option] = tuple(column(*pair) for pair in zip(labels, ways, strict=False))
-        else:
-            raise IrlsError("cluster takes one column, or a list of two, or one value a row.")
-    return Inputs(**found)
+    def optional(option: str, value: Any) -> OptionColumn | None:
+        return None if value is None else column(option, value)
+
+    ways = [] if options.cluster is None else _cluster_ways(options.cluster, len(frame))
+    if options.cluster is not None and len(ways) not in (1, 2):
+        raise IrlsError("cluster takes one column, or a list of two, or one value a row.")
+    return Inputs(
+        optional("trials", options.trials),
+        optional("weights", options.weights),
+        optional("freq_weights", options.freq_weights),
+        optional("offset", options.offset),
+        tuple(map(column, CLUSTER_OPTIONS, ways)),
+    )
 
 
 def require_column(option: str, name: str, frame: Frame, in_formula: bool = True) -> None:

@@ -10,7 +10,7 @@ from irls.columns.column import Level, plain_level
 from irls.columns.table import Table
 from irls.columns.text import fold
 from irls.errors import IrlsError, listing
-from irls.families.family import Family
+from irls.families.binomial import which_event_error
 from irls.formula.factor import Factor, Value, labels_of
 from irls.formula.levels import Categorical
 
@@ -48,7 +48,7 @@ class Response:
         if event is None:
             chosen = next((yes for no, yes in _NO_AND_YES if {no, yes} == {*keys}), None)
             if chosen is None:
-                raise _which_event_error(name, values)
+                raise which_event_error(name, values)
         else:
             equal = (key for key, level in spellings.items() if level == event)
             chosen = next(equal, _key(plain_level(event)))
@@ -87,33 +87,4 @@ def one_value_error(name: str, value: Any) -> IrlsError:
     return IrlsError(
         f"The response {name} has only one value in the rows used, {value!r}, so there is nothing "
         "to model. Check the column, and any filter applied to the data."
-    )
-
-
-def _which_event_error(name: str, values: list[Any]) -> IrlsError:
-    first, second = values
-    return IrlsError(
-        f"The response {name} has the values {first!r} and {second!r}, and which is the event "
-        f"cannot be guessed. Pass event={second!r} to model P({name} = {second}), "
-        f"or event={first!r} to model P({name} = {first})."
-    )
-
-
-def check_range(name: str, y: Floats, family: Family) -> None:
-    """Refuse a numeric response that the family does not allow."""
-    allowed = family.allows(y)
-    if np.count_nonzero(allowed) == len(y):
-        return
-    advice = "Correct or drop those rows, or choose another family."
-    if family.models_events:
-        values = [int(v) if v.is_integer() else v for v in np.unique(y).tolist()]
-        if len(values) == 2:
-            raise _which_event_error(name, values)
-        advice = (
-            f"Its values are {listing(values)}. Recode it to 0 and 1, as in "
-            f"I({name} == {values[-1]!r}), or pass trials= if it counts successes."
-        )
-    raise IrlsError(
-        f"The response {name} must be {family.support} for the {family.name} family, but has the "
-        f"value {y[~allowed][0]:g}. {advice}"
     )

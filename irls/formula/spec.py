@@ -7,34 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from irls.arrays import Floats, Ints
+from irls.formula.blocks import Block
 from irls.formula.factor import Factor
+from irls.formula.inputs import Inputs
 from irls.formula.layout import lay_out
 from irls.formula.response import Response
-from irls.formula.storage import Block
 from irls.formula.terms import Term
-
-
-@dataclass(frozen=True, slots=True)
-class Inputs:
-    """The columns that options name. An array's goes by its option: `(weights)`."""
-
-    trials: str | None = None
-    weights: str | None = None
-    freq_weights: str | None = None
-    offset: str | None = None
-    cluster: tuple[str, ...] = ()
-
-    @property
-    def weight_columns(self) -> list[str]:
-        return [name for name in (self.trials, self.weights, self.freq_weights) if name is not None]
-
-    @property
-    def columns(self) -> list[str]:
-        return [
-            *self.weight_columns,
-            *([] if self.offset is None else [self.offset]),
-            *self.cluster,
-        ]
 
 
 @dataclass(frozen=True)
@@ -61,8 +39,8 @@ class Spec:
 
     @property
     def offset_columns(self) -> list[str]:
-        named = [] if self.inputs.offset is None else [self.inputs.offset]
-        return [*(name for factor in self.offsets for name in factor.columns), *named]
+        in_formula = [name for factor in self.offsets for name in factor.columns]
+        return in_formula + self.inputs.offset_columns
 
     @property
     def used_columns(self) -> list[str]:

@@ -10,7 +10,7 @@ import scipy
 
 from irls.arrays import Floats
 from irls.errors import IrlsError, warn, whole_number
-from irls.formula.learning import Memory, Moments
+from irls.formula.learning import Moments, TransformState
 from irls.formula.parse import MAX_COLUMNS
 from irls.formula.pieces import evaluate, with_straight_ends
 from irls.formula.transforms import MAX_DEGREE, numbers
@@ -19,7 +19,7 @@ MAX_DF = 1000
 
 
 def bs(
-    learn: Memory,
+    learn: TransformState,
     x: Any,
     df: int | None = None,
     knots: Any = None,
@@ -45,7 +45,7 @@ def bs(
 
 
 def ns(
-    learn: Memory,
+    learn: TransformState,
     x: Any,
     df: int | None = None,
     knots: Any = None,
@@ -65,7 +65,7 @@ def ns(
 
 def _cubic_regression(
     cyclic: bool,
-    learn: Memory,
+    learn: TransformState,
     x: Any,
     df: int | None = None,
     knots: Any = None,
@@ -106,7 +106,7 @@ cr = partial(_cubic_regression, False)
 cc = partial(_cubic_regression, True)
 
 
-def te(learn: Memory, *bases: Any, constraints: Any = None) -> Floats:
+def te(learn: TransformState, *bases: Any, constraints: Any = None) -> Floats:
     """The tensor product of several bases."""
     widths = [math.prod(np.shape(basis)[1:]) for basis in bases]
     if math.prod(widths) > MAX_COLUMNS:
@@ -142,7 +142,9 @@ def _size(values: Any) -> int:
     return len(values) if isinstance(values, range) else np.size(values)  # which would expand it
 
 
-def _bounds(learn: Memory, x: Floats, low: float | None, high: float | None) -> tuple[float, float]:
+def _bounds(
+    learn: TransformState, x: Floats, low: float | None, high: float | None
+) -> tuple[float, float]:
     if low is not None and high is not None and low > high:
         raise IrlsError(f"its lower_bound, {low:g}, is above its upper_bound, {high:g}. Swap them")
     if low is None or high is None:
@@ -181,12 +183,12 @@ def _b_spline(edges: Floats, columns: Floats, degree: int) -> Any:
 
 
 def _constrained(
-    learn: Memory, constraints: Any, width: int, basis: Callable[[], Floats]
+    learn: TransformState, constraints: Any, width: int, basis: Callable[[], Floats]
 ) -> Floats:
     if isinstance(constraints, str):
         if constraints != "center":
             raise IrlsError(f"constraints must be 'center' or a matrix, not {constraints!r}")
-        constraints = learn(lambda copies: Moments.of(basis(), copies))["mean"]
+        constraints = learn(lambda freq_weights: Moments.of(basis(), freq_weights))["mean"]
     if (constraints := np.atleast_2d(constraints)).shape[1] != width:
         raise IrlsError(f"constraints must have {width} columns, one for each of the basis's")
     if len(constraints) >= width:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from irls.arrays import Floats
 from irls.errors import IrlsError, whole_number
-from irls.formula.learning import Memory, PowerTriangle
+from irls.formula.learning import PowerTriangle, TransformState
 from irls.threads import in_blocks
 
 MAX_DEGREE = 20
@@ -37,14 +37,14 @@ def _like_a_column(values: Floats) -> Any:
     return pd.Series(values, copy=False) if values.ndim == 1 else values
 
 
-def center(learn: Memory, x: Any) -> Any:
+def center(learn: TransformState, x: Any) -> Any:
     """x less its mean in the fitted rows."""
     x = numbers(x)
     return _like_a_column(x - learn.moments(x)["mean"])
 
 
 def standardize(
-    learn: Memory, x: Any, center: bool = True, rescale: bool = True, ddof: int = 0
+    learn: TransformState, x: Any, center: bool = True, rescale: bool = True, ddof: int = 0
 ) -> Any:
     """x less its mean, over its standard deviation, both from the fitted rows."""
     x = numbers(x)
@@ -55,13 +55,13 @@ def standardize(
     return _like_a_column((x - moments["mean"] if center else x) / (spread if rescale else 1))
 
 
-def poly(learn: Memory, x: Any, degree: int = 1, raw: bool = False) -> Floats:
+def poly(learn: TransformState, x: Any, degree: int = 1, raw: bool = False) -> Floats:
     """R's orthonormal polynomials, or with `raw` the plain powers."""
     x, degree = numbers(x, one_column=True), whole_number("degree", degree, 1, MAX_DEGREE)
     coefficients = np.eye(degree + 1)
     if not raw:
         x = np.asarray(standardize(learn, x))
-        r = np.array(learn(lambda copies: PowerTriangle.of(x, degree, copies)))
+        r = np.array(learn(lambda freq_weights: PowerTriangle.of(x, degree, freq_weights)))
         if np.any(np.diag(r) <= 1e-9 * np.linalg.norm(r, axis=0)):
             raise IrlsError("the degree must be less than the number of distinct values. Lower it")
         coefficients = np.linalg.inv(r)

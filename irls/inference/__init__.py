@@ -1,1 +1,1 @@
-"""Covariances, intervals, tests, effects and diagnostics."""
+"""The fitted model, with its covariances, tests and profile intervals."""

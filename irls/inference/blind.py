@@ -31,11 +31,11 @@ def of_rows(rows: Rows, family: Family, gamma: Floats, inverse: Floats) -> Float
 
 
 def _pinned_rows(family: Family, gamma: Floats, inverse: Floats, batch: Batch) -> Floats:
-    curvature = batch.per_copy(batch.terms(family, gamma, expected=True).curvature)
-    pinned = curvature * batch.design.quadratic(inverse) > 1 - TOLERANCE
+    curvature = batch.derivatives(family, gamma, expected=True).curvature
+    pinned = batch.leverage(curvature, inverse) > 1 - TOLERANCE
     # Shares taken from the rows' own values differ between rows in any block or partition.
     keys = pd.util.hash_array(batch.design.dot(_shares(len(gamma)) * np.sqrt(inverse.diagonal())))
-    return batch.design.tdot(pinned * np.sqrt(curvature) * (2 + _marks(keys, 0)))
+    return batch.design.tdot(pinned * np.sqrt(batch.per_copy(curvature)) * (2 + _marks(keys, 0)))
 
 
 def of_clusters(rows: Rows, family: Family, gamma: Floats, inverse: Floats, column: str) -> Floats:
@@ -60,7 +60,7 @@ def _grams(
     """X′WX, X′WrX and X′Wr²X."""
     codes, hashes = identify(batch.table.columns[column])
     marks, batch = _marks(hashes, draw).take(codes), batch.along(basis)
-    curvature = batch.terms(family, gamma, expected=True).curvature
+    curvature = batch.derivatives(family, gamma, expected=True).curvature
     return Sums(batch.design.gram(curvature * marks**power) for power in range(3))
 
 
@@ -88,6 +88,17 @@ def _passing(draws: list[Sums], inverse: Floats) -> tuple[int, Floats]:
     )
     mixture[rest] = directions @ _shares(directions.shape[1])
     return int(alone.sum()) + directions.shape[1], mixture
+
+
+def normalized(rows: Rows, mixture: Floats) -> Floats | None:
+    """The mixture scaled to move η by 1, as a root mean square; None if it is empty."""
+    if not mixture.any():
+        return None
+    return np.asarray(mixture / np.sqrt(rows.sum(partial(_squares_of_eta, mixture)) / rows.n_rows))
+
+
+def _squares_of_eta(direction: Floats, batch: Batch) -> float:
+    return float(np.sum(batch.design.dot(direction) ** 2))
 
 
 def _marks(hashes: Array, draw: int) -> Floats:

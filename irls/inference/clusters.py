@@ -12,6 +12,7 @@ from irls.arrays import Array, Floats, Ints
 from irls.columns.column import Column, Labels, as_labels, as_numbers, has_text
 from irls.errors import IrlsError, listing
 from irls.families.family import Family
+from irls.formula.inputs import OptionColumn
 from irls.formula.learning import TYPES_DIFFER
 from irls.matrix.basis import Basis
 from irls.matrix.coded import Cells
@@ -20,7 +21,7 @@ from irls.sources.rows import Rows, Sums, map_blocks
 
 
 def cluster_meats(
-    rows: Rows, family: Family, gamma: Floats, columns: tuple[str, ...]
+    rows: Rows, family: Family, gamma: Floats, columns: tuple[OptionColumn, ...]
 ) -> tuple[list[Floats], tuple[int, ...]]:
     """Σ over clusters of (Σ score)(Σ score)′ times G/(G − 1), and the numbers of clusters.
 
@@ -28,10 +29,10 @@ def cluster_meats(
     """
     ways = rows.sum_whole(partial(_score_sums, family, gamma, rows.basis, columns))
     counts = [int(np.count_nonzero(way.sizes)) for way in ways]
-    for name, count in zip(columns, counts, strict=False):
+    for column, count in zip(columns, counts, strict=False):
         if count < 2:
             raise IrlsError(
-                f"cluster ({name.strip('()')}) has only one cluster in the rows used. "
+                f"cluster ({column.label}) has only one cluster in the rows used. "
                 "Clustered errors need at least two, and about 30 to be reliable."
             )
     meats = [count / (count - 1) * way.gram() for count, way in zip(counts, ways, strict=True)]
@@ -77,11 +78,13 @@ class _ClusterSums:
 
 
 def _score_sums(
-    family: Family, gamma: Floats, basis: Basis, columns: tuple[str, ...], batch: Batch
+    family: Family, gamma: Floats, basis: Basis, columns: tuple[OptionColumn, ...], batch: Batch
 ) -> Sums:
-    scores = map_blocks(lambda block: block.terms(family, gamma).score, basis, batch, batch.y.shape)
-    ways = [identify(batch.table.columns[name]) for name in columns]
-    are_text = [_is_text(name, batch.table.columns[name]) for name in columns]
+    scores = map_blocks(
+        lambda block: block.derivatives(family, gamma).score, basis, batch, batch.y.shape
+    )
+    ways = [identify(batch.table.columns[column.key]) for column in columns]
+    are_text = [_is_text(column.label, batch.table.columns[column.key]) for column in columns]
     if len(ways) == 2:
         (first, first_ids), (second, second_ids) = ways
         ways.append(pd.factorize(pd.util.hash_array(first_ids)[first] + second_ids[second]))
@@ -101,7 +104,7 @@ def _is_text(name: str, column: Column) -> bool:
     others = {str(level) for level in column.levels if not isinstance(level, str)}
     if twice := others.intersection(column.levels):
         raise IrlsError(
-            f"cluster ({name.strip('()')}) has {listing(sorted(twice))} both as text and as a "
+            f"cluster ({name}) has {listing(sorted(twice))} both as text and as a "
             "number. Give it one type with astype(str)."
         )
     return True

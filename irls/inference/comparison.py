@@ -6,18 +6,16 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from irls.arrays import Array, Selection
+from irls.arrays import Array, RowIndex
 from irls.columns.column import Column, as_numbers
 from irls.columns.table import is_numeric
 from irls.errors import IrlsError, listing, warn
+from irls.fitting.fit import Fit
 from irls.formula.spec import Spec
 from irls.inference.clusters import identify
 from irls.inference.distributions import Test
-from irls.inference.fit import Fit
-from irls.inference.refits import require_likelihood
+from irls.inference.fitted import FittedModel
 from irls.matrix.cholesky import factorize
-from irls.model.record import Record
-from irls.objectives.likelihood import Likelihood
 from irls.sources.batch import Batch
 from irls.sources.rows import Sums
 
@@ -26,8 +24,8 @@ _OUTCOME, _OFFSET = "(response and weights)", "(whole offset)"
 
 def fingerprint(fit: Fit) -> dict[str, int]:
     """A hash of each variable paired with the response, the same in any order of the rows."""
-    names = fit.record.spec.variables
-    sums = fit.problem.rows.sum(partial(_hash_sums, names))
+    names = fit.spec.variables
+    sums = fit.rows.sum(partial(_hash_sums, names))
     keys = [_OUTCOME, _OFFSET, *names]
     return {key: total % 2**64 for key, total in zip(keys, sums, strict=True)}
 
@@ -53,25 +51,27 @@ def _bits(column: Column) -> Array:
     return hashes.take(codes)
 
 
+def of_rows(fingerprint: dict[str, int]) -> dict[str, int]:
+    """The part of a fingerprint that tells which rows were used. Offsets may differ."""
+    return {key: value for key, value in fingerprint.items() if key != _OFFSET}
+
+
 def differing_columns(first: dict[str, int], second: dict[str, int]) -> list[str]:
-    """What two fits' fingerprints both have, yet with different rows. Offsets may differ."""
-    return [name for name in first if name != _OFFSET and _differ(name, first, second)]
+    """What two fits' fingerprints both have, yet with different rows."""
+    return [name for name in of_rows(first) if _differ(name, first, second)]
 
 
 def _differ(key: str, first: dict[str, int], second: dict[str, int]) -> bool:
     return key in first and key in second and first[key] != second[key]
 
 
-def check_comparable(smaller: Record, larger: Record, differing: list[str]) -> None:
+def check_comparable(smaller: FittedModel, larger: FittedModel, differing: list[str]) -> None:
     """Refuse two fits whose likelihoods cannot be compared."""
-    for record in (smaller, larger):
-        require_likelihood(record, "lr_test", "wald_test() or anova() on the larger fit")
-    if smaller.method.firth or larger.method.firth:
-        raise IrlsError(
-            "Two Firth fits have different penalties, so lr_test cannot compare them. "
-            "Use anova() on the larger fit."
-        )
-    kinds = [f"{r.family.name} ({r.family.link.name})" for r in (smaller, larger)]
+    for fitted in (smaller, larger):
+        fitted.require_likelihood("lr_test", "wald_test() or anova() on the larger fit")
+    for fitted in (smaller, larger):
+        fitted.penalty.require_comparable(fitted.model)
+    kinds = [f"{f.model.family.name} ({f.model.family.link.name})" for f in (smaller, larger)]
     if kinds[0] != kinds[1]:
         raise IrlsError(f"The fits are {kinds[0]} and {kinds[1]}. Use one family and link.")
     if differing:
@@ -94,14 +94,14 @@ def check_comparable(smaller: Record, larger: Record, differing: list[str]) -> N
 
 
 def check_nested(
-    smaller: Record,
-    larger: Record,
+    smaller: FittedModel,
+    larger: FittedModel,
     fits: tuple[Fit | None, Fit | None],
     fingerprints: tuple[dict[str, int], dict[str, int]],
 ) -> None:
     """Refuse a smaller model that the larger cannot reproduce, and warn where that is unknown."""
     has_columns = {*smaller.spec.column_names} <= {*larger.spec.column_names}
-    small, large = (fit if fit and fit.problem.rows.partitions.in_memory else None for fit in fits)
+    small, large = (fit if fit and fit.rows.partitions.in_memory else None for fit in fits)
     if small and large and ((has_columns and _has_its_loss(small, large)) or _spans(small, large)):
         return
     if not _offsets_nest(smaller.spec, larger.spec, fingerprints):
@@ -121,7 +121,8 @@ def _offsets_nest(
 ) -> bool:
     """Whether the offsets are equal, or differ only by what the larger model has as terms."""
     first, second = (
-        {*(f.code.removeprefix("offset(")[:-1] for f in spec.offsets), spec.inputs.offset} - {None}
+        {*(f.code.removeprefix("offset(")[:-1] for f in spec.offsets), *spec.inputs.offset_columns}
+        - {None}
         for spec in (smaller, larger)
     )
     if first != second and first ^ second <= {term.name for term in larger.terms}:
@@ -133,8 +134,8 @@ def _offsets_nest(
 
 def _spans(smaller: Fit, larger: Fit) -> bool:
     """True if the larger's columns give the smaller's η; False if the rows cannot be matched."""
-    small, large = (fit.problem.rows.whole("lr_test") for fit in (smaller, larger))
-    order: Selection = slice(None)
+    small, large = (fit.rows.whole("lr_test") for fit in (smaller, larger))
+    order: RowIndex = slice(None)
     labels, wanted = small.table.index, large.table.index
     if labels.is_unique and (found := labels.get_indexer(wanted)).min() >= 0:
         order = found if np.array_equal(small.y[found], large.y) else order
@@ -144,10 +145,10 @@ def _spans(smaller: Fit, larger: Fit) -> bool:
         for name in shared
     ):
         return False
-    eta = small.eta(smaller.solution.beta)[order] - large.row_offsets
+    eta = small.eta(smaller.basis.expand(smaller.gamma))[order] - large.row_offsets
     floor = 1e-12 * np.linalg.norm(eta)
-    eta -= eta.mean() * larger.record.spec.has_intercept
-    design = large.design.along((larger.solution.rank or larger.solution.rows).basis)
+    eta -= eta.mean() * larger.spec.has_intercept
+    design = large.design.along(larger.full_basis)
     if cholesky := factorize(design.gram(np.ones(len(eta))).to_array()):
         residual = eta - design.dot(cholesky.solve(design.tdot(eta)))
         if np.linalg.norm(residual) > 1e-6 * np.linalg.norm(eta) + floor:
@@ -157,10 +158,9 @@ def _spans(smaller: Fit, larger: Fit) -> bool:
 
 def _has_its_loss(smaller: Fit, larger: Fit) -> bool:
     """Whether the larger, with the smaller's coefficients by name, has the smaller's loss."""
-    beta = dict(zip(smaller.record.spec.column_names, smaller.solution.beta, strict=True))
-    placed = np.array([beta.get(name, 0.0) for name in larger.record.spec.column_names])
-    loss = Likelihood(larger.problem.rows, smaller.problem.family).at(placed, False).loss
-    return abs(loss - smaller.record.statistics.loss) <= smaller.problem.control.noise
+    beta = dict(zip(smaller.spec.column_names, smaller.basis.expand(smaller.gamma), strict=True))
+    placed = np.array([beta.get(name, 0.0) for name in larger.spec.column_names])
+    return smaller.has_loss_on(larger.rows, placed)
 
 
 def _not_nested() -> IrlsError:
@@ -170,7 +170,7 @@ def _not_nested() -> IrlsError:
     )
 
 
-def compare(smaller: Record, larger: Record) -> Test:
+def compare(smaller: FittedModel, larger: FittedModel) -> Test:
     """Twice the gain in log-likelihood, over the larger fit's dispersion."""
     gain = smaller.statistics.loss - larger.statistics.loss
     gain += larger.statistics.constant - smaller.statistics.constant  # they differ with θ

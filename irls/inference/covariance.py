@@ -1,133 +1,109 @@
-"""The covariance of the estimate: model-based, heteroskedasticity-robust or clustered."""
+"""What the rest of the package may ask of a covariance, and the model-based one."""
 
-from dataclasses import dataclass
-from functools import partial
-
-import numpy as np
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple
 
 from irls.arrays import Floats
-from irls.errors import IrlsError, counted, warn
-from irls.families.family import Family
-from irls.fitting.problem import Problem
-from irls.fitting.solve import Solution
-from irls.inference import blind
-from irls.inference.clusters import cluster_meats
-from irls.matrix.cholesky import factorize
-from irls.matrix.gram import Gram
-from irls.model.record import Method
-from irls.sources.batch import Batch
-
-_LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
-COV_TYPES = ("nonrobust", *_LEVERAGE_POWERS)
+from irls.fitting.fit import Fit
+from irls.formula.spec import Spec
+from irls.models.model import Model
+from irls.options import CovType, Information
 
 
-@dataclass(slots=True)
-class Covariance:
-    """`df` is the residual degrees of freedom, and `blind` is as in `Estimate`."""
+class Estimated(NamedTuple):
+    """A `covariance` with what it learned from the rows, and its `matrix` for the fit's γ.
 
+    `blind` is a mixture of the directions of γ on which the matrix has no information, if any.
+    """
+
+    covariance: "Covariance"
     matrix: Floats
-    scale: float
-    df: float
-    n_clusters: tuple[int, ...] = ()
     blind: Floats | None = None
 
 
-def covariance(problem: Problem, solution: Solution, method: Method) -> Covariance:
-    """The chosen covariance, in the solution's coordinates. Rows at a limit play no part."""
-    rows, gamma, family = solution.rows, solution.gamma, problem.family
-    nobs = problem.totals.nobs - (solution.limit.nobs if solution.limit else 0)
-    df = nobs - _effective_parameters(problem, solution)
-    if df <= 1e-6 and (family.estimates_dispersion or method.is_robust):
-        raise IrlsError(
-            f"With {counted(nobs, 'row')} and {counted(len(gamma), 'coefficient')}, nothing is "
-            "left to estimate the errors from. Use fewer terms or more rows."
-        )
-    scale = rows.sum(partial(_pearson, family, gamma)) / df if family.estimates_dispersion else 1.0
-    bread = inverse_information(problem, solution, method.information)
-    if not method.is_robust:
-        return Covariance(bread if scale == 1 else scale * bread, scale, df)
+@dataclass(frozen=True)
+class Covariance(ABC):
+    """A way to estimate the covariance of the coefficients, from this kind of `information`."""
 
-    if clusters := problem.spec.inputs.cluster:
-        meats, counts = cluster_meats(rows, family, gamma, clusters)
-        factor = (nobs - 1) / df if method.cov_type == "HC1" else 1.0
-    else:
-        meats, counts = [_row_meat(problem, solution, method, bread)], ()
-        factor = nobs / df if method.cov_type == "HC1" else 1.0
-    meat = meats[0] if len(meats) == 1 else meats[0] + meats[1] - meats[2]
-    matrix = factor * bread @ meat @ bread
-    matrix, unseen = (matrix + matrix.T) / 2, _blind_directions(problem, solution, meats)
-    is_negative = matrix.diagonal() < 0
-    if len(clusters) == 2 and is_negative[slice(None) if unseen is None else unseen == 0].any():
-        warn(
-            "Two-way clustering gives some coefficients a negative variance, so their errors are "
-            "NaN. That happens with few clusters: cluster one way, by the coarser column."
-        )
-    return Covariance(matrix, scale, df, counts, unseen)
+    cov_type: CovType
+    information: Information
 
+    trusts_likelihood: ClassVar[bool] = False
+    """Whether likelihood-ratio tests and profile intervals agree with these errors."""
+    unit: ClassVar[str] = "row"
+    """What is taken to be independent."""
 
-def _effective_parameters(problem: Problem, solution: Solution) -> float:
-    """The trace of the hat matrix. A ridge takes it below the number of coefficients."""
-    if not problem.ridge:
-        return len(solution.gamma)
-    basis = solution.rows.basis
-    variances = basis.expand(basis.expand(inverse_information(problem, solution)).T).diagonal()
-    return len(basis) - float(problem.ridge_strengths() @ variances)
+    @abstractmethod
+    def estimate(self, fit: Fit) -> Estimated: ...
 
+    @abstractmethod
+    def df(self, df_dispersion: float) -> float:
+        """The degrees of freedom of t and F tests, given those of the model's dispersion."""
 
-def _blind_directions(problem: Problem, solution: Solution, meats: list[Floats]) -> Floats | None:
-    """A mixture of the directions that the sandwich cannot see, which moves η by about 1."""
-    rows, family, gamma = solution.rows, problem.family, solution.gamma
-    point = solution.path.point
-    mixture: Floats = np.zeros(len(gamma))
-    assert point.hessian is not None
-    # A sound meat is about the Hessian times the mean deviance, and then needs no further look.
-    floor = 1e-6 * (point.loss - problem.totals.saturated_loss) / problem.totals.nobs
-    for meat, column in zip(meats, problem.spec.inputs.cluster or [None], strict=False):
-        if factorize(meat - floor * point.hessian) is None:
-            inverse = inverse_information(problem, solution)
-            if column is None:
-                mixture = blind.of_rows(rows, family, gamma, inverse)
-            else:  # an irrational multiple keeps two ways' mixtures from cancelling
-                mixture = np.pi * mixture + blind.of_clusters(rows, family, gamma, inverse, column)
-    if not mixture.any():
+    @property
+    @abstractmethod
+    def label(self) -> str: ...
+
+    @property
+    def description(self) -> str:
+        """The label, with any details that a summary has room for."""
+        return self.label
+
+    @property
+    def n_clusters(self) -> tuple[int, ...]:
+        return ()
+
+    @property
+    def findings(self) -> dict[str, float]:
+        """What `estimate` learned besides the numbers of clusters, by name, for a saved file."""
+        return {}
+
+    def misfit_note(self, model: Model) -> str | None:
+        """How the rows contradict what these errors assume, if they do."""
         return None
-    return np.asarray(mixture / np.sqrt(rows.sum(partial(_squares_of_eta, mixture)) / rows.n_rows))
+
+    def caution(self, spec: Spec, model: Model) -> str | None:
+        """When these errors could mislead, if that may be so here."""
+        return None
 
 
-def _squares_of_eta(direction: Floats, batch: Batch) -> float:
-    return float(np.sum(batch.design.dot(direction) ** 2))
+@dataclass(frozen=True)
+class ModelBased(Covariance):
+    """φ(X′WX)⁻¹. `overdispersion` is the φ that the rows show, if it belies a fixed one."""
 
+    overdispersion: float = math.nan
 
-def inverse_information(problem: Problem, solution: Solution, kind: str = "expected") -> Floats:
-    """(X′WX)⁻¹, with the expected or the observed weights."""
-    expected = kind == "expected"
-    if problem.family.is_canonical or expected == solution.path.scored:
-        return solution.inverse_hessian
-    hessian = problem.objective(solution.rows, expected).at(solution.gamma, True).hessian
-    if hessian is None or (cholesky := factorize(hessian)) is None:
-        raise IrlsError(f"The {kind} information is singular. Pass the other as information=.")
-    return cholesky.inverse()
+    trusts_likelihood = True
 
+    def estimate(self, fit: Fit) -> Estimated:
+        inverse, sums = fit.inverse_information(self.information), fit.statistics
+        shown = math.nan
+        if not fit.penalty.keeps_finite:  # a penalty's own bias would pass for dispersion
+            shown = fit.model.overdispersion(fit.finite_rows, fit.gamma, sums)
+        matrix = inverse if sums.scale == 1 else sums.scale * inverse
+        return Estimated(replace(self, overdispersion=shown), matrix)
 
-def _pearson(family: Family, gamma: Floats, batch: Batch) -> float:
-    return batch.total(family.terms(batch.eta(gamma), batch.y, expected=True).pearson_squares())
+    def df(self, df_dispersion: float) -> float:
+        return df_dispersion
 
+    @property
+    def label(self) -> str:
+        return "model-based"
 
-def _row_meat(problem: Problem, solution: Solution, method: Method, bread: Floats) -> Floats:
-    """Σ xx′·score²/(1 − h)^power. A row of leverage h = 1 has no score, and adds nothing."""
-    power = _LEVERAGE_POWERS[method.cov_type]
-    if power and method.information == "observed":
-        bread = inverse_information(problem, solution)
-    terms = partial(_squared_scores, problem.family, solution.gamma, bread, power)
-    return solution.rows.sum(terms).to_array()
+    @property
+    def findings(self) -> dict[str, float]:
+        return {"overdispersion": self.overdispersion}
 
+    def misfit_note(self, model: Model) -> str | None:
+        is_sound = math.isnan(self.overdispersion)
+        return None if is_sound else model.overdispersion_note(self.overdispersion)
 
-def _squared_scores(
-    family: Family, gamma: Floats, inverse: Floats, power: int, batch: Batch
-) -> Gram:
-    _, score, curvature = batch.terms(family, gamma, expected=True)
-    squares = batch.per_copy(score**2)
-    if power:
-        rest = 1 - batch.per_copy(curvature) * batch.design.quadratic(inverse)
-        squares = np.where(rest < blind.TOLERANCE, 0, squares / rest**power)
-    return batch.design.gram(squares)
+    def caution(self, spec: Spec, model: Model) -> str | None:
+        if spec.inputs.weights is None:
+            return None
+        return (
+            f"These errors take the weights for {model.weights_meaning}. Sampling weights need "
+            "robust or clustered errors, on a fit without a penalty: cov_type='HC0', or cluster=."
+        )

@@ -8,7 +8,7 @@ import scipy
 
 from irls.arrays import Floats
 from irls.errors import require_probability
-from irls.model.record import Record
+from irls.inference.fitted import FittedModel
 
 
 @dataclass(frozen=True)
@@ -71,12 +71,12 @@ def critical_value(alpha: float, df: float) -> float:
 
 
 def wald_columns(
-    record: Record, estimates: Floats, errors: Floats, alpha: float
+    fitted: FittedModel, estimates: Floats, errors: Floats, alpha: float
 ) -> dict[str, Floats]:
-    """The columns of a tidy table, from estimates and their errors. A ridge fit has no tests."""
-    df = record.df_inference
+    """A tidy table's columns, from estimates and their errors. A penalty may rule out tests."""
+    df = fitted.df_inference
     with np.errstate(all="ignore"):
-        statistics = estimates / (np.nan if record.method.ridge else errors)
+        statistics = estimates / (errors if fitted.penalty.allows_tests else np.nan)
         margin, below = critical_value(alpha, df) * errors, -np.abs(statistics)
         tail = scipy.special.ndtr(below) if df == math.inf else scipy.special.stdtr(df, below)
         return {

@@ -9,11 +9,11 @@ import pandas as pd
 
 from irls.arrays import Floats, Ints, Mask
 from irls.errors import IrlsError, listing, require_choice
+from irls.fitting.fit import Fit
+from irls.fitting.rank import constraints_removing
 from irls.formula.terms import Term, linear_constraint
 from irls.inference.distributions import Test
-from irls.inference.fit import Fit
-from irls.inference.refits import loss_without, profile_losses, require_unbiased
-from irls.model.record import Record
+from irls.inference.fitted import FittedModel
 
 _RANK_TOLERANCE = 1e-10
 
@@ -22,25 +22,25 @@ class _Untestable(IrlsError):
     """The covariance has no information on a hypothesis."""
 
 
-def wald_test(record: Record, hypothesis: Any) -> Test:
+def wald_test(fitted: FittedModel, hypothesis: Any) -> Test:
     """The Wald test of linear equations between coefficients."""
-    require_unbiased(record, "A Wald test")
-    constraints, values = linear_constraint(hypothesis, record.spec.column_names)
+    fitted.penalty.require_tests("A Wald test", fitted.model)
+    constraints, values = linear_constraint(hypothesis, fitted.spec.column_names)
     lengths = np.linalg.norm(constraints, axis=1, keepdims=True)
     count = len(constraints)
     if not lengths.all() or (count > 1 and np.linalg.matrix_rank(constraints / lengths) < count):
         raise IrlsError("Some equations repeat or contradict the others. Leave them out.")
-    return _wald(record, constraints.T, values, record.estimate.finite)
+    return _wald(fitted, constraints.T, values, fitted.estimate.finite)
 
 
-def _wald(record: Record, constraints: Floats, values: Floats | float, known: Mask) -> Test:
+def _wald(fitted: FittedModel, constraints: Floats, values: Floats | float, known: Mask) -> Test:
     """(Rβ − q)′(RVR′)⁻¹(Rβ − q), where the columns of `constraints` are the rows of R.
 
     Only the `known` coefficients may be involved.
     """
-    estimate, count = record.estimate, constraints.shape[1]
+    estimate, count = fitted.estimate, constraints.shape[1]
     if len(bad := np.flatnonzero(constraints.any(axis=1) & ~known)):
-        names = listing((record.spec.column_names[j] for j in bad), show=str)
+        names = listing((fitted.spec.column_names[j] for j in bad), show=str)
         raise _Untestable(
             f"A Wald test cannot involve {names}, which has no finite estimate. Merge the sparse "
             "levels, or use anova() or firth=True on a fit with model-based errors."
@@ -56,67 +56,68 @@ def _wald(record: Record, constraints: Floats, values: Floats | float, known: Ma
     q, r = np.linalg.qr(in_basis * spread[:, None])
     gap = np.linalg.solve(r.T, estimate.gamma @ in_basis - values)
     variances, axes = np.linalg.eigh(q.T @ (estimate.covariance / np.outer(spread, spread)) @ q)
-    most = min(record.statistics.n_clusters, default=count + 1) - 1
+    most = min(fitted.covariance.n_clusters, default=count + 1) - 1
     if count > most or (count and variances[0] <= _RANK_TOLERANCE * variances[-1]):
         raise _Untestable(
             f"A joint test of {count} restrictions is beyond the rank of the covariance, which "
             "is at most the number of clusters less one. Test fewer at once."
         )
     statistic = float(((gap @ axes) ** 2 / variances).sum())
-    return Test.of("Wald", statistic, count, record.df_inference)
+    return Test.of("Wald", statistic, count, fitted.df_inference)
 
 
-def _wald_of_columns(record: Record, columns: Ints) -> Test:
+def _wald_of_columns(fitted: FittedModel, columns: Ints) -> Test:
     """The test that the model needs none of these columns; NaN where there is no valid one."""
-    estimate = record.estimate
-    constraints, known = estimate.estimable_within(columns), np.ones_like(estimate.finite)
+    estimate = fitted.estimate
+    constraints = constraints_removing(columns, estimate.basis.n_columns, estimate.collinearity)
+    known = np.ones_like(estimate.finite)
     known[estimate.separated] = False
     try:
-        return _wald(record, constraints, 0.0, known)
+        return _wald(fitted, constraints, 0.0, known)
     except _Untestable:
-        return Test.of("Wald", math.nan, constraints.shape[1], record.df_inference)
+        return Test.of("Wald", math.nan, constraints.shape[1], fitted.df_inference)
 
 
-def ratio_test(record: Record, gain: float, df: int) -> Test:
-    name = "Penalised likelihood ratio" if record.method.firth else "Likelihood ratio"
-    return Test.of(name, record.chi_squared(gain), df, record.df_inference)
+def ratio_test(fitted: FittedModel, gain: float, df: int) -> Test:
+    name = "Penalised likelihood ratio" if fitted.penalty.tests_by_profile else "Likelihood ratio"
+    return Test.of(name, fitted.chi_squared(gain), df, fitted.df_inference)
 
 
-def overall_test(record: Record) -> Test:
+def overall_test(fitted: FittedModel) -> Test:
     """The test of all coefficients but the intercept; NaN where no valid one exists."""
-    if record.method.is_robust:
+    if not fitted.covariance.trusts_likelihood:
         try:
-            return _wald_of_columns(record, _slopes(record))
+            return _wald_of_columns(fitted, _slopes(fitted))
         except IrlsError:  # the model was saved without its covariance
-            return Test.of("Wald", math.nan, record.df_model, math.inf)
-    gain = record.statistics.null_loss - record.statistics.loss
-    return ratio_test(record, math.nan if record.method.ridge else gain, record.df_model)
+            return Test.of("Wald", math.nan, fitted.df_model, math.inf)
+    gain = fitted.statistics.null_loss - fitted.statistics.loss
+    return ratio_test(fitted, gain if fitted.penalty.allows_tests else math.nan, fitted.df_model)
 
 
-def _slopes(record: Record) -> Ints:
-    return np.arange(record.spec.has_intercept, record.estimate.basis.n_columns)
+def _slopes(fitted: FittedModel) -> Ints:
+    return np.arange(fitted.spec.has_intercept, fitted.estimate.basis.n_columns)
 
 
-def penalised_overall_test(fit: Fit) -> Test:
-    """Firth's overall test, with the null model under the whole model's penalty."""
-    gain = loss_without(fit, _slopes(fit.record))[0] - fit.solution.path.point.loss
-    return ratio_test(fit.record, gain, fit.record.df_model)
+def profile_overall_test(fitted: FittedModel, fit: Fit) -> Test:
+    """The overall test, with the null model under the whole model's penalty."""
+    gain = fit.loss_without(_slopes(fitted))[0] - fit.least_loss
+    return ratio_test(fitted, gain, fitted.df_model)
 
 
-def penalised_p_values(fit: Fit) -> Floats:
+def profile_p_values(fitted: FittedModel, fit: Fit) -> Floats:
     """Each coefficient's penalised likelihood-ratio p-value."""
-    best, p_values = fit.solution.path.point.loss, np.full(len(fit.problem.rows.basis), np.nan)
-    for column in fit.solution.rows.basis.columns:
-        gain = profile_losses(fit, column)[-1](0) - best
-        p_values[column] = ratio_test(fit.record, gain, 1).p_value
+    best, p_values = fit.least_loss, np.full(len(fit.rows.basis), np.nan)
+    for column in fit.basis.columns:
+        gain = fit.profile_losses(column)[-1](0) - best
+        p_values[column] = ratio_test(fitted, gain, 1).p_value
     return p_values
 
 
-def anova(record: Record, fit: Fit | None, by: str) -> pd.DataFrame:
+def anova(fitted: FittedModel, fit: Fit | None, by: str) -> pd.DataFrame:
     """Type II tests: each term given all the terms that do not contain it."""
     require_choice("by", by, ("term", "variable"))
-    require_unbiased(record, "anova")
-    spec = record.spec
+    fitted.penalty.require_tests("anova", fitted.model)
+    spec = fitted.spec
 
     @cache
     def distance(terms: tuple[Term, ...]) -> tuple[float, int]:
@@ -125,16 +126,16 @@ def anova(record: Record, fit: Fit | None, by: str) -> pd.DataFrame:
             return 0.0, 0
         columns = np.concatenate([spec.term_columns[term] for term in terms])
         if fit is None:
-            test = _wald_of_columns(record, columns)
+            test = _wald_of_columns(fitted, columns)
             return test.chi_squared if test.df else 0.0, test.df
-        loss, n_parameters = loss_without(fit, columns)
-        gain = record.chi_squared(loss - fit.solution.path.point.loss)
-        return gain, fit.solution.n_parameters - n_parameters
+        loss, df = fit.loss_without(columns)
+        gain = fitted.chi_squared(loss - fit.least_loss)
+        return gain, df
 
     def test(dropped: list[Term], relatives: list[Term]) -> tuple[int, float, float]:
         both = tuple(term for term in spec.terms if term in dropped or term in relatives)
         (far, far_df), (near, near_df) = distance(both), distance(tuple(relatives))
-        result = Test.of("", far - near, far_df - near_df, record.df_inference)
+        result = Test.of("", far - near, far_df - near_df, fitted.df_inference)
         return result.df, result.statistic, result.p_value
 
     if by == "variable":

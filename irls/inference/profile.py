@@ -11,9 +11,9 @@ import scipy
 
 from irls.arrays import Floats
 from irls.errors import IrlsError, warn
+from irls.fitting.fit import Fit
 from irls.inference.distributions import critical_value
-from irls.inference.fit import Fit
-from irls.inference.refits import profile_losses, require_likelihood
+from irls.inference.fitted import FittedModel
 
 Function: TypeAlias = Callable[[float], float]
 
@@ -21,23 +21,22 @@ _CLOSE_ENOUGH = 1e-9  # in standard errors
 _MOST_SEARCHES = 5
 
 
-def profile_intervals(fit: Fit, alpha: float) -> Floats:
+def profile_intervals(fitted: FittedModel, fit: Fit, alpha: float) -> Floats:
     """The lower and upper bound of each coefficient."""
-    record = fit.record
-    require_likelihood(record, "A profile interval", "method='wald'")
-    reach = critical_value(alpha, record.df_inference)
-    values, errors = record.estimate.coefficients(), record.estimate.standard_errors()
+    fitted.require_likelihood("A profile interval", "method='wald'")
+    reach = critical_value(alpha, fitted.df_inference)
+    values, errors = fitted.estimate.coefficients(), fitted.estimate.standard_errors()
     bounds = np.full((len(values), 2), np.nan)
-    for column in np.delete(np.arange(len(values)), record.estimate.aliased).tolist():
+    for column in np.delete(np.arange(len(values)), fitted.estimate.aliased).tolist():
         value, step = values[column], reach * errors[column]
-        excesses = [_excess(fit, loss, value, reach) for loss in profile_losses(fit, column)]
+        excesses = [_excess(fit, loss, value, reach) for loss in fit.profile_losses(column)]
         if np.isfinite(value):
             bounds[column] = _bound(excesses, value, -step), _bound(excesses, value, step)
         else:
             bounds[column] = _open_interval(fit, column, value, excesses[0])
         if np.isnan(bounds[column]).any():
             warn(
-                f"A profile bound of {record.spec.column_names[column]} is NaN: no fit exists that "
+                f"A profile bound of {fitted.spec.column_names[column]} is NaN: no fit exists that "
                 "far out, or none was found, so the interval may be open there. "
                 "Use method='wald'."
             )
@@ -46,11 +45,11 @@ def profile_intervals(fit: Fit, alpha: float) -> Floats:
 
 def _excess(fit: Fit, loss: Function, estimate: float, reach: float) -> Function:
     """The root of the likelihood ratio, which is nearly linear, less its critical value."""
-    best = fit.solution.path.point.loss
+    best = fit.least_loss
 
     def excess(value: float) -> float:
         rise = 0 if value == estimate else max(loss(value) - best, 0)
-        gap = math.sqrt(2 * rise / fit.record.statistics.scale) - reach
+        gap = math.sqrt(2 * rise / fit.statistics.scale) - reach
         return 0 if abs(gap) < _CLOSE_ENOUGH * reach else gap  # an exact zero ends the search
 
     return excess
@@ -75,8 +74,7 @@ def _bound(excesses: list[Function], estimate: float, step: float) -> float:
 def _open_interval(fit: Fit, column: int, limit: float, excess: Function) -> tuple[float, float]:
     if math.isnan(limit):  # every value is compatible with the limit
         return -math.inf, math.inf
-    assert fit.solution.rank is not None
-    inward = math.copysign(min(1, 1 / fit.solution.rank.sizes[column]), limit)
+    inward = math.copysign(min(1, 1 / fit.column_size(column)), limit)
     bound = _root(excess, 0, -inward) if excess(0) < 0 else _root(lambda v: -excess(v), 0, inward)
     return (bound, limit) if limit > 0 else (limit, bound)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from irls.arrays import Array, Floats, Ints, Selection
+from irls.arrays import Array, Floats, Ints, RowIndex
 
 
 @dataclass(slots=True)
@@ -28,7 +28,7 @@ class Cells:
         entries: Any = values, self.codes, np.arange(len(values) + 1)
         return scipy.sparse.csc_array(entries, shape=(self.count, len(values)))
 
-    def take(self, rows: Selection) -> "Cells":
+    def take(self, rows: RowIndex) -> "Cells":
         return Cells(self.factors, self.codes[rows], self.count)
 
     def widened(self) -> "Cells":
@@ -75,7 +75,7 @@ class Coded:
     coding: Coding
     values: Floats | None
 
-    def take(self, rows: Selection) -> "Coded":
+    def take(self, rows: RowIndex) -> "Coded":
         values = None if self.values is None else self.values[rows]
         return Coded(self.cells.take(rows), self.coding, values)
 

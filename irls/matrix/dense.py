@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from irls.arrays import Array, Floats, Ints, Selection, chunks
+from irls.arrays import Array, Floats, Ints, RowIndex, chunks
 
 _LONG_RESULT = 512
 _SMALL_GRAM_VALUES = 2**13
@@ -39,7 +39,7 @@ class Dense:
     pieces: list[Array]
     columns: Ints
 
-    def take(self, rows: Selection) -> "Dense":
+    def take(self, rows: RowIndex) -> "Dense":
         pieces = [p[:, rows] if isinstance(rows, slice) else p.take(rows, 1) for p in self.pieces]
         return Dense(pieces, self.columns)
 

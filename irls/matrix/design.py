@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from irls.arrays import Array, Floats, Ints, Selection
+from irls.arrays import Array, Floats, Ints, RowIndex
 from irls.matrix.basis import Basis
 from irls.matrix.coded import Cells, Coded, Coding
 from irls.matrix.dense import Dense
@@ -27,6 +27,11 @@ class Design:
     coded: list[Coded]
     picked: Ints | None = None
 
+    @classmethod
+    def of(cls, columns: Array) -> "Design":
+        """The design with these columns, an array of shape (columns, rows)."""
+        return cls(columns.shape[1], len(columns), Dense([columns], np.arange(len(columns))), [])
+
     @property
     def n_columns(self) -> int:
         return self.n_stored if self.picked is None else len(self.picked)
@@ -45,7 +50,7 @@ class Design:
         gram = dense * (0.7 + dense / 45) + coded * (dense + coded / 2) * 1.5
         return gram / (6 + 0.4 * dense + 2 * coded)
 
-    def take(self, rows: Selection) -> "Design":
+    def take(self, rows: RowIndex) -> "Design":
         """Some of the rows."""
         n_rows = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
         coded = [part.take(rows) for part in self.coded]
@@ -112,6 +117,10 @@ class Design:
                 entries = part.times(other.times(_entries(matrix, part, other)))
                 total += entries if other is part else 2 * entries
         return total
+
+    def leverage(self, weights: Floats, inverse: Floats) -> Floats:
+        """The diagonal of the hat matrix, w·x′(X′WX)⁻¹x, given that `inverse`."""
+        return weights * self.quadratic(inverse)
 
     def group_sums(self, groups: Cells, vector: Floats) -> tuple[Floats, "scipy.sparse.csr_array"]:
         """Sums of v·x by group: of the dense columns, and sparsely of the coded ones.

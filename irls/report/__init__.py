@@ -1,1 +1,1 @@
-"""Summaries, model tables and plots."""
+"""Tables, facts and notes as documents, and figures as plots. Nothing here knows any model."""

@@ -3,7 +3,7 @@
 import html
 from collections.abc import Sequence
 
-from irls.report.blocks import Block, Cell, Facts, Grid, visible
+from irls.report.parts import Cell, Facts, Grid, Part, visible
 
 # The classes stop a notebook from reading $x$ as mathematics.
 _FRAME = '<div class="irls tex2jax_ignore mathjax_ignore">'
@@ -16,18 +16,18 @@ _NARROWER_THAN_A_DIGIT = {"*": 0.3, ")": 0.4, "-": 0.4}
 _PROSE = "max-width:46em;white-space:pre-wrap;text-align:left"
 
 
-def as_html(title: str, blocks: Sequence[Block]) -> str:
+def as_html(title: str, parts: Sequence[Part]) -> str:
     lines = [_FRAME]
     if title:
         lines.append(_element("p", title, f"{_PROSE};margin:0 0 .5em;font-weight:bold"))
-    for block in blocks:
-        if isinstance(block, Facts):
-            lines += _facts(block)
-        elif isinstance(block, Grid):
-            lines += _grid(block)
+    for part in parts:
+        if isinstance(part, Facts):
+            lines += _facts(part)
+        elif isinstance(part, Grid):
+            lines += _grid(part)
         else:
             style = f"{_PROSE};margin:0 0 .5em;font-size:90%"
-            lines += [_element("p", text, style) for text in block.paragraphs]
+            lines += [_element("p", text, style) for text in part.paragraphs]
     return "\n".join([*lines, "</div>"])
 
 

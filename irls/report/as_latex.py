@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from irls.report.blocks import Block, Cell, Facts, Grid, visible
+from irls.report.parts import Cell, Facts, Grid, Part, visible
 
 
 def _greek() -> dict[str, str]:
@@ -45,18 +45,18 @@ _NEEDS_BREAK = re.compile(r"^(?= *[\[*])|(?<=-)(?=-)|(?<=,)(?=,)|(?<= )(?= )")
 _MINUS = re.compile(r"(?<![\w.])-(?=\d|inf)")
 
 
-def as_latex(title: str, blocks: Sequence[Block]) -> str:
-    parts = [rf"\textbf{{{_escape(title)}}}"] if title else []
-    for block in blocks:
-        if isinstance(block, Facts):
-            rows = [_row([label, _signed(text)]) for label, text in block.lines.items()]
-            parts.append(_tabular(r"p{0.24\linewidth}p{0.72\linewidth}", rows))
-        elif isinstance(block, Grid):
-            parts.append(_grid(block))
+def as_latex(title: str, parts: Sequence[Part]) -> str:
+    texts = [rf"\textbf{{{_escape(title)}}}"] if title else []
+    for part in parts:
+        if isinstance(part, Facts):
+            rows = [_row([label, _signed(text)]) for label, text in part.lines.items()]
+            texts.append(_tabular(r"p{0.24\linewidth}p{0.72\linewidth}", rows))
+        elif isinstance(part, Grid):
+            texts.append(_grid(part))
         else:
-            parts += [rf"{{\footnotesize {_escape(text)}\par}}" for text in block.paragraphs]
+            texts += [rf"{{\footnotesize {_escape(text)}\par}}" for text in part.paragraphs]
     setup = r"\begin{flushleft}\small\setlength{\tabcolsep}{4pt}\setlength{\parskip}{1ex}"
-    return "\n".join([setup, "\n\n".join(parts), r"\end{flushleft}"])
+    return "\n".join([setup, "\n\n".join(texts), r"\end{flushleft}"])
 
 
 def _escape(text: str) -> str:

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from itertools import chain
 
-from irls.report.blocks import Block, Cell, Facts, Grid, visible
+from irls.report.parts import Cell, Facts, Grid, Part, visible
 
 WIDTH = 80
 _GAP = 2
@@ -17,19 +17,19 @@ _MARKDOWN_MARKUP = re.compile(r"[\\`*\[\]<>&|$^{~]|(?<![^\W_])_|_(?![^\W_])")
 _MARKDOWN_ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 
 
-def as_text(title: str, blocks: Sequence[Block]) -> str:
-    parts = []
-    for block in blocks:
-        if isinstance(block, Facts):
-            indent = max(map(len, block.lines)) + _GAP
-            lines = [_wrap(text, label.ljust(indent)) for label, text in block.lines.items()]
-            parts.append("\n".join(lines))
-        elif isinstance(block, Grid):
-            parts.append(_text_grid(block))
+def as_text(title: str, parts: Sequence[Part]) -> str:
+    texts = []
+    for part in parts:
+        if isinstance(part, Facts):
+            indent = max(map(len, part.lines)) + _GAP
+            lines = [_wrap(text, label.ljust(indent)) for label, text in part.lines.items()]
+            texts.append("\n".join(lines))
+        elif isinstance(part, Grid):
+            texts.append(_text_grid(part))
         else:
-            parts += map(_wrap, block.paragraphs)
+            texts += map(_wrap, part.paragraphs)
     heading = [_wrap(title) + "\n" + "=" * min(len(title), WIDTH) + "\n"] if title else []
-    return "".join([*heading, "\n\n".join(parts)])
+    return "".join([*heading, "\n\n".join(texts)])
 
 
 def _wrap(text: str, label: str = "") -> str:
@@ -62,18 +62,18 @@ def _text_grid(grid: Grid) -> str:
     return "\n".join(output)
 
 
-def as_markdown(title: str, blocks: Sequence[Block]) -> str:
-    parts = [f"**{_escape(title)}**"] if title else []
-    for block in blocks:
-        if isinstance(block, Facts):
-            lines = [f"- **{label}:** {_escape(text)}" for label, text in block.lines.items()]
-            parts.append("\n".join(lines))
-        elif isinstance(block, Grid):
-            rows = [[_escape(text) for text in row] for row in chain(*block.sections)]
-            parts.append(_tabulate(rows, "pipe", [_escape(name) for name in block.header]))
+def as_markdown(title: str, parts: Sequence[Part]) -> str:
+    texts = [f"**{_escape(title)}**"] if title else []
+    for part in parts:
+        if isinstance(part, Facts):
+            lines = [f"- **{label}:** {_escape(text)}" for label, text in part.lines.items()]
+            texts.append("\n".join(lines))
+        elif isinstance(part, Grid):
+            rows = [[_escape(text) for text in row] for row in chain(*part.sections)]
+            texts.append(_tabulate(rows, "pipe", [_escape(name) for name in part.header]))
         else:
-            parts += map(_escape, block.paragraphs)
-    return "\n\n".join(parts)
+            texts += map(_escape, part.paragraphs)
+    return "\n\n".join(texts)
 
 
 def _escape(text: str) -> str:

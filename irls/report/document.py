@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from irls.report.as_html import as_html
 from irls.report.as_latex import as_latex
 from irls.report.as_text import as_markdown, as_text
-from irls.report.blocks import Block
+from irls.report.parts import Part
 
 
 @dataclass(frozen=True, repr=False)
@@ -13,7 +13,7 @@ class Document:
     """What `summary()` and `irls.table` return. It prints as text, and renders in a notebook."""
 
     title: str
-    blocks: list[Block]
+    parts: list[Part]
 
     def as_text(self) -> str:
         """Plain text, which is also what `print` shows.
@@ -23,7 +23,7 @@ class Document:
         >>> fit.summary().as_text().splitlines()[0]
         'Logistic regression'
         """
-        return as_text(self.title, self.blocks)
+        return as_text(self.title, self.parts)
 
     def as_html(self) -> str:
         """An HTML fragment that carries its own styles.
@@ -33,7 +33,7 @@ class Document:
         >>> fit.summary().as_html().count("<table")
         3
         """
-        return as_html(self.title, self.blocks)
+        return as_html(self.title, self.parts)
 
     def as_latex(self) -> str:
         r"""A LaTeX fragment, for a document with ``\usepackage{booktabs}``.
@@ -43,7 +43,7 @@ class Document:
         >>> r"\toprule" in fit.summary().as_latex()
         True
         """
-        return as_latex(self.title, self.blocks)
+        return as_latex(self.title, self.parts)
 
     def as_markdown(self) -> str:
         """Markdown, with pipe tables.
@@ -53,7 +53,7 @@ class Document:
         >>> fit.summary().as_markdown().splitlines()[0]
         '**Logistic regression**'
         """
-        return as_markdown(self.title, self.blocks)
+        return as_markdown(self.title, self.parts)
 
     def __repr__(self) -> str:
         return self.as_text()

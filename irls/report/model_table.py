@@ -7,20 +7,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-import numpy as np
 import pandas as pd
 
+from irls import formatting
 from irls.errors import IrlsError, listing
-from irls.inference.comparison import differing_columns
-from irls.model.record import Record
-from irls.report import description, numbers
-from irls.report.blocks import Grid, Notes
 from irls.report.document import Document
-from irls.report.notes import baseline_note, cautions, cluster_note, ratio_notes
-from irls.report.ratios import is_curve, ratio_name
+from irls.report.parts import Grid, Notes
+from irls.report.provenance import Provenance
 
 Selector: TypeAlias = str | re.Pattern[str]
-Selection: TypeAlias = Selector | Sequence[Selector] | None
+Selectors: TypeAlias = Selector | Sequence[Selector] | None
 
 STARS = (0.05, 0.01, 0.001)
 
@@ -43,59 +39,18 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Column:
+class ModelColumn:
     """One model's entries by row label, its lines of the footer, and its cautions."""
 
     entries: dict[str, Entry]
     footer: dict[str, str]
-    notes: list[str | None]
+    notes: list[str]
     fingerprint: dict[str, int] = field(default_factory=dict)
     has_ratios: bool = False
     baseline_note: str | None = None
 
 
-def fit_column(
-    record: Record,
-    tidy: pd.DataFrame,
-    glance: Mapping[str, float],
-    fingerprint: dict[str, int],
-    exponentiate: bool,
-) -> Column:
-    """A fit's coefficients with their errors, or its ratios with their intervals."""
-    spec, sums, method = record.spec, record.statistics, record.method
-    figures, entries = tidy[_FIGURES].to_dict("records"), {}
-    for term, columns in spec.term_columns.items():
-        for j in () if exponentiate and is_curve(spec, term) else columns:
-            entry = _entry(term.name, spec.variables_of(term), figures[j], exponentiate)
-            entries[spec.column_names[j]] = entry
-    statistics = {
-        "Log-likelihood": numbers.likelihood(glance["llf"]),
-        "AIC": numbers.likelihood(glance["aic"]),
-        "BIC": numbers.likelihood(glance["bic"]),
-        "Pseudo R-squared": numbers.number(round(glance["prsquared"], 3), 1, 3),
-        "Dispersion": numbers.number(sums.scale if record.family.estimates_dispersion else np.nan),
-        "Theta": numbers.number(glance.get("theta", math.nan)),
-    }
-    footer = {
-        "Modelled": description.modelled(record),
-        "Family": record.family.name,
-        "Link": record.family.link.name,
-        "Penalty": description.penalty(record),
-        "Estimates": f"{ratio_name(record)}s" if exponentiate else "coefficients",
-        **_sample(sums.nobs, method.cov_type, sums.n_clusters),
-        **({"Errors": "posterior"} if method.ridge else {}),
-        **{label: text for label, text in statistics.items() if text != "NaN"},
-    }
-    notes = [
-        *cautions(record),
-        *(ratio_notes(record) if exponentiate else []),
-        "Firth's tests and intervals use the penalised likelihood." if method.firth else None,
-    ]
-    baseline = baseline_note(record) if exponentiate else None
-    return Column(entries, footer, notes, fingerprint, exponentiate, baseline)
-
-
-def effects_column(effects: pd.DataFrame) -> Column:
+def effects_column(effects: pd.DataFrame) -> ModelColumn:
     """A frame of `marginal_effects()`. A slope shares its row with the variable's coefficient."""
     if lacking := [name for name in ("variable", "contrast", *_FIGURES) if name not in effects]:
         raise IrlsError(
@@ -112,35 +67,24 @@ def effects_column(effects: pd.DataFrame) -> Column:
             label += f" ({', '.join(f'{name} = {row[name]}' for name in settings)})"
         if label in entries:
             raise IrlsError(f"The frame has two rows for {label}. Pass each fit's frame by itself.")
-        entries[label] = _entry(variable, {variable}, row, exponentiate=False)
-    known = effects.attrs
-    n_clusters = [int(count) for count in np.ravel(known.get("n_clusters") or ())]
-    footer = {"Modelled": str(known.get("response") or ""), "Estimates": "marginal effects"}
-    footer |= _sample(known.get("nobs"), known.get("cov_type"), n_clusters)
-    return Column(entries, footer, [cluster_note(n_clusters)])
+        entries[label] = entry(variable, {variable}, row, exponentiate=False)
+    source = Provenance.of(effects)
+    return ModelColumn(entries, {**source.footer, "Estimates": "marginal effects"}, source.cautions)
 
 
-def _entry(term: str, variables: set[str], row: Mapping[Any, float], exponentiate: bool) -> Entry:
-    on_scale, error = numbers.ratio if exponentiate else numbers.number, row["std_error"]
+def entry(term: str, variables: set[str], row: Mapping[Any, float], exponentiate: bool) -> Entry:
+    on_scale, error = formatting.ratio if exponentiate else formatting.number, row["std_error"]
     if exponentiate:
         low, high = (on_scale(row[end], 3, 3, error) for end in ("conf_low", "conf_high"))
         spread = f"[{low}, {high}]"
     else:
-        spread = f"({numbers.number(error, 4, 3)})"
+        spread = f"({formatting.number(error, 4, 3)})"
     spread = spread if math.isfinite(row["estimate"]) else ""
     return Entry(term, variables, on_scale(row["estimate"], 4, 3, error), spread, row["p_value"])
 
 
-def _sample(nobs: int | None, cov_type: str | None, n_clusters: Sequence[int]) -> dict[str, str]:
-    return {
-        "Rows": "" if nobs is None else f"{nobs:,}",
-        "Errors": "" if cov_type is None else description.kind_of_errors(cov_type, n_clusters),
-        "Clusters": " and ".join(f"{count:,}" for count in n_clusters),
-    }
-
-
 def side_by_side(
-    columns: list[Column], names: list[str], keep: Selection, drop: Selection, stars: Any
+    columns: list[ModelColumn], names: list[str], keep: Selectors, drop: Selectors, stars: Any
 ) -> Document:
     """The table: two rows for each estimate, the figures of each fit, and the notes."""
     levels = _star_levels(stars)
@@ -150,8 +94,8 @@ def side_by_side(
     labels, body = [label for label in kept if label not in dropped], []
     for label in labels:
         entries = [column.entries.get(label) for column in columns]
-        body.append([label, *(_starred(entry, levels) if entry else "" for entry in entries)])
-        if any(spreads := [entry.spread if entry else "" for entry in entries]):
+        body.append([label, *(_starred(cell, levels) if cell else "" for cell in entries)])
+        if any(spreads := [cell.spread if cell else "" for cell in entries]):
             body.append(["", *spreads])
     footer = [[label, *(column.footer.get(label, "") for column in columns)] for label in _FOOTER]
     footer = [row for row in footer if any(row[1:]) and set(row) != {"Estimates", "coefficients"}]
@@ -181,7 +125,7 @@ def _starred(entry: Entry, levels: list[float]) -> str:
     return entry.estimate + "*" * sum(entry.p_value < level for level in levels)
 
 
-def _select(option: str, selection: Selection, columns: list[Column]) -> list[str]:
+def _select(option: str, selection: Selectors, columns: list[ModelColumn]) -> list[str]:
     """The labels that are asked for, in the order in which they are."""
     entries = {label: entry for column in columns for label, entry in column.entries.items()}
     labels: list[str] = []
@@ -200,7 +144,7 @@ def _select(option: str, selection: Selection, columns: list[Column]) -> list[st
     return list(dict.fromkeys(labels))
 
 
-def _legend(columns: list[Column], levels: list[float]) -> str:
+def _legend(columns: list[ModelColumn], levels: list[float]) -> str:
     sentences = []
     if not all(column.has_ratios for column in columns):
         sentences.append("Standard errors in parentheses.")
@@ -213,15 +157,15 @@ def _legend(columns: list[Column], levels: list[float]) -> str:
     return " ".join(sentences)
 
 
-def _differences(columns: list[Column], names: list[str]) -> Iterator[str]:
+def _differences(columns: list[ModelColumn], names: list[str]) -> Iterator[str]:
     """A note on the first two fits, if any, that are not of the same data."""
     for (name, one), (other_name, other) in itertools.combinations(
         zip(names, columns, strict=True), 2
     ):
-        sizes = one.footer["Rows"], other.footer["Rows"]
+        sizes = one.footer.get("Rows"), other.footer.get("Rows")
         if all(sizes) and sizes[0] != sizes[1]:
             how = f"use different rows ({sizes[0]} and {sizes[1]})"
-        elif not differing_columns(one.fingerprint, other.fingerprint):
+        elif all(other.fingerprint.get(key, own) == own for key, own in one.fingerprint.items()):
             continue
         elif one.footer["Modelled"] != other.footer["Modelled"]:
             how = "model different responses"

@@ -1,14 +1,628 @@
-"""The result of a fit."""
+"""What the result of every model offers. Each method is a call into the layers below."""
 
-from irls.results.diagnostics import Diagnostics
-from irls.results.keeping import Keeping
-from irls.results.plotting import Plotting
-from irls.results.printing import Printing
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeAlias, cast, overload
+
+import numpy as np
+import pandas as pd
+
+from irls.arrays import Floats
+from irls.columns.output import Names, index_of
+from irls.diagnostics.residuals import fitted_output
+from irls.effects import prediction
+from irls.effects.curves import effect_curves
+from irls.effects.marginal import marginal_effects
+from irls.effects.ratios import forest_rows, ratio_name, ratio_table
+from irls.errors import IrlsError, require_choice, require_probability
+from irls.inference import hypotheses
+from irls.inference.distributions import Test
+from irls.inference.fitted import FittedModel
+from irls.report.document import Document
+from irls.report.plots.checks import draw_cost
+from irls.report.plots.effect import draw_effect
+from irls.report.plots.forest import draw_forest
+from irls.results import description
+from irls.results.analysis import Analysis, IntervalMethod
+from irls.sources.batch import Batch
+from irls.storage.saving import write_file
+
+if TYPE_CHECKING:
+    import dask.dataframe as dd
+    import polars as pl
+    from matplotlib.axes import Axes
+
+InMemory: TypeAlias = "pd.DataFrame | pd.Series[Any] | Mapping[str, Any] | None"
+Scale: TypeAlias = Literal["mean", "linear"]
+
+_OUTPUTS = {"mean": prediction.mean, "linear": prediction.linear}
+_FROM_STATSMODELS = {
+    "fit": "irls.logit, probit and glm return the fitted result already: drop .fit()",
+    "get_margeff": "Use marginal_effects()",
+    "pred_table": "Use confusion_matrix()",
+    "get_influence": "Use influence() and dfbetas()",
+    "get_prediction": "Use predict_interval()",
+    "resid_dev": "Use resid_deviance",
+    "summary2": "Use summary(), or tidy() for a frame",
+    "t_test": "Use wald_test()",
+    "f_test": "Use wald_test()",
+    "wald_test_terms": "Use anova()",
+}
 
 
-class Result(Printing, Plotting, Keeping, Diagnostics):
+class NotHere(IrlsError, AttributeError):
+    """A name that this result lacks, with the reason or with our name for it."""
+
+
+class Result:
     """A fitted model, as `logit`, `probit`, `glm` and `load` return it. It is immutable.
+
+    Each kind of model has a subclass, which adds the methods that make sense for it alone.
 
     In the examples of its methods, `students` is the table in `data/admissions.csv`, and `fit`
     is ``irls.logit("admitted ~ exam1 + exam2", students)``.
     """
+
+    _analysis: Analysis
+    _fitted: FittedModel
+
+    def __init__(self, analysis: Analysis) -> None:
+        vars(self).update(_analysis=analysis, _fitted=analysis.fitted)
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise AttributeError(f"A result is immutable, so {name} cannot be set. Fit again instead.")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"A result is immutable, so {name} cannot be deleted.")
+
+    if not TYPE_CHECKING:  # type checkers should still flag unknown attributes
+
+        def __getattr__(self, name: str) -> Any:
+            if name in _FROM_STATSMODELS:
+                raise NotHere(f"{name} is statsmodels' name. {_FROM_STATSMODELS[name]}.")
+            if reason := self._why_not(name):
+                raise NotHere(reason)
+            return object.__getattribute__(self, name)
+
+    def _why_not(self, name: str) -> str | None:
+        """Why this kind of result lacks a method that another kind has, if it does."""
+        return None
+
+    # The coefficients
+
+    @property
+    def params(self) -> pd.Series[float]:
+        """The coefficients: NaN where aliased, and ±inf or NaN where separated."""
+        return self._by_column(self._fitted.estimate.coefficients())
+
+    @property
+    def bse(self) -> pd.Series[float]:
+        """The standard errors."""
+        return self._by_column(self._fitted.estimate.standard_errors())
+
+    @property
+    def tvalues(self) -> pd.Series[float]:
+        """Each coefficient over its standard error. NaN for a ridge fit, which has no tests."""
+        return self._by_column(self._analysis.wald()["statistic"])
+
+    @property
+    def pvalues(self) -> pd.Series[float]:
+        """Two-sided p-values: Wald's, or for Firth's fit from the penalised likelihood ratio."""
+        return self._by_column(self._analysis.p_values(self._analysis.wald()))
+
+    def cov_params(self) -> pd.DataFrame:
+        """The covariance matrix of the coefficients, of the chosen `cov_type`.
+
+        Examples
+        --------
+        >>> np.allclose(np.diag(fit.cov_params()), fit.bse**2)
+        True
+        """
+        covariance = self._fitted.estimate.coefficient_covariance()
+        return pd.DataFrame(covariance, index=self._names, columns=self._names, copy=False)
+
+    def conf_int(self, alpha: float = 0.05, method: IntervalMethod = None) -> pd.DataFrame:
+        """Confidence intervals, in the columns `conf_low` and `conf_high`.
+
+        Parameters
+        ----------
+        alpha : float
+            One less the confidence level.
+        method : {"wald", "profile"}, optional
+            By default "wald", and "profile" for Firth's fit. A profile interval is one-sided
+            where the coefficient is infinite.
+
+        Examples
+        --------
+        >>> bool((fit.conf_int(method="profile").loc["exam1"] > 0).all())
+        True
+        """
+        names = index_of(["conf_low", "conf_high"])
+        bounds = self._analysis.bounds(self._analysis.wald(alpha), alpha, method)
+        return pd.DataFrame(bounds, self._names, names, copy=False)
+
+    def tidy(self, alpha: float = 0.05, method: IntervalMethod = None) -> pd.DataFrame:
+        """The coefficient table as a frame. The arguments are those of `conf_int`.
+
+        Examples
+        --------
+        >>> list(fit.tidy())
+        ['term', 'estimate', 'std_error', 'statistic', 'p_value', 'conf_low', 'conf_high']
+        """
+        wald = self._analysis.wald(alpha)
+        low, high = self._analysis.bounds(wald, alpha, method).T
+        chosen = {"p_value": self._analysis.p_values(wald), "conf_low": low, "conf_high": high}
+        terms = self._fitted.spec.column_names
+        return pd.DataFrame({"term": terms, **wald, **chosen}, copy=False)
+
+    @property
+    def aliased(self) -> list[str]:
+        """The columns that are combinations of others. Their coefficients are NaN."""
+        return [self._fitted.spec.column_names[j] for j in self._fitted.estimate.aliased]
+
+    @property
+    def separated(self) -> list[str]:
+        """The coefficients that have no finite estimate, as some rows are predicted perfectly."""
+        return [self._fitted.spec.column_names[j] for j in self._fitted.estimate.separated]
+
+    @property
+    def _names(self) -> pd.Index[str]:
+        return index_of(self._fitted.spec.column_names)
+
+    def _by_column(self, values: Floats) -> pd.Series[float]:
+        return pd.Series(values, index=self._names, copy=False)
+
+    # The fit as a whole
+
+    @property
+    def formula(self) -> str:
+        """The formula as it was given."""
+        return self._fitted.spec.formula
+
+    @property
+    def nobs(self) -> int:
+        """The rows used, each counted as often as its frequency weight says."""
+        return self._fitted.statistics.nobs
+
+    @property
+    def df_model(self) -> int:
+        """The coefficients that are not aliased, less the intercept."""
+        return self._fitted.df_model
+
+    @property
+    def df_resid(self) -> int:
+        """`nobs` less the coefficients that are not aliased."""
+        return self._fitted.df_resid
+
+    @property
+    def llf(self) -> float:
+        """The log-likelihood, without any penalty. NaN for quasi families."""
+        return self._fitted.log_likelihood(self._fitted.statistics.loss)
+
+    @property
+    def llnull(self) -> float:
+        """The log-likelihood of the model with only the intercept and the offset."""
+        return self._fitted.log_likelihood(self._fitted.statistics.null_loss)
+
+    @property
+    def deviance(self) -> float:
+        """Twice the log-likelihood's distance from a perfect fit's, at dispersion 1."""
+        return self._fitted.statistics.deviance(self._fitted.statistics.loss)
+
+    @property
+    def null_deviance(self) -> float:
+        """The deviance of the null model."""
+        return self._fitted.statistics.deviance(self._fitted.statistics.null_loss)
+
+    @property
+    def scale(self) -> float:
+        """The dispersion: Pearson's estimate, or 1 where the family fixes it."""
+        return self._fitted.statistics.scale
+
+    @property
+    def llr(self) -> float:
+        """The overall test's χ²: a likelihood ratio, or Wald's under robust errors."""
+        return self._analysis.overall_test().chi_squared
+
+    @property
+    def llr_pvalue(self) -> float:
+        """The overall test's p-value, from F with clusters or an estimated dispersion."""
+        return self._analysis.overall_test().p_value
+
+    @property
+    def prsquared(self) -> float:
+        """McFadden's pseudo R². NaN where the dispersion is estimated."""
+        return self._fitted.model.pseudo_r_squared(self._fitted.statistics)
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion. NaN for quasi families and ridge fits."""
+        return self._fitted.information_criterion(2)
+
+    @property
+    def bic(self) -> float:
+        """Schwarz's criterion. NaN for quasi families and ridge fits."""
+        return self._fitted.information_criterion(math.log(self.nobs))
+
+    @property
+    def converged(self) -> bool:
+        """Always true: a fit that does not converge raises `ConvergenceError`."""
+        return True
+
+    @property
+    def n_iter(self) -> int:
+        """The number of Newton steps."""
+        return len(self._fitted.trace.costs) - 1
+
+    @property
+    def cost_trace(self) -> Floats:
+        """The cost J at the start and after each step: −llf plus any penalty, over `nobs`.
+
+        Where the dispersion is estimated, half the deviance takes the place of −llf.
+        """
+        return self._fitted.trace.costs.copy()
+
+    @property
+    def param_trace(self) -> pd.DataFrame:
+        """The coefficients at the start and after each step; of a limit fit, their finite part."""
+        trace = pd.DataFrame(self._fitted.trace.coefficients, columns=self._names, copy=True)
+        return trace.rename_axis("iteration")
+
+    def glance(self) -> pd.DataFrame:
+        """The fit statistics as one row.
+
+        Examples
+        --------
+        >>> fit.glance()[["nobs", "df_model", "df_resid"]]
+           nobs  df_model  df_resid
+        0    80         2        77
+        """
+        return pd.DataFrame([self._figures()])
+
+    def _figures(self) -> dict[str, float]:
+        names = "nobs df_model df_resid llf llnull llr llr_pvalue prsquared aic bic".split()
+        names += ["deviance", "null_deviance", "scale", "n_iter"]
+        return {name: getattr(self, name) for name in names} | self._fitted.model.nuisance
+
+    # Tests
+
+    def wald_test(self, hypothesis: Any) -> Test:
+        """Test linear equations between coefficients, with the chosen covariance.
+
+        Parameters
+        ----------
+        hypothesis : str
+            Such as ``"exam1 = exam2"``, or ``"exam1 = 0, exam2 = 0"`` for a joint test. A list of
+            equations, a matrix R, or a pair (R, q) for Rβ = q also works.
+
+        Examples
+        --------
+        >>> fit.wald_test("exam1 = exam2").df
+        1
+        """
+        with self._analysis.working("Testing"):
+            return hypotheses.wald_test(self._fitted, hypothesis)
+
+    def anova(self, by: Literal["term", "variable"] = "term") -> pd.DataFrame:
+        """Type II tests as R's `car::Anova`, with the columns `df`, `statistic` and `p_value`.
+
+        They are likelihood-ratio χ² tests, F tests where the dispersion is estimated, and Wald
+        tests under robust or clustered errors.
+
+        Parameters
+        ----------
+        by : {"term", "variable"}
+            With "variable", all the terms that use a column are tested together.
+
+        Examples
+        --------
+        >>> fit.anova()["df"].to_dict()
+        {'exam1': 1, 'exam2': 1}
+        """
+        analysis = self._analysis
+        fit = analysis.fit_for("anova()") if self._fitted.covariance.trusts_likelihood else None
+        with analysis.working("Testing terms"):
+            return hypotheses.anova(self._fitted, fit, by)
+
+    # Predictions and effects
+
+    @property
+    def fittedvalues(self) -> pd.Series[float]:
+        """The fitted means (probabilities, for a logit) of the rows used, as a Series."""
+        return self.predict()
+
+    @property
+    def linear_predictor(self) -> pd.Series[float]:
+        """Xβ + offset for the rows used, as a Series."""
+        return self.predict(which="linear")
+
+    @overload
+    def predict(
+        self, new: InMemory = None, which: Scale = "mean", *, offset: Any = None
+    ) -> pd.Series[float]: ...
+
+    @overload
+    def predict(
+        self, new: pl.DataFrame, which: Scale = "mean", *, offset: Any = None
+    ) -> pl.Series: ...
+
+    @overload
+    def predict(
+        self, new: dd.DataFrame, which: Scale = "mean", *, offset: Any = None
+    ) -> dd.Series: ...
+
+    def predict(
+        self, new: Any = None, which: Scale = "mean", *, offset: Any = None
+    ) -> pd.Series[float] | pl.Series | dd.Series:
+        """Predict the mean (a probability, for a logit) or the linear predictor.
+
+        Parameters
+        ----------
+        new : data frame or dict, optional
+            By default, the fitted rows. A dict may hold single values.
+        which : {"mean", "linear"}
+        offset : number, column name, Series or array, optional
+            Takes the place of the model's offset, which is otherwise computed from `new`.
+
+        Returns
+        -------
+        Series
+            With the index of `new`, and NaN where an input is missing. Lazy if `new` is a Dask
+            frame.
+
+        Examples
+        --------
+        >>> bool(0 < fit.predict({"exam1": 20, "exam2": 80}).item() < 1)
+        True
+        """
+        require_choice("which", which, _OUTPUTS)
+        return cast("pd.Series[float]", self._predict(new, offset, _OUTPUTS[which], which))
+
+    @overload
+    def predict_interval(
+        self,
+        new: InMemory = None,
+        alpha: float = 0.05,
+        which: Scale = "mean",
+        *,
+        offset: Any = None,
+    ) -> pd.DataFrame: ...
+
+    @overload
+    def predict_interval(
+        self, new: pl.DataFrame, alpha: float = 0.05, which: Scale = "mean", *, offset: Any = None
+    ) -> pl.DataFrame: ...
+
+    @overload
+    def predict_interval(
+        self, new: dd.DataFrame, alpha: float = 0.05, which: Scale = "mean", *, offset: Any = None
+    ) -> dd.DataFrame: ...
+
+    def predict_interval(
+        self,
+        new: Any = None,
+        alpha: float = 0.05,
+        which: Scale = "mean",
+        *,
+        offset: Any = None,
+    ) -> pd.DataFrame | pl.DataFrame | dd.DataFrame:
+        """Predictions with confidence intervals, whose bounds are built on the link scale.
+
+        `alpha` is one less the confidence level; the other arguments are those of `predict`.
+
+        Examples
+        --------
+        >>> list(fit.predict_interval({"exam1": 20, "exam2": 80}))
+        ['estimate', 'std_error', 'conf_low', 'conf_high']
+        """
+        require_choice("which", which, _OUTPUTS)
+        require_probability("alpha", alpha)
+        output = partial(prediction.interval, alpha, which)
+        return cast(pd.DataFrame, self._predict(new, offset, output, prediction.INTERVAL_COLUMNS))
+
+    def _predict(self, new: Any, offset: Any, output: prediction.Output, names: Names) -> Any:
+        if new is not None:
+            with self._analysis.working("Predicting"):
+                return prediction.predict(self._fitted, new, offset, output, names)
+        if offset is not None:
+            raise IrlsError("offset= goes with new data. Pass the rows to predict as well.")
+        return self._per_row(names, partial(fitted_output, output))
+
+    def _per_row(self, names: Names, values: Callable[[FittedModel, Batch], Floats]) -> Any:
+        rows = self._analysis.fit_for("A value for each fitted row").rows
+        with self._analysis.working("Computing rows"):
+            return rows.each(partial(values, self._fitted), names)
+
+    def odds_ratios(self, alpha: float = 0.05, method: IntervalMethod = None) -> pd.DataFrame:
+        """Exponentiated coefficients, with reference levels and each level's events and total.
+
+        The second column is named for what they are: `odds_ratio`, `risk_ratio`, `rate_ratio`,
+        `hazard_ratio` or `mean_ratio`. The arguments are those of `conf_int`.
+
+        Examples
+        --------
+        >>> list(fit.odds_ratios())
+        ['term', 'odds_ratio', 'conf_low', 'conf_high', 'p_value', 'events', 'total']
+        """
+        return ratio_table(self._fitted, self.tidy(alpha, method))
+
+    def marginal_effects(
+        self, at: Any = None, by: str | list[str] | None = None, alpha: float = 0.05
+    ) -> pd.DataFrame:
+        """Each variable's average effect on the mean, through all the terms that use it.
+
+        A numeric variable gets a slope, and a factor or 0/1 variable a contrast for each level,
+        with delta-method errors, as in R's `marginaleffects::avg_slopes`.
+
+        Parameters
+        ----------
+        at : dict or "mean", optional
+            ``{column: values}`` sets those columns on every row, for each combination of values.
+            "mean" evaluates one row, at the means and the commonest levels.
+        by : str or list of str, optional
+            Columns of the model; the average is taken within each of their groups.
+        alpha : float
+            One less the confidence level.
+
+        Examples
+        --------
+        >>> fit.marginal_effects()[["variable", "contrast"]]
+          variable contrast
+        0    exam1    dY/dX
+        1    exam2    dY/dX
+        """
+        fitted, rows = self._fitted, self._analysis.fit_for("marginal_effects()").rows
+        with self._analysis.working("Marginal effects"):
+            effects = marginal_effects(fitted, rows, at, by).table(fitted, alpha)
+        return description.provenance(fitted).attach(effects)
+
+    # Printing, plotting and saving
+
+    def summary(
+        self, alpha: float = 0.05, method: IntervalMethod = None, exponentiate: bool = False
+    ) -> Document:
+        """What was modelled and on which rows, the coefficients, and the fit statistics.
+
+        Parameters
+        ----------
+        alpha, method
+            As for `conf_int`.
+        exponentiate : bool
+            Show odds ratios (or risk, rate, hazard or mean ratios) in place of coefficients.
+
+        Returns
+        -------
+        Document
+            It prints as text and renders in a notebook, and has `as_text()`, `as_html()`,
+            `as_latex()` and `as_markdown()`.
+
+        Examples
+        --------
+        >>> "P(admitted = 1)" in str(fit.summary())
+        True
+        """
+        if exponentiate:
+            ratio_name(self._fitted)  # refuse before any profiling
+        tidy, overall = self.tidy(alpha, method), self._analysis.overall_test()
+        profiled = self._analysis.is_profiled(method)
+        return description.summarise(
+            self._fitted, tidy, self._figures(), overall, alpha, profiled, exponentiate
+        )
+
+    def __repr__(self) -> str:
+        return description.overview(self._fitted).as_text()
+
+    def _repr_html_(self) -> str:
+        return description.overview(self._fitted).as_html()
+
+    def plot_cost(self, *, ax: Axes | None = None) -> Axes:
+        """`cost_trace` against the iteration number, from 0.
+
+        Examples
+        --------
+        >>> len(fit.plot_cost().lines[0].get_xdata()) == fit.n_iter + 1
+        True
+        """
+        return draw_cost(ax, self._fitted.trace.costs)
+
+    def plot_coefficients(
+        self,
+        alpha: float = 0.05,
+        method: IntervalMethod = None,
+        *,
+        terms: str | Sequence[str] | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """A forest plot of `odds_ratios`, or of the coefficients where the link gives no ratio.
+
+        Parameters
+        ----------
+        alpha, method
+            As for `conf_int`.
+        terms : str or list of str, optional
+            The terms to show. By default, all but the intercept.
+        ax : matplotlib Axes, optional
+
+        Examples
+        --------
+        >>> fit.plot_coefficients().get_xlabel()
+        'Odds ratio for admitted (95% CI)'
+        """
+        fitted, response = self._fitted, self._fitted.spec.response
+        rows = forest_rows(fitted, self.tidy(alpha, method), terms)
+        label = f"{(fitted.ratio_name or 'coefficient').capitalize()} for {response.factor.code}"
+        label += "" if response.other is None else f" = {response.event}"
+        with self._analysis.working("Plotting"):
+            return draw_forest(
+                ax, rows, bool(fitted.ratio_name), f"{label} ({100 * (1 - alpha):g}% CI)"
+            )
+
+    def plot_effect(
+        self,
+        variable: str,
+        by: str | None = None,
+        at: Mapping[str, Any] | None = None,
+        *,
+        alpha: float = 0.05,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """The predicted mean against one variable, with the intervals of `predict_interval`.
+
+        Parameters
+        ----------
+        variable : str
+            A number gives a curve. A factor or a 0/1 column gives a point for each level.
+        by : str, optional
+            Draw one series for each level of this column; for a number, at its mean and one
+            standard deviation to each side.
+        at : dict, optional
+            ``{column: value}`` for the other variables, which are otherwise held at their mean
+            or commonest level. For `variable` and `by`, a list of the values or the range to show.
+        alpha : float
+            One less the confidence level.
+        ax : matplotlib Axes, optional
+
+        Examples
+        --------
+        >>> fit.plot_effect("exam1", by="exam2", at={"exam2": [60, 75]}).get_ylabel()
+        'P(admitted = 1)'
+        """
+        with self._analysis.working("Plotting"):
+            variables = self._analysis.variables("plot_effect()")
+            curves = effect_curves(self._fitted, variables, variable, by, at, alpha)
+            labels = variable, self._fitted.quantity
+            return draw_effect(ax, curves.x, curves.series, labels, by, curves.held)
+
+    def save(self, path: str | os.PathLike[str], *, covariance: bool = True) -> None:
+        """Write the model, without its rows, as a JSON file that `irls.load` reads.
+
+        The file is replaced in one step, so a failure leaves any earlier one whole. The
+        formula's plain-data variables are saved; your own functions and modules are not, and
+        `load` asks for them. A Firth fit first computes its tests and 95% profile intervals.
+
+        Parameters
+        ----------
+        path : str or path
+        covariance : bool
+            With False, the standard errors are kept and the rest of the covariance is not. The
+            loaded model predicts and prints, and refuses `predict_interval` and joint tests.
+
+        Raises
+        ------
+        IrlsError
+            If the formula has code that a loaded model may not run.
+
+        Examples
+        --------
+        >>> fit.save("admissions.json")
+        >>> irls.load("admissions.json").params.equals(fit.params)
+        True
+        """
+        if not isinstance(covariance, bool | np.bool_):
+            raise IrlsError(f"covariance={covariance!r} must be True or False.")
+        with self._analysis.working("Saving"):
+            write_file(path, self._fitted, covariance, self._analysis.to_cache)

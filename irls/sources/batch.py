@@ -5,13 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from irls.arrays import Floats, Mask, Selection
+from irls.arrays import Floats, Mask, RowIndex
 from irls.columns.table import Table
 from irls.errors import IrlsError
-from irls.families.family import Family, Terms
+from irls.families.family import Family, RowDerivatives
 from irls.formula.encode import Encoder, option_numbers
 from irls.formula.factor import Value
-from irls.formula.response import check_range
 from irls.formula.spec import Spec
 from irls.matrix.basis import Basis
 from irls.matrix.coded import Cells
@@ -25,7 +24,7 @@ class Batch:
     """A design with its response, which is a proportion where there are trials.
 
     `weights` is the product of the prior weights, the trials and the frequency weights, which
-    are also in `copies`. `excluded` rows are outside the fit, and weigh nothing. `groups` has
+    are also in `freq_weights`. `excluded` rows are outside the fit, and weigh nothing. `groups` has
     the cells of each term made of factors. These rows are the rows `where` of `source`.
     """
 
@@ -33,11 +32,11 @@ class Batch:
     y: Floats
     weights: Floats | None = None
     offset: Floats | None = None
-    copies: Floats | None = None
+    freq_weights: Floats | None = None
     excluded: Mask | None = None
     groups: list[Cells] = field(default_factory=list)
     source: Table | None = None
-    where: Selection | None = None
+    where: RowIndex | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -65,7 +64,7 @@ class Batch:
 
     def per_copy(self, values: Floats) -> Floats:
         """A row's weighted amount, shared among the copies that it stands for."""
-        return values if self.copies is None else values / self.copies
+        return values if self.freq_weights is None else values / self.freq_weights
 
     def eta(self, beta: Floats) -> Floats:
         """The linear predictor Xβ + offset."""
@@ -76,20 +75,32 @@ class Batch:
             eta[self.excluded] = _HARMLESS_ETA
         return eta
 
-    def terms(self, family: Family, beta: Floats, expected: bool = False) -> Terms:
+    def derivatives(self, family: Family, beta: Floats, expected: bool = False) -> RowDerivatives:
         """Each row's weighted loss, score and curvature."""
-        return Terms(*map(self.weighted, family.terms(self.eta(beta), self.y, expected)))
+        return RowDerivatives(
+            *map(self.weighted, family.derivatives(self.eta(beta), self.y, expected))
+        )
 
-    def take(self, rows: Selection) -> "Batch":
+    def leverage(self, curvature: Floats, inverse: Floats) -> Floats:
+        """The leverage of one copy of each row, from its weighted curvature and (X′WX)⁻¹."""
+        return self.design.leverage(self.per_copy(curvature), inverse)
+
+    def as_table(self) -> list[Floats]:
+        """One array of shape (rows, columns + 3): X, the offset, y and the weight. Lists add."""
+        return [
+            np.column_stack([self.design.to_array(), self.row_offsets, self.y, self.row_weights])
+        ]
+
+    def take(self, rows: RowIndex) -> "Batch":
         """Some rows of a whole batch."""
-        weights, offset, copies = (
+        weights, offset, freq_weights = (
             None if values is None else values[rows]
-            for values in (self.weights, self.offset, self.copies)
+            for values in (self.weights, self.offset, self.freq_weights)
         )
         excluded = None if self.excluded is None else self.excluded[rows]
         design, groups = self.design.take(rows), [cells.take(rows) for cells in self.groups]
         return Batch(
-            design, self.y[rows], weights, offset, copies, excluded, groups, self.source, rows
+            design, self.y[rows], weights, offset, freq_weights, excluded, groups, self.source, rows
         )
 
     def along(self, basis: Basis) -> "Batch":
@@ -126,23 +137,21 @@ def make_batch(
         return None
     encoder, name = Encoder(spec, table, values), spec.response.factor.code
     y = spec.response.encode(table, values.get(name))
-    weights, copies = None, None
-    for option in ("weights", "trials", "freq_weights"):
-        if (column := getattr(spec.inputs, option)) is None:
-            continue
-        amounts = option_numbers(table, option, column)
+    inputs, weights, freq_weights = spec.inputs, None, None
+    for column in filter(None, (inputs.weights, inputs.trials, inputs.freq_weights)):
+        amounts = option_numbers(table, column)
         if amounts.min() < 0:
             raise IrlsError(
-                f"{option} ({column.strip('()')}) must not be negative, but has "
+                f"{column.option} ({column.label}) must not be negative, but has "
                 f"{amounts.min():g}. Correct or drop those rows."
             )
-        if option == "trials":
+        if column is inputs.trials:
             y = _proportions(name, y, amounts)
-        copies = amounts if option == "freq_weights" else None
+        freq_weights = amounts if column is inputs.freq_weights else None
         weights = amounts if weights is None else weights * amounts
-    check_range(name, y, family)
+    family.check_response(name, y)
     groups = [encoder.cells(term.factors) for term in spec.factor_terms]
-    return Batch(encoder.design(), y, weights, encoder.offset(), copies, None, groups, table)
+    return Batch(encoder.design(), y, weights, encoder.offset(), freq_weights, None, groups, table)
 
 
 def _proportions(name: str, successes: Floats, trials: Floats) -> Floats:

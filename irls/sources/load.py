@@ -1,6 +1,5 @@
 """From a formula and the user's data to a spec, coded rows and their totals."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -11,12 +10,13 @@ from irls.arrays import Ints
 from irls.columns.frames import Frame
 from irls.columns.table import Table
 from irls.families.family import Family
-from irls.formula.census import Census
 from irls.formula.parse import FormulaError
 from irls.formula.plan import make_plan
+from irls.formula.row_counts import RowCounts
+from irls.formula.scan import LearnResponse, learn_spec
 from irls.formula.spec import Spec
-from irls.formula.survey import Reading, learn_spec
 from irls.matrix.basis import Basis
+from irls.options import Options
 from irls.sources.batch import Batch, make_batch
 from irls.sources.on_dask import OnDask, is_dask, plan_on_dask
 from irls.sources.partitions import InMemory, Partitions
@@ -29,7 +29,7 @@ _SAMPLE_RUN = 8  # neighbours share a cache line, so they cost no more than one 
 @dataclass(slots=True)
 class Data:
     spec: Spec
-    census: Census
+    row_counts: RowCounts
     rows: Rows
     totals: Totals
 
@@ -38,26 +38,25 @@ def load_data(
     formula: str,
     data: Any,
     family: Family,
-    reading: Reading,
-    inputs: Mapping[str, Any],
-    env: Mapping[str, Any],
+    learn_response: LearnResponse,
+    options: Options,
 ) -> Data:
     """Read the used columns, learn the spec from them, and code the rows."""
     in_memory = not is_dask(data)
     frames: Partitions[Any]
     if in_memory:
         frame = Frame(data)
-        plan, frames = make_plan(formula, frame, inputs, env, in_memory), InMemory(frame)
+        plan, frames = make_plan(formula, frame, options, in_memory), InMemory(frame)
     else:
-        plan = plan_on_dask(formula, data, inputs, env)
+        plan = plan_on_dask(formula, data, options)
         frames = OnDask.of(data, plan.columns)
     try:
         tables: Partitions[Table] = frames.apply(plan.read)
-        spec, census, values = learn_spec(
-            plan, tables.reduce, in_memory, family.models_events, reading
+        spec, row_counts, values = learn_spec(
+            plan, tables.reduce, in_memory, learn_response, options
         )
         batches = tables.apply(partial(make_batch, spec, family, values))
-        rows = Rows(batches, census.used, Basis.of(len(spec.column_names)))
+        rows = Rows(batches, row_counts.used, Basis.of(len(spec.column_names)))
         share = _sample_share(rows.n_rows, len(rows.basis))
         count = partial(Totals.of, family, spec.inputs.trials)
         totals, samples = rows.sum_whole(partial(_first_pass, count, rows.basis, share))
@@ -65,7 +64,7 @@ def load_data(
         raise plan.formula.locate(error) from error.__cause__
     if samples:
         rows.sample = Batch.concatenate(samples)
-    return Data(spec, census, rows, totals)
+    return Data(spec, row_counts, rows, totals)
 
 
 def _sample_share(n_rows: int, n_columns: int) -> float:

@@ -4,7 +4,7 @@ import functools
 import itertools
 import operator
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -19,6 +19,7 @@ from irls.errors import IrlsError
 from irls.formula.expression import Role
 from irls.formula.plan import Plan, make_plan
 from irls.formula.syntax import is_plain_arithmetic
+from irls.options import Options
 from irls.threads import run_alone, serial_blas
 
 _FAN_IN = 8
@@ -47,12 +48,10 @@ class _Lazy:
     """Stands in for a Dask collection among the caller's variables, so that it is not copied."""
 
 
-def plan_on_dask(
-    formula: str, data: Any, inputs: Mapping[str, Any], env: Mapping[str, Any]
-) -> Plan:
+def plan_on_dask(formula: str, data: Any, options: Options) -> Plan:
     """The plan for a Dask frame, whose partitions cannot be matched with rows from elsewhere."""
-    env = {name: _Lazy() if is_dask(value) else value for name, value in env.items()}
-    plan = make_plan(formula, Frame(schema_of(data)), inputs, env, in_memory=False)
+    env = {name: _Lazy() if is_dask(value) else value for name, value in options.env.items()}
+    plan = make_plan(formula, Frame(schema_of(data)), replace(options, env=env), in_memory=False)
     for factor in plan.all_factors:
         elementwise = is_plain_arithmetic(factor.expression, factor.variables)
         for name, role in factor.expression.names:

@@ -6,6 +6,7 @@ import numpy as np
 
 from irls.arrays import Floats, count_fractions
 from irls.families.family import Family
+from irls.formula.inputs import OptionColumn
 from irls.sources.batch import Batch
 
 
@@ -33,11 +34,11 @@ class Totals:
         return self.saturated_log_likelihood + self.saturated_loss
 
     @classmethod
-    def of(cls, family: Family, trials_column: str | None, batch: Batch) -> "Totals":
+    def of(cls, family: Family, trials_column: OptionColumn | None, batch: Batch) -> "Totals":
         y, weights = batch.y, batch.weights
         saturated_loss, best, n_fractional = 0.0, 0.0, 0
-        if not family.models_events or np.count_nonzero(y * y != y):
-            trials = None if trials_column is None else batch.table.numbers(trials_column)
+        if not family.is_certain(y):
+            trials = None if trials_column is None else batch.table.numbers(trials_column.key)
             # Trials are the size of a binomial count, and other weights then repeat the count.
             repeated = batch.row_weights
             size = batch.per_copy(repeated) if trials is None else trials
@@ -47,15 +48,15 @@ class Totals:
         weighted_y = batch.weighted(y)
         groups = [cells.widened() for cells in batch.groups]
         return cls(
-            len(y) if batch.copies is None else float(batch.copies.sum()),
+            len(y) if batch.freq_weights is None else float(batch.freq_weights.sum()),
             len(y) if weights is None else float(weights.sum()),
             float(weighted_y.sum()),
             0.0 if batch.offset is None else batch.total(batch.offset),
             saturated_loss,
             best,
             n_fractional,
-            y.item(y.argmin()),
-            y.item(y.argmax()),
+            float(y.min()),
+            float(y.max()),
             1.0 if weights is None else float(weights.min()),
             [np.array([cells.sums(weighted_y), cells.sums(weights)]) for cells in groups],
         )

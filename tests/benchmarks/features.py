@@ -65,7 +65,7 @@ class Case:
     def fresh(self):
         """Our result, which has forgotten all that it computed after the fit."""
         for fit in self._fits:
-            fit._memo.clear()
+            fit._analysis._memo.clear()
         return self._fits[0], self
 
     def fresh_peer(self):

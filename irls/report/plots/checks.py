@@ -1,41 +1,31 @@
 """Plots that check a fit: its cost, ROC curve, calibration and binned residuals."""
 
-import math
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from irls.arrays import Floats
-from irls.columns.table import is_numeric
-from irls.errors import IrlsError
-from irls.inference.calibration import Calibration
-from irls.inference.discrimination import Roc
-from irls.inference.residuals import binned_residuals
-from irls.inference.variables import require_variables
-from irls.model.record import Record
-from irls.report.description import modelled
 from irls.report.plots import canvas
-from irls.sources.batch import Batch
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
 
 ROC_STEPS = 2000  # for each unit that the curve travels, which is finer than a printed dot
-MAX_RESIDUAL_BINS = 60
 
 
-def draw_cost(ax: "Axes | None", record: Record) -> "Axes":
-    ax, costs = canvas.open_axes(ax), record.trace.costs
+def draw_cost(ax: "Axes | None", costs: Floats) -> "Axes":
+    ax = canvas.open_axes(ax)
     ax.plot(np.arange(len(costs)), costs, "o-", color=canvas.colour(len(ax.lines)))
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     canvas.label_axes(ax, "Iteration", "Cost J")
     return ax
 
 
-def draw_roc(ax: "Axes | None", record: Record, roc: Roc, label: str | None) -> "Axes":
+def draw_roc(ax: "Axes | None", curve: pd.DataFrame, label: str) -> "Axes":
     ax = canvas.open_axes(ax)
-    x, y = (roc.curve[name].to_numpy() for name in ("false_positive_rate", "true_positive_rate"))
+    x, y = (curve[name].to_numpy() for name in ("false_positive_rate", "true_positive_rate"))
     if len(x) > 4 * ROC_STEPS:  # keep both ends of every step that crosses a mark
         moves = np.diff(np.floor((x + y) * ROC_STEPS)) > 0
         kept = np.append(True, moves) | np.append(moves, True)
@@ -46,7 +36,7 @@ def draw_roc(ax: "Axes | None", record: Record, roc: Roc, label: str | None) -> 
         y,
         color=canvas.colour(index),
         linestyle=canvas.DASHES[index % len(canvas.DASHES)],
-        label=f"{record.spec.response.factor.code if label is None else label}\n{roc}",
+        label=label,
     )
     _draw_diagonal(ax, index)
     ax.set_aspect("equal")
@@ -55,17 +45,10 @@ def draw_roc(ax: "Axes | None", record: Record, roc: Roc, label: str | None) -> 
     return ax
 
 
-def draw_calibration(
-    ax: "Axes | None", record: Record, calibration: Calibration, label: str | None
-) -> "Axes":
-    ax, table = canvas.open_axes(ax), calibration.table
+def draw_calibration(ax: "Axes | None", table: pd.DataFrame, text: str, quantity: str) -> "Axes":
+    ax = canvas.open_axes(ax)
     index = canvas.series_drawn(ax)
     colour, marker = canvas.colour(index), canvas.MARKERS[index % len(canvas.MARKERS)]
-    text = (
-        f"slope {calibration.slope:z.2f}, intercept {calibration.intercept:z.2f}, "
-        f"Brier {calibration.brier:.3g}"
-    )
-    text = text if label is None else f"{label}: {text}"
     x, y = table["predicted"].to_numpy(), table["observed"].to_numpy()
     lines = ax.plot(x, y, marker=marker, linewidth=1, color=colour, label=text)
     ax.vlines(x, table["conf_low"], table["conf_high"], color=colour, linewidth=1)
@@ -73,7 +56,7 @@ def draw_calibration(
     top = min(max(ax.dataLim.x1, ax.dataLim.y1), 1)  # a rare event does not need the whole square
     ax.set(xlim=(-0.04 * top, 1.04 * top), ylim=(-0.04 * top, 1.04 * top))
     ax.locator_params(nbins=6)
-    canvas.label_axes(ax, f"Predicted {modelled(record)}", "Observed proportion")
+    canvas.label_axes(ax, f"Predicted {quantity}", "Observed proportion")
     canvas.legend_on_top(ax, lines)
     return ax
 
@@ -83,23 +66,7 @@ def _draw_diagonal(ax: "Axes", index: int) -> None:
         ax.axline((0, 0), slope=1, **canvas.guide(ax))
 
 
-def draw_residuals(
-    ax: "Axes | None",
-    record: Record,
-    batch: Batch,
-    eta: Floats,
-    variable: str | None,
-    bins: int | None,
-) -> "Axes":
-    along = mean = record.family.link.mean(eta)
-    if variable is not None:
-        require_variables("plot_residuals", [variable], record.spec)
-        if not is_numeric(batch.table.columns[variable]):
-            raise IrlsError(f"{variable} is not a number, so it cannot be binned. Name a number.")
-        along = batch.table.numbers(variable)
-    if bins is None:
-        bins = min(math.isqrt(record.statistics.nobs), MAX_RESIDUAL_BINS)
-    table = binned_residuals(record, batch, mean, along, bins)
+def draw_residuals(ax: "Axes | None", table: pd.DataFrame, along: str, response: str) -> "Axes":
     x, residual, error = table.to_numpy().T
 
     ax, outside = canvas.open_axes(ax), np.abs(residual) > 2 * error
@@ -115,7 +82,6 @@ def draw_residuals(
     else:
         band = ax.vlines(x, -2 * error, 2 * error, linewidth=10, **look)
     ax.axhline(0, **canvas.guide(ax))
-    response = record.spec.response.factor.code
-    canvas.label_axes(ax, variable or f"Fitted {modelled(record)}", f"Mean residual of {response}")
+    canvas.label_axes(ax, along, f"Mean residual of {response}")
     canvas.legend_on_top(ax, [*lines, band])
     return ax

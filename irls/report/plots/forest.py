@@ -1,16 +1,13 @@
 """A forest plot: each coefficient, or its ratio, with its interval."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats, Mask
-from irls.errors import IrlsError, require_choice
-from irls.model.record import Record
+from irls.errors import IrlsError
 from irls.report.plots import canvas
-from irls.report.ratios import ratio_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,59 +16,8 @@ MAX_ROWS = 100
 _LARGEST_LOG = 230  # a ratio beyond 1e100 would overflow the axis's own arithmetic
 
 
-def draw_coefficients(
-    ax: "Axes | None",
-    record: Record,
-    tidy: pd.DataFrame,
-    terms: str | Sequence[str] | None,
-    alpha: float,
-) -> "Axes":
-    name = record.ratio_name
-    table = ratio_table(record, tidy) if name else tidy.iloc[int(record.spec.has_intercept) :]
-    table = _select(record, table, terms)
-    labels = table["term"].tolist()
-    values = table[[table.columns[1], "conf_low", "conf_high"]].to_numpy(dtype=np.float64).T
-    drawable = np.abs(np.log(values)) < _LARGEST_LOG if name else np.isfinite(values)
-    estimate, low, high = np.where(drawable, values, np.nan)
-    null, rows = float(bool(name)), np.arange(len(table))
-
-    ax, colour = canvas.open_axes(ax, rows=len(rows)), canvas.colour(0)
-    ax.set_xscale("log" if name else "linear")
-    ax.axvline(null, **canvas.guide(ax))
-    ax.hlines(rows, low, high, color=colour)
-    is_reference = (estimate == null) & np.isnan(values[1:]).all(axis=0)
-    for shown, fill in ((~is_reference, "full"), (is_reference, "none")):
-        ax.plot(estimate[shown], rows[shown], "s", color=colour, fillstyle=fill, markersize=5)
-    _draw_open_intervals(ax, values, drawable)
-    if name:
-        _ratio_ticks(ax)
-
-    for row in np.flatnonzero(~drawable[0]):
-        labels[row] += _why_missing(tidy, labels[row], values[0, row])
-    ax.set_yticks(rows, labels, **canvas.LITERAL)
-    ax.set_ylim(len(rows) - 0.4, -0.6)
-    room = canvas.size_in_points(ax)[1] / len(rows)
-    for text in ax.get_yticklabels():
-        text.set_fontsize(min(float(text.get_fontsize()), 0.8 * room))
-    what = f"{(name or 'coefficient').capitalize()} for {record.spec.response.factor.code}"
-    if record.spec.response.other is not None:
-        what += f" = {record.spec.response.event}"
-    canvas.label_axes(ax, f"{what} ({100 * (1 - alpha):g}% CI)", "")
-    return ax
-
-
-def _select(record: Record, table: pd.DataFrame, terms: str | Sequence[str] | None) -> pd.DataFrame:
-    spec = record.spec
-    if terms is not None:
-        known = {term.name: term for term in spec.terms[spec.has_intercept :]}
-        wanted = np.zeros(len(table), bool)
-        for name in [terms] if isinstance(terms, str) else terms:
-            require_choice("terms", name, known)
-            labels = table["term"]
-            wanted |= labels.isin([spec.column_names[j] for j in spec.term_columns[known[name]]])
-            wanted |= labels == f"{name} (curve)"
-            wanted |= labels.str.startswith(f"{name}[") & labels.str.endswith(" (reference)")
-        table = table[np.asarray(wanted)]
+def draw_forest(ax: "Axes | None", table: pd.DataFrame, are_ratios: bool, label: str) -> "Axes":
+    """`table` has a `term`, a figure with its two bounds, and a `remark` for each row."""
     if not len(table):
         raise IrlsError("There is no coefficient to plot besides the intercept. Add a term.")
     if len(table) > MAX_ROWS:
@@ -79,14 +25,32 @@ def _select(record: Record, table: pd.DataFrame, terms: str | Sequence[str] | No
             f"A legible plot holds up to {MAX_ROWS} coefficients, not {len(table):,}. "
             "Choose some with terms=[...]."
         )
-    return table
+    labels, values = table["term"].tolist(), table.iloc[:, 1:4].to_numpy(dtype=np.float64).T
+    drawable = np.abs(np.log(values)) < _LARGEST_LOG if are_ratios else np.isfinite(values)
+    estimate, low, high = np.where(drawable, values, np.nan)
+    null, rows = float(are_ratios), np.arange(len(table))
 
+    ax, colour = canvas.open_axes(ax, rows=len(rows)), canvas.colour(0)
+    ax.set_xscale("log" if are_ratios else "linear")
+    ax.axvline(null, **canvas.guide(ax))
+    ax.hlines(rows, low, high, color=colour)
+    is_reference = (estimate == null) & np.isnan(values[1:]).all(axis=0)
+    for shown, fill in ((~is_reference, "full"), (is_reference, "none")):
+        ax.plot(estimate[shown], rows[shown], "s", color=colour, fillstyle=fill, markersize=5)
+    _draw_open_intervals(ax, values, drawable)
+    if are_ratios:
+        _ratio_ticks(ax)
 
-def _why_missing(tidy: pd.DataFrame, label: str, shown: float) -> str:
-    coefficients = tidy["estimate"][tidy["term"] == label]
-    if not np.isfinite(coefficients).all():
-        return " (no finite estimate)"
-    return " (off the scale)" if not np.isnan(shown) else " (baseline)" * len(coefficients)
+    for row in np.flatnonzero(~drawable[0]):
+        remark = table["remark"].iloc[row] or "off the scale" * (not np.isnan(values[0, row]))
+        labels[row] += f" ({remark})" if remark else ""
+    ax.set_yticks(rows, labels, **canvas.LITERAL)
+    ax.set_ylim(len(rows) - 0.4, -0.6)
+    room = canvas.size_in_points(ax)[1] / len(rows)
+    for text in ax.get_yticklabels():
+        text.set_fontsize(min(float(text.get_fontsize()), 0.8 * room))
+    canvas.label_axes(ax, label, "")
+    return ax
 
 
 def _draw_open_intervals(ax: "Axes", values: Floats, drawable: Mask) -> None:

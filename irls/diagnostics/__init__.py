@@ -1,0 +1,1 @@
+"""Checks of a fit: residuals, influence, discrimination, calibration and the boundary."""

@@ -1,0 +1,105 @@
+"""What the fit gives for each of its own rows: fitted values and residuals."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from irls.arrays import Floats
+from irls.columns.table import is_numeric
+from irls.diagnostics.bins import bin_starts, sort_into_ties
+from irls.effects.prediction import Output
+from irls.effects.variables import require_variables
+from irls.errors import IrlsError, whole_number
+from irls.families.family import RowDerivatives
+from irls.inference.fitted import FittedModel
+from irls.sources.batch import Batch
+
+MAX_RESIDUAL_BINS = 60
+
+
+def fitted_eta(fitted: FittedModel, batch: Batch) -> Floats:
+    """The fitted rows' linear predictor. A separated row goes to the side of its outcome."""
+    estimate = fitted.estimate
+    eta = batch.along(estimate.basis).eta(estimate.gamma)
+    if estimate.limit is not None:
+        rows = estimate.limit.reaches(batch.design)
+        eta[rows] = fitted.model.family.side(batch.y[rows]) * np.inf
+    return eta
+
+
+def fitted_output(output: Output, fitted: FittedModel, batch: Batch) -> Floats:
+    return output(fitted, batch.design, fitted_eta(fitted, batch))
+
+
+def residuals(kind: Callable[["Residuals"], Floats], fitted: FittedModel, batch: Batch) -> Floats:
+    return kind(Residuals(fitted, batch))
+
+
+class Residuals:
+    """The residuals of some fitted rows; with frequency weights, those of one copy."""
+
+    def __init__(self, fitted: FittedModel, batch: Batch) -> None:
+        self.fitted, self.batch, self.eta = fitted, batch, fitted_eta(fitted, batch)
+
+    @cached_property
+    def derivatives(self) -> RowDerivatives:
+        return self.fitted.model.family.derivatives(self.eta, self.batch.y, expected=True)
+
+    def response(self) -> Floats:
+        return self.batch.y - self.fitted.model.mean(self.eta)
+
+    def pearson(self) -> Floats:
+        return self._signed_root(self.derivatives.pearson_squares())
+
+    def deviance(self) -> Floats:
+        if self.fitted.model.family.is_certain(self.batch.y):
+            return self._signed_root(2 * self.derivatives.loss)
+        loss = self.fitted.model.family.half_deviance(self.eta, self.batch.y)
+        return self._signed_root(2 * np.maximum(loss, 0))
+
+    def weighted(self, values: Floats) -> Floats:
+        """Values times the weight of one copy of each row, which is zero at a limit."""
+        values = self.batch.per_copy(self.batch.weighted(values))
+        return (
+            values
+            if self.fitted.estimate.limit is None
+            else np.where(np.isinf(self.eta), 0, values)
+        )
+
+    def _signed_root(self, squares: Floats) -> Floats:
+        # The score has the sign of y − μ even where that difference rounds to zero.
+        score = self.derivatives.score
+        sign = -score if self.fitted.model.family.link.positive else score
+        return np.copysign(np.sqrt(self.weighted(squares)), sign)
+
+
+def binned_residuals(
+    fitted: FittedModel, batch: Batch, eta: Floats, variable: str | None, bins: int | None
+) -> pd.DataFrame:
+    """In bins of a variable or of the fitted mean: its mean `x`, the mean `residual`, and that
+    one's `std_error` (Gelman and Hill, 2007).
+    """
+    along = mean = fitted.model.mean(eta)
+    if variable is not None:
+        require_variables("plot_residuals", [variable], fitted.spec)
+        if not is_numeric(batch.table.columns[variable]):
+            raise IrlsError(f"{variable} is not a number, so it cannot be binned. Name a number.")
+        along = batch.table.numbers(variable)
+    if bins is None:
+        bins = min(math.isqrt(fitted.statistics.nobs), MAX_RESIDUAL_BINS)
+    bins = whole_number("bins", bins, 1)
+    family, weights = fitted.model.family, batch.row_weights
+    variances = fitted.statistics.scale * weights * family.variance(mean)
+    column = fitted.spec.inputs.weights
+    if column and not fitted.covariance.trusts_likelihood and fitted.df_dispersion == math.inf:
+        variances *= batch.table.numbers(column.key)  # a sampling weight adds no precision
+    order, runs = sort_into_ties(along, floor=0)
+    starts = runs[bin_starts(np.add.reduceat(weights[order], runs), len(batch), bins)]
+    total, x, residual, variance = (
+        np.add.reduceat(amounts[order], starts)
+        for amounts in (weights, weights * along, weights * (batch.y - mean), variances)
+    )
+    return pd.DataFrame({"x": x, "residual": residual, "std_error": variance**0.5}).div(total, 0)

@@ -1,0 +1,1 @@
+"""Predictions, their comparisons and ratios, with errors by the delta method."""

@@ -1,0 +1,179 @@
+"""A fitted model applied to new rows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from irls.arrays import Floats
+from irls.columns.frames import Frame, as_table, library_of
+from irls.columns.output import Names, labelled, shape_of
+from irls.errors import IrlsError, counted, listing, warn
+from irls.formula.encode import Encoder
+from irls.formula.inputs import Inputs, OptionColumn
+from irls.formula.plan import read_used, require_column
+from irls.formula.spec import Spec
+from irls.inference.distributions import critical_value
+from irls.inference.fitted import FittedModel
+from irls.matrix.design import Design
+from irls.sources.batch import Batch, make_batch
+from irls.sources.on_dask import OnDask, is_dask, schema_of
+from irls.threads import in_blocks
+
+INTERVAL_COLUMNS = ("estimate", "std_error", "conf_low", "conf_high")
+
+Output: TypeAlias = Callable[[FittedModel, Design, Floats], Floats]
+"""A value, or a column of them, for each row, from the rows' design and linear predictor."""
+
+
+def linear(fitted: FittedModel, design: Design, eta: Floats) -> Floats:
+    return eta
+
+
+def mean(fitted: FittedModel, design: Design, eta: Floats) -> Floats:
+    return fitted.model.mean(eta)
+
+
+def interval(alpha: float, which: str, fitted: FittedModel, design: Design, eta: Floats) -> Floats:
+    """η ± z·√(x′Vx), carried through the inverse link. Rows at a limit have no interval."""
+    error = np.where(np.isfinite(eta), fitted.estimate.eta_errors(design), np.nan)
+    reach = critical_value(alpha, fitted.df_inference)
+    if which == "linear":
+        return np.array([eta, error, eta - reach * error, eta + reach * error])
+    return fitted.model.mean_interval(eta, error, reach)
+
+
+def require_rowwise(spec: Spec) -> None:
+    """Refuse to evaluate, on other rows, a factor that is not a function of its row alone."""
+    for factor in (*spec.factors.values(), *spec.offsets):
+        if not factor.rowwise:
+            raise IrlsError(
+                f"{factor.code} depends on other rows, so it cannot be evaluated on new ones. "
+                "Refit with center(x) or standardize(x), which remember the fitted rows' "
+                "statistics, or put the number itself, or a ready column, in the formula."
+            )
+
+
+def predict(fitted: FittedModel, new: Any, offset: Any, output: Output, names: Names) -> Any:
+    """`output` on each row of `new`."""
+    spec = _with_offset(fitted.spec, offset)
+    require_rowwise(spec)
+    work = partial(_predict_frame, fitted, spec, offset, output, names)
+    new = as_table(new, spec.used_columns)
+    if library_of(new) == "polars":
+        return _as_polars(work(new))
+    if not is_dask(new):
+        return work(new)
+    if np.ndim(offset):
+        raise IrlsError("With Dask, offset must be a number or the name of a column.")
+    work(schema_of(new))  # so that an absent column is refused now, and not on a worker
+    return OnDask.of(new, spec.used_columns).each(work, names)
+
+
+def _as_polars(result: Any) -> Any:
+    """Polars marks a missing value with null, where pandas has NaN."""
+    import polars as pl
+
+    if result.ndim == 1:
+        return pl.Series(result.name, result.to_numpy(), nan_to_null=True)
+    return pl.DataFrame([_as_polars(result[name]) for name in result])
+
+
+def _with_offset(spec: Spec, offset: Any) -> Spec:
+    """The spec with `offset`, if given, in place of the whole offset that was fitted."""
+    if offset is None:
+        if spec.inputs.offset and spec.inputs.offset.name is None:
+            raise IrlsError(
+                "The fit's offset was an array, so new rows need theirs: pass offset= to predict, "
+                "or fit with the offset as a column."
+            )
+        return spec
+    if not spec.offset_columns:
+        raise IrlsError("The model was fitted without an offset, so predict cannot take one.")
+    column = OptionColumn("offset", offset if isinstance(offset, str) else None)
+    return replace(spec, offsets=(), inputs=Inputs(offset=column))
+
+
+def _predict_frame(
+    fitted: FittedModel, spec: Spec, offset: Any, output: Output, names: Names, new: Any
+) -> Any:
+    frame, given = Frame(new), {}
+    _require_columns(frame, spec.variables)
+    if (column := spec.inputs.offset) and column.name is None:
+        repeated = offset if np.ndim(offset) else np.full(len(frame), offset)
+        given[column.key] = frame.align("offset", repeated)
+    elif isinstance(offset, str):
+        require_column("offset", offset, frame, in_formula=False)
+    factors = [*spec.factors.values(), *spec.offsets]
+    table = read_used(frame, given, spec.used_columns, factors, Inputs(offset=spec.inputs.offset))
+    values: Floats = np.empty(shape_of(names, 0))
+    if table.n_rows:
+        encoder = Encoder(spec, table)
+        design = encoder.design()
+        eta, shape = determined_eta(fitted, design, encoder.offset()), shape_of(names, table.n_rows)
+        values = in_blocks(
+            lambda rows: output(fitted, design.take(rows), eta[rows]), shape, design.block_rows
+        )
+    if table.kept is not None:
+        complete, values = values, np.full(shape_of(names, len(frame)), np.nan)
+        values[..., table.kept] = complete
+    return labelled(values, frame.index, names)
+
+
+def _require_columns(frame: Frame, names: list[str]) -> None:
+    if lacking := [name for name in names if name not in frame]:
+        raise IrlsError(
+            f"{frame.describe_unknown(lacking[0])} The model needs {listing(names, 20)}."
+        )
+
+
+def determined_eta(fitted: FittedModel, design: Design, offset: Floats | None) -> Floats:
+    """The linear predictor of new rows, with a warning about any that it cannot be given for."""
+    eta = in_blocks(
+        lambda rows: fitted.estimate.eta(design.take(rows), None),
+        (design.n_rows,),
+        design.block_rows,
+    )
+    if offset is not None:
+        eta += offset
+    if unknown := np.count_nonzero(np.isnan(eta)):
+        warn(
+            f"The fit does not determine the prediction for {counted(unknown, 'row')}, given as "
+            "NaN: a collinearity of the fitted rows is broken, or the limit under separation "
+            "is ambiguous. Drop the aliased terms, or use firth=True or ridge=."
+        )
+    link = fitted.model.family.link.name
+    outside = ~fitted.model.has_mean(eta)
+    if invalid := np.count_nonzero(outside) - unknown:
+        warn(
+            f"The {link} link gives no valid mean for {counted(invalid, 'row')}, given as NaN. "
+            "That happens outside the range of the fitted rows."
+        )
+        eta[outside] = np.nan
+    return eta
+
+
+def held_out(fitted: FittedModel, data: Any) -> Batch:
+    """New rows with their response and weights, coded as the fitted ones were."""
+    spec = _with_offset(fitted.spec, None)
+    require_rowwise(spec)
+    if is_dask(data):
+        raise IrlsError("Held-out data must be in memory. Call .compute() on the Dask frame.")
+    frame, inputs = Frame(data), replace(spec.inputs, cluster=())
+    for column in filter(None, (inputs.weights, inputs.freq_weights)):
+        if column.key not in frame:
+            warn(
+                f"The held-out data has no column for {column.option} ({column.label}), so its "
+                "rows count equally."
+            )
+            absent: dict[str, Any] = {column.option: None}
+            inputs = replace(inputs, **absent)
+    names = [*spec.response.factor.columns, *spec.used_columns, *inputs.weight_columns]
+    factors = [*spec.factors.values(), spec.response.factor, *spec.offsets]
+    table = read_used(frame, {}, names, factors, inputs)
+    batch = make_batch(replace(spec, inputs=inputs), fitted.model.family, {}, table)
+    if batch is None:
+        raise IrlsError("The held-out data has no complete rows. Check its missing values.")
+    return batch

@@ -1,0 +1,126 @@
+"""Exponentiated coefficients, laid out as epidemiologists report them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from irls.arrays import Floats, Mask
+from irls.errors import IrlsError, require_choice
+from irls.formula.spec import Spec
+from irls.formula.terms import Term
+from irls.inference.fitted import FittedModel
+
+_BASES = {"bs", "ns", "cr", "cc", "te", "poly"}
+
+
+def ratio_name(fitted: FittedModel) -> str:
+    """What the fit's exponentiated coefficients are: 'odds ratio', 'rate ratio', ..."""
+    if fitted.ratio_name is None:
+        raise IrlsError(
+            f"Under the {fitted.model.family.link.name} link, exponentiated coefficients are no "
+            "ratio of anything. Use marginal_effects(), or a logit or log link."
+        )
+    return fitted.ratio_name
+
+
+def is_curve(spec: Spec, term: Term) -> bool:
+    """Whether a term has a spline's or a polynomial's columns, which never change one at a time."""
+    return any(
+        name in _BASES and name not in factor.columns
+        for factor in (spec.factors[code] for code in term.factors)
+        for name, _ in factor.expression.names
+    )
+
+
+def curve_columns(spec: Spec) -> Mask:
+    return np.repeat([is_curve(spec, t) for t in spec.terms], [spec.width(t) for t in spec.terms])
+
+
+def containing(spec: Spec, term: Term) -> list[Term]:
+    """The interactions that contain a term."""
+    return [other for other in spec.terms if {*term.factors} < {*other.factors}]
+
+
+def baseline_term(spec: Spec) -> Term | None:
+    """The factor term that has a column for every cell, in place of an intercept."""
+    terms = (t for t in spec.factor_terms if any(all(f for _, f in part) for part in t.subterms))
+    return None if spec.has_intercept else next(terms, None)
+
+
+def ratio_table(fitted: FittedModel, tidy: pd.DataFrame) -> pd.DataFrame:
+    """The ratios without the intercept, and with a row of 1 for each factor's reference level.
+
+    A curve has one row, and like the baselines of a model with no intercept it has no ratio.
+    """
+    spec, name = fitted.spec, ratio_name(fitted).replace(" ", "_")
+    with np.errstate(over="ignore"):
+        ratios = np.exp(tidy[["estimate", "conf_low", "conf_high"]].to_numpy())
+    figures, rows = np.column_stack([ratios, tidy["p_value"]]), []
+    if baselines := baseline_term(spec):
+        figures[spec.term_columns[baselines]] = np.nan
+    for term in spec.terms[spec.has_intercept :]:
+        lines = [[spec.column_names[j], *figures[j]] for j in spec.term_columns[term]]
+        if is_curve(spec, term):
+            lines = [[f"{term.name} (curve)", *[np.nan] * 4]]
+        counts = np.full((len(lines), 2), np.nan)
+        levels = spec.factors[term.factors[0]].levels if len(term.factors) == 1 else None
+        if levels is not None and levels.reference is not None and not is_curve(spec, term):
+            if len(lines) < len(levels.values):
+                label = f"{term.name}[{levels.values[levels.reference]}] (reference)"
+                lines.insert(levels.reference, [label, 1.0, np.nan, np.nan, np.nan])
+            counts = _counts(fitted, term).T
+        rows += [[*line, *count] for line, count in zip(lines, counts, strict=True)]
+    header = ["term", name, "conf_low", "conf_high", "p_value", "events", "total"]
+    return pd.DataFrame(rows, columns=header)
+
+
+def _counts(fitted: FittedModel, term: Term) -> Floats:
+    """The events and the total in each level of a factor, in the rows where its ratios hold.
+
+    Under an interaction those are the rows at the other factors' reference levels. Where no rows
+    are singled out so, as under an interaction with a number, the counts are NaN.
+    """
+    spec = fitted.spec
+    relatives = [term, *containing(spec, term)]
+    widest = max(relatives, key=lambda other: len(other.factors))
+    unknown = np.full((2, spec.factor_width(term.factors[0], full=True)), np.nan)
+    if widest not in spec.factor_terms or any({*t.factors} - {*widest.factors} for t in relatives):
+        return unknown
+    cells = fitted.model.level_counts(spec, fitted.statistics, spec.factor_terms.index(widest))
+    stratum: list[slice | int] = [slice(None)]
+    for code in widest.factors:
+        levels = spec.factors[code].levels
+        if levels is None or levels.reference is None:
+            return unknown
+        stratum.append(slice(None) if code in term.factors else levels.reference)
+    shape = [spec.factor_width(code, full=True) for code in widest.factors]
+    return np.asarray(cells.reshape(2, *shape, order="F")[tuple(stratum)])
+
+
+def forest_rows(
+    fitted: FittedModel, tidy: pd.DataFrame, terms: str | Sequence[str] | None
+) -> pd.DataFrame:
+    """The ratios of some `terms`, or their coefficients where the link gives none.
+
+    The columns are `term`, the figure and its bounds, and a `remark` on a figure that is missing.
+    """
+    spec = fitted.spec
+    table = ratio_table(fitted, tidy) if fitted.ratio_name else tidy.iloc[int(spec.has_intercept) :]
+    labels = table["term"]
+    wanted = np.full(len(table), terms is None)
+    known = {term.name: term for term in spec.terms[spec.has_intercept :]}
+    for name in [terms] if isinstance(terms, str) else terms or ():
+        require_choice("terms", name, known)
+        wanted |= labels.isin([spec.column_names[j] for j in spec.term_columns[known[name]]])
+        wanted |= labels == f"{name} (curve)"
+        wanted |= labels.str.startswith(f"{name}[") & labels.str.endswith(" (reference)")
+    table = table[["term", table.columns[1], "conf_low", "conf_high"]][np.asarray(wanted)]
+    coefficients = dict(zip(tidy["term"], tidy["estimate"], strict=True))
+
+    def remark(label: str, figure: float) -> str:
+        if not np.isfinite(coefficients.get(label, 0)):
+            return "no finite estimate"
+        return "baseline" if np.isnan(figure) and label in coefficients else ""
+
+    return table.assign(remark=list(map(remark, table["term"], table.iloc[:, 1])))

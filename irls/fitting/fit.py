@@ -1,0 +1,165 @@
+"""A fit from start to finish, and all that the layers above may ask of it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from irls.arrays import Floats, Ints
+from irls.errors import IrlsError, counted
+from irls.fitting import constrained
+from irls.fitting.limit import Limit
+from irls.fitting.problem import Problem, build_problem
+from irls.fitting.rank import NullSpace
+from irls.fitting.solve import Solution, solve
+from irls.formula.spec import Spec
+from irls.matrix.basis import Basis
+from irls.matrix.cholesky import factorize
+from irls.models.model import FitStatistics, Model
+from irls.optimize.objective import Objective
+from irls.options import Information, Options
+from irls.penalties.penalty import Penalty
+from irls.sources.load import Data
+from irls.sources.rows import Rows
+from irls.sources.totals import Totals
+
+
+def fit_model(data: Data, model: Model, penalty: Penalty, options: Options) -> "Fit":
+    """Solve for the coefficients. A model with further parameters is solved again at their best."""
+    start = options.start_vector(data.spec.column_names)
+    problem = build_problem(data, model, penalty, options)
+    solution = solve(problem, start)
+
+    def objective(trial: Model) -> Objective:
+        return replace(problem, model=trial).objective(solution.rows)
+
+    optimum, control = solution.newton.point, problem.control
+    if best := problem.model.with_nuisance(solution.rows, data.totals, optimum, objective, control):
+        totals = data.rows.sum(partial(Totals.of, best.family, data.spec.inputs.trials))
+        problem = build_problem(replace(data, totals=totals), best, penalty, options)
+        solution = solve(problem, start)
+    # The Hessian is p² numbers that nothing reads again.
+    solution.newton.point = solution.newton.point._replace(hessian=None)
+    return Fit(problem, solution, data)
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    """The cost, of shape (steps + 1,), and the coefficients, of shape (steps + 1, columns)."""
+
+    costs: Floats
+    coefficients: Floats
+
+
+class Fit:
+    """An optimum with the rows that it came from.
+
+    The coefficients are β = Tγ, for the finite `gamma` and the T of `basis`. `rows` are all the
+    rows, in the model's own columns. `finite_rows` are in the coordinates of γ, and those of them
+    that are separated weigh nothing.
+    """
+
+    def __init__(self, problem: Problem, solution: Solution, data: Data) -> None:
+        self._problem, self._solution = problem, solution
+        self.spec: Spec = problem.spec
+        self.model: Model = problem.model
+        self.penalty: Penalty = problem.penalty
+        self.rows: Rows = problem.rows
+        self.finite_rows: Rows = solution.rows
+        self.basis: Basis = solution.rows.basis
+        self.gamma: Floats = solution.gamma
+        self.aliased: Ints = solution.aliased
+        self.collinearity: NullSpace | None = solution.collinearity
+        self.limit: Limit | None = solution.limit
+        self.least_loss: float = solution.newton.point.loss  # with the penalty
+        self.n_finite: float = problem.totals.nobs - (self.limit.nobs if self.limit else 0)
+        self.df_finite: float = self.n_finite - self._effective_parameters()
+        self.statistics: FitStatistics = self._statistics(data)
+
+    def inverse_information(self, kind: Information = "expected") -> Floats:
+        """(X′WX + the penalty's Hessian)⁻¹ in the coordinates of γ, for the W of this kind."""
+        solution, expected = self._solution, kind == "expected"
+        if self.model.family.is_canonical or expected == solution.newton.scored:
+            return solution.inverse_hessian
+        hessian = self._problem.objective(self.finite_rows, expected).at(self.gamma, True).hessian
+        if hessian is None or (cholesky := factorize(hessian)) is None:
+            raise IrlsError(f"The {kind} information is singular. Pass the other as information=.")
+        return cholesky.inverse()
+
+    def require_residuals(self) -> None:
+        """Refuse to estimate a variance from a fit that passes through every row."""
+        if self.df_finite <= 1e-6:
+            raise IrlsError(
+                f"With {counted(self.n_finite, 'row')} and "
+                f"{counted(len(self.gamma), 'coefficient')}, nothing is left to estimate the "
+                "errors from. Use fewer terms or more rows."
+            )
+
+    def trace(self) -> Trace:
+        newton, totals = self._solution.newton, self._problem.totals
+        # The last steps change the loss by less than its rounding error, which may show as a rise.
+        losses = np.minimum.accumulate(newton.losses) - self.model.least_cost(totals)
+        return Trace(losses / totals.nobs, self.basis.expand(np.array(newton.betas).T).T)
+
+    def loss_without(self, columns: Ints) -> tuple[float, int]:
+        """The least loss of the model without these columns, and the parameters that it loses."""
+        return constrained.loss_without(self._problem, self._solution, self._margin, columns)
+
+    def profile_losses(self, column: int) -> list[Callable[[float], float]]:
+        """The least loss as a function of one coefficient. A second function searches harder."""
+        return constrained.profile_losses(self._problem, self._solution, self._margin, column)
+
+    def has_loss_on(self, rows: Rows, beta: Floats) -> bool:
+        """Whether this model, on other rows and at other coefficients, has this fit's loss."""
+        loss = self.model.likelihood(rows).at(beta, with_hessian=False).loss
+        return abs(loss - self.statistics.loss) <= self._problem.control.noise
+
+    @property
+    def full_basis(self) -> Basis:
+        """Coordinates for all the columns that are not aliased, separated ones included."""
+        return (self._solution.rank or self._solution.rows).basis
+
+    def column_size(self, column: int) -> float:
+        """The root mean square of a column of a limit fit."""
+        assert self._solution.rank is not None
+        return float(self._solution.rank.sizes[column])
+
+    @property
+    def _margin(self) -> float:
+        """How much lower than the fit's a refit's loss may be, by rounding alone."""
+        return 1e-4 * self.statistics.scale + self._problem.control.noise
+
+    def _effective_parameters(self) -> float:
+        """The trace of the hat matrix, p − Σλⱼ(H⁻¹)ⱼⱼ, which shrinkage takes below p."""
+        if not (strengths := self._problem.penalty_strengths()).any():
+            return len(self.gamma)
+        variances = self.basis.expand(self.basis.expand(self.inverse_information()).T).diagonal()
+        return len(self.gamma) - float(strengths @ variances)
+
+    def _statistics(self, data: Data) -> FitStatistics:
+        model, totals, null = self.model, self._problem.totals, self._problem.null
+        if model.dispersion_df(self.df_finite) < math.inf:
+            self.require_residuals()
+        loss, null_loss = self.least_loss, null.loss
+        if self.penalty.keeps_finite:
+            loss = model.likelihood(self.finite_rows).at(self.gamma, with_hessian=False).loss
+        if not self.spec.has_intercept:  # as in R, the null model's η is then the offset alone
+            zero = np.zeros(self.basis.n_columns)
+            null_loss = model.likelihood(self.rows).at(zero, with_hessian=False).loss
+        return FitStatistics(
+            nobs=round(totals.nobs),
+            weight=totals.weight,
+            response=totals.response,
+            loss=loss,
+            null_loss=null_loss,
+            saturated_loss=totals.saturated_loss,
+            loss_shift=null.loss_shift,
+            constant=totals.constant,
+            scale=model.dispersion(self.finite_rows, self.gamma, self.df_finite),
+            df_finite=self.df_finite,
+            tallies=totals.tallies,
+            exposures=model.exposures(data),
+            is_indicator=not totals.n_fractional and (totals.lowest, totals.highest) == (0, 1),
+        )

@@ -1,0 +1,54 @@
+"""The columns that a fit takes from its options and not from its formula."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class OptionColumn:
+    """An option's values. `name` is their column in the data, or None if they came as an array."""
+
+    option: str
+    name: str | None
+
+    @classmethod
+    def from_key(cls, option: str, key: str) -> "OptionColumn":
+        as_array = cls(option, None)
+        return as_array if key == as_array.key else cls(option, key)
+
+    @property
+    def key(self) -> str:
+        """What the values are called in a table of rows, and in a saved file."""
+        return f"({self.option})" if self.name is None else self.name
+
+    @property
+    def label(self) -> str:
+        """What they are called in a message."""
+        return self.option if self.name is None else self.name
+
+
+CLUSTER_OPTIONS = ("cluster", "second cluster")
+
+
+@dataclass(frozen=True, slots=True)
+class Inputs:
+    trials: OptionColumn | None = None
+    weights: OptionColumn | None = None
+    freq_weights: OptionColumn | None = None
+    offset: OptionColumn | None = None
+    cluster: tuple[OptionColumn, ...] = ()
+
+    @property
+    def weight_columns(self) -> list[str]:
+        return [c.key for c in (self.trials, self.weights, self.freq_weights) if c is not None]
+
+    @property
+    def offset_columns(self) -> list[str]:
+        return [] if self.offset is None else [self.offset.key]
+
+    @property
+    def cluster_columns(self) -> list[str]:
+        return [column.key for column in self.cluster]
+
+    @property
+    def columns(self) -> list[str]:
+        return self.weight_columns + self.offset_columns + self.cluster_columns

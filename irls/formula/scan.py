@@ -1,0 +1,233 @@
+"""Learning a spec: passes over the tables until every factor knows what it needs."""
+
+import math
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeAlias
+
+import patsy
+
+from irls.columns.column import Labels, as_labels
+from irls.columns.spaces import trim, trimmed
+from irls.columns.table import Table
+from irls.columns.text import are_numbers, check_levels
+from irls.columns.types import NARROW, TIMES, ColumnType, type_of
+from irls.errors import IrlsError, listing, warn
+from irls.formula.encode import option_numbers
+from irls.formula.factor import Factor, Value, Witness
+from irls.formula.inputs import OptionColumn
+from irls.formula.learning import TYPES_DIFFER, Known, TransformState, Unlearned
+from irls.formula.levels import FEWER_LEVELS, C, Categorical, LevelCounts, Levels
+from irls.formula.parse import MAX_COLUMNS, quoted
+from irls.formula.plan import Plan
+from irls.formula.response import Response
+from irls.formula.row_counts import RowCounts
+from irls.formula.rowwise import is_rowwise, witnesses
+from irls.formula.spec import Spec
+from irls.formula.syntax import expects_text
+from irls.formula.terms import arrange
+from irls.options import Options
+
+MAX_FACTORS_IN_TERM = 14
+
+
+@dataclass(slots=True)
+class FactorScan:
+    """What some rows show of a factor: a statistic that it asked for, or, if `final`, its kind."""
+
+    summary: Any
+    final: bool
+    rowwise: bool = True
+    value: Value | None = None
+    types: dict[str, ColumnType] = field(default_factory=dict)
+    witnesses: tuple[Witness, ...] = ()
+
+    def __add__(self, other: "FactorScan") -> "FactorScan":
+        types = self.types | other.types  # a column with no values in a partition has no type there
+        if types != other.types | self.types:
+            raise IrlsError(TYPES_DIFFER)
+        rowwise = self.rowwise and other.rowwise
+        kept = self.witnesses[:2] + other.witnesses[-2:]
+        if self.summary is None or other.summary is None:
+            return other if self.summary is None else self
+        return FactorScan(self.summary + other.summary, self.final, rowwise, None, types, kept)
+
+
+@dataclass(slots=True)
+class Scan:
+    """One pass's findings. A table with no rows shows nothing of the factors."""
+
+    row_counts: RowCounts
+    factors: list[FactorScan]
+
+    def __add__(self, other: "Scan") -> "Scan":
+        merged = [a + b for a, b in zip(self.factors, other.factors, strict=False)]
+        return Scan(self.row_counts + other.row_counts, merged or self.factors or other.factors)
+
+
+LearnResponse: TypeAlias = Callable[[Factor, list[Any] | None, Any], Response]
+Reduce: TypeAlias = Callable[[Callable[[Table], Scan]], Scan]
+
+
+def learn_spec(
+    plan: Plan, reduce: Reduce, whole: bool, learn_response: LearnResponse, options: Options
+) -> tuple[Spec, RowCounts, dict[str, Value]]:
+    """The spec, the count of rows, and, if one table is the `whole` data, the factors' values."""
+    factors, event = plan.all_factors, options.event
+    as_factor = [event is not None] + [False] * (len(factors) - 1)
+    seen: dict[int, FactorScan] = {}
+    while waiting := [i for i in range(len(factors)) if i not in seen]:
+        asked = [(factors[i], as_factor[i]) for i in waiting]
+        scan = reduce(partial(_scan, asked, plan.inputs.freq_weights, whole))
+        scan.row_counts.check(options.missing)
+        for i, scanned in zip(waiting, scan.factors, strict=True):
+            if scanned.final:
+                seen[i] = scanned
+            elif scanned.summary is None:
+                raise factors[i].refusal("its transform has only missing values. Leave it out")
+            else:
+                factors[i].learned.append(scanned.summary.finish())
+
+    values, unused = {}, dict(options.reference or {})
+    for i, factor in enumerate(factors):
+        scanned = seen[i]
+        factor.types, factor.witnesses = scanned.types, scanned.witnesses
+        if not scanned.rowwise:
+            factor.rowwise = False
+            if not whole:
+                raise factor.refusal(
+                    "its value on a row depends on other rows, so it would differ by partition. "
+                    "Use center(x) or standardize(x), or compute the statistic first and put the "
+                    "number in the formula"
+                )
+        if scanned.value is not None:
+            values[factor.code] = scanned.value
+        if 0 < i <= len(plan.factors):
+            _settle(factor, scanned.summary, unused, whole)
+    if unused:
+        raise IrlsError(
+            f"reference names {listing(unused)}, which is no factor of the formula. "
+            "A column of numbers becomes one when written C(column)."
+        )
+    levels = None
+    if isinstance(counts := seen[0].summary, LevelCounts):
+        levels = [level for level in counts.finish() if level in counts.counts]
+    response = learn_response(plan.response, levels, event)
+    return _assemble(plan, response), scan.row_counts, values
+
+
+def _scan(
+    asked: list[tuple[Factor, bool]], column: OptionColumn | None, whole: bool, table: Table
+) -> Scan:
+    if not table.n_rows:
+        return Scan(RowCounts.of(table), [])
+    freq_weights = None if column is None else option_numbers(table, column)
+    if (
+        column
+        and freq_weights is not None
+        and (bad := freq_weights[(freq_weights < 0) | (freq_weights % 1 != 0)]).size
+    ):
+        raise IrlsError(
+            f"freq_weights ({column.label}) must be whole numbers, zero or more, but has "
+            f"{bad[0]:g}. For other positive weights use weights=."
+        )
+
+    def sight(factor: Factor, as_factor: bool) -> FactorScan:
+        name = factor.expression.column
+        state = None if name is not None else TransformState(factor.learned, freq_weights, whole)
+        if not (whole or factor.own_column or expects_text(factor.expression, factor.variables)):
+            for used in factor.columns:
+                if isinstance(text := table.columns[used], Labels) and not text.declared:
+                    _refuse_numbers_as_text(factor, used, text.levels)
+        try:
+            value = factor.evaluate(table, state)
+        except Unlearned as request:
+            return FactorScan(request.summary, final=False)
+        rowwise = name is not None or is_rowwise(factor, table, value)
+        kept = witnesses(factor, table, value) if rowwise and factor.variables else ()
+        if as_factor and not isinstance(value, Categorical):
+            numbers = value[0]
+            value = C(as_labels(numbers if (numbers % 1).any() else numbers.astype(int)))
+        try:
+            summary = (
+                LevelCounts.of(value, freq_weights)
+                if isinstance(value, Categorical)
+                else Known(len(value))
+            )
+        except IrlsError as error:
+            raise factor.refusal(error) from None
+        types = {} if name is not None else _types(factor, table)
+        return FactorScan(summary, True, rowwise, value if whole else None, types, kept)
+
+    return Scan(RowCounts.of(table), [sight(*pair) for pair in asked])
+
+
+def _types(factor: Factor, table: Table) -> dict[str, ColumnType]:
+    types = {}
+    for name in factor.columns:
+        column = table.columns[name]
+        found = type_of(
+            trimmed(column) if factor.trims and isinstance(column, Labels) else column, factor.code
+        )
+        # C() matches its levels by value, which only a time's type or a narrow float's can change.
+        if found and (name != factor.expression.labelled or found.get("kind") in (*TIMES, *NARROW)):
+            types[name] = found
+    return types
+
+
+def _refuse_numbers_as_text(factor: Factor, name: str, levels: Collection[Any]) -> None:
+    if are_numbers(levels):
+        raise factor.refusal(
+            f"{name!r} holds numbers as text, such as {listing([*levels][:3])}, which is what Dask "
+            "makes of Decimals and other Python objects. Convert it with astype(float), or write "
+            f"C({quoted(name)}) for a factor"
+        )
+
+
+def _settle(
+    factor: Factor, summary: Known | LevelCounts, reference: dict[str, Any], whole: bool
+) -> None:
+    """Give a factor its width or its levels, and take its entry out of `reference`."""
+    if isinstance(summary, Known):
+        factor.width = summary.value
+        return
+    if factor.expression.column is not None:
+        check_levels(factor.expression.column, factor.code, summary.counts, summary.typed)
+        if not whole and summary.is_text:
+            _refuse_numbers_as_text(factor, factor.expression.column, summary.counts)
+    names = (factor.code, factor.own_column)
+    keys = [key for key in names if key in reference]
+    keys = keys or [key for key in reference if trim(key) in map(trim, names)]
+    try:
+        factor.levels = Levels.learn(summary, reference.pop(keys[0]) if keys else None)
+    except (ValueError, TypeError, patsy.PatsyError) as error:
+        raise factor.refusal(getattr(error, "message", error)) from None
+    if len(factor.levels.values) == 1:
+        warn(
+            f"{factor.code} has only one level in the rows used, {factor.levels.values[0]!r}, so "
+            "it has no effect to estimate. Leave it out of the formula."
+        )
+
+
+def _assemble(plan: Plan, response: Response) -> Spec:
+    sizes = {code: len(f.levels.values) for code, f in plan.factors.items() if f.levels}
+    for term in plan.formula.terms if sizes else ():
+        counts = [sizes[code] for code in term if code in sizes]
+        if len(counts) > MAX_FACTORS_IN_TERM or math.prod(counts) > 10 * MAX_COLUMNS:
+            raise _too_wide(math.prod(counts), ":".join(term))
+    terms = arrange(plan.formula.terms, frozenset(sizes))
+    spec = Spec(plan.formula.text, response, plan.factors, terms, plan.offsets, plan.inputs)
+    if sizes or any(factor.width > 1 for factor in plan.factors.values()):
+        if (total := sum(map(spec.width, terms))) > MAX_COLUMNS:
+            raise _too_wide(total, max(terms, key=spec.width).name)
+        if not total:
+            raise IrlsError("The model has no columns. Keep the intercept.")
+    return spec
+
+
+def _too_wide(n_columns: int, term: str) -> IrlsError:
+    return IrlsError(
+        f"The model would have about {n_columns:,} columns, over the limit of {MAX_COLUMNS:,}. "
+        f"The widest term is {term}: drop it, or give it fewer columns. {FEWER_LEVELS}."
+    )

@@ -1,0 +1,147 @@
+"""The coefficients and their covariance, with what cannot be estimated."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from irls.arrays import Floats, Ints, Mask
+from irls.fitting.limit import Limit
+from irls.fitting.rank import NullSpace
+from irls.inference.saved_covariance import SavedCovariance
+from irls.matrix.basis import Basis
+from irls.matrix.design import Design
+from irls.threads import serial_blas
+
+_COLLINEARITY_TOLERANCE = 1e-9
+_BLIND_TOLERANCE = 1e-7
+_TANGENT_TOLERANCE = 1e-6  # above the error of a numerical derivative
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """`gamma` and `covariance` are finite, and in the coordinates of `basis`.
+
+    Everything is computed there, where nothing cancels, and only reported in the model's columns.
+    `blind` is a mixture of the directions of γ on which a sandwich has no information, if any.
+    """
+
+    basis: Basis
+    gamma: Floats
+    spread: Floats | SavedCovariance
+    aliased: Ints
+    collinearity: NullSpace | None
+    limit: Limit | None
+    blind: Floats | None
+
+    @property
+    def covariance(self) -> Floats:
+        """Refused for a model that was saved without it."""
+        return self.spread.to_array() if isinstance(self.spread, SavedCovariance) else self.spread
+
+    @property
+    def separated(self) -> Ints:
+        return self.aliased[:0] if self.limit is None else self.limit.columns
+
+    @property
+    def finite(self) -> Mask:
+        """Which of the model's coefficients have an ordinary estimate."""
+        finite = np.ones(self.basis.n_columns, bool)
+        finite[self.aliased] = finite[self.separated] = False
+        return finite
+
+    @property
+    def is_ordinary(self) -> bool:
+        """Whether all of them have."""
+        return self.limit is None and not len(self.aliased)
+
+    @property
+    def n_parameters(self) -> int:
+        return self.basis.n_columns - len(self.aliased)
+
+    @property
+    def without_error(self) -> Mask:
+        """Which finite coefficients a blind direction moves."""
+        if self.blind is None:
+            return np.zeros(self.basis.n_columns, bool)
+        sizes = replace(self.basis, combinations=np.abs(self.basis.combinations))
+        moves, terms = self.basis.expand(self.blind), sizes.expand(np.abs(self.blind))
+        return np.asarray(self.finite & (np.abs(moves) > _BLIND_TOLERANCE * terms))
+
+    def is_blind(self, functions: Floats) -> Mask:
+        """Which linear functions of γ, the columns of a matrix, a blind direction moves."""
+        if self.blind is None:
+            return np.zeros(functions.shape[1], bool)
+        terms = np.abs(self.blind) @ np.abs(functions)
+        return np.asarray(np.abs(self.blind @ functions) > _BLIND_TOLERANCE * terms)
+
+    def coefficients(self) -> Floats:
+        """β, with NaN where aliased and the limit where separated."""
+        if self.is_ordinary and self.basis.is_identity:
+            return self.gamma.copy()
+        with serial_blas:
+            beta = self.basis.expand(self.gamma).copy()
+            beta[self.aliased] = np.nan
+            if self.limit is not None:
+                beta[self.limit.columns] = self.limit.values
+        return beta
+
+    def coefficient_covariance(self) -> Floats:
+        with serial_blas:
+            covariance = self.basis.expand(self.basis.expand(self.covariance).T).copy()
+        unknown = ~self.finite | self.without_error
+        covariance[unknown] = covariance[:, unknown] = np.nan
+        return covariance
+
+    def standard_errors(self) -> Floats:
+        if isinstance(self.spread, SavedCovariance):
+            return self.spread.errors.copy()
+        if self.basis.is_identity:
+            variances = self.covariance.diagonal()
+        elif len(self.basis.replaced):
+            variances = self._variances_through_combinations()
+        else:
+            variances = np.where(self.finite, self.basis.expand(self.covariance.diagonal()), np.nan)
+        return np.sqrt(np.where((variances < 0) | self.without_error, np.nan, variances))
+
+    def _variances_through_combinations(self) -> Floats:
+        """The diagonal of TVT′, from only the replaced coordinates' rows of V."""
+        basis, plain = self.basis, self.covariance.diagonal().copy()
+        with serial_blas:
+            beside, plain[basis.replaced] = self.covariance[:, basis.replaced], 0
+            twice = 2 * beside
+            twice[basis.replaced] = beside[basis.replaced]
+            variances = basis.expand(plain) + (basis.expand(twice) * basis.combinations).sum(axis=1)
+        return np.where(self.finite, variances, np.nan)
+
+    def eta(self, design: Design, offset: Floats | None) -> Floats:
+        """The linear predictor of any rows: ±inf at the limit, NaN where it is not determined."""
+        eta = design.along(self.basis).dot(self.gamma)
+        if offset is not None:
+            eta += offset
+        if self.limit and len(rows := np.flatnonzero(self.limit.reaches(design))):
+            eta[rows] = self.limit.limits(design.take(rows))
+        if self.collinearity:
+            eta[self.collinearity.moves(design, _COLLINEARITY_TOLERANCE)] = np.nan
+        return eta
+
+    def errors(self, jacobian: Design) -> Floats:
+        """The delta method: √(g′Vg) for each row g of a Jacobian in γ."""
+        return np.sqrt(jacobian.quadratic(self.covariance))
+
+    def eta_errors(self, design: Design) -> Floats:
+        """The error of each row's linear predictor; NaN for one that a blind direction moves."""
+        design = design.along(self.basis)
+        errors = self.errors(design)
+        if self.blind is not None:
+            errors[np.abs(design.dot(self.blind)) > _BLIND_TOLERANCE] = np.nan
+        return errors
+
+    def is_left_by(self, tangent: Any, eta: Floats) -> Mask:
+        """Which rows the least move along `tangent` takes to where η is NaN or infinite."""
+        leaves = np.zeros(len(eta), bool)
+        if self.collinearity:
+            leaves |= self.collinearity.moves(tangent, _TANGENT_TOLERANCE)
+        if self.limit:
+            leaves |= np.isfinite(eta) & self.limit.null_space.moves(tangent, _TANGENT_TOLERANCE)
+        return leaves

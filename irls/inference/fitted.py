@@ -1,0 +1,112 @@
+"""All that a fit is, apart from its rows."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from irls.arrays import Floats
+from irls.errors import IrlsError
+from irls.fitting.fit import Fit, Trace
+from irls.formula.row_counts import RowCounts
+from irls.formula.spec import Spec
+from irls.inference.covariance import Covariance
+from irls.inference.estimate import Estimate
+from irls.models.model import FitStatistics, Model
+from irls.penalties.penalty import Penalty
+
+
+@dataclass(frozen=True, slots=True)
+class FittedModel:
+    """Enough to print, test and predict. It is what `save` writes."""
+
+    spec: Spec
+    model: Model
+    penalty: Penalty
+    covariance: Covariance
+    row_counts: RowCounts
+    estimate: Estimate
+    statistics: FitStatistics
+    trace: Trace
+
+    @classmethod
+    def of(cls, fit: Fit, covariance: Covariance, row_counts: RowCounts) -> "FittedModel":
+        """Estimate a fit's covariance, and keep all of the fit but its rows."""
+        covariance, matrix, blind = covariance.estimate(fit)
+        estimate = Estimate(
+            fit.basis, fit.gamma, matrix, fit.aliased, fit.collinearity, fit.limit, blind
+        )
+        return cls(
+            fit.spec,
+            fit.model,
+            fit.penalty,
+            covariance,
+            row_counts,
+            estimate,
+            fit.statistics,
+            fit.trace(),
+        )
+
+    @property
+    def quantity(self) -> str:
+        """What is predicted, in words."""
+        return self.model.quantity(self.spec, self.statistics)
+
+    @property
+    def ratio_name(self) -> str | None:
+        return self.model.ratio_name(self.spec, self.statistics)
+
+    @property
+    def df_model(self) -> int:
+        return self.estimate.n_parameters - self.spec.has_intercept
+
+    @property
+    def df_resid(self) -> int:
+        return self.statistics.nobs - self.estimate.n_parameters
+
+    @property
+    def df_dispersion(self) -> float:
+        """The degrees of freedom of the dispersion, which are infinite if it is known."""
+        return self.model.dispersion_df(self.statistics.df_finite)
+
+    @property
+    def df_inference(self) -> float:
+        """The degrees of freedom of t and F tests; infinite where they are z and χ² tests."""
+        return self.covariance.df(self.df_dispersion)
+
+    def log_likelihood(self, loss: float) -> float:
+        return self.model.log_likelihood(self.statistics, loss)
+
+    def chi_squared(self, gain: float) -> float:
+        """A fall in the loss as a likelihood ratio, which is infinite for a perfect fit."""
+        with np.errstate(all="ignore"):
+            return float(np.divide(2 * gain, self.statistics.scale))
+
+    def information_criterion(self, price: float) -> float:
+        """−2·llf plus `price` per parameter. Shrunken parameters cannot be counted so."""
+        count = self.estimate.n_parameters + self.model.family.extra_parameters
+        llf = self.log_likelihood(self.statistics.loss)
+        return price * count - 2 * llf if self.penalty.allows_tests else math.nan
+
+    def require_likelihood(self, what: str, instead: str) -> None:
+        """Refuse inference from the likelihood, if the penalty or the covariance rules it out."""
+        self.penalty.require_tests(what, self.model)
+        if not self.covariance.trusts_likelihood:
+            raise IrlsError(
+                f"{what} rests on the likelihood, which robust or clustered errors do not trust. "
+                f"Use {instead}, or refit with cov_type='nonrobust' and without cluster."
+            )
+
+
+@dataclass(frozen=True, slots=True)
+class CachedInference:
+    """What a fit works out from its rows only when asked, and `save` therefore has to keep.
+
+    `fingerprint` tells whether two fits used the same rows. The others are None unless the fit's
+    tests come from its profile: the p-values, the overall χ², and the 95% intervals.
+    """
+
+    fingerprint: dict[str, int]
+    p_values: Floats | None = None
+    chi_squared: float | None = None
+    intervals: Floats | None = None

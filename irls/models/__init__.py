@@ -1,0 +1,1 @@
+"""The models: each one's likelihood, its predictions, and the words that describe it."""

@@ -1,0 +1,94 @@
+"""The GLM for the probability of an event."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from irls import formatting
+from irls.arrays import Floats
+from irls.errors import IrlsError, counted
+from irls.formula.factor import Factor
+from irls.formula.response import Response
+from irls.formula.spec import Spec
+from irls.models.glm.counts import CountingGlm
+from irls.models.model import FitStatistics
+from irls.options import Options
+from irls.sources.rows import Rows
+
+MANY_LEVELS, FEW_ROWS = 10, 10  # with ten rows a level, the bias is about a tenth
+
+
+def is_binary(sums: FitStatistics) -> bool:
+    """Whether every response is 0 or 1, for only then has a perfect binomial fit no loss."""
+    return not (sums.saturated_loss or sums.loss_shift)
+
+
+@dataclass(frozen=True)
+class BinomialGlm(CountingGlm):
+    """The response is 0 or 1, a count out of `trials`, or a proportion."""
+
+    _totals = "shares of known totals"
+    _wider_families = "'quasibinomial'"
+
+    def check_options(self, options: Options) -> None:
+        if options.event is not None and options.trials is not None:
+            raise IrlsError("With trials=, the response counts the events. Drop event=.")
+
+    def learn_response(self, factor: Factor, levels: list[Any] | None, event: Any) -> Response:
+        if levels is None:
+            return Response(factor, event=1)
+        return Response.from_levels(factor, levels, event)
+
+    def overdispersion(self, rows: Rows, gamma: Floats, sums: FitStatistics) -> float:
+        """The mean of a 0/1 response fixes its variance, so only counts can be overdispersed."""
+        return math.nan if is_binary(sums) else super().overdispersion(rows, gamma, sums)
+
+    def _loss_of_certainty(self, sums: FitStatistics) -> float:
+        """That of the single trials, so that grouping them leaves the pseudo R² as it is."""
+        return -sums.loss_shift
+
+    def quantity(self, spec: Spec, sums: FitStatistics) -> str:
+        response, trials = spec.response, spec.inputs.trials
+        if trials is not None:
+            return f"E({response.factor.code} / {trials.label})"
+        if response.event is True and response.factor.own_column is None:
+            return f"P({response.factor.code})"
+        if is_binary(sums):
+            return f"P({response.factor.code} = {response.event})"
+        return super().quantity(spec, sums)
+
+    def response_facts(self, spec: Spec, sums: FitStatistics) -> dict[str, str]:
+        if not (is_binary(sums) or spec.inputs.trials):
+            return super().response_facts(spec, sums)
+        mean, weighted = sums.response / sums.weight, ", weighted" if spec.inputs.weights else ""
+        # A rare event, or a rare exception, must not be rounded away.
+        share = formatting.number(100 * mean, 3, 1, error=1000 * (1 - mean))
+        whole = formatting.total(sums.weight) + (" trials" if spec.inputs.trials else "")
+        return {"Events": f"{formatting.total(sums.response)} of {whole} ({share}%){weighted}"}
+
+    @property
+    def weights_meaning(self) -> str:
+        return "numbers of trials"
+
+    @property
+    def finite_alternatives(self) -> str:
+        return "firth=True" if self.family.takes_firth else "ridge= or a logit with firth=True"
+
+    def bias_note(self, spec: Spec, sums: FitStatistics, df_model: int) -> str | None:
+        """A parameter for each small group biases all the others (Neyman and Scott, 1948)."""
+        if not (is_binary(sums) or spec.inputs.trials or spec.inputs.weights):
+            return None
+        is_grouped = spec.inputs.trials is not None or not is_binary(sums)
+        for term, (_, weights) in zip(spec.factor_terms, sums.tallies, strict=True):
+            levels = np.count_nonzero(weights)
+            size = (sums.weight if is_grouped else sums.nobs) / levels
+            if levels >= MANY_LEVELS and size <= FEW_ROWS and df_model >= levels:
+                return (
+                    f"{term.name} has {levels:,} levels of about {counted(size, 'outcome')} each. "
+                    "A coefficient for every such level biases the other estimates away from zero, "
+                    "to double in pairs. Matched sets and short panels need the conditional "
+                    "likelihood, as in R's survival::clogit."
+                )
+        return None

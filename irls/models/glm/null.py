@@ -1,0 +1,101 @@
+"""The null model, which is the default start and sets the scale of the stopping rule."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from irls.errors import ConvergenceError
+from irls.families.family import Family
+from irls.formula.response import one_value_error
+from irls.formula.spec import Spec
+from irls.matrix.basis import Basis
+from irls.matrix.design import Design
+from irls.models.likelihood import Likelihood
+from irls.models.model import Model, NullModel
+from irls.optimize.newton import Control, minimize
+from irls.sources.batch import Batch
+from irls.sources.load import Data
+from irls.sources.rows import Rows
+from irls.sources.totals import Totals
+
+_ROUNDING = 1e-12
+_MOST_CANCELLATION = 1e5
+_LOG_OF_ZERO = -700  # finite, yet its exponential is lost beside any response
+
+
+def null_model(model: Model, data: Data) -> NullModel:
+    """The fit with only an intercept and the offset. A response that never varies is refused."""
+    spec, rows, totals, family = data.spec, data.rows, data.totals, model.family
+    is_proportion = spec.response.event is not None  # a constant one still has a variance
+    if totals.lowest == totals.highest and (
+        family.side(np.array([totals.lowest])).any() or not (spec.has_offset or is_proportion)
+    ):
+        raise one_value_error(spec.response.factor.code, totals.lowest)
+    intercept, loss = _null_model(spec, family, rows, totals)
+    if not _loss_cancels(rows, totals, loss):
+        return NullModel(model, totals, intercept, loss, loss_shift=0.0)
+    family, shifted = replace(family, from_saturated=True), replace(totals, saturated_loss=0.0)
+    intercept, loss = _null_model(spec, family, rows, shifted)
+    return NullModel(replace(model, family=family), shifted, intercept, loss, totals.saturated_loss)
+
+
+def _null_model(spec: Spec, family: Family, rows: Rows, totals: Totals) -> tuple[float, float]:
+    """Its intercept and its loss."""
+    mean = np.array([totals.response / totals.weight])
+    eta = family.link.linkfun(mean)
+    intercept = float(eta[0])
+    if not math.isfinite(intercept):  # a log link on a mean of zero or less
+        # The null model then tends to μ = 0, which is no place to start from.
+        intercept = math.log(max(abs(totals.lowest), abs(totals.highest)))
+        null_eta = intercept if spec.has_offset else _LOG_OF_ZERO
+        return intercept, _fit_null(spec, family, rows, totals, null_eta)[1]
+    is_linear_in_y = not (family.estimates_dispersion or family.from_saturated)
+    if is_linear_in_y and spec.has_intercept and not spec.has_offset:
+        return intercept, totals.weight * float(family.derivatives(eta, mean).loss[0])
+    return _fit_null(spec, family, rows, totals, intercept)
+
+
+def _loss_cancels(rows: Rows, totals: Totals, null_loss: float) -> bool:
+    """Whether the loss is made of terms that dwarf the deviance, as it is with huge counts."""
+    size = abs(totals.saturated_loss) + totals.response
+    deviance = min(rows.n_rows, 2 * (null_loss - totals.saturated_loss))
+    return bool(totals.saturated_loss) and size > _MOST_CANCELLATION * deviance
+
+
+def stopping_rule(
+    family: Family, n_rows: int, totals: Totals, loss: float, max_iter: int, tol: float
+) -> Control:
+    """Stop once a step would move η by under `tol`, or the loss by only its rounding error."""
+    deviance = max(2 * (loss - totals.saturated_loss), _ROUNDING * abs(loss), 1e-200)
+    noise = _ROUNDING * (deviance + abs(loss))
+    if family.from_saturated:  # the rounding error in η, times the residuals
+        noise += _ROUNDING * math.sqrt(totals.response * deviance) + _ROUNDING**2 * totals.response
+    return Control(max_iter, tol**2 * min(n_rows, deviance), noise)
+
+
+def _fit_null(
+    spec: Spec, family: Family, rows: Rows, totals: Totals, eta: float
+) -> tuple[float, float]:
+    """The best intercept given the offset, and its loss."""
+    ones = replace(rows.apply(_intercept_only), basis=Basis.of(1))
+    likelihood, start = Likelihood(ones, family), np.array([eta - totals.offset / totals.weight])
+    point = likelihood.at(start, with_hessian=False)
+    if not (math.isfinite(point.loss) and family.allows_range(point.eta_range)):
+        start += eta - family.riskiest(point.eta_range)
+        point = likelihood.at(start, with_hessian=False)
+    if not spec.has_offset:
+        return eta, point.loss
+    newton = minimize(
+        likelihood, start, stopping_rule(family, rows.n_rows, totals, point.loss, 200, 1e-8)
+    )
+    if not newton.converged:
+        raise ConvergenceError(
+            "The model with only an intercept and the offset cannot be fitted. Check that the "
+            "offset is on the scale of the link, as log(exposure) is for a log link."
+        )
+    return float(newton.point.beta[0]), newton.point.loss
+
+
+def _intercept_only(batch: Batch) -> Batch:
+    return replace(batch, design=Design.of(np.ones((1, len(batch)), bool)), groups=[])

@@ -1,0 +1,111 @@
+"""What prior weights stand for, which decides the errors that a fit gets by default.
+
+A binomial or Poisson likelihood takes a weight for an amount of data. That is right for the totals
+behind proportions and the exposures behind rates. Sampling weights are no such amount: multiplying
+them by 1,000 must leave the errors as they are, and only a sandwich does so.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from irls.arrays import count_fractions
+from irls.errors import IrlsError
+from irls.families.family import Family
+from irls.formula.spec import Spec
+from irls.sources.batch import Batch
+from irls.sources.load import Data
+from irls.sources.rows import Sums
+from irls.sources.totals import Totals
+
+
+class _Weights(NamedTuple):
+    """In how many rows the weight is not 1, is not whole, and does not give a whole count."""
+
+    not_one: int
+    not_whole: int
+    not_counts: int
+
+
+def are_sampling_weights(
+    data: Data, family: Family, is_penalised: bool, totals: str | None
+) -> bool:
+    """Whether the weights can only be sampling weights. Where that is unclear, a refusal.
+
+    `totals` names the fractions that weights may make into counts, and is None if none may.
+    """
+    spec, has_fractions = data.spec, bool(data.totals.n_fractional)
+    weights = _Weights(0, 0, 0)
+    if spec.inputs.weights is not None:
+        weights = _Weights(*data.rows.sum_whole(partial(_inspect, spec.inputs.weights.key)))
+    if not weights.not_one:
+        if has_fractions:
+            raise _fractions_error(spec, family, is_penalised, totals)
+        return False
+    if has_fractions and not weights.not_counts and spec.inputs.trials is None:
+        if totals is None:
+            raise IrlsError(
+                "A negative binomial needs the counts themselves: weighting a rate by its exposure "
+                "gives a wrong θ. Model the counts, with offset(log(exposure)) in the formula."
+            )
+        return False
+    if not (weights.not_whole or is_penalised):
+        raise _ambiguity_error(spec, has_fractions)
+    return bool(weights.not_whole)
+
+
+def with_rates_as_counts(data: Data, family: Family) -> Totals:
+    """The totals. For rates that their weights make into counts, the likelihood is the counts'."""
+    totals = data.totals
+    if not totals.n_fractional or data.spec.inputs.weights is None:
+        return totals
+    n_fractional, best = data.rows.sum(partial(_as_counts, family))
+    return totals if n_fractional else replace(totals, saturated_log_likelihood=best)
+
+
+def _as_counts(family: Family, batch: Batch) -> Sums:
+    counts = batch.per_copy(batch.weighted(batch.y))
+    repeats = np.ones(len(batch)) if batch.freq_weights is None else batch.freq_weights
+    return Sums((count_fractions(counts), float(family.constant(np.rint(counts), repeats).sum())))
+
+
+def _inspect(column: str, batch: Batch) -> Sums:
+    weights = batch.table.numbers(column)
+    not_one = np.count_nonzero(weights != 1)
+    return Sums((not_one, count_fractions(weights), count_fractions(batch.y * weights)))
+
+
+def _ambiguity_error(spec: Spec, has_fractions: bool) -> IrlsError:
+    name = spec.inputs.weights and spec.inputs.weights.name
+    given = "..." if name is None else repr(name)
+    sampling = "If they are sampling or balancing weights, pass cov_type='HC0'."
+    if has_fractions:
+        return IrlsError(
+            f"The weights do not make whole counts of the response {spec.response.factor.code}, so "
+            "what they stand for is unclear, and the errors depend on it. If they are the totals "
+            f"behind rounded shares or rates, pass cov_type='nonrobust'. {sampling}"
+        )
+    return IrlsError(
+        "The weights are whole numbers, so what they stand for is unclear, and the errors depend "
+        f"on it. If each counts identical rows, pass freq_weights={given} in place of weights=. "
+        f"{sampling} For the errors of R's glm, pass cov_type='nonrobust'."
+    )
+
+
+def _fractions_error(
+    spec: Spec, family: Family, is_penalised: bool, totals: str | None
+) -> IrlsError:
+    takes_totals = totals is not None and spec.inputs.trials is None
+    weighted = f"If they are {totals}, pass those as weights=. " * takes_totals
+    instead = (
+        "To fit them as they are, pass cov_type='nonrobust'."
+        if is_penalised
+        else "Use robust errors (cov_type='HC1', or cluster=), as in a fractional logit or PPML, "
+        f"or the family {family.quasi_name!r}."
+    )
+    return IrlsError(
+        f"The response {spec.response.factor.code} has values that are not whole numbers, so "
+        f"{family.name} standard errors would be wrong. {weighted}{instead}"
+    )

@@ -1,1 +1,0 @@
-"""What the solver minimises: β → loss, gradient and Hessian."""

@@ -1,0 +1,160 @@
+"""Newton's method with step-halving. For a GLM, each step is one weighted least-squares fit."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from irls.arrays import Floats
+from irls.matrix.cholesky import Factorization, factorize
+from irls.optimize.objective import Objective, Point
+from irls.optimize.secant import Curvature, Hessians, hessian_pays
+
+DIVISORS = (2,) * 12 + (16,) * 13  # where the loss is all but straight, a step is far too long
+DAMPINGS = (1e-6, 1e-3, 1.0, 1e3)
+
+
+@dataclass(frozen=True, slots=True)
+class Control:
+    """When to stop, and when a Hessian is worth computing."""
+
+    max_iter: int
+    tolerance: float  # on the Newton decrement g′H⁻¹g, which is twice the loss still to be gained
+    noise: float  # smaller differences in the loss are rounding error
+    hessian_cost: float = 0.0  # in passes without one; at 0, every step is a plain Newton step
+    approximate: bool = False  # the objective's Hessian is not exact, so recent steps correct it
+    steady: bool = False  # the Hessian too must have stopped changing
+    loss_only: bool = False  # no errors are wanted, so the last point needs no Hessian
+
+
+@dataclass(slots=True)
+class NewtonResult:
+    """Where the solver went, up to its last `point`."""
+
+    point: Point
+    betas: list[Floats]
+    losses: list[float]
+    decrements: list[float] = field(default_factory=list)
+    converged: bool = False
+    curvature: Factorization | None = None  # the Hessian at the optimum
+    scored: bool = False  # that Hessian is the expected information, and not the observed
+
+    @property
+    def n_steps(self) -> int:
+        return len(self.betas) - 1
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether the last step was lost in rounding, as the next would be."""
+        losses, decrements = self.losses, self.decrements
+        return len(decrements) > 1 and losses[-1] == losses[-2] and decrements[-1] == decrements[-2]
+
+    def move_to(self, point: Point) -> None:
+        self.point = point
+        self.betas.append(point.beta)
+        self.losses.append(point.loss)
+
+    def unless_beaten_by(self, other: "NewtonResult", margin: float) -> "NewtonResult":
+        """This path, continued along the other if that ends lower, or ties and alone converges."""
+        margin = -margin if other.converged and not self.converged else margin
+        if not other.point.loss < self.point.loss - margin:
+            return self
+        skipped = sum(loss >= self.point.loss for loss in other.losses[:-1])
+        betas, losses = other.betas[skipped:], other.losses[skipped:]
+        return replace(other, betas=self.betas + betas, losses=self.losses + losses)
+
+
+def minimize(
+    objective: Objective, start: Floats, control: Control, guess: Curvature | None = None
+) -> NewtonResult:
+    """Descend from `start`. `guess` is an approximate Hessian for the first steps."""
+    point = objective.at(start, with_hessian=guess is None)
+    newton, hessians = (
+        NewtonResult(point, [start], [point.loss]),
+        Hessians(guess, control.approximate),
+    )
+
+    while math.isfinite(point.loss):
+        step = None
+        if hessian := hessians.at(point):  # H = X′WX, unless it is singular
+            step = -hessian.solve(point.gradient)  # β ← β − H⁻¹g
+            newton.decrements.append(-float(point.gradient.dot(step)))
+            if _has_converged(objective, newton, step, control):
+                newton.converged, newton.curvature = True, hessians.exact
+                break
+        if newton.n_steps >= control.max_iter or (newton.is_stuck and not control.steady):
+            break
+        if (better := _next_point(objective, newton, step, control)) is None:
+            break
+        newton.move_to(point := better)
+    return newton
+
+
+def _has_converged(
+    objective: Objective, newton: NewtonResult, step: Floats, control: Control
+) -> bool:
+    """Whether the decrement meets the tolerance, or is rounding error that will not fall."""
+    if newton.point.hessian is None and not control.loss_only:
+        return False
+    last = newton.decrements[-1]
+    stalled = len(newton.decrements) > 1 and newton.decrements[-2] <= last <= control.noise
+    is_small = last <= control.tolerance or stalled
+    return is_small and (not control.steady or is_steady(objective, newton.point, step))
+
+
+def is_steady(objective: Objective, point: Point, step: Floats) -> bool:
+    """Whether a step leaves the Hessian as it is.
+
+    A far outlier can dominate the Hessian while it has almost no loss. The decrement is then
+    tiny although the optimum is far away, and each step takes a share of that row's weight.
+    """
+    before, after = point.hessian, objective.at(point.beta + step, with_hessian=True).hessian
+    assert before is not None and after is not None
+    return bool(np.allclose(after.diagonal(), before.diagonal(), rtol=1e-7, atol=0))
+
+
+def _next_point(
+    objective: Objective, newton: NewtonResult, step: Floats | None, control: Control
+) -> Point | None:
+    """A point with no more loss: along Newton's step if there is one, or else a damped step."""
+    point, better = newton.point, None
+    if step is not None:
+        fresh, cost = point.hessian is not None, control.hessian_cost
+        renew = hessian_pays(newton.decrements, fresh, control.tolerance, cost, control.loss_only)
+        better = _halve(objective, point, step, renew, control)
+    return better or _rescue(objective, point, newton.betas[0], control)
+
+
+def _halve(
+    objective: Objective, point: Point, step: Floats, with_hessian: bool, control: Control
+) -> Point | None:
+    """The first of the step, its half, its quarter, ... that does not raise the loss."""
+    for divisor in DIVISORS:
+        trial = objective.at(point.beta + step, with_hessian)
+        if trial.loss <= point.loss + control.noise:
+            return trial
+        step, with_hessian = step / divisor, True
+    return None
+
+
+def _rescue(objective: Objective, point: Point, start: Floats, control: Control) -> Point | None:
+    """A step from where the Hessian is singular or indefinite, or Newton's step is useless."""
+    for step in _damped_steps(objective, point, start):
+        if -point.gradient @ step <= control.tolerance:
+            return None
+        if (better := _halve(objective, point, step, True, control)) is not None:
+            return better if better.loss < point.loss else None
+    return None
+
+
+def _damped_steps(objective: Objective, point: Point, start: Floats) -> Iterator[Floats]:
+    """Levenberg's steps: the Hessian is blended with ever more of the starting information."""
+    anchor = objective.information(start)
+    if factorize(anchor) is None:
+        return
+    hessian = objective.at(point.beta, True).hessian if point.hessian is None else point.hessian
+    assert hessian is not None
+    for damping in DAMPINGS:
+        if (curvature := factorize(hessian + damping * anchor)) is not None:
+            yield -curvature.solve(point.gradient)

@@ -1,0 +1,27 @@
+"""What may be added to a model's loss, and which inference stays valid if it is."""
+
+from irls.errors import IrlsError
+from irls.models.model import Model
+from irls.options import Options
+from irls.penalties.firth import Firth
+from irls.penalties.penalty import Penalty
+from irls.penalties.ridge import Ridge
+
+
+def find_penalty(firth: bool, ridge: float | None) -> Penalty:
+    """The penalty that has these `settings`."""
+    return Firth() if firth else Ridge(float(ridge)) if ridge else Penalty()
+
+
+def choose_penalty(model: Model, options: Options) -> Penalty:
+    """The penalty that the options ask for, if it has a sound meaning beside the others."""
+    if options.firth and not model.family.takes_firth:
+        raise IrlsError("firth=True is for the binomial logit only. Use irls.logit, or ridge=.")
+    if options.firth and options.ridge:
+        raise IrlsError("firth and ridge are two different penalties. Choose one.")
+    if (options.firth or options.ridge) and options.asks_for_sandwich:
+        raise IrlsError(
+            "Robust and clustered errors are not valid for a penalised fit. "
+            "Drop cov_type and cluster, or firth and ridge."
+        )
+    return find_penalty(options.firth, options.ridge)

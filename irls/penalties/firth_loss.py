@@ -1,0 +1,79 @@
+"""Firth's penalised likelihood for the logit."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from irls.arrays import Floats
+from irls.families.binomial import logit_derivatives
+from irls.families.family import Family
+from irls.matrix.cholesky import factorize
+from irls.models.likelihood import Likelihood
+from irls.optimize.objective import Point
+from irls.optimize.surfaces import FewRows, Points
+from irls.sources.batch import Batch
+from irls.sources.rows import Sums
+
+
+@dataclass(slots=True)
+class FirthLoss:
+    """The loss less ½ log det X′WX.
+
+    With leverages h, the penalty's gradient is −X′h(½ − p). The Hessian is approximated by
+    X′W(1 + h)X, whose inverse is also the covariance that `logistf` reports.
+    """
+
+    likelihood: Likelihood
+
+    def at(self, beta: Floats, with_hessian: bool) -> Point:
+        point = self.likelihood.at(beta, with_hessian=True)
+        assert point.hessian is not None
+        if (cholesky := factorize(point.hessian)) is None:
+            return point._replace(loss=np.inf)
+        adjust = partial(_adjustments, self.likelihood.family, beta, cholesky.inverse())
+        score, gram = self.likelihood.rows.sum(adjust)
+        return point._replace(
+            loss=point.loss - cholesky.log_determinant() / 2,
+            gradient=point.gradient - score,
+            hessian=point.hessian + gram.to_array(),
+        )
+
+    def information(self, beta: Floats) -> Floats:
+        return self.likelihood.information(beta)
+
+
+def _adjustments(family: Family, beta: Floats, inverse: Floats, batch: Batch) -> Sums:
+    _, residual, variance = family.derivatives(batch.eta(beta), batch.y)
+    leverage = batch.design.leverage(batch.weighted(variance), inverse)
+    score = batch.design.tdot(leverage * (0.5 - batch.y + residual))
+    return Sums((score, batch.design.gram(leverage * variance)))
+
+
+@dataclass(frozen=True, slots=True)
+class FirthSurface:
+    """Firth's loss on `rows`, which may be restricted, under the penalty of the `whole` design.
+
+    With Q = X(X′WX)⁻¹X′, and W′ and W″ the derivatives of the weights in η, the penalty's Hessian
+    is ½X′[W′(Q∘Q)W′ − W″diag(Q)]X.
+    """
+
+    rows: FewRows
+    whole: FewRows
+
+    def at(self, betas: Floats) -> Points:
+        rows, x = self.rows, self.whole.design
+        loss, residual, variance = logit_derivatives(rows.eta(betas), rows.y)
+        losses, weights = loss @ rows.weights, variance * rows.weights
+        inverses = self.whole.gram(weights)
+        for k, cholesky in enumerate([factorize(information) for information in inverses]):
+            losses[k] -= cholesky.log_determinant() / 2 if cholesky else -np.inf
+            inverses[k] = cholesky.inverse() if cholesky else 0
+        q = x @ inverses @ x.T
+        leverage, skew = weights * q.diagonal(0, 1, 2), 0.5 - rows.y + residual  # ½ − p
+        gradients = -(rows.weights * residual + leverage * skew) @ rows.design
+        curvature, half_slope = weights + leverage * (3 * variance - 0.5), weights * skew
+        q *= q
+        middle = (rows.design.T * half_slope[:, None]) @ q * (2 * half_slope[:, None])
+        hessians = (middle + rows.design.T * curvature[:, None]) @ rows.design
+        return Points(losses, gradients, hessians, curvature)

@@ -1,0 +1,96 @@
+"""What the rest of the package may ask of a penalty. The base class is the absence of one."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+import numpy as np
+
+from irls.arrays import Floats
+from irls.models.likelihood import Likelihood
+from irls.models.model import Model
+from irls.optimize.newton import Control, NewtonResult
+from irls.optimize.objective import Objective
+from irls.optimize.restricted import Restricted
+from irls.options import CovType
+from irls.sources.rows import Rows
+
+
+class MinimumSearch(Protocol):
+    """A search among the several minima that a penalty can give a loss."""
+
+    def lowest(self, newton: NewtonResult, objective: Restricted, control: Control) -> NewtonResult:
+        """The descent, continued to the lowest minimum that the search finds."""
+
+    def scout(
+        self, starts: list[Floats], objective: Restricted, control: Control, tolerance: float
+    ) -> tuple[Floats, Floats]:
+        """Where each start leads, and the loss there."""
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """Something added to a model's loss, and what that leaves of the usual inference."""
+
+    keeps_finite: ClassVar[bool] = False
+    """Whether every estimate is finite, so that there is no separation to look for."""
+    splits_collinear: ClassVar[bool] = False
+    """Whether collinear columns share their effect, so that none is aliased."""
+    depends_on_design: ClassVar[bool] = False
+    """Whether dropping a column changes the penalty, so that a test must hold it at zero."""
+    allows_tests: ClassVar[bool] = True
+    tests_by_profile: ClassVar[bool] = False
+    """Whether p-values and intervals come from the penalised likelihood, and not from Wald's z."""
+    errors_name: ClassVar[str | None] = None
+    """What the inverse Hessian's errors are, if they are not standard errors."""
+
+    @property
+    def label(self) -> str:
+        return ""
+
+    @property
+    def settings(self) -> dict[str, bool | float]:
+        """The options that ask for this penalty, by name."""
+        return {"firth": False, "ridge": 0.0}
+
+    def objective(self, likelihood: Likelihood, has_intercept: bool) -> Objective:
+        """The penalised loss."""
+        return likelihood
+
+    def strengths(self, n_columns: int, has_intercept: bool) -> Floats:
+        """The λⱼ of any part of the penalty that is ½Σλⱼβⱼ²."""
+        return np.zeros(n_columns)
+
+    def control(self, control: Control) -> Control:
+        """The solver's settings, adapted to the penalised loss."""
+        return control
+
+    def search(self, rows: Rows) -> MinimumSearch | None:
+        """The search for a lower minimum, if the penalty can make several on these rows."""
+        return None
+
+    def errors_for_sampling_weights(self) -> CovType:
+        return "HC0"
+
+    def steadier_options(self, model: Model) -> tuple[str, str]:
+        """What else to try, and how to steady the fit, if it does not converge."""
+        other = "start or link" if len(model.family.links) > 1 else "start"
+        return other, "ridge= (without firth, cov_type and cluster)"
+
+    def require_tests(self, what: str, model: Model) -> None:
+        """Refuse a test or a profile interval, if the penalty leaves none valid."""
+
+    def require_comparable(self, model: Model) -> None:
+        """Refuse to compare two fits' likelihoods, if their penalties would differ."""
+        self.require_tests("lr_test", model)
+
+    def caution(self, scale: float) -> str | None:
+        """What a reader must know wherever the fit is shown, given its dispersion."""
+        return None
+
+    def summary_notes(self, profiled: bool) -> list[str]:
+        """How a summary's figures were found. Its intervals are `profiled`, or else Wald's."""
+        return ["The intervals are from the profile likelihood."] * profiled
+
+    def table_notes(self) -> list[str]:
+        """The same, more briefly, for a table of several fits."""
+        return []

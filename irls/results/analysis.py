@@ -1,0 +1,131 @@
+"""What a result holds: the fitted model, its rows if they are at hand, and costly figures."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import numpy as np
+
+from irls.arrays import Floats
+from irls.effects.variables import Variable, describe
+from irls.errors import IrlsError, require_choice, warn
+from irls.fitting.fit import Fit
+from irls.inference import hypotheses
+from irls.inference.comparison import fingerprint
+from irls.inference.distributions import Test, wald_columns
+from irls.inference.fitted import CachedInference, FittedModel
+from irls.inference.profile import profile_intervals
+from irls.work import working
+
+T = TypeVar("T")
+IntervalMethod: TypeAlias = Literal["wald", "profile"] | None
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A loaded model has what was `cached` when it was saved, in place of the `fit`."""
+
+    fitted: FittedModel
+    fit: Fit | None = None
+    cached: CachedInference | None = None
+    progress: bool | None = None
+    _memo: dict[Any, Any] = field(default_factory=dict)
+
+    def fit_for(self, what: str) -> Fit:
+        """The fit with its rows, or the refusal of a loaded model."""
+        if self.fit is None:
+            raise IrlsError(
+                f"{what} needs the fitted rows, which a loaded model does not have. Fit again, "
+                "or keep the result with pickle, which stores the rows too."
+            )
+        return self.fit
+
+    @contextmanager
+    def working(self, label: str) -> Iterator[None]:
+        try:
+            with working(label, self.progress):
+                yield
+        except np.linalg.LinAlgError as error:
+            if self.fit is not None:
+                raise
+            # Loading does not factorise the file's matrices, so damage to them shows only in use.
+            raise IrlsError(
+                "The loaded model's covariance is singular. If its file was changed or damaged, "
+                "save the model again."
+            ) from error
+
+    def _once(self, label: str, compute: Callable[[], T], key: Any = None) -> T:
+        """A costly value, computed on first use."""
+        if (label, key) not in self._memo:
+            with self.working(label):
+                self._memo[label, key] = compute()
+        value: T = self._memo[label, key]
+        return value
+
+    def variables(self, what: str) -> dict[str, Variable]:
+        """The model's variables over the fitted rows."""
+        return describe(self.fitted.spec, self.fit_for(what).rows)
+
+    def wald(self, alpha: float = 0.05) -> dict[str, Floats]:
+        """The columns of the coefficient table, all from the standard errors."""
+        estimate = self.fitted.estimate
+        return wald_columns(self.fitted, estimate.coefficients(), estimate.standard_errors(), alpha)
+
+    def p_values(self, wald: dict[str, Floats]) -> Floats:
+        if not self.fitted.penalty.tests_by_profile:
+            return wald["p_value"]
+        if self.cached is not None and self.cached.p_values is not None:
+            return self.cached.p_values.copy()
+        fit = self.fit_for(f"{self.fitted.penalty.label}'s p-values")
+        return self._once("Testing", lambda: hypotheses.profile_p_values(self.fitted, fit)).copy()
+
+    def is_profiled(self, method: IntervalMethod) -> bool:
+        require_choice("method", method, ("wald", "profile", None))
+        return method == "profile" or (method is None and self.fitted.penalty.tests_by_profile)
+
+    def bounds(self, wald: dict[str, Floats], alpha: float, method: IntervalMethod) -> Floats:
+        """Each coefficient's interval, of shape (coefficients, 2)."""
+        if not self.is_profiled(method):
+            return np.column_stack([wald["conf_low"], wald["conf_high"]])
+        if self.cached is not None and self.cached.intervals is not None and alpha == 0.05:
+            return self.cached.intervals.copy()
+        fit = self.fit_for("A profile interval (unlike method='wald')")
+        return self._once(
+            "Profiling", lambda: profile_intervals(self.fitted, fit, alpha), alpha
+        ).copy()
+
+    def overall_test(self) -> Test:
+        fitted = self.fitted
+        if not fitted.penalty.tests_by_profile:
+            return self._once("Overall test", lambda: hypotheses.overall_test(fitted))
+        if self.cached is not None and self.cached.chi_squared is not None:
+            return hypotheses.ratio_test(fitted, self.cached.chi_squared / 2, fitted.df_model)
+        fit = self.fit_for(f"{fitted.penalty.label}'s overall test")
+        return self._once("Overall test", lambda: hypotheses.profile_overall_test(fitted, fit))
+
+    def fingerprint(self) -> dict[str, int]:
+        """Hashes that tell whether two results were fitted on the same rows."""
+        if self.cached is not None:
+            return self.cached.fingerprint
+        return self._once("Comparing rows", lambda: fingerprint(self.fit_for("Comparing fits")))
+
+    def to_cache(self) -> CachedInference:
+        """All that a loaded model will be asked for and could not work out."""
+        if self.cached is not None:
+            return self.cached
+        if not self.fitted.penalty.tests_by_profile:
+            return CachedInference(self.fingerprint())
+        return CachedInference(
+            self.fingerprint(),
+            self._if_possible("p-values", lambda: self.p_values(self.wald())),
+            self._if_possible("overall test", lambda: self.overall_test().chi_squared),
+            self._if_possible("profile intervals", lambda: self.bounds(self.wald(), 0.05, None)),
+        )
+
+    def _if_possible(self, what: str, compute: Callable[[], T]) -> T | None:
+        try:
+            return compute()
+        except IrlsError as error:
+            warn(f"The model is saved without {self.fitted.penalty.label}'s {what}. {error}")
+            return None

@@ -1,0 +1,239 @@
+"""The result of a model of events, with the checks of its probabilities and its boundary."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from irls.diagnostics import discrimination
+from irls.diagnostics.boundary import find_boundary
+from irls.diagnostics.calibration import Calibration, calibration, hosmer_lemeshow
+from irls.diagnostics.outcomes import Outcomes, fitted_rows, held_out_rows, outcome_labels
+from irls.errors import IrlsError, require_probability
+from irls.inference.distributions import Test
+from irls.models.glm.binomial import is_binary
+from irls.report.plots.boundary import BoundaryPicture, draw_boundary
+from irls.report.plots.checks import draw_calibration, draw_roc
+from irls.results.glm import GlmResult
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class BinomialResult(GlmResult):
+    """A fitted logit, probit, or other model of the binomial and quasibinomial families."""
+
+    def _why_not(self, name: str) -> None:
+        return None
+
+    def roc(self, data: Any = None) -> discrimination.Roc:
+        """The ROC curve, with its area `auc` and DeLong's interval `auc_ci`, as R's `pROC`.
+
+        Parameters
+        ----------
+        data : data frame, optional
+            Held-out rows, with the response. By default, the fitted rows.
+
+        Examples
+        --------
+        >>> roc = fit.roc()
+        >>> roc.auc_ci[0] < roc.auc < roc.auc_ci[1]
+        True
+        >>> list(roc.curve)
+        ['threshold', 'false_positive_rate', 'true_positive_rate']
+        """
+        with self._analysis.working("ROC curve"):
+            return discrimination.roc(self._outcomes("roc()", data))
+
+    def calibration(self, data: Any = None, bins: int = 10) -> Calibration:
+        """The calibration `slope` and `intercept`, the `brier` score, and a `table` of bins.
+
+        Parameters
+        ----------
+        data : data frame, optional
+            Held-out rows, with the response. On its own rows, a logit's slope is always 1.
+        bins : int
+            The number of bins, cut at quantiles of the probability. Ties may leave fewer.
+
+        Examples
+        --------
+        >>> round(fit.calibration().slope, 6)
+        1.0
+        """
+        with self._analysis.working("Calibration"):
+            return calibration(self._outcomes("calibration()", data), bins)
+
+    def hosmer_lemeshow(self, data: Any = None, groups: int = 10) -> Test:
+        """Hosmer and Lemeshow's χ² test of fit, with `statistic`, `df` and `p_value`.
+
+        Parameters
+        ----------
+        data : data frame, optional
+            Held-out rows, with the response. By default, the fitted rows.
+        groups : int
+            The number of groups, cut at quantiles of the probability. Ties may leave fewer.
+
+        Examples
+        --------
+        >>> fit.hosmer_lemeshow().df
+        8
+        """
+        with self._analysis.working("Calibration"):
+            return hosmer_lemeshow(
+                self._outcomes("hosmer_lemeshow()", data), groups, data is not None
+            )
+
+    def confusion_matrix(self, threshold: float = 0.5, data: Any = None) -> pd.DataFrame:
+        """Weighted counts of observed (rows) against predicted (columns), the event last.
+
+        Parameters
+        ----------
+        threshold : float
+            A probability of at least this predicts the event.
+        data : data frame, optional
+            Held-out rows, with the response. By default, the fitted rows.
+
+        Examples
+        --------
+        >>> fit.confusion_matrix().sum(axis=1).to_dict()
+        {0: 40, 1: 40}
+        """
+        fitted = self._fitted
+        if not isinstance(threshold, int | float | np.number):
+            raise IrlsError("threshold must be a number. Pass held-out rows as data=.")
+        require_probability("threshold", threshold)
+        with self._analysis.working("Classifying"):
+            if data is None:
+                fit = self._analysis.fit_for("confusion_matrix() without data=")
+                counts = discrimination.fitted_confusion_counts(fitted, fit, threshold)
+            else:
+                rows = held_out_rows(fitted, data)
+                counts = discrimination.confusion_counts(fitted, threshold, *rows)
+        return discrimination.confusion_table(fitted, counts)
+
+    def boundary(
+        self,
+        x: str | None = None,
+        y: str | None = None,
+        at: Mapping[str, Any] | None = None,
+        threshold: float = 0.5,
+    ) -> pd.DataFrame:
+        """Points within the data's range at which the predicted probability is `threshold`.
+
+        Parameters
+        ----------
+        x, y : str, optional
+            The numeric columns that vary: by default the formula's first two that are not in
+            `at`. If there is only one, the result holds the points where its curve crosses.
+        at : dict, optional
+            ``{column: value}`` for the other variables, which are otherwise held at their mean
+            or commonest level.
+        threshold : float
+
+        Returns
+        -------
+        DataFrame
+            The model's columns, so that `predict` accepts it, and `piece`, which numbers the
+            separate curves. Points are in order along each. Empty if there is no boundary.
+
+        Examples
+        --------
+        >>> points = fit.boundary()
+        >>> list(points)
+        ['exam1', 'exam2', 'piece']
+        >>> np.allclose(fit.predict(points), 0.5)
+        True
+        """
+        with self._analysis.working("Boundary"):
+            variables = self._analysis.variables("boundary()")
+            return find_boundary(self._fitted, variables, x, y, at, threshold).frame()
+
+    def plot_boundary(
+        self,
+        x: str | None = None,
+        y: str | None = None,
+        at: Mapping[str, Any] | None = None,
+        threshold: float = 0.5,
+        *,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """The events as +, the rest as o, and the boundary. The arguments are `boundary`'s.
+
+        With one predictor it draws the fitted curve, and the points where that crosses the
+        threshold. Beyond 1,500 rows it marks a sample, and the legend says so.
+
+        Examples
+        --------
+        >>> ax = fit.plot_boundary()
+        >>> ax.get_xlabel(), ax.get_ylabel()
+        ('exam1', 'exam2')
+        """
+        fitted, what = self._fitted, "plot_boundary()"
+        with self._analysis.working("Plotting"):
+            batch = self._analysis.fit_for(what).rows.whole(what)
+            found = find_boundary(fitted, self._analysis.variables(what), x, y, at, threshold)
+            picture = BoundaryPicture(
+                found.grid,
+                found.probabilities() if len(found.grid) == 1 else found.excess,
+                found.pieces,
+                threshold,
+                [batch.table.numbers(name) for name in found.grid],
+                batch.y,
+                self._marker_labels(),
+                fitted.quantity,
+                found.reference.held,
+            )
+            return draw_boundary(ax, picture)
+
+    def plot_roc(
+        self, data: Any = None, *, label: str | None = None, ax: Axes | None = None
+    ) -> Axes:
+        """The curve of `roc(data)`. Several may share one `ax`, each under its own `label`.
+
+        Examples
+        --------
+        >>> fit.plot_roc().get_xlabel()
+        'False positive rate'
+        """
+        roc, name = self.roc(data), self._fitted.spec.response.factor.code
+        return draw_roc(ax, roc.curve, f"{name if label is None else label}\n{roc}")
+
+    def plot_calibration(
+        self,
+        data: Any = None,
+        bins: int = 10,
+        *,
+        label: str | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """The table of `calibration(data, bins)`. Several may share one `ax`, as in `plot_roc`.
+
+        Examples
+        --------
+        >>> fit.plot_calibration(bins=5).get_xlabel()
+        'Predicted P(admitted = 1)'
+        """
+        found = self.calibration(data, bins)
+        text = (
+            f"slope {found.slope:z.2f}, intercept {found.intercept:z.2f}, Brier {found.brier:.3g}"
+        )
+        text = text if label is None else f"{label}: {text}"
+        return draw_calibration(ax, found.table, text, self._fitted.quantity)
+
+    def _marker_labels(self) -> tuple[str, str]:
+        """What the rows with events and the other rows are. A row of trials may be both."""
+        fitted, name = self._fitted, self._fitted.spec.response.factor.code
+        if not is_binary(fitted.statistics) or fitted.spec.inputs.trials:
+            return f"{name}: some events", f"{name}: some non-events"
+        other, event = outcome_labels(fitted)
+        return f"{name} = {event}", f"{name} = {other}"
+
+    def _outcomes(self, what: str, data: Any) -> Outcomes:
+        fitted = self._fitted
+        if data is not None:
+            return Outcomes.of(fitted, *held_out_rows(fitted, data))
+        what += " without data="
+        return Outcomes.of(fitted, *fitted_rows(fitted, self._analysis.fit_for(what), what))

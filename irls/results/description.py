@@ -1,0 +1,209 @@
+"""A fitted model in words and figures, as the plain facts that `report` lays out."""
+
+import math
+import re
+from collections.abc import Mapping
+
+import pandas as pd
+
+from irls import formatting
+from irls.effects.ratios import curve_columns, is_curve, ratio_name
+from irls.errors import counted, listing
+from irls.formula.spec import Spec
+from irls.inference.distributions import Test
+from irls.inference.fitted import FittedModel
+from irls.report import model_table, summary
+from irls.report.document import Document
+from irls.report.provenance import Provenance
+from irls.results import notes
+
+
+def summarise(
+    fitted: FittedModel,
+    tidy: pd.DataFrame,
+    figures: Mapping[str, float],
+    overall: Test,
+    alpha: float,
+    profiled: bool,
+    exponentiate: bool,
+) -> Document:
+    """The whole summary. `tidy` has 1 − `alpha` intervals, Wald's unless `profiled`."""
+    penalty, letter = fitted.penalty, "z" if fitted.df_inference == math.inf else "t"
+    table = summary.Coefficients(
+        tidy,
+        alpha,
+        finite=fitted.estimate.finite,
+        blank=curve_columns(fitted.spec) & exponentiate,
+        ratio_name=ratio_name(fitted) if exponentiate else None,
+        statistic_name=letter if penalty.allows_tests and not penalty.tests_by_profile else None,
+        has_p_values=penalty.allows_tests,
+    )
+    small_print = [
+        *notes.cautions(fitted),
+        *penalty.summary_notes(profiled),
+    ]
+    if exponentiate:
+        small_print += [*filter(None, [notes.baseline_note(fitted)]), *notes.ratio_notes(fitted)]
+    below = _fit_facts(fitted, figures, overall)
+    return summary.summarise(_title(fitted), _model_facts(fitted), table, below, small_print)
+
+
+def overview(fitted: FittedModel) -> Document:
+    """The first coefficients and what they are of. It computes no test."""
+    estimate, facts = fitted.estimate, _model_facts(fitted)
+    return summary.overview(
+        _title(fitted),
+        {label: facts[label] for label in ("Formula", "Modelled", "Family", "Rows", "Errors")},
+        fitted.spec.column_names,
+        (estimate.coefficients(), estimate.standard_errors(), estimate.finite),
+        notes.missing_estimates(fitted),
+    )
+
+
+def table_column(
+    fitted: FittedModel,
+    tidy: pd.DataFrame,
+    figures: Mapping[str, float],
+    fingerprint: dict[str, int],
+    exponentiate: bool,
+) -> model_table.ModelColumn:
+    """A fit's coefficients with their errors, or its ratios with their intervals."""
+    spec, model, penalty = fitted.spec, fitted.model, fitted.penalty
+    rows, entries = tidy.to_dict("records"), {}
+    for term, columns in spec.term_columns.items():
+        for j in () if exponentiate and is_curve(spec, term) else columns:
+            entry = model_table.entry(term.name, spec.variables_of(term), rows[j], exponentiate)
+            entries[spec.column_names[j]] = entry
+    parameters = model.parameter_facts(fitted.statistics).items()
+    statistics = {
+        "Log-likelihood": formatting.likelihood(figures["llf"]),
+        "AIC": formatting.likelihood(figures["aic"]),
+        "BIC": formatting.likelihood(figures["bic"]),
+        "Pseudo R-squared": formatting.number(round(figures["prsquared"], 3), 1, 3),
+        **{label: formatting.number(value) for label, (value, _) in parameters},
+    }
+    footer = {
+        **provenance(fitted).footer,
+        "Family": model.family.name,
+        "Link": model.family.link.name,
+        "Penalty": penalty.label,
+        "Estimates": f"{ratio_name(fitted)}s" if exponentiate else "coefficients",
+        "Errors": penalty.errors_name or fitted.covariance.label,
+        **{label: text for label, text in statistics.items() if text != "NaN"},
+    }
+    on_ratios = notes.ratio_notes(fitted) if exponentiate else []
+    small_print = [*notes.cautions(fitted), *on_ratios, *penalty.table_notes()]
+    baseline = notes.baseline_note(fitted) if exponentiate else None
+    return model_table.ModelColumn(
+        entries, footer, small_print, fingerprint, exponentiate, baseline
+    )
+
+
+def provenance(fitted: FittedModel) -> Provenance:
+    """What a table must say of any estimates from this fit."""
+    covariance = fitted.covariance
+    footer = {
+        "Modelled": fitted.quantity,
+        "Rows": f"{fitted.statistics.nobs:,}",
+        "Errors": covariance.label,
+        "Clusters": " and ".join(f"{count:,}" for count in covariance.n_clusters),
+    }
+    caution = covariance.caution(fitted.spec, fitted.model) if covariance.n_clusters else None
+    return Provenance(footer, [*filter(None, [caution])])
+
+
+def _title(fitted: FittedModel) -> str:
+    name, penalty = fitted.model.title, fitted.penalty.label
+    return f"{name} ({penalty})" if penalty else name
+
+
+def _model_facts(fitted: FittedModel) -> dict[str, str]:
+    """The lines above a summary's coefficients, without those that have nothing to say."""
+    spec, family = fitted.spec, fitted.model.family
+    per_trial = ", the probability of an event in one trial" if spec.inputs.trials else ""
+    holes = fitted.row_counts.worst_first
+    facts = {
+        "Formula": re.sub(r"\s*\n\s*", " ", spec.formula.strip()),
+        "Modelled": fitted.quantity + per_trial,
+        "Family": f"{family.name}, {family.link.name} link",
+        "Rows": _rows(fitted),
+        "Missing": listing(holes, 20, lambda hole: f"{hole[0]} ({counted(hole[1], 'row')})"),
+        **fitted.model.response_facts(spec, fitted.statistics),
+        "Weights": _weights(spec),
+        "Offset": _offset(spec),
+        "Reference": _reference_levels(spec),
+        "Errors": _errors(fitted),
+        "Iterations": f"{len(fitted.trace.costs) - 1}, converged",
+    }
+    return {label: text for label, text in facts.items() if text}
+
+
+def _rows(fitted: FittedModel) -> str:
+    counts, nobs = fitted.row_counts, fitted.statistics.nobs
+    parts = [f"{counts.used:,} used" + (f", standing for {nobs:,}" if nobs != counts.used else "")]
+    if counts.incomplete:
+        parts.append(f"{counts.incomplete:,} dropped for missing values")
+    if counts.weightless:
+        zero = "zero weight or trials" if fitted.spec.inputs.trials else "zero weight"
+        parts.append(f"{counts.weightless:,} dropped for {zero}")
+    return "; ".join(parts)
+
+
+def _weights(spec: Spec) -> str:
+    kinds = [(spec.inputs.weights, "prior"), (spec.inputs.freq_weights, "frequency")]
+    return ", ".join(f"{c.name or 'an array'} ({kind} weights)" for c, kind in kinds if c)
+
+
+def _offset(spec: Spec) -> str:
+    given = [spec.inputs.offset.name or "an array"] if spec.inputs.offset else []
+    return " + ".join([*(factor.code for factor in spec.offsets), *given])
+
+
+def _reference_levels(spec: Spec) -> str:
+    """Only a factor that lacks a column for one of its levels has a reference."""
+    reduced = {
+        code for term in spec.terms for part in term.subterms for code, full in part if not full
+    }
+    return ", ".join(
+        f"{factor.expression.labelled or code} = {factor.levels.values[factor.levels.reference]}"
+        for code, factor in spec.factors.items()
+        if code in reduced and factor.levels and factor.levels.reference is not None
+    )
+
+
+def _errors(fitted: FittedModel) -> str:
+    name, covariance = fitted.penalty.errors_name, fitted.covariance
+    text = f"{name}, not for tests" if name else covariance.description
+    if not fitted.model.family.is_canonical:
+        text += f", from the {covariance.information} information"
+    return text
+
+
+def _fit_facts(fitted: FittedModel, figures: Mapping[str, float], overall: Test) -> dict[str, str]:
+    """The lines below a summary's coefficients."""
+
+    def figure(name: str, df: int | None = None) -> str:
+        counts_df = df is not None and fitted.penalty.allows_tests
+        return formatting.likelihood(figures[name]) + (f" on {df:,} df" if counts_df else "")
+
+    def null(name: str, df: int | None = None) -> str:
+        return "" if math.isnan(figures[name]) else f" (null model: {figure(name, df)})"
+
+    df, facts = fitted.df_resid, {}
+    if not math.isnan(figures["llf"]):
+        facts["Log-likelihood"] = figure("llf") + null("llnull")
+    facts["Deviance"] = figure("deviance", df) + null("null_deviance", df + fitted.df_model)
+    facts |= {
+        name.upper(): figure(name) for name in ("aic", "bic") if not math.isnan(figures[name])
+    }
+    if not math.isnan(figures["prsquared"]):
+        facts["Pseudo R-squared"] = f"{figures['prsquared']:z.4f} (McFadden)"
+    for label, (value, remark) in fitted.model.parameter_facts(fitted.statistics).items():
+        facts[label] = formatting.number(value) + (f" ({remark})" if remark else "")
+    if not math.isnan(overall.statistic):
+        p_value = formatting.p_value(overall.p_value)
+        p_value = p_value.replace("<", "< ") if "<" in p_value else f"= {p_value}"
+        outcome = f"{overall.label} = {formatting.likelihood(overall.statistic)}, p {p_value}"
+        is_f = overall.df_denominator < math.inf
+        facts["Overall test"] = outcome if is_f else f"{overall.name} {outcome}"
+    return facts

@@ -1,0 +1,150 @@
+"""The result of a generalised linear model, with its residuals and influence."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, cast
+
+import pandas as pd
+
+from irls.arrays import Floats
+from irls.columns.column import Level
+from irls.diagnostics import collinearity
+from irls.diagnostics.influence import dfbetas, influence
+from irls.diagnostics.outcomes import fitted_rows
+from irls.diagnostics.residuals import Residuals, binned_residuals, residuals
+from irls.report.plots.checks import draw_residuals
+from irls.results.result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_ABOUT_EVENTS = (
+    "roc calibration hosmer_lemeshow confusion_matrix boundary plot_roc plot_calibration "
+    "plot_boundary".split()
+)
+
+
+class GlmResult(Result):
+    """A fitted generalised linear model of any family."""
+
+    def _why_not(self, name: str) -> str | None:
+        if name not in _ABOUT_EVENTS:
+            return None
+        return (
+            f"{name}() is about the probability of an event, so it has no meaning for the "
+            f"{self.family} family. Use plot_effect() or plot_residuals()."
+        )
+
+    @property
+    def family(self) -> str:
+        """The family's name."""
+        return self._fitted.model.family.name
+
+    @property
+    def link(self) -> str:
+        """The link's name."""
+        return self._fitted.model.family.link.name
+
+    @property
+    def event(self) -> Level | None:
+        """The response value whose probability is modelled; None unless the model is binomial."""
+        return self._fitted.spec.response.event
+
+    @property
+    def theta(self) -> float:
+        """The negative binomial's θ, in Var y = μ + μ²/θ. NaN for other families."""
+        return self._fitted.model.nuisance.get("theta", math.nan)
+
+    @property
+    def theta_se(self) -> float:
+        """The standard error of `theta`."""
+        return self._fitted.model.nuisance.get("theta_se", math.nan)
+
+    @property
+    def resid_response(self) -> pd.Series[float]:
+        """The response less the fitted mean, as a Series."""
+        return self._residuals(Residuals.response)
+
+    @property
+    def resid_pearson(self) -> pd.Series[float]:
+        """The response residuals over their standard deviations at dispersion 1, as a Series."""
+        return self._residuals(Residuals.pearson)
+
+    @property
+    def resid_deviance(self) -> pd.Series[float]:
+        """The signed root of each row's deviance, as a Series."""
+        return self._residuals(Residuals.deviance)
+
+    def _residuals(self, kind: Callable[[Residuals], Floats]) -> pd.Series[float]:
+        values = self._per_row(f"resid_{kind.__name__}", partial(residuals, kind))
+        return cast("pd.Series[float]", values)
+
+    def influence(self) -> pd.DataFrame:
+        """Each row's leverage, Cook's distance and standardised residuals, as in R.
+
+        Examples
+        --------
+        >>> round(float(fit.influence()["leverage"].sum()), 6)
+        3.0
+        """
+        with self._analysis.working("Influence"):
+            return cast(
+                pd.DataFrame, influence(self._fitted, self._analysis.fit_for("influence()"))
+            )
+
+    def dfbetas(self) -> pd.DataFrame:
+        """How far each row pulls each coefficient, in standard errors, as R's `dfbetas`.
+
+        Examples
+        --------
+        >>> fit.dfbetas().shape
+        (80, 3)
+        """
+        with self._analysis.working("Influence"):
+            return cast(pd.DataFrame, dfbetas(self._fitted, self._analysis.fit_for("dfbetas()")))
+
+    def vif(self) -> pd.DataFrame:
+        """Each term's generalised variance inflation factor, as R's `car::vif`.
+
+        `gvif_adjusted` is `gvif ** (1 / (2 * df))`, which compares across terms of any size.
+
+        Examples
+        --------
+        >>> bool((fit.vif()["gvif"] < 2).all())
+        True
+        """
+        with self._analysis.working("Collinearity"):
+            inverse = self._fitted.estimate.covariance
+            if not self._fitted.covariance.trusts_likelihood:
+                fit = self._analysis.fit_for("vif() on a fit with robust errors")
+                inverse = fit.inverse_information()
+            return collinearity.vif(self._fitted, inverse)
+
+    def plot_residuals(
+        self, variable: str | None = None, bins: int | None = None, *, ax: Axes | None = None
+    ) -> Axes:
+        """Mean response residuals in bins. If the model is right, about 95% lie in the band.
+
+        Parameters
+        ----------
+        variable : str, optional
+            The numeric column of the model to bin by. By default, the fitted mean.
+        bins : int, optional
+            By default the square root of `nobs`, up to 60.
+        ax : matplotlib Axes, optional
+
+        Examples
+        --------
+        >>> fit.plot_residuals("exam1").get_xlabel()
+        'exam1'
+        """
+        fitted, fit = self._fitted, self._analysis.fit_for("plot_residuals()")
+        with self._analysis.working("Plotting"):
+            table = binned_residuals(
+                fitted, *fitted_rows(fitted, fit, "plot_residuals()"), variable, bins
+            )
+            along = variable or f"Fitted {fitted.quantity}"
+            return draw_residuals(ax, table, along, fitted.spec.response.factor.code)

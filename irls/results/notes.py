@@ -1,0 +1,128 @@
+"""The notes under a summary or a table: what a reader must know before trusting the figures."""
+
+import numpy as np
+
+from irls.effects.ratios import baseline_term, containing, is_curve
+from irls.errors import counted, listing, warn
+from irls.inference.fitted import FittedModel
+
+
+def missing_estimates(fitted: FittedModel) -> list[str]:
+    """The notes on coefficients and errors that do not exist."""
+    return [*filter(None, (f(fitted) for f in (aliasing_note, separation_note, blindness_note)))]
+
+
+def cautions(fitted: FittedModel) -> list[str]:
+    """The notes that go with a fit wherever it is shown."""
+    model, covariance = fitted.model, fitted.covariance
+    doubts = [_bias_note(fitted), covariance.misfit_note(model), *model.notes()]
+    doubts += [
+        covariance.caution(fitted.spec, model),
+        fitted.penalty.caution(fitted.statistics.scale),
+    ]
+    return [*missing_estimates(fitted), *filter(None, doubts)]
+
+
+def warn_of_doubts(fitted: FittedModel, chose_errors: bool) -> None:
+    """Warn of what a user must know even without reading the summary."""
+    misfit = None if chose_errors else fitted.covariance.misfit_note(fitted.model)
+    for note in filter(None, [*missing_estimates(fitted), _bias_note(fitted), misfit]):
+        warn(note)
+
+
+def _bias_note(fitted: FittedModel) -> str | None:
+    if fitted.penalty.keeps_finite:  # the bias is that of maximum likelihood
+        return None
+    return fitted.model.bias_note(fitted.spec, fitted.statistics, fitted.df_model)
+
+
+def aliasing_note(fitted: FittedModel) -> str | None:
+    """Which columns are aliased, if any."""
+    if not len(fitted.estimate.aliased):
+        return None
+    spec, estimate = fitted.spec, fitted.estimate
+    assert estimate.collinearity is not None
+    names = listing((spec.column_names[j] for j in estimate.aliased), 20, str)
+    involved = np.count_nonzero(estimate.collinearity.directions, axis=1)
+    terms = [term.name for term, columns in spec.term_columns.items() if involved[columns].any()]
+    return (
+        f"Aliased, so reported as NaN: {names}. In the rows used, each is zero or a combination "
+        f"of other columns, within {listing(terms, 20, str)}. Drop the redundant terms; the other "
+        "estimates are as without those columns."
+    )
+
+
+def blindness_note(fitted: FittedModel) -> str | None:
+    """Which coefficients have no robust or clustered error, if any."""
+    spec, unseen = fitted.spec, fitted.estimate.without_error
+    if not unseen.any():
+        return None
+    names: list[str] = []
+    for term, columns in spec.term_columns.items():
+        own = [spec.column_names[j] for j in columns[unseen[columns]]]
+        names += [term.name] if len(own) == len(columns) > 1 else own
+    kind, unit = fitted.covariance.label.split()[0].capitalize(), fitted.covariance.unit
+    return (
+        f"{kind} errors are NaN for {listing(names, 20, str)}: each rests on a single {unit}, "
+        f"which cannot show how {unit}s vary. The estimates and the other errors stand."
+    )
+
+
+def separation_note(fitted: FittedModel) -> str | None:
+    """Which coefficients are infinite, if any, and what to do."""
+    if (limit := fitted.estimate.limit) is None:
+        return None
+    names = listing((fitted.spec.column_names[j] for j in limit.columns), 20, str)
+    penalty = fitted.model.finite_alternatives
+    if not fitted.covariance.trusts_likelihood:
+        penalty += " (with cov_type='nonrobust' and no cluster)"
+    return (
+        f"Separation: the model predicts {counted(limit.nobs, 'row')} perfectly, so there is no "
+        f"finite estimate for {names}. The other estimates are exact. For finite ones use "
+        f"{penalty}, or merge sparse levels.{_baseline_advice(fitted)}"
+    )
+
+
+def _baseline_advice(fitted: FittedModel) -> str:
+    for term, (events, total) in zip(
+        fitted.spec.factor_terms, fitted.statistics.tallies, strict=True
+    ):
+        factor = fitted.spec.factors[term.factors[0]]
+        if len(term.factors) > 1 or factor.levels is None or factor.levels.reference is None:
+            continue
+        with np.errstate(all="ignore"):
+            mixed = fitted.model.family.side(events / total) == 0
+        if not mixed[factor.levels.reference] and mixed.any():
+            name = factor.own_column or factor.code
+            better = factor.levels.values[int(np.argmax(total * mixed))]
+            return (
+                f" The baseline {factor.levels.values[factor.levels.reference]!r} of {name} has "
+                f"only one outcome: reference={{{name!r}: {better!r}}} makes the other levels' "
+                "coefficients finite."
+            )
+    return ""
+
+
+def baseline_note(fitted: FittedModel) -> str | None:
+    """Which exponentiated coefficients are baselines and not ratios, if any."""
+    if fitted.spec.has_intercept:
+        return "The exponentiated intercept is a baseline, not a ratio."
+    if term := baseline_term(fitted.spec):
+        return f"With no intercept, the figures for {term.name} are baselines, not ratios."
+    return None
+
+
+def ratio_notes(fitted: FittedModel) -> list[str]:
+    """Which other exponentiated coefficients are not the ratios that they seem to be."""
+    spec, notes = fitted.spec, []
+    if curves := [term.name for term in spec.terms if is_curve(spec, term)]:
+        notes.append(
+            f"The columns of {listing(curves, show=str)} shape a curve together, and none has a "
+            "ratio of its own. plot_effect() draws the curve."
+        )
+    if inner := [term.name for term in spec.terms if term.factors and containing(spec, term)]:
+        notes.append(
+            f"The ratios of {listing(inner, show=str)} hold where the variables that they interact "
+            "with are at the reference level or zero. An interaction's figure is a ratio of ratios."
+        )
+    return notes

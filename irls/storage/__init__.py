@@ -1,0 +1,1 @@
+"""The saved format, and the checks on a file's code."""

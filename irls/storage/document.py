@@ -1,0 +1,253 @@
+"""A fitted model as the JSON document that docs/saved-format.md describes.
+
+Every release must open all earlier versions, so fields are written by name here, and never follow
+from the classes that hold them. A change of meaning needs a new version.
+"""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, cast, get_args
+
+import numpy as np
+
+from irls.arrays import Floats
+from irls.errors import IrlsError
+from irls.families import FAMILIES
+from irls.fitting.fit import Trace
+from irls.formula.row_counts import RowCounts
+from irls.formula.spec import Spec
+from irls.inference.choice import find_covariance
+from irls.inference.covariance import Covariance
+from irls.inference.estimate import Estimate
+from irls.inference.fitted import CachedInference, FittedModel
+from irls.models.glm import find_glm
+from irls.models.model import FitStatistics, Model
+from irls.options import CovType, Information
+from irls.penalties import find_penalty
+from irls.storage.estimate import read_estimate, write_estimate
+from irls.storage.fields import Field, write_numbers
+from irls.storage.rehearsal import LoadedFactor
+from irls.storage.spec import read_spec, write_spec
+
+FORMAT, VERSION = "irls model", 2
+
+# The steps of the trace that are kept, so that a slow fit's file is no larger than a quick one's.
+_KEPT_COSTS, _KEPT_COEFFICIENTS = 100, 20
+_MOST_ITERATIONS, _MOST_TRACE_VALUES = 100_000, 20_000_000
+
+
+def write_document(fitted: FittedModel, covariance: bool) -> dict[str, Any]:
+    """The document, but for its `from_rows` part."""
+    model, row_counts, trace = fitted.model, fitted.row_counts, fitted.trace
+    errors, theta = fitted.covariance, model.nuisance.get("theta")
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "formula": write_spec(fitted.spec),
+        "family": {
+            "name": model.family.name,
+            "link": model.family.link.name,
+            "theta": None if theta is None else write_numbers(theta),
+        },
+        "method": {
+            "cov_type": errors.cov_type,
+            "information": errors.information,
+            **fitted.penalty.settings,
+        },
+        "rows": {
+            "used": int(row_counts.used),
+            "incomplete": int(row_counts.incomplete),
+            "zero_weight": int(row_counts.weightless),
+            "missing": {name: int(count) for name, count in row_counts.missing.items()},
+        },
+        "estimate": write_estimate(fitted.estimate, covariance, errors.trusts_likelihood),
+        "statistics": _write_statistics(fitted),
+        "trace": {
+            "iterations": len(trace.costs) - 1,
+            "costs": _abridged(trace.costs, _KEPT_COSTS),
+            "coefficients": _abridged(trace.coefficients, _KEPT_COEFFICIENTS),
+        },
+    }
+
+
+def write_cached(kept: CachedInference) -> dict[str, Any]:
+    """The `from_rows` part. Hashes are text, as many JSON readers round large integers."""
+    profile = {"p_values": kept.p_values, "llr": kept.chi_squared, "intervals": kept.intervals}
+    return {
+        "fingerprint": {name: f"{value:016x}" for name, value in kept.fingerprint.items()},
+        **{key: None if value is None else write_numbers(value) for key, value in profile.items()},
+    }
+
+
+def read_document(document: Any, env: Mapping[str, Any]) -> tuple[FittedModel, CachedInference]:
+    """What a document holds. The message of a refusal continues "Cannot load the file: "."""
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise IrlsError("it is not a model saved by irls. Pass a file that save() wrote")
+    root = Field(document)
+    if (version := root["version"].integer(least=1)) > VERSION:
+        raise IrlsError(
+            f"it is in version {version} of the format, which is newer than this release of irls "
+            f"reads (version {VERSION}). Upgrade irls"
+        )
+    spec = _rehearsed(read_spec(root["formula"], env))
+    n_columns, rows = len(spec.column_names), root["rows"]
+    estimate = read_estimate(root["estimate"], n_columns)
+    fitted = FittedModel(
+        spec,
+        _read_model(root["family"], root["statistics"]),
+        find_penalty(
+            root["method"]["firth"].of_type(bool), root["method"]["ridge"].number(least=0)
+        ),
+        _read_covariance(root["method"], root["statistics"], spec),
+        RowCounts(
+            rows["used"].integer(least=1),
+            rows["incomplete"].integer(),
+            rows["zero_weight"].integer(),
+            {name: count.integer() for name, count in rows["missing"].members().items()},
+        ),
+        estimate,
+        _read_statistics(root["statistics"], spec, estimate),
+        _read_trace(root["trace"], n_columns),
+    )
+    _require_consistent(root["statistics"], fitted)
+    return fitted, _read_cached(root["from_rows"], n_columns)
+
+
+def _rehearsed(spec: Spec) -> Spec:
+    return replace(
+        spec,
+        response=replace(spec.response, factor=LoadedFactor.of(spec.response.factor)),
+        factors={code: LoadedFactor.of(factor) for code, factor in spec.factors.items()},
+        offsets=tuple(map(LoadedFactor.of, spec.offsets)),
+    )
+
+
+def _read_model(field: Field, statistics: Field) -> Model:
+    name = field["name"].choice(FAMILIES)
+    model = find_glm(name, field["link"].choice([link.name for link in FAMILIES[name].links]))
+    theta_se = statistics["theta_se"].number(least=0, finite=False)
+    if not model.nuisance:
+        field["theta"].require(not field["theta"], f"null for the {name} family")
+        return model
+    theta = field["theta"].number(finite=False)
+    field["theta"].require(theta > 0, "positive")
+    return model.restored({"theta": theta, "theta_se": theta_se})
+
+
+def _read_covariance(field: Field, statistics: Field, spec: Spec) -> Covariance:
+    clusters = statistics["clusters"].entries(len(spec.inputs.cluster))
+    findings = {
+        name: statistics[name].number(least=1, finite=False)
+        for name in ("cluster_df", "overdispersion")
+        if statistics.get(name)
+    }
+    return find_covariance(
+        cast(CovType, field["cov_type"].choice(get_args(CovType))),
+        cast(Information, field["information"].choice(get_args(Information))),
+        spec.inputs,
+        tuple(count.integer(least=2) for count in clusters),
+        findings,
+    )
+
+
+def _write_statistics(fitted: FittedModel) -> dict[str, Any]:
+    sums, covariance = fitted.statistics, fitted.covariance
+    return {
+        "nobs": sums.nobs,
+        "total_weight": write_numbers(sums.weight),
+        "total_response": write_numbers(sums.response),
+        "loss": write_numbers(sums.loss),
+        "null_loss": write_numbers(sums.null_loss),
+        "saturated_loss": write_numbers(sums.saturated_loss),
+        "loss_shift": write_numbers(sums.loss_shift),
+        "likelihood_constant": write_numbers(sums.constant),
+        "dispersion": write_numbers(sums.scale),
+        "theta_se": write_numbers(fitted.model.nuisance.get("theta_se", math.nan)),
+        "clusters": list(covariance.n_clusters),
+        "cells": [
+            {"response": write_numbers(response), "weight": write_numbers(weight)}
+            for response, weight in sums.tallies
+        ],
+        "residual_df": write_numbers(sums.df_finite),
+        "indicator": bool(sums.is_indicator),
+        "exposures": sums.exposures and [write_numbers(cells) for cells in sums.exposures],
+        **{name: write_numbers(value) for name, value in covariance.findings.items()},
+    }
+
+
+def _read_statistics(field: Field, spec: Spec, estimate: Estimate) -> FitStatistics:
+    terms, tallies = spec.factor_terms, []
+    for term, cells in zip(terms, field["cells"].entries(len(terms)), strict=True):
+        levels = [spec.factors[code].levels for code in term.factors]
+        count = math.prod(len(each.values) for each in levels if each)
+        tallies.append(np.array([cells[key].numbers(count) for key in ("response", "weight")]))
+    nobs, exposures = field["nobs"].integer(least=1), None
+    df, indicator, shift = map(field.get, ("residual_df", "indicator", "loss_shift"))
+    if field.get("exposures"):
+        entries = zip(field["exposures"].entries(len(terms)), tallies, strict=True)
+        exposures = [entry.numbers(cells.shape[1], finite=False) for entry, cells in entries]
+    at_limit = estimate.limit.nobs if estimate.limit else 0
+    return FitStatistics(
+        nobs=nobs,
+        weight=field["total_weight"].number(least=0),
+        response=field["total_response"].number(),
+        loss=field["loss"].number(),
+        null_loss=field["null_loss"].number(finite=False),
+        saturated_loss=field["saturated_loss"].number(),
+        constant=field["likelihood_constant"].number(finite=False),
+        scale=field["dispersion"].number(least=0),
+        tallies=tallies,
+        df_finite=df.number() if df else nobs - at_limit - len(estimate.basis),
+        is_indicator=bool(indicator) and indicator.of_type(bool),
+        exposures=exposures,
+        loss_shift=shift.number() if shift else 0.0,
+    )
+
+
+def _require_consistent(field: Field, fitted: FittedModel) -> None:
+    """Refuse sums that no fit could have, and that its figures could not be computed from."""
+    sums = fitted.statistics
+    field["total_weight"].require(sums.weight > 0, "positive")
+    field.require(fitted.model.are_consistent(sums), "a dispersion and losses that a fit can have")
+    try:
+        fitted.log_likelihood(sums.loss)
+        if fitted.spec.has_intercept:  # without one, the null model may have no valid mean
+            fitted.log_likelihood(sums.null_loss)
+    except (ArithmeticError, ValueError):
+        field.require(False, "sums that give a log-likelihood")
+
+
+def _abridged(steps: Floats, most: int) -> Any:
+    """The first steps and the last one."""
+    return write_numbers(np.concatenate([steps[:-1][: most - 1], steps[-1:]]))
+
+
+def _read_trace(field: Field, n_columns: int) -> Trace:
+    most = min(_MOST_ITERATIONS, _MOST_TRACE_VALUES // n_columns)
+    count = field["iterations"].integer(0, most) + 1
+
+    def restored(part: Field, *shape: int) -> Floats:
+        kept = part.numbers(None, *shape, finite=False)
+        part.require(0 < len(kept) <= count, f"from 1 to {count} steps")
+        steps = np.full((count, *shape), np.nan)
+        steps[: len(kept) - 1], steps[-1] = kept[:-1], kept[-1]
+        return steps
+
+    return Trace(restored(field["costs"]), restored(field["coefficients"], n_columns))
+
+
+def _read_cached(field: Field, n_columns: int) -> CachedInference:
+    fingerprint = {}
+    for name, digits in field["fingerprint"].members().items():
+        digits.require(re.fullmatch("[0-9a-f]{16}", digits.text()), "16 hexadecimal digits")
+        fingerprint[name] = int(digits.text(), 16)
+    field["fingerprint"].require(fingerprint, "one hash or more")
+    p_values, llr, intervals = field["p_values"], field["llr"], field["intervals"]
+    return CachedInference(
+        fingerprint,
+        p_values.numbers(n_columns, finite=False) if p_values else None,
+        llr.number(finite=False) if llr else None,
+        intervals.numbers(n_columns, 2, finite=False) if intervals else None,
+    )

@@ -1,0 +1,41 @@
+"""What the package shows of itself: its names, signatures and types."""
+
+import inspect
+from typing import get_args
+
+import pytest
+
+import irls
+from irls.families import FAMILIES, FamilyName, LinkName
+from irls.options import Options
+
+
+def test_completion_offers_the_public_names():
+    assert dir(irls) == sorted(irls.__all__)
+
+
+@pytest.mark.parametrize("function", [irls.logit, irls.probit, irls.glm])
+def test_a_signature_can_be_read(function):
+    parameters = inspect.signature(function).parameters.values()
+    assert max(len(str(parameter)) for parameter in parameters) < 50
+    assert function.__kwdefaults__ == irls.logit.__kwdefaults__
+    assert function.__kwdefaults__.keys() == Options.__dataclass_fields__.keys()
+
+
+def test_the_types_name_every_family_and_link():
+    assert {*get_args(FamilyName)} == {*FAMILIES}
+    assert {*get_args(LinkName)} == {link.name for f in FAMILIES.values() for link in f.links}
+
+
+def test_a_result_has_only_the_methods_of_its_kind(data, tmp_path):
+    events_only = {*dir(irls.BinomialResult)} - {*dir(irls.GlmResult)}
+    gaussian = irls.glm("x ~ z", data, "gaussian")
+    gaussian.save(tmp_path / "gaussian.json")
+    irls.glm("y ~ z", data, "quasibinomial").save(tmp_path / "events.json")
+    assert isinstance(irls.load(tmp_path / "events.json"), irls.BinomialResult)
+    for fit in (gaussian, irls.load(tmp_path / "gaussian.json")):
+        assert isinstance(fit, irls.Result) and "roc" in events_only
+        for name in (name for name in events_only if not name.startswith("_")):
+            assert not hasattr(fit, name) and name not in dir(fit)
+            with pytest.raises(irls.IrlsError, match="no meaning for the gaussian family"):
+                getattr(fit, name)
