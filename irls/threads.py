@@ -1,4 +1,4 @@
-"""Our threads, and BLAS held to one of its own while they run."""
+"""The threads that share a pass over the rows, and the limit on BLAS's threads while they run."""
 
 import math
 import os
@@ -25,8 +25,8 @@ MAX_THREADS = 8  # beyond this, threads mostly wait for the interpreter's lock
 
 class _ThreadState(threading.local):
     alone = False  # whether the thread is one of many workers
-    depth = 0  # of its nested holds on BLAS
-    limits: Sequence[int] = ()  # that each BLAS library had before the outermost hold
+    depth = 0  # how many `with serial_blas` blocks the thread is inside
+    limits: Sequence[int] = ()  # each BLAS library's thread limit before the outermost of those
 
 
 _state = _ThreadState()
@@ -115,7 +115,7 @@ class _SerialBlas:
 
 
 def _limits_each_thread(library: Any) -> bool:
-    """The rule is from "Semantics of thread limiting", in threadpoolctl's manual."""
+    """Whether the limit is per thread, by "Semantics of thread limiting" in threadpoolctl."""
     if library.internal_api == "openblas":
         return library.threading_layer == "openmp" and sys.platform != "win32"
     return bool(library.internal_api == "mkl")

@@ -20,7 +20,10 @@ def sort_into_ties(values: Floats, floor: float = 1.0) -> tuple[Ints, Ints]:
 
 
 def quantile_groups(counts: Floats, groups: int) -> Ints:
-    """Each group's first run, as R's `cut(p, unique(quantile(p)), include.lowest = TRUE)`."""
+    """The first run of ties in each quantile group, given the `counts` of rows in the runs.
+
+    The groups are those of R's `cut(p, unique(quantile(p)), include.lowest = TRUE)`.
+    """
     ranks = np.arange(len(counts), dtype=np.float64)
     shares = np.linspace(0, 1, min(groups, round(counts.sum())) + 1)
     breaks = np.unique(quantiles(ranks, counts, shares).round(7))
@@ -28,7 +31,7 @@ def quantile_groups(counts: Floats, groups: int) -> Ints:
 
 
 def bin_starts(weights: Floats, n_rows: int, bins: int) -> Ints:
-    """Each bin's first run. Bins are of about equal weight, or one a run if the runs are few."""
+    """The first run of ties in each bin of about equal weight. Few runs get a bin each."""
     if len(weights) <= bins:
         return np.arange(len(weights))
     return quantile_groups(weights * max(1, n_rows / weights.sum()), bins)

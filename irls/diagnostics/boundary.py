@@ -84,7 +84,7 @@ def find_boundary(
     if len(names) == 1:
         pieces = [point[None] for point in np.unique(points[found], axis=0)]
     else:
-        chains = _chains(_links(excess, edges), found)
+        chains = _chains(_segments(excess, edges), found)
         pieces = [points[chain] for chain in chains]
     return Boundary(reference, grid, excess, pieces)
 
@@ -123,7 +123,11 @@ def _choose_axes(
 
 
 def _crossed_edges(nodes: Floats, excess: Floats) -> tuple[list[Ints], Floats, Floats]:
-    """For each axis, the number of each crossed edge along it, else −1; and those edges' ends."""
+    """The grid's edges on which `excess` changes sign.
+
+    For each axis, an array numbers the crossed edges along it, and has −1 for the others. The two
+    ends of the crossed edges follow, each of shape (edges, axes).
+    """
     side = np.where(np.isnan(excess), np.nan, excess >= 0)
     edges, starts, ends, count = [], [], [], 0
     for axis in range(excess.ndim):
@@ -157,7 +161,7 @@ def _roots(excess_at: Excess, starts: Floats, ends: Floats) -> tuple[Floats, Mas
     return points, np.abs(excess_at(points)) <= _LARGEST_MISS
 
 
-def _links(excess: Floats, edges: list[Ints]) -> Ints:
+def _segments(excess: Floats, edges: list[Ints]) -> Ints:
     """The pairs of crossed edges that the boundary joins, within each cell of the grid."""
     across, up = edges
     # Bottom, left, top, right: the first two meet at the cell's first node.
@@ -170,10 +174,10 @@ def _links(excess: Floats, edges: list[Ints]) -> Ints:
     return np.concatenate([simple[simple >= 0].reshape(-1, 2), saddles.reshape(-1, 2)])
 
 
-def _chains(links: Ints, found: Mask) -> Iterator[list[int]]:
+def _chains(segments: Ints, found: Mask) -> Iterator[list[int]]:
     """The points in order along each piece. A closed piece ends where it starts."""
     neighbours: dict[int, list[int]] = {point: [] for point in np.flatnonzero(found).tolist()}
-    for first, second in links[found[links].all(axis=1)].tolist():
+    for first, second in segments[found[segments].all(axis=1)].tolist():
         neighbours[first].append(second)
         neighbours[second].append(first)
     seen: set[int] = set()

@@ -58,6 +58,7 @@ def calibration(outcomes: Outcomes, bins: int) -> Calibration:
 
 
 def hosmer_lemeshow(outcomes: Outcomes, groups: int, held_out: bool) -> Test:
+    """Hosmer and Lemeshow's (1980) Σ(O − E)²/E, over both outcomes in quantile groups of p."""
     groups = whole_number("groups", groups, 3)
     if outcomes.is_clustered or not outcomes.are_counts:
         raise IrlsError(
@@ -80,7 +81,7 @@ def hosmer_lemeshow(outcomes: Outcomes, groups: int, held_out: bool) -> Test:
 
 
 def _log_odds(outcomes: Outcomes) -> Floats:
-    """logit(p) of each run, which stays exact where p rounds to 0 or 1."""
+    """logit(p) of each run of tied predictions, which stays exact where p rounds to 0 or 1."""
     link, eta = outcomes.fitted.model.family.link, outcomes.eta
     assert isinstance(link, ProbabilityLink)
     tails = link.tails(eta)
@@ -105,6 +106,7 @@ def _table(outcomes: Outcomes, p: Floats, bins: int) -> pd.DataFrame:
 
 
 def _wilson(share: Floats, size: Floats) -> tuple[Floats, Floats]:
+    """Wilson's (1927) 95% score interval for a `share` of `size` trials."""
     k = critical_value(0.05, math.inf) ** 2 / size
     centre, margin = share + k / 2, np.sqrt(k * share * (1 - share) + k**2 / 4)
     low, high = (centre - margin) / (1 + k), (centre + margin) / (1 + k)
@@ -112,7 +114,7 @@ def _wilson(share: Floats, size: Floats) -> tuple[Floats, Floats]:
 
 
 def _recalibrate(log_odds: Floats, events: Floats, others: Floats) -> tuple[float, float]:
-    """The slope and the intercept. A certain prediction that came true bears on neither."""
+    """Cox's (1958) calibration slope and intercept. Correct predictions of 0 or 1 are left out."""
     if wrong := events[log_odds == -np.inf].sum() + others[log_odds == np.inf].sum():
         warn(
             f"The calibration slope and intercept are NaN: {counted(wrong, 'outcome')} had a "

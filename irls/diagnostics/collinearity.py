@@ -1,4 +1,4 @@
-"""Generalised variance inflation factors, as `car::vif`."""
+"""Generalised variance inflation factors (Fox and Monette, 1992), as in R's `car::vif`."""
 
 import numpy as np
 import pandas as pd

@@ -52,6 +52,7 @@ class Roc:
 
 
 def roc(outcomes: Outcomes) -> Roc:
+    """The ROC curve, and its area with the variance of DeLong, DeLong and Clarke-Pearson (1988)."""
     events, others = outcomes.run_totals()
     if not (events.any() and others.any()):
         only = outcome_labels(outcomes.fitted)[bool(events.any())]
@@ -60,17 +61,20 @@ def roc(outcomes: Outcomes) -> Roc:
             f"is {only!r} in every row. Pass more rows."
         )
     true_rate, false_rate = _share_from_top(events), _share_from_top(others)
-    # DeLong's placements: the share of the opposite outcome that each run ranks rightly against.
+    # The placement values of each run of ties: the share of non-events that rank below it, and the
+    # share of events that rank above it. Ties count half.
     of_events = 1 - (false_rate[:0:-1] + false_rate[-2::-1]) / 2
     of_others = (true_rate[:0:-1] + true_rate[-2::-1]) / 2
     auc = min(float(events @ of_events / events.sum()), 1.0)
 
     if outcomes.are_counts:
-        variance = _of_mean(events, of_events - auc) + _of_mean(others, of_others - auc)
+        variance = _variance_of_mean(events, of_events - auc) + _variance_of_mean(
+            others, of_others - auc
+        )
     else:
-        pulls = _pulls(outcomes, outcomes.events, of_events - auc)
-        pulls += _pulls(outcomes, outcomes.others, of_others - auc)
-        variance = float(np.sum(pulls**2 / outcomes.freq_weights))
+        influences = _influences(outcomes, outcomes.events, of_events - auc)
+        influences += _influences(outcomes, outcomes.others, of_others - auc)
+        variance = float(np.sum(influences**2 / outcomes.freq_weights))
     margin = critical_value(0.05, math.inf) * math.sqrt(variance)
     low, high = np.clip([auc - margin, auc + margin], 0, 1).tolist()
 
@@ -87,19 +91,19 @@ def roc(outcomes: Outcomes) -> Roc:
 
 
 def _share_from_top(amounts: Floats) -> Floats:
-    """The share in none of the runs, in the highest, in the highest two, ..."""
+    """The cumulative share of `amounts` from the highest run down, starting at 0."""
     sums = np.append(0, np.cumsum(amounts[::-1]))
     return np.asarray(sums / sums[-1])
 
 
-def _of_mean(counts: Floats, deviations: Floats) -> float:
+def _variance_of_mean(counts: Floats, deviations: Floats) -> float:
     """The variance of a mean, from deviations that each occur `counts` times."""
     n = round(counts.sum())
     return float(counts @ deviations**2) / (n * (n - 1)) if n > 1 else math.nan
 
 
-def _pulls(outcomes: Outcomes, weights: Floats, deviations: Floats) -> Floats:
-    """Each row's influence on a weighted mean. With equal weights this leads to `_of_mean`."""
+def _influences(outcomes: Outcomes, weights: Floats, deviations: Floats) -> Floats:
+    """Each row's influence on a weighted mean. The sum of their squares estimates its variance."""
     n = float(np.sum((weights > 0) * outcomes.freq_weights))
     correction = math.sqrt(n / (n - 1)) if n > 1 else math.nan
     return np.asarray(weights * outcomes.by_row(deviations) * correction / weights.sum())

@@ -47,7 +47,7 @@ class Outcomes:
 
     Rows with equal predictions form a run: `starts` has each run's first row, and `eta` its
     linear predictor. If `are_counts`, each unit of weight is an independent trial. Otherwise the
-    weights only say how much a row matters, and each of its `freq_weights` is one observation.
+    weights only say how much a row matters, and it stands for `freq_weights` observations.
     """
 
     fitted: FittedModel

@@ -23,17 +23,19 @@ from irls.families.saddle_point import divergence, factorial_rest
 def logit_derivatives(eta: Floats, y: Floats) -> RowDerivatives:
     """Loss log(1 + e^η) − yη, score y − p and curvature p(1 − p), exact in both tails."""
     odds = np.exp(-np.abs(eta))  # of the less likely outcome, so at most 1
-    surprise = y - (0.5 + np.copysign(0.5, eta))  # y less the more likely outcome
+    residual = y - (0.5 + np.copysign(0.5, eta))  # y less the more likely outcome
     loss = np.log1p(odds)
-    loss -= surprise * eta
+    loss -= residual * eta
     total = odds + 1
     unlikely = np.divide(odds, total, out=odds)
-    surprise += np.copysign(unlikely, eta)
-    return RowDerivatives(loss, surprise, np.divide(unlikely, total, out=total))
+    residual += np.copysign(unlikely, eta)
+    return RowDerivatives(loss, residual, np.divide(unlikely, total, out=total))
 
 
 @dataclass(frozen=True)
 class Binomial(Family):
+    """The loss is −y·log p − (1 − y)·log(1 − p), and V(p) = p(1 − p)."""
+
     link: ProbabilityLink
 
     name = "binomial"
@@ -54,10 +56,10 @@ class Binomial(Family):
         if expected:
             curvature = over_p * over_q
         else:
-            bend = self.link.mu_eta_log_slope(eta)
-            curvature = pull_up * (over_p - bend) + pull_down * (over_q + bend)
+            log_slope = self.link.mu_eta_log_slope(eta)
+            curvature = pull_up * (over_p - log_slope) + pull_down * (over_q + log_slope)
         loss = -(y * log_p + others * log_q)
-        loss[loss > 1e150] = np.inf  # tails stay finite, so that 0 × log 0 is 0
+        loss[loss > 1e150] = np.inf  # `tails` gives a huge finite log 0, so that 0 × log 0 is 0
         return RowDerivatives(loss, pull_up - pull_down, curvature)
 
     def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
@@ -74,12 +76,12 @@ class Binomial(Family):
 
     def half_deviance(self, eta: Floats, y: Floats) -> Floats:
         log_p, log_q, _, _ = self.link.tails(eta)
-        # Past the log link's wall at p = 1, only the loss itself is defined.
+        # The log link can give p > 1, where only the loss itself is defined.
         inside = divergence(y, log_p) + divergence(1 - y, log_q)
         return np.where((y * y != y) & (log_p <= 0), inside, self.derivatives(eta, y).loss)
 
     def constant(self, y: Floats, weights: Floats) -> Floats:
-        """The weights are the numbers of trials."""
+        """The binomial log-probability at p = y, where the `weights` are the numbers of trials."""
         events, others = y * weights, (1 - y) * weights
         return factorial_rest(weights) - factorial_rest(events) - factorial_rest(others)
 

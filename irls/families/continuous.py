@@ -10,6 +10,7 @@ from irls.families.links import Identity, Inverse, InverseSquared, Log
 
 
 def _normal_log_likelihood(deviance: float, count: float) -> float:
+    """−n/2·(log(2πφ) + 1), at the maximum-likelihood dispersion φ = deviance/n."""
     return -count / 2 * (math.log(2 * math.pi * deviance / count) + 1) if deviance else math.inf
 
 
@@ -99,10 +100,10 @@ class InverseGaussian(PositiveFamily):
     def derivatives(self, eta: Floats, y: Floats, expected: bool = False) -> RowDerivatives:
         if self.is_canonical:
             return super().derivatives(eta, y, expected)
-        precision = np.exp(-eta)  # μ itself overflows in a far row that the fit gives up on
-        gap = y * precision - 1
-        curvature = precision if expected else precision * (2 * gap + 1)
-        return RowDerivatives(gap**2 / (2 * y), gap * precision, curvature)
+        inverse_mean = np.exp(-eta)  # μ itself can overflow in an outlying row
+        gap = y * inverse_mean - 1
+        curvature = inverse_mean if expected else inverse_mean * (2 * gap + 1)
+        return RowDerivatives(gap**2 / (2 * y), gap * inverse_mean, curvature)
 
     def variance(self, mean: Floats) -> Floats:
         return mean * mean**2

@@ -56,7 +56,7 @@ class NegativeBinomial(Poisson):
     """Variance μ + μ²/θ. With θ = ∞, where its estimation starts, it is the Poisson family.
 
     A row is like y events in y + θ trials, at odds μ/θ. Written so, it never needs μ itself,
-    which overflows in a far row that the fit can well afford.
+    which can overflow in an outlying row whose loss is still moderate.
     """
 
     theta: float = np.inf

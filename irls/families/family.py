@@ -105,7 +105,7 @@ class Family(ABC):
         return False
 
     def typical_mean(self, y: Floats) -> Floats:
-        """A valid mean near each response."""
+        """A valid mean near each response, whose link is finite, for use as a start."""
         return np.where(y > 0, y, np.abs(y).max() / 1000)
 
     def allows_eta(self, eta: Floats) -> Mask:
@@ -113,11 +113,11 @@ class Family(ABC):
         return eta > 0 if self.link.positive else ~np.isnan(eta)
 
     def allows_range(self, ends: tuple[float, float]) -> bool:
-        """Whether every linear predictor between these two does."""
+        """Whether every linear predictor between these two `ends` gives a valid mean."""
         return bool(self.allows_eta(np.array(ends)).all())
 
     def riskiest(self, ends: tuple[float, float]) -> float:
-        """The end of a range of η that is the first to be invalid."""
+        """The end of a range of η that is nearer to the values that give no valid mean."""
         return ends[0] if self.link.positive else ends[1]
 
     def side(self, y: Floats) -> Floats:
@@ -150,7 +150,7 @@ class Family(ABC):
         return f"{options} (without cov_type and cluster)"
 
     def domain_error(self, started: bool) -> IrlsError:
-        """The refusal of a fit whose η is not valid on every row, and maybe never `started` so."""
+        """The error for a fit with an invalid η in some row. `started` says its start was valid."""
         other = "another link" if isinstance(self.link, Log) else "the log link"
         return ConvergenceError(
             f"No coefficients were found that give every row a valid mean under the "
@@ -163,7 +163,11 @@ class Family(ABC):
         return self.ratio_names.get(self.link.name)
 
     def derivatives(self, eta: Floats, y: Floats, expected: bool = False) -> RowDerivatives:
-        """Each row's loss and derivatives; with `expected`, the curvature is averaged over y."""
+        """Each row's loss and derivatives; with `expected`, the curvature is averaged over y.
+
+        The score is (y − μ)μ′/V, and the expected curvature μ′²/V (McCullagh and Nelder, 1989). The
+        observed curvature is that less score·(μ″/μ′ − μ′V′/V), which is 0 for a canonical link.
+        """
         mean = self.link.linkinv(eta)
         if isinstance(self.link, Log):
             np.maximum(mean, _SMALLEST_MEAN, out=mean)

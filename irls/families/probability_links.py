@@ -137,7 +137,7 @@ class CLogLog(ProbabilityLink):
 
 class LogProbability(Log, ProbabilityLink):
     def tails(self, eta: Floats) -> Tails:
-        # An event's loss, −η, extends past η = 0, so the search does not stick to that wall.
+        # An event's loss, −η, extends past η = 0, so that Newton's steps can cross p = 1.
         # Any other row's loss is then infinite, and an optimum out there is refused.
         q = -np.expm1(eta)
         inside = q > 0

@@ -9,7 +9,7 @@ import scipy
 
 from irls.arrays import Floats
 
-_LARGE = 1e3  # from here, the series below are exact to rounding error
+_LARGE = 1e3  # above this, the asymptotic series below are exact to rounding error
 
 
 def divergence(count: Floats | float, log_mean: Floats) -> Floats:

@@ -1,8 +1,9 @@
-"""The geometry of separation. A row of `normals` is a data row signed by its outcome.
+"""The geometry of separation (Albert and Anderson, 1984), as convex cones.
 
-A direction u separates the rows with normal·u > 0, provided that none has normal·u < 0.
-Thousands of levels with one outcome give as many dimensions, but few of them are tied together, so
-the work is done block by block.
+`normals` has the shape (rows, dimensions). Each is a data row x times +1 or −1, by its outcome. A
+direction u separates the rows with normal·u > 0, provided that none has normal·u < 0. Thousands of
+levels with one outcome give as many dimensions, but few of them share a row, so the work is done on
+independent blocks.
 """
 
 import contextlib
@@ -18,7 +19,7 @@ from irls.errors import ConvergenceError
 
 TOLERANCE = 1e-9
 _WORKING_ROWS = 400
-_MOST_STRETCH = 1e5  # of rounding error, which must stay well below the tolerance
+_MOST_STRETCH = 1e5  # an inverse may magnify rounding error this much, and stay within tolerance
 
 
 def unit_rows(vectors: Floats) -> Floats:
@@ -39,7 +40,7 @@ def _product(left: Floats, right: Floats) -> Floats:
 
 
 def _blocks(rows: Floats) -> Iterator[tuple[Ints, Ints]]:
-    """The rows and the columns of each part of a matrix that shares neither with another."""
+    """The row and column indices of each block, if the matrix is permuted to be block diagonal."""
     (row, column), size = np.nonzero(rows), rows.shape[1]
     first = np.argmax(rows != 0, axis=1)
     linked = np.zeros((size, size), bool)
@@ -51,7 +52,7 @@ def _blocks(rows: Floats) -> Iterator[tuple[Ints, Ints]]:
 
 
 def whitening(normals: Floats) -> Floats:
-    """A change of coordinates that spreads the rows evenly, so that tolerances mean something."""
+    """A square A that makes the columns of normals·A about orthonormal, so that tolerances hold."""
     transform = np.eye(normals.shape[1])
     for rows, columns in _blocks(normals):
         if len(columns) > 1:
@@ -72,7 +73,7 @@ def _block_whitening(normals: Floats) -> Floats:
 
 
 def _inverse(rows: Floats) -> Floats | None:
-    """The coordinates in which these unit rows are the axes, if they make a sound basis."""
+    """The inverse of these unit rows, or None unless they are square and well conditioned."""
     if rows.shape == (1, 1):
         return 1 / rows
     if len(rows) == rows.shape[1]:
@@ -84,7 +85,7 @@ def _inverse(rows: Floats) -> Floats | None:
 
 
 def search(normals: Floats) -> tuple[Floats, Floats]:
-    """A direction that separates every row, or else some rows that no direction separates.
+    """A direction u, and some rows that no direction separates. If there are none, u separates all.
 
     The linear programme runs on a few rows at a time, and adds those that its answer fails.
     """
@@ -125,10 +126,11 @@ def _widest_separation(normals: Floats) -> Floats:
 
 @dataclass(frozen=True, slots=True)
 class Cone:
-    """The non-negative combinations of some unit rows, in coordinates that make it simple.
+    """The non-negative combinations of some unit rows, in coordinates that make most redundant.
 
-    Under `axes`, as many rows as there are dimensions become the axes, and a row between them is
-    needless. The others are the `rays`, which were the rows `kept`.
+    Multiplying by `axes` turns some outermost rows into the unit vectors, so that any other row
+    with no negative entry is redundant. The remaining rows are the `rays`, and `kept` has their
+    indices.
     """
 
     axes: Floats
@@ -138,7 +140,7 @@ class Cone:
 
     @classmethod
     def of(cls, normals: Floats, direction: Floats) -> "Cone":
-        """`direction` separates every row."""
+        """The cone of the `normals`, given a `direction` with normal·direction > 0 for all."""
         axes, needed = np.eye(len(direction)), np.zeros(len(normals), bool)
         heights = normals @ direction
         for rows, columns in _blocks(normals):
@@ -162,14 +164,14 @@ class Cone:
         inside = np.asarray((points >= -TOLERANCE)[:, bounded].all(axis=1))
         for rows, columns in self.blocks:
             rays = self.rays[np.ix_(rows, columns)]
-            if rays.tolist() != [[1]]:  # or else it is one axis, and the sign has decided
-                open_ = np.flatnonzero(inside & points[:, columns].any(axis=1))
-                inside[open_] = spanned(rays, points[np.ix_(open_, columns)])
+            if rays.tolist() != [[1]]:  # on a single axis, the sign test above has decided
+                pending = np.flatnonzero(inside & points[:, columns].any(axis=1))
+                inside[pending] = spanned(rays, points[np.ix_(pending, columns)])
         return inside
 
 
 def _corners(points: Floats) -> Ints:
-    """As many far-flung points as there are dimensions, by the successive projection algorithm."""
+    """The indices of one outermost point for each dimension, by QR with column pivoting."""
     count, size = points.shape
     if count <= size:
         return np.arange(count)
@@ -180,11 +182,11 @@ def spanned(rays: Floats, points: Floats) -> Mask:
     """Which `points`, of at most unit length, are non-negative combinations of `rays`."""
     if not len(rays):
         return np.asarray(~points.any(axis=1))
-    inside, open_ = np.zeros(len(points), bool), np.arange(len(points))
-    while len(open_):
-        settled, within, _ = _settle(rays, points[open_])
-        inside[open_[settled]] = within
-        open_ = open_[~settled]
+    inside, pending = np.zeros(len(points), bool), np.arange(len(points))
+    while len(pending):
+        decided, within, _ = _classify(rays, points[pending])
+        inside[pending[decided]] = within
+        pending = pending[~decided]
     return inside
 
 
@@ -205,16 +207,20 @@ def extreme_rays(normals: Floats, direction: Floats, most: float = np.inf) -> Fl
 
 
 def _extreme(normals: Floats, heights: Floats, most: float) -> list[int]:
+    """The indices of one block's extreme rays. `heights` are their products with the direction.
+
+    While some row is outside the cone so far, the row that lies furthest out that way is added.
+    """
     rays = [0]
-    open_ = normals[1:]
-    while len(open_):
+    pending = normals[1:]
+    while len(pending):
         if len(rays) > 2 * most:
             return rays
-        settled, within, outward = _settle(normals[rays], open_)
+        decided, within, outward = _classify(normals[rays], pending)
         if not within and (ray := int(np.argmax(normals @ outward / heights))) not in rays:
             rays.append(ray)
         else:
-            open_ = open_[~settled] if within else open_[1:]
+            pending = pending[~decided] if within else pending[1:]
     if len(rays) > normals.shape[1]:  # the first row, or a tie on a face, may be needless
         for ray in rays.copy():
             if spanned(normals[[other for other in rays if other != ray]], normals[[ray]])[0]:
@@ -222,8 +228,13 @@ def _extreme(normals: Floats, heights: Floats, most: float) -> list[int]:
     return rays
 
 
-def _settle(rays: Floats, points: Floats) -> tuple[Mask, bool, Floats]:
-    """Decide the first point, and every other that the same proof covers."""
+def _classify(rays: Floats, points: Floats) -> tuple[Mask, bool, Floats]:
+    """The points decided along with the first, whether they are in the cone, and its residual.
+
+    The first point is projected on the cone. If it is inside, so is every non-negative combination
+    of the rays that it used. If not, its residual r has r·ray ≤ 0, so any x with r·x > 0 is
+    outside.
+    """
     amounts = _nearest_combination(rays, points[0])
     outward = points[0] - amounts @ rays
     distance = float(np.linalg.norm(outward))
@@ -231,16 +242,16 @@ def _settle(rays: Floats, points: Floats) -> tuple[Mask, bool, Floats]:
     if within:
         face = rays[amounts > 0]
         shares = points @ np.linalg.pinv(face)
-        settled = np.abs(shares @ face - points).max(axis=1) <= TOLERANCE
-        settled &= (shares >= -TOLERANCE).all(axis=1)
+        decided = np.abs(shares @ face - points).max(axis=1) <= TOLERANCE
+        decided &= (shares >= -TOLERANCE).all(axis=1)
     else:
-        settled = points @ outward > max(TOLERANCE * distance, 1e-11)
-    settled[0] = True
-    return settled, within, outward
+        decided = points @ outward > max(TOLERANCE * distance, 1e-11)
+    decided[0] = True
+    return decided, within, outward
 
 
 def _nearest_combination(rays: Floats, point: Floats) -> Floats:
-    """The non-negative amounts of the rays that come closest to a point."""
+    """The a ≥ 0 that minimises ‖a·rays − point‖, by non-negative least squares."""
     # SciPy's fast solver can stop short on degenerate cones, so its answer is checked.
     with contextlib.suppress(RuntimeError):
         amounts = scipy.optimize.nnls(rays.T, point)[0]

@@ -41,9 +41,7 @@ def loss_without(
         if not held.shape[1]:
             return best.newton.point.loss, 0
         return _PenalisedRefit(problem, best, margin, held).losses()[-1](0), held.shape[1]
-    if (nearby := _OrdinaryRefit.of(problem, best, columns)) and (
-        loss := nearby.loss(0)
-    ) is not None:
+    if (quick := _OrdinaryRefit.of(problem, best, columns)) and (loss := quick.loss(0)) is not None:
         return loss, len(columns)
     refit = solve(_loosened(problem), columns=np.delete(problem.rows.basis.columns, columns))
     _warn_if_better(best, margin, refit.newton.point.loss, refit.beta)
@@ -53,14 +51,14 @@ def loss_without(
 def profile_losses(
     problem: Problem, best: Solution, margin: float, column: int
 ) -> list[Callable[[float], float]]:
-    """The least loss as a function of one coefficient. A second function searches harder."""
+    """Functions from one coefficient's value to the least loss. A second one searches harder."""
     if problem.penalty.depends_on_design:
         held = problem.rows.basis.picking(column)[:, None]
         return _PenalisedRefit(problem, best, margin, held).losses()
-    nearby = _OrdinaryRefit.of(problem, best, np.array([column]))
+    quick = _OrdinaryRefit.of(problem, best, np.array([column]))
 
     def loss(value: float) -> float:
-        least = None if nearby is None else nearby.loss(value)
+        least = None if quick is None else quick.loss(value)
         return _loss_with_repairs(problem, best, margin, column, value) if least is None else least
 
     return [loss]
@@ -87,7 +85,7 @@ def _loss_with_repairs(
 
 
 def _loosened(problem: Problem) -> Problem:
-    """The loss converges with the square of the error in β, so it needs fewer steps than β does."""
+    """The problem with a looser tolerance, as the loss's error is the square of the error in β."""
     control = problem.control
     tolerance = max(control.tolerance, min(1e-4 * control.noise, 1e6 * control.tolerance))
     return replace(
@@ -108,7 +106,8 @@ class _Refit:
     """The fit with Rβ held at a value, where `constraints` is R′, of shape (columns, equations).
 
     In coordinates whitened by the covariance, the Hessian is near the identity, and the optimum
-    near the closest point that meets the constraints. Each refit starts where the last ended.
+    near the closest point that meets the constraints. `drift`, V·R′(RVR′)⁻¹, leads to that point,
+    and the columns of `free` span the moves that keep Rβ. Each refit starts where the last ended.
     """
 
     def __init__(self, problem: Problem, best: Solution, constraints: Floats) -> None:
@@ -126,9 +125,11 @@ class _Refit:
 
 
 class _OrdinaryRefit(_Refit):
+    """A few Newton steps from the quadratic approximation, with none of the repairs of `solve`."""
+
     @classmethod
     def of(cls, problem: Problem, best: Solution, columns: Ints) -> "_OrdinaryRefit | None":
-        """None unless the fit has one optimum that needed no repairs, for then so has the refit."""
+        """The refit, or None unless the loss is convex and the full fit needed no repairs."""
         basis = best.rows.basis
         is_plain = basis.is_identity and best.limit is None and problem.family.is_convex
         if is_plain and len(basis) <= _MOST_COLUMNS:
@@ -137,7 +138,7 @@ class _OrdinaryRefit(_Refit):
         return None
 
     def loss(self, value: float) -> float | None:
-        """The least loss, or None unless Newton's method can vouch for it."""
+        """The least loss, or None unless convergence rules out separation and η is valid."""
         problem = self.problem
         control = replace(problem.control, max_iter=_MOST_STEPS, loss_only=True)
         identity = Cholesky(np.eye(len(self.start))) if control.hessian_cost else None
@@ -150,8 +151,8 @@ class _OrdinaryRefit(_Refit):
         return newton.point.loss
 
 
-def _is_settled(newton: NewtonResult) -> bool:
-    """Far from the fit, X′WX is all but singular, and its rounding error can end a descent."""
+def _is_at_minimum(newton: NewtonResult) -> bool:
+    """Whether it converged, or stalled just short on the rounding error of a near-singular X′WX."""
     return newton.converged or (newton.is_stuck and newton.decrements[-1] < _ROUNDING_DECREMENT)
 
 
@@ -175,14 +176,14 @@ class _PenalisedRefit(_Refit):
             ends, losses = self.search.scout(starts, objective, control, control.tolerance)
             start = ends[losses.argmin()]
         newton = nearest = minimize(objective, start, control)
-        if not _is_settled(newton):  # try again from the smallest coefficients that are allowed
+        if not _is_at_minimum(newton):  # try again from the smallest coefficients that are allowed
             smallest = np.linalg.lstsq(self.free, -objective.origin, None)[0]
             newton = minimize(objective, smallest, control)
         if self.search and looks_further and newton.converged:
             newton = self.search.lowest(newton, objective, control)
             if newton is not nearest:
                 self.minima.append(newton.point.beta)
-        if not _is_settled(newton):
+        if not _is_at_minimum(newton):
             name = self.problem.penalty.label
             raise ConvergenceError(
                 f"A constrained {name} fit did not converge. Simplify the model."

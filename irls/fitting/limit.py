@@ -1,4 +1,4 @@
-"""The way to infinity of a fit on separated data."""
+"""Which coefficients and predictions are infinite in a fit on separated data, and their signs."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,11 +10,11 @@ from irls.fitting import cones
 from irls.fitting.rank import NullSpace
 from irls.matrix.design import Design
 
-TIE_TOLERANCE = 1e-10  # of the terms in η: a row this close to the boundary lies on it
+TIE_TOLERANCE = 1e-10  # relative to Σ|xⱼdⱼ|; a row that a direction d moves less is unmoved
 
 
 def signatures(space: NullSpace, design: Design) -> Floats:
-    """A number for each row, shared only by rows that every direction moves alike."""
+    """A hash of each row's x′D, where D is the null space: its product with one random vector."""
     mixture = np.random.default_rng(0).uniform(1, 2, space.directions.shape[1])
     return design.dot(space.directions @ mixture)
 
@@ -24,7 +24,8 @@ class Limit:
     """β is a finite part, plus an infinite multiple of any direction that separates the rows.
 
     Those directions lie in `null_space`, that of the other rows. In its coordinates, changed by
-    `whitening`, they are the u with `normals`·u > 0, and `direction` is one of them.
+    `whitening`, they are the u with `normals`·u > 0, and `direction` is one of them. `normals` has
+    the shape (distinct separated rows, dimensions), and `nobs` counts the separated observations.
     """
 
     null_space: NullSpace
@@ -51,7 +52,7 @@ class Limit:
 
     @cached_property
     def values(self) -> Floats:
-        """Their limits."""
+        """The limits of those coefficients: ±inf, or NaN where the directions disagree."""
         return self._limits(self.null_space.directions[self.columns])
 
     @cached_property
@@ -59,6 +60,7 @@ class Limit:
         return cones.Cone.of(self.normals, self.direction)
 
     def _limits(self, coordinates: Floats) -> Floats:
+        """+inf for each x′D in the normals' cone, −inf if its negative is, and otherwise NaN."""
         points = cones.transformed(coordinates, self.whitening)
         signs = np.where(points @ self.direction < 0, -1.0, 1.0)
         points *= signs[:, None]

@@ -20,7 +20,7 @@ from irls.matrix.gram import Gram
 from irls.sources.batch import Batch
 from irls.sources.rows import Rows
 
-ALIAS_TOLERANCE = 1e-11  # of a column's norm, as in R
+ALIAS_TOLERANCE = 1e-11  # a residual below this share of its column's norm is aliased, as in R
 MAX_INFLATION = 1e7  # a Gram matrix loses this factor of its precision, at most
 _INDICATOR_NOISE = 1e-13
 _MAX_ROUNDS = 12
@@ -28,13 +28,16 @@ _MAX_ROUNDS = 12
 
 @dataclass(frozen=True, slots=True)
 class NullSpace:
-    """Directions in which β moves no fitted row, each scaled so that its terms in η sum to 1."""
+    """The d with Xd = 0 on the fitted rows, as the columns of `directions`, of shape (p, k).
+
+    Each is scaled so that Σ|dⱼ|·(the root mean square of column j) is 1.
+    """
 
     directions: Floats
 
     def moves(self, design: Design, tolerance: float) -> Mask:
         """Which rows' η changes along some direction."""
-        # Two arbitrary mixtures stand for all: no row cancels both by chance.
+        # Two random combinations stand for all directions: no row is orthogonal to both by chance.
         count = self.directions.shape[1]
         mixtures = np.random.default_rng(0).uniform(1, 2, (min(count, 2), count))
         moved = [np.abs(design.dot(self.directions @ mixture)) > tolerance for mixture in mixtures]
@@ -66,11 +69,11 @@ def find_rank(rows: Rows, columns: Ints, n_indicators: int, sizes: Floats | None
     dropped, directions = [], []
     for _ in range(_MAX_ROUNDS):
         floors = (ALIAS_TOLERANCE * norms[basis.columns]) ** 2
-        doubtful, residuals, left, noise = _doubtful_columns(gram, floors)
+        doubtful, residuals, rss, noise = _doubtful_columns(gram, floors)
         places = basis.columns[doubtful]
-        aliased = left + noise <= floors[doubtful]
+        aliased = rss + noise <= floors[doubtful]
         # Counts are exact, so a dummy with nothing left but rounding error needs no second look.
-        aliased |= (places < n_indicators) & (left <= noise)
+        aliased |= (places < n_indicators) & (rss <= noise)
         dropped.append(places[aliased])
         directions.append(basis.expand(residuals[:, aliased]))
         basis = basis.replacing(doubtful[~aliased], residuals[:, ~aliased])
@@ -118,6 +121,7 @@ def recondition(basis: Basis, information: Callable[[Basis], Floats]) -> Basis:
 
 
 def _plain_gram(batch: Batch) -> Gram:
+    """X′X without weights, over the rows that are not excluded."""
     return batch.design.gram(
         np.ones(len(batch)) if batch.excluded is None else 1.0 - batch.excluded
     )
@@ -126,8 +130,8 @@ def _plain_gram(batch: Batch) -> Gram:
 def _doubtful_columns(gram: Floats, floors: Floats) -> tuple[Ints, Floats, Floats, Floats]:
     """The columns that earlier ones nearly span, or leave with a sum of squares below `floors`.
 
-    With them come the combinations that give their residuals, the residuals' sums of squares,
-    and a bound on the rounding error of those.
+    With these k indices come the matrix C, of shape (p, k), for which XC has their residuals, the
+    k residual sums of squares, and a bound on the rounding error of those.
     """
     size, scale = len(gram), np.sqrt(gram.diagonal())
     used, empty = np.flatnonzero(scale), np.flatnonzero(scale == 0)
@@ -151,12 +155,15 @@ def _doubtful_columns(gram: Floats, floors: Floats) -> tuple[Ints, Floats, Float
     residuals = np.zeros((size, len(doubtful)))
     residuals[used, : len(found)] = unit / scale[used, None] * scale[used[found]]
     residuals[doubtful, np.arange(len(doubtful))] = 1
-    left, noise = pivots * squares, _INDICATOR_NOISE * (unit**2).sum(axis=0) * squares
-    return doubtful, residuals, np.pad(left, (0, len(empty))), np.pad(noise, (0, len(empty)))
+    rss, noise = pivots * squares, _INDICATOR_NOISE * (unit**2).sum(axis=0) * squares
+    return doubtful, residuals, np.pad(rss, (0, len(empty))), np.pad(noise, (0, len(empty)))
 
 
 def _sweep(gram: Floats, floors: Floats) -> tuple[Ints, Floats, Floats]:
-    """Gram-Schmidt in column order on a matrix with a unit diagonal, skipping doubtful columns."""
+    """Gram-Schmidt in column order on a matrix with a unit diagonal, skipping doubtful columns.
+
+    It returns the first three results of `_doubtful_columns`, for columns of unit length.
+    """
     size = len(gram)
     residuals, pivots, reciprocals = np.eye(size), np.zeros(size), np.zeros(size)
     for block in chunks(size, 48):
@@ -177,7 +184,7 @@ def _sweep(gram: Floats, floors: Floats) -> tuple[Ints, Floats, Floats]:
 
 
 def _tidied(directions: Floats, sizes: Floats) -> Floats:
-    """Clear the rounding error out of null directions, and put them on the scale of η."""
+    """Round entries that are whole but for rounding error, and scale as `NullSpace` describes."""
     sizes = np.where(sizes > 0, sizes, 1)[:, None]
     total = (np.abs(directions) * sizes).sum(axis=0)
     whole = np.rint(directions)

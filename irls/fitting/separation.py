@@ -1,4 +1,8 @@
-"""Which rows a model predicts perfectly. Cheap signs raise suspects; a linear programme decides."""
+"""Separation: the rows that a model predicts perfectly, so that some coefficients are infinite.
+
+Cheap tests pick the suspects, which are the rows that may be separated, and a linear programme
+decides (Konis, 2007). docs/architecture.md works through an example.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -52,10 +56,10 @@ def _in_cells(marked: list[Mask], batch: Batch) -> Mask:
 
 
 def is_ruled_out(problem: Problem, newton: NewtonResult) -> bool:
-    """Whether convergence itself proves that no row is still being pushed toward its outcome.
+    """Whether convergence itself rules out separated rows, and far outliers that still move.
 
-    Such rows, separated ones above all, can shed all their loss, so the Newton decrement is at
-    least about the loss of one of them. If it is far below every row's loss, there is none.
+    Such a row's loss can fall to 0, so the Newton decrement g′H⁻¹g would be at least about
+    that loss. The least loss that any row can have follows from the range of η.
     """
     family = problem.family
     losses = family.derivatives(np.array(newton.point.eta_range), np.array([0.0, 1.0])).loss
@@ -73,10 +77,14 @@ def every_row(batch: Batch) -> Mask:
     return np.ones(len(batch), bool)
 
 
-def settle(
+def find_separation(
     problem: Problem, rank: Rank, suspects: Suspects, known: Limit | None
 ) -> Separation | None:
-    """The separation among the `suspects` and the rows that the `known` limit reaches, if any."""
+    """The separation among the `suspects` and the rows that the `known` limit reaches, if any.
+
+    A separating direction must leave the other rows' η unchanged, so it lies in their null space.
+    Suspects that no such direction separates join the other rows, and the search is repeated.
+    """
     family, rows, columns = problem.family, problem.rows, rank.basis.columns
     suspects = partial(_can_be_separated, family, suspects, known)
     for _ in range(len(columns) + 1):
@@ -97,7 +105,7 @@ def settle(
             return Separation(
                 limit, rows.apply(partial(_excluding_moved, limit.null_space)), found.basis
             )
-        # No direction may move the stuck rows, so they and all in their span are cleared.
+        # No direction may move the stuck rows, so no row in their span is a suspect any more.
         free = scipy.linalg.null_space(triangle(stuck), rcond=cones.TOLERANCE)
         suspects = partial(_still_free, suspects, found.null_space.directions @ whitening, free)
     return None
@@ -112,6 +120,7 @@ def _can_be_separated(
 
 
 def _still_free(suspects: Suspects, directions: Floats, free: Floats, batch: Batch) -> Mask:
+    """The suspects that are still moved by some direction in the span of `directions`·`free`."""
     rows = suspects(batch)
     normals = cones.unit_rows(batch.design.take(np.flatnonzero(rows)).dot(directions))
     rows[rows] = np.linalg.norm(normals @ free, axis=1) > 100 * cones.TOLERANCE
@@ -127,7 +136,7 @@ def _excluding_moved(space: NullSpace, batch: Batch) -> Batch:
 
 
 def _collect(others: Rows, family: Family, space: NullSpace) -> tuple[Floats, float]:
-    """The distinct signed rows among the excluded that the null space moves, and their count."""
+    """The distinct normals of the excluded rows that `space` moves, and those rows' number."""
     cap = np.inf if others.partitions.in_memory else MAX_COLLECTED_VALUES
     collected, nobs = others.sum_whole(partial(_distinct_normals, family, space, cap))
     return collected.values, nobs
@@ -186,7 +195,7 @@ def complete_separation_error(problem: Problem) -> SeparationError:
 
 
 def _culprits(problem: Problem) -> list[str]:
-    """Terms that are enough to separate the rows (or a sample of many), none of them needless."""
+    """A minimal set of terms that separates the rows, or their sample, by backward elimination."""
     spec, rows = problem.spec, problem.rows
     needed = [term for term in spec.terms if term.factors]
     if len(needed) <= 40 and len(rows.basis) <= 200 and (rows.sample or rows.partitions.in_memory):

@@ -1,7 +1,7 @@
 """The estimate, or the reason that there is none.
 
-Newton's method runs first, on the assumption that nothing is wrong. Only if it cannot vouch for
-its answer is the design examined: for rank, then separation, then conditioning.
+Newton's method runs first, on the assumption that nothing is wrong. Only if its answer is in
+doubt is the design examined: for rank, then separation, then conditioning.
 """
 
 import math
@@ -59,26 +59,26 @@ class Solution:
 
 def solve(problem: Problem, start: Floats | None = None, columns: Ints | None = None) -> Solution:
     """Fit the model, or the part of it that has only these `columns`."""
-    search = _Search(problem, columns)
+    repairs = _Repairs(problem, columns)
     if not problem.penalty.keeps_finite and (suspects := separation.in_pure_levels(problem)):
-        search.remove_aliased()
-        search.remove_separated(suspects)
+        repairs.remove_aliased()
+        repairs.remove_separated(suspects)
     for _ in range(_MAX_ATTEMPTS):
-        newton = descend(search.problem, search.rows, start)
+        newton = descend(repairs.problem, repairs.rows, start)
         inverse = None if newton.curvature is None else newton.curvature.inverse()
         accurate = inverse is not None and is_well_conditioned(newton.point.hessian, inverse)  # type: ignore[arg-type]
-        at_rest = separation.is_ruled_out(problem, newton)
-        if (accurate and at_rest) or not search.repair(newton, accurate, at_rest):
+        ruled_out = separation.is_ruled_out(problem, newton)
+        if (accurate and ruled_out) or not repairs.repair(newton, accurate, ruled_out):
             if not problem.family.allows_range(newton.point.eta_range):
                 raise problem.family.domain_error(started=math.isfinite(newton.losses[0]))
             if inverse is not None:
-                search.refuse_vanishing_means(newton)
-                return Solution(search.rows, newton, inverse, search.rank, search.limit)
+                repairs.refuse_vanishing_means(newton)
+                return Solution(repairs.rows, newton, inverse, repairs.rank, repairs.limit)
             break
-    raise _convergence_error(search.problem, search.rows.basis, newton)
+    raise _convergence_error(repairs.problem, repairs.rows.basis, newton)
 
 
-class _Search:
+class _Repairs:
     """The problem, rows and coordinates of the next attempt, and the repairs that lead to them."""
 
     def __init__(self, problem: Problem, columns: Ints | None) -> None:
@@ -89,17 +89,21 @@ class _Search:
         self.limit: Limit | None = None
         self.reconditioned = 0
 
-    def repair(self, newton: NewtonResult, accurate: bool, at_rest: bool) -> bool:
-        """Remove one cause of doubt in a path. False if there is none to remove."""
+    def repair(self, newton: NewtonResult, accurate: bool, ruled_out: bool) -> bool:
+        """Remove one cause of doubt in the result `newton`. False if there is none to remove.
+
+        `accurate` says that its Hessian is well conditioned, and `ruled_out` is `is_ruled_out`.
+        """
         beta, penalty = self.rows.basis.expand(newton.point.beta), self.problem.penalty
         return (
             (self.rank is None and not penalty.splits_collinear and self.remove_aliased())
-            or (not at_rest and not penalty.keeps_finite and self.look_for_limit(newton, beta))
+            or (not ruled_out and not penalty.keeps_finite and self.look_for_limit(newton, beta))
             or (not accurate and self.improve_conditioning(beta))
-            or (not at_rest and self.outlast_outliers(newton))
+            or (not ruled_out and self.require_steady_hessian(newton))
         )
 
     def remove_aliased(self) -> bool:
+        """Drop aliased columns and orthogonalise nearly aliased ones. False if there are none."""
         self.rank = find_rank(self.rows, self.rows.basis.columns, self.problem.spec.n_indicators)
         if self.rows.basis.is_identity:  # a refit on some of the columns reports only its loss
             self.rank = choose_aliased(self.problem.spec, self.rows, self.rank)
@@ -107,6 +111,7 @@ class _Search:
         return bool(len(self.rank.dropped) or len(self.rank.basis.replaced))
 
     def look_for_limit(self, newton: NewtonResult, beta: Floats) -> bool:
+        """Exclude the separated rows among those with almost no loss. False if there are none."""
         family, decrement = self.problem.family, newton.decrements[-1] if newton.converged else 0.0
         if not family.limit_outcomes.any():
             return False
@@ -119,7 +124,7 @@ class _Search:
 
     def remove_separated(self, suspects: separation.Suspects) -> bool:
         assert self.rank is not None
-        found = separation.settle(self.problem, self.rank, suspects, self.limit)
+        found = separation.find_separation(self.problem, self.rank, suspects, self.limit)
         if found is None or (self.limit and found.limit.nobs <= self.limit.nobs):
             return False
         self.limit, self.rows = found.limit, found.rows.along(found.basis)
@@ -138,8 +143,8 @@ class _Search:
         self.rows = self.rows.along(better)
         return True
 
-    def outlast_outliers(self, newton: NewtonResult) -> bool:
-        """Ask for a steady Hessian, if the path ended while a far row was still moving."""
+    def require_steady_hessian(self, newton: NewtonResult) -> bool:
+        """Ask for a steady Hessian, if the descent ended while a far row was still moving."""
         control, point = self.problem.control, newton.point
         if newton.curvature is None or control.steady:
             return False
@@ -152,7 +157,7 @@ class _Search:
         return True
 
     def refuse_vanishing_means(self, newton: NewtonResult) -> None:
-        """Under a log link, rows that average below zero drive η down until μ underflows."""
+        """Refuse a fit whose η still falls, as under a log link where y averages zero or less."""
         if not self.problem.control.steady or newton.curvature is None:
             return
         step = -newton.curvature.solve(newton.point.gradient)

@@ -16,7 +16,7 @@ from irls.sources.batch import Batch
 from irls.sources.rows import Rows, Sums
 
 _SCORING_STEPS = 12
-_TRIAL_STEPS = 6  # within which a rival must get as low as the best so far
+_TRIAL_STEPS = 6  # another start is dropped unless it matches the best loss in this many steps
 
 
 def descend(problem: Problem, rows: Rows, start: Floats | None) -> NewtonResult:
@@ -33,10 +33,10 @@ def descend(problem: Problem, rows: Rows, start: Floats | None) -> NewtonResult:
         newton = newton.unless_beaten_by(_from_null(problem, rows), control.noise)
     if not is_convex:
         brief = replace(control, max_iter=min(control.max_iter, _TRIAL_STEPS))
-        for rival in problem.model.rival_starts(rows, newton, problem.penalty_strengths()):
-            other = minimize(objective, rival, brief)
+        for guess in problem.model.rival_starts(rows, newton, problem.penalty_strengths()):
+            other = minimize(objective, guess, brief)
             if not other.converged and other.point.loss < newton.point.loss + control.noise:
-                other = minimize(objective, rival, control)
+                other = minimize(objective, guess, control)
             newton = newton.unless_beaten_by(other, control.noise)
     elif search and newton.converged:
         free = Restricted(objective, np.zeros(len(rows.basis)), np.eye(len(rows.basis)))
@@ -45,6 +45,7 @@ def descend(problem: Problem, rows: Rows, start: Floats | None) -> NewtonResult:
 
 
 def _from_null(problem: Problem, rows: Rows) -> NewtonResult:
+    """The descent from a sample's fit if that works, and otherwise from the null model."""
     objective, control, null = problem.objective(rows), problem.control, _null_start(problem, rows)
     newton = _from_sample(problem, rows, null) or minimize(objective, null, control)
     if not math.isfinite(newton.losses[0]) and _has_intercept(problem, rows):
@@ -61,7 +62,8 @@ def _from_sample(problem: Problem, rows: Rows, null: Floats) -> NewtonResult | N
     start, curvature = guess
     control, newton = replace(problem.control, max_iter=problem.control.max_iter - 1), None
     if control.hessian_cost and not problem.family.is_canonical:
-        # Scoring ends on the matrix that the errors need. It is slow only if the model fits badly.
+        # Fisher scoring ends on the expected information, which the standard errors need.
+        # It converges slowly only if the model fits badly.
         brief = replace(control, max_iter=min(control.max_iter, _SCORING_STEPS))
         newton = minimize(problem.objective(rows, scoring=True), start, brief, curvature)
         newton.scored = True
@@ -124,13 +126,13 @@ def _feasible_start(problem: Problem, rows: Rows, fallback: Floats) -> Floats:
 def _fit_sample(
     problem: Problem, rows: Rows, null: Floats
 ) -> tuple[Floats, Factorization | None] | None:
-    """A rough fit of the sample and, where it can stand in for all the rows', its Hessian."""
+    """A rough fit of the sample, and its Hessian scaled up to all the rows if that is of use."""
     if rows.sample is None:
         return None
     sample, share = Rows.of(rows.sample).along(rows.basis), len(rows.sample) / rows.n_rows
     row_deviance = 2 * (problem.null.loss - problem.totals.saturated_loss) / rows.n_rows
     strengths = share * problem.penalty_strengths()
-    # Rare levels may be absent or pure in a sample; a prior keeps them near zero.
+    # A rare level may have no rows or one outcome in the sample, so a ridge keeps it near zero.
     strengths[problem.spec.has_intercept : problem.spec.n_indicators] += 4 * row_deviance
     objective = Quadratic(problem.model.likelihood(sample), strengths, rows.basis)
     control = Control(12, 0.05 * len(null) * row_deviance, problem.control.noise)

@@ -36,7 +36,7 @@ class Basis:
         return len(self.columns) == self.n_columns and not len(self.replaced)
 
     def expand(self, gamma: Floats) -> Floats:
-        """Tγ, for a vector or for each column of a matrix."""
+        """β = Tγ, for a vector or for each column of a matrix."""
         if self.is_identity:
             return gamma
         beta = np.zeros((self.n_columns, *gamma.shape[1:]))

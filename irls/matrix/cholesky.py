@@ -8,13 +8,13 @@ from scipy.linalg import lapack
 
 from irls.arrays import Floats, Ints
 
-_SMALLEST_PIVOT = 1e-13  # of its diagonal entry; below this a pivot is mostly rounding error
+_SMALLEST_PIVOT = 1e-13  # a pivot below this share of its diagonal entry is mostly rounding error
 _WORTH_ELIMINATING = 100
 
 
 @dataclass(slots=True)
 class Cholesky:
-    """A = LL′."""
+    """The factorisation A = LL′, where L is `lower`."""
 
     lower: Floats
 
@@ -86,7 +86,7 @@ def _cholesky(matrix: Floats, scale: Floats) -> Cholesky | None:
 
 
 def _diagonal_block(matrix: Floats) -> slice | None:
-    """The longest run of columns that never overlap, as one factor's dummies do not."""
+    """The longest run of columns whose block is diagonal, as that of one factor's dummies is."""
     edges = np.r_[0, np.flatnonzero(matrix.diagonal(1)) + 1, len(matrix)]
     longest = int(np.argmax(np.diff(edges)))
     block = slice(int(edges[longest]), int(edges[longest + 1]))

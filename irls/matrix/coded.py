@@ -32,6 +32,7 @@ class Cells:
         return Cells(self.factors, self.codes[rows], self.count)
 
     def widened(self) -> "Cells":
+        """The same cells with codes of the index type, which NumPy would convert at each use."""
         return Cells(self.factors, self.codes.astype(np.intp, copy=False), self.count)
 
 
@@ -83,6 +84,7 @@ class Coded:
         return replace(self, cells=self.cells.widened())
 
     def times(self, vector: Floats) -> Floats:
+        """Each row of `vector` multiplied by that row's value, if there are `values`."""
         return vector if self.values is None else (vector.T * self.values).T
 
     def dot(self, beta: Floats) -> Floats:

@@ -156,6 +156,7 @@ def _low_rank(correlations: _Correlations) -> LowRank | None:
 
 
 def _sparse_inverse(correlations: _Correlations) -> SparseInverse | None:
+    """The covariance by its inverse, or None unless that is sparse and gives it back."""
     if (lower := _nonzeros_of_inverse(correlations.covariance, correlations.scale)) is None:
         return None
     scale, rng = correlations.scale[:, None], np.random.default_rng(0)
@@ -175,7 +176,10 @@ def _sparse_inverse(correlations: _Correlations) -> SparseInverse | None:
 
 
 def _nonzeros_of_inverse(covariance: Floats, scale: Floats) -> "scipy.sparse.csr_array | None":
-    """Inverted in LAPACK's rectangular full packed format, which needs half the memory."""
+    """The inverse's lower triangle, or None if it is not sparse.
+
+    It is computed in LAPACK's rectangular full packed format, which needs half the memory.
+    """
     size = len(covariance)
     packed = lapack.dtrttf(covariance.T, uplo="L")[0]
     packed, failed = lapack.dpftrf(size, packed, uplo="L", overwrite_a=True)
@@ -197,5 +201,5 @@ def _nonzeros_of_inverse(covariance: Floats, scale: Floats) -> "scipy.sparse.csr
 
 
 def _is_negligible(errors: Floats) -> bool:
-    """Freivalds' check: a matrix's products with random vectors show the size of its rows."""
+    """Whether an error matrix is negligible, from its products with random vectors (Freivalds)."""
     return bool(np.abs(errors).max() <= _TOLERANCE * np.sqrt(len(errors)))

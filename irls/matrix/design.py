@@ -19,7 +19,7 @@ _BLOCK_VALUES = 2**21
 
 @dataclass
 class Design:
-    """Dense and coded columns, of which only the `picked` count, if that is given."""
+    """The n × p matrix X, as dense and coded columns. If `picked` is given, X has only those."""
 
     n_rows: int
     n_stored: int
@@ -38,7 +38,7 @@ class Design:
 
     @cached_property
     def block_rows(self) -> int:
-        """Rows that stay in cache, but enough of them to outweigh a block's sums by cell."""
+        """The rows in a block: few enough to stay in cache, but many beside its tables by cell."""
         in_cache = min(BLOCK_ROWS, max(4096, _BLOCK_VALUES // (len(self.dense.columns) + 1)))
         counts = sorted({part.cells.factors: part.cells.count for part in self.coded}.values())
         return max(in_cache, counts[-1] * counts[-2] // 2) if len(counts) > 1 else in_cache
@@ -125,7 +125,7 @@ class Design:
     def group_sums(self, groups: Cells, vector: Floats) -> tuple[Floats, "scipy.sparse.csr_array"]:
         """Sums of v·x by group: of the dense columns, and sparsely of the coded ones.
 
-        `group_order` tells which model column each of theirs is.
+        Both have the shape (groups, columns). `group_order` gives the order of their columns.
         """
         sums = [groups.sums(vector * column) for piece in self.dense.pieces for column in piece]
         coded: list[Any] = [scipy.sparse.csr_array((groups.count, 0))]
@@ -148,6 +148,7 @@ class Design:
         return order if self.picked is None else order[self.picked]
 
     def _stored(self, beta: Floats) -> Floats:
+        """Coefficients for all the stored columns, with zeros for those that are not picked."""
         if self.picked is None:
             return beta
         stored = np.zeros((self.n_stored, *beta.shape[1:]))

@@ -10,7 +10,11 @@ from irls.matrix.coded import Coding
 
 @dataclass(slots=True)
 class Gram:
-    """`blocks` holds dense × dense, then for each coding: × dense, × each coding up to itself."""
+    """X′WX as `blocks`, whose coded parts are still sums by cell.
+
+    The first is dense × dense. Then each coding has one with the dense columns, and one with each
+    coding up to and including itself.
+    """
 
     blocks: list[Floats]
     n_columns: int
@@ -35,6 +39,7 @@ class Gram:
 
 
 def _place(gram: Floats, left: Coding, right: Coding, sums: Floats) -> None:
+    """Write the block of two codings, from weights summed by pair of cells, or by shared cell."""
     if sums.ndim == left.contrast.ndim == right.contrast.ndim == 1:
         cells, rows, columns = np.intersect1d(left.contrast, right.contrast, return_indices=True)
         _mirror(gram, left.columns[rows], right.columns[columns], sums[cells])

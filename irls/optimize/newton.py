@@ -11,7 +11,8 @@ from irls.matrix.cholesky import Factorization, factorize
 from irls.optimize.objective import Objective, Point
 from irls.optimize.secant import Curvature, Hessians, hessian_pays
 
-DIVISORS = (2,) * 12 + (16,) * 13  # where the loss is all but straight, a step is far too long
+# A failed step is divided by each in turn. Where the loss is nearly linear, it is far too long.
+DIVISORS = (2,) * 12 + (16,) * 13
 DAMPINGS = (1e-6, 1e-3, 1.0, 1e3)
 
 
@@ -22,7 +23,7 @@ class Control:
     max_iter: int
     tolerance: float  # on the Newton decrement g′H⁻¹g, which is twice the loss still to be gained
     noise: float  # smaller differences in the loss are rounding error
-    hessian_cost: float = 0.0  # in passes without one; at 0, every step is a plain Newton step
+    hessian_cost: float = 0.0  # in gradient-only passes; at 0, every step gets a new Hessian
     approximate: bool = False  # the objective's Hessian is not exact, so recent steps correct it
     steady: bool = False  # the Hessian too must have stopped changing
     loss_only: bool = False  # no errors are wanted, so the last point needs no Hessian
@@ -30,14 +31,14 @@ class Control:
 
 @dataclass(slots=True)
 class NewtonResult:
-    """Where the solver went, up to its last `point`."""
+    """The iterates of one descent and their losses, from the start to the last `point`."""
 
     point: Point
     betas: list[Floats]
     losses: list[float]
     decrements: list[float] = field(default_factory=list)
     converged: bool = False
-    curvature: Factorization | None = None  # the Hessian at the optimum
+    curvature: Factorization | None = None  # the factorised Hessian at the optimum
     scored: bool = False  # that Hessian is the expected information, and not the observed
 
     @property
@@ -56,7 +57,10 @@ class NewtonResult:
         self.losses.append(point.loss)
 
     def unless_beaten_by(self, other: "NewtonResult", margin: float) -> "NewtonResult":
-        """This path, continued along the other if that ends lower, or ties and alone converges."""
+        """This descent, continued by the `other` if that ends lower by more than `margin`.
+
+        If only the other has converged, it also wins a tie.
+        """
         margin = -margin if other.converged and not self.converged else margin
         if not other.point.loss < self.point.loss - margin:
             return self
@@ -70,10 +74,8 @@ def minimize(
 ) -> NewtonResult:
     """Descend from `start`. `guess` is an approximate Hessian for the first steps."""
     point = objective.at(start, with_hessian=guess is None)
-    newton, hessians = (
-        NewtonResult(point, [start], [point.loss]),
-        Hessians(guess, control.approximate),
-    )
+    newton = NewtonResult(point, [start], [point.loss])
+    hessians = Hessians(guess, control.approximate)
 
     while math.isfinite(point.loss):
         step = None
@@ -123,7 +125,7 @@ def _next_point(
         fresh, cost = point.hessian is not None, control.hessian_cost
         renew = hessian_pays(newton.decrements, fresh, control.tolerance, cost, control.loss_only)
         better = _halve(objective, point, step, renew, control)
-    return better or _rescue(objective, point, newton.betas[0], control)
+    return better or _damped_point(objective, point, newton.betas[0], control)
 
 
 def _halve(
@@ -138,8 +140,10 @@ def _halve(
     return None
 
 
-def _rescue(objective: Objective, point: Point, start: Floats, control: Control) -> Point | None:
-    """A step from where the Hessian is singular or indefinite, or Newton's step is useless."""
+def _damped_point(
+    objective: Objective, point: Point, start: Floats, control: Control
+) -> Point | None:
+    """A lower point by a damped step, for when H is not positive definite or its step fails."""
     for step in _damped_steps(objective, point, start):
         if -point.gradient @ step <= control.tolerance:
             return None
@@ -149,12 +153,12 @@ def _rescue(objective: Objective, point: Point, start: Floats, control: Control)
 
 
 def _damped_steps(objective: Objective, point: Point, start: Floats) -> Iterator[Floats]:
-    """Levenberg's steps: the Hessian is blended with ever more of the starting information."""
-    anchor = objective.information(start)
-    if factorize(anchor) is None:
+    """Levenberg's (1944) steps −(H + λA)⁻¹g for rising λ, where A is the information at `start`."""
+    information = objective.information(start)
+    if factorize(information) is None:
         return
     hessian = objective.at(point.beta, True).hessian if point.hessian is None else point.hessian
     assert hessian is not None
     for damping in DAMPINGS:
-        if (curvature := factorize(hessian + damping * anchor)) is not None:
+        if (curvature := factorize(hessian + damping * information)) is not None:
             yield -curvature.solve(point.gradient)

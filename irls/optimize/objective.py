@@ -6,7 +6,10 @@ from irls.arrays import Floats
 
 
 class Point(NamedTuple):
-    """An objective at `beta`. `eta_range` is the lowest and highest linear predictor."""
+    """An objective at `beta`, with its gradient of shape (p,) and its Hessian of shape (p, p).
+
+    `eta_range` is the lowest and the highest linear predictor among the rows.
+    """
 
     beta: Floats
     loss: float

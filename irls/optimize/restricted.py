@@ -8,9 +8,9 @@ from irls.optimize.objective import Objective, Point
 
 @dataclass(slots=True)
 class Restricted:
-    """The objective at β = origin + free·γ, as a function of γ.
+    """The objective at β = origin + free·u, as a function of u. `free` has the shape (p, k).
 
-    Firth's tests need this: leaving columns out would also change the penalty.
+    This holds p − k combinations of β fixed. Unlike dropping columns, it leaves a penalty as it is.
     """
 
     objective: Objective

@@ -1,4 +1,4 @@
-"""Steps without a new Hessian, for data so large that one costs several passes."""
+"""Quasi-Newton steps, for data so large that a new Hessian costs several passes."""
 
 import math
 from dataclasses import dataclass
@@ -19,8 +19,11 @@ class Curvature(Protocol):
 
 
 @dataclass(slots=True)
-class _Corrected:
-    """The BFGS update: `old`, changed to map the `step` taken to the `rise` in gradient."""
+class _BfgsUpdate:
+    """The Hessian `old`, updated so that H·step = rise, the change in the gradient over that step.
+
+    `solve` is one level of the two-loop recursion of L-BFGS (Nocedal, 1980).
+    """
 
     old: Curvature
     step: Floats
@@ -59,7 +62,7 @@ class Hessians:
         for (beta, gradient), (next_beta, next_gradient) in pairwise(visited):
             step, rise = next_beta - beta, next_gradient - gradient
             if self.current is not None and step @ rise > 0:
-                self.current = _Corrected(self.current, step, rise)
+                self.current = _BfgsUpdate(self.current, step, rise)
 
 
 def hessian_pays(
@@ -67,7 +70,8 @@ def hessian_pays(
 ) -> bool:
     """Whether the next point needs a Hessian: it is likely the last, or the old one is too slow.
 
-    `cost` is a Hessian's price in passes without one, and `fresh` says that this point had one.
+    `cost` is a Hessian's time in gradient-only passes, and `fresh` says that this point had one.
+    The steps left are forecast from the ratio of the last two decrements.
     """
     if not cost or decrements[-1] <= tolerance:
         return True
@@ -77,6 +81,6 @@ def hessian_pays(
     if not 0 < rate < 0.5:
         return True
     if fresh:
-        rate *= 0.01  # it does better than the one whose rate was measured
+        rate *= 0.01  # a new Hessian converges faster than the old one, whose rate was measured
     steps_left = math.log(tolerance / decrements[-1]) / math.log(rate)
     return steps_left >= cost + 2 or (steps_left <= 0.95 and not loss_only)

@@ -1,4 +1,4 @@
-"""Losses at many points at once, on rows so few that a call costs more than its arithmetic."""
+"""A loss evaluated at many points in one call. On few rows, NumPy's overhead is the main cost."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
@@ -10,7 +10,7 @@ from irls.arrays import Floats
 
 @dataclass(frozen=True, slots=True)
 class FewRows:
-    """Rows as plain arrays."""
+    """A small data set as plain arrays. `design` has the shape (n, p), and the others (n,)."""
 
     design: Floats
     offset: Floats
@@ -36,16 +36,19 @@ class FewRows:
         return betas @ self.design.T + self.offset
 
     def gram(self, weights: Floats) -> Floats:
-        """X′WX for each row of `weights`."""
+        """X′WX for each row of `weights`, which takes the shape (k, n) to (k, p, p)."""
         return (self.design.T * weights[..., None, :]) @ self.design
 
     def restricted(self, origin: Floats, free: Floats) -> "FewRows":
-        """These rows as functions of γ, where β = origin + free·γ."""
+        """These rows with the coefficients u, where β = origin + free·u."""
         return replace(self, design=self.design @ free, offset=self.eta(origin))
 
 
 class Points(NamedTuple):
-    """A loss at several points. `curvatures` are the rows' own parts of each Hessian."""
+    """A loss at k points, in arrays of the shapes (k,), (k, p), (k, p, p) and (k, n).
+
+    `curvatures` is the diagonal W in the part of each Hessian that has the form X′WX.
+    """
 
     losses: Floats
     gradients: Floats
@@ -54,8 +57,10 @@ class Points(NamedTuple):
 
 
 class Surface(Protocol):
+    """A loss that can be evaluated at k points at once."""
+
     @property
     def rows(self) -> FewRows: ...
 
     def at(self, betas: Floats) -> Points:
-        """The loss at each row of `betas`, with its exact derivatives."""
+        """The loss at each row of `betas`, of shape (k, p), with its exact derivatives."""

@@ -1,4 +1,4 @@
-"""Firth's penalised likelihood for the logit."""
+"""Firth's (1993) penalised likelihood for the logit."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -44,6 +44,7 @@ class FirthLoss:
 
 
 def _adjustments(family: Family, beta: Floats, inverse: Floats, batch: Batch) -> Sums:
+    """The penalty's parts of the score and the Hessian: X′h(½ − p) and X′diag(h·p(1 − p))X."""
     _, residual, variance = family.derivatives(batch.eta(beta), batch.y)
     leverage = batch.design.leverage(batch.weighted(variance), inverse)
     score = batch.design.tdot(leverage * (0.5 - batch.y + residual))
@@ -52,10 +53,11 @@ def _adjustments(family: Family, beta: Floats, inverse: Floats, batch: Batch) ->
 
 @dataclass(frozen=True, slots=True)
 class FirthSurface:
-    """Firth's loss on `rows`, which may be restricted, under the penalty of the `whole` design.
+    """Firth's loss and its exact Hessian at many points at once, for the multi-start search.
 
-    With Q = X(X′WX)⁻¹X′, and W′ and W″ the derivatives of the weights in η, the penalty's Hessian
-    is ½X′[W′(Q∘Q)W′ − W″diag(Q)]X.
+    `rows` may be restricted, but the penalty is that of the `whole` design. With the n × n matrix
+    Q = X(X′WX)⁻¹X′, and Ẇ and Ẅ the derivatives of the weights in η, the penalty's Hessian is
+    ½X′[Ẇ(Q∘Q)Ẇ − Ẅdiag(Q)]X.
     """
 
     rows: FewRows

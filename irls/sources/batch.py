@@ -1,4 +1,4 @@
-"""Some rows, coded: what every pass works on."""
+"""A batch is some rows of the design with their response and weights. Every pass works on one."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -16,16 +16,16 @@ from irls.matrix.basis import Basis
 from irls.matrix.coded import Cells
 from irls.matrix.design import Design
 
-_HARMLESS_ETA = -1.0  # valid for every link that allows separation
+_HARMLESS_ETA = -1.0  # given to excluded rows; it is valid for every link that allows separation
 
 
 @dataclass(slots=True)
 class Batch:
     """A design with its response, which is a proportion where there are trials.
 
-    `weights` is the product of the prior weights, the trials and the frequency weights, which
-    are also in `freq_weights`. `excluded` rows are outside the fit, and weigh nothing. `groups` has
-    the cells of each term made of factors. These rows are the rows `where` of `source`.
+    Each array has the shape (rows,). `weights` is the product of the prior weights, the trials and
+    the `freq_weights`. `excluded` rows are outside the fit, and weigh nothing. `groups` has the
+    cells of each term made of factors. `where` has these rows' positions in the table `source`.
     """
 
     design: Design
@@ -63,7 +63,7 @@ class Batch:
         return float(np.add.reduce(values) if self.weights is None else values.dot(self.weights))
 
     def per_copy(self, values: Floats) -> Floats:
-        """A row's weighted amount, shared among the copies that it stands for."""
+        """Each row's value for one observation: `values` divided by its frequency weight."""
         return values if self.freq_weights is None else values / self.freq_weights
 
     def eta(self, beta: Floats) -> Floats:
@@ -82,11 +82,11 @@ class Batch:
         )
 
     def leverage(self, curvature: Floats, inverse: Floats) -> Floats:
-        """The leverage of one copy of each row, from its weighted curvature and (X′WX)⁻¹."""
+        """The leverage h of one observation in each row, from W's diagonal and (X′WX)⁻¹."""
         return self.design.leverage(self.per_copy(curvature), inverse)
 
     def as_table(self) -> list[Floats]:
-        """One array of shape (rows, columns + 3): X, the offset, y and the weight. Lists add."""
+        """The array [X, offset, y, w], of shape (rows, p + 3), in a list that a pass can add."""
         return [
             np.column_stack([self.design.to_array(), self.row_offsets, self.y, self.row_weights])
         ]

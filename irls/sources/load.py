@@ -74,6 +74,7 @@ def _sample_share(n_rows: int, n_columns: int) -> float:
 
 
 def _first_pass(count: Any, basis: Basis, share: float, batch: Batch) -> Sums:
+    """A partition's totals, and a list with its `share` of the sample."""
     samples = []
     if share:
         sample = batch.take(_spread(len(batch), share))

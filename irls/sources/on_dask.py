@@ -81,12 +81,16 @@ class _Chain:
 
 @dataclass
 class _Ledger:
-    """The running totals of the partitions' checksums, for each way that Dask has cut the rows."""
+    """Checksums that show whether a later pass reads the same rows as the first.
+
+    `cuts` has the partitions' cumulative checksums, for each way that Dask has divided the rows.
+    """
 
     cuts: list[list[int]] = field(default_factory=list)
     knows_each_file: bool = False
 
     def enter(self, checksums: list[int]) -> None:
+        """Keep one pass's checksums, and refuse the pass if their total differs from the first."""
         totals = list(itertools.accumulate(checksums, lambda a, b: (a + b) % 2**64, initial=0))
         if self.cuts and totals[-1] != self.cuts[0][-1]:
             raise IrlsError(_CHANGED)
@@ -94,7 +98,7 @@ class _Ledger:
             self.cuts.append(totals)
 
     def check(self, table: Table) -> Table:
-        """Refuse rows that are no run of the fit's partitions. Dask joins small files at will."""
+        """Refuse a table unless it is consecutive partitions of the fit, which Dask may join."""
         found = checksum(table)
         ends = ({(start + found) % 2**64 for start in totals} for totals in self.cuts)
         if all(map(set.isdisjoint, ends, self.cuts)):

@@ -34,6 +34,7 @@ class Rows:
 
     @classmethod
     def of(cls, batch: Batch) -> "Rows":
+        """One batch in memory as rows, whose passes the progress bar does not count."""
         return cls(InMemory(batch), len(batch), Basis.of(batch.design.n_columns), is_sample=True)
 
     def along(self, basis: Basis) -> "Rows":
@@ -91,7 +92,7 @@ def sum_blocks(function: Callable[[Batch], R], basis: Basis, batch: Batch) -> R:
 def map_blocks(
     function: Callable[[Batch], Floats], basis: Basis, batch: Batch, shape: tuple[int, ...]
 ) -> Floats:
-    """A function's values for each row of a batch, computed likewise."""
+    """A function's values for each row of a batch, computed block by block in threads."""
     if len(batch) <= batch.design.block_rows:
         return function(batch.along(basis))
     return in_blocks(

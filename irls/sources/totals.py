@@ -12,8 +12,11 @@ from irls.sources.batch import Batch
 
 @dataclass(slots=True)
 class Totals:
-    """`response` and `offset` are weighted sums. `tallies` has, for each term made of factors,
-    the weighted response and the weight in each cell.
+    """Sums and extremes over the rows, which add across batches.
+
+    `weight`, `response` and `offset` are Σw, Σwy and Σw·offset. `lowest` and `highest` bound y, and
+    `lightest` is the least w. `n_fractional` counts the responses that are not whole counts. For
+    each term made of factors, `tallies` has Σwy and Σw by cell, of shape (2, cells).
     """
 
     nobs: float

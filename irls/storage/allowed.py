@@ -65,6 +65,7 @@ def first_disallowed(
 def _first_disallowed_access(
     nodes: list[ast.AST], code: str, columns: Collection[str], variables: Mapping[str, Any]
 ) -> str | None:
+    """The first use of an attribute or a module that the lists above do not allow, if any."""
     owners: dict[ast.AST, ast.Attribute] = {
         node.value: node for node in nodes if isinstance(node, ast.Attribute)
     }

@@ -22,7 +22,7 @@ _ARRAYS = (np.ndarray, pd.Series, pd.Index, pd.DataFrame, pd.api.extensions.Exte
 
 
 def size_of(value: Any, stored: bool = False) -> float:
-    """The values held at any depth, with those that a range stands for unless only `stored`."""
+    """The number of values held at any depth. A range counts its length, unless `stored` is set."""
     if isinstance(value, range) and not stored:
         return max((value.stop - value.start) // value.step, 0)
     if isinstance(value, int) and not stored:
@@ -55,7 +55,7 @@ def cost_of(name: str, operands: list[Any], options: Mapping[str, Any]) -> float
         cells = max(cells, _broadcast(shapes), _broadcast([*map(_shape, given)]))
     # NumPy gives each value the room of the longest text, or the room that a type asks for.
     texts = [len(text) / 2 for text in leaves if isinstance(text, str) and name not in _ONLY_READ]
-    room = max([1, *map(_room, given[1:] if name in _TAKE_TYPES else [options.get("dtype")])])
+    room = max([1, *map(_item_size, given[1:] if name in _TAKE_TYPES else [options.get("dtype")])])
     own = _COSTS[name](*operands, **options) if name in _COSTS else 0
     return max(cells * max([room, *texts]), own * room)
 
@@ -81,11 +81,13 @@ def _shape(value: Any) -> tuple[int, ...]:
 
 
 def _broadcast(shapes: list[tuple[int, ...]]) -> float:
+    """The number of cells in the array that these shapes broadcast to."""
     axes = range(1, max(map(len, shapes), default=0) + 1)
     return math.prod(max(shape[-axis] for shape in shapes if len(shape) >= axis) for axis in axes)
 
 
-def _room(dtype: Any) -> float:
+def _item_size(dtype: Any) -> float:
+    """The size of one item of this type, in values of eight bytes."""
     try:
         return int(np.dtype(dtype).itemsize) / 8
     except (TypeError, ValueError, SyntaxError):
@@ -117,6 +119,7 @@ def _repeatable(value: Any) -> float:
 
 
 def _product(left: Any, right: Any = 1, /, *rest: Any, **options: Any) -> float:
+    """The cost of * where it repeats texts or lists."""
     sides, cost = (left, options.get("other", right)), 0.0
     for repeated, times in (sides, sides[::-1]):
         if isinstance(repeated, list | tuple) and not isinstance(times, int | np.integer):
@@ -144,6 +147,7 @@ def _power(*operands: Any, **options: Any) -> float:
 
 
 def _formatting(template: Any, *rest: Any, **options: Any) -> float:
+    """The cost of % on text, which has no bound if a width is * or has three digits."""
     texts = (text for text in _objects(template) if isinstance(text, str | bytes))
     return math.inf if any(re.search(r"\*|\d{3}", str(text)) for text in texts) else 0
 
@@ -176,7 +180,7 @@ def _differences(a: Any = 0, n: Any = 1, *rest: Any, **options: Any) -> float:
 
 
 def _for_each(a: Any = 0, *choices: Any, **options: Any) -> float:
-    """Each quantile or index that is asked for gives a whole slice of a table."""
+    """The cost of indexing or of quantiles, each of which can give a whole slice of a table."""
     arrays = [v for v in _leaves([choices, options]) if isinstance(v, _ARRAYS)]
     count = max(_broadcast([*map(_shape, [*arrays, *choices, *options.values()])]), 1)
     shape = _shape(a) or (1,)
@@ -190,17 +194,18 @@ def _lags(x: Any, periods: Any = 1, *rest: Any, **options: Any) -> float:
 
 
 def _running_total(a: Any = 0, *rest: Any, **options: Any) -> float:
-    """Adding up texts or lists copies all that came before."""
+    """The cost of summing texts or lists, where each addition copies all that came before."""
     return _repeatable(a) * _cells(a) ** 2 if isinstance(a, _ARRAYS) else 0
 
 
 def _replacing(text: Any, *operands: Any, **options: Any) -> float:
-    """Each character could be replaced. Few are, so only a part of that is counted."""
+    """The cost of replacing text, on the assumption that only some of its characters match."""
     texts = [new for new in _leaves([operands, options]) if isinstance(new, str | bytes)]
     return _repeatable(text) * _cells(text) * max(map(len, texts), default=0) / 4
 
 
 def _tensor(*bases: Any, constraints: Any = None) -> float:
+    """The cost of a tensor product of spline bases, whose width is the product of theirs."""
     width = math.prod(math.prod(_shape(basis)[1:]) for basis in bases)
     return width * (sum(_shape(bases[0])[:1]) + (0 if constraints is None else width))
 

@@ -69,6 +69,7 @@ def read_estimate(field: Field, n_columns: int) -> Estimate:
 
 
 def _write_limit(limit: Limit) -> dict[str, Any]:
+    """A limit under separation. Of its normals, only the extreme rays of their cone are kept."""
     size = len(limit.direction)
     most = max(_MAX_RAY_VALUES // size, _MAX_RAYS_PER_DIRECTION * size)
     rays = limit.normals

@@ -50,7 +50,7 @@ def as_base64(row: Floats) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Field:
-    """A value in a JSON document, with the path that an error names it by."""
+    """A value in a JSON document. Errors name it by its `path`, such as `formula.terms[0]`."""
 
     value: Any
     path: str = ""

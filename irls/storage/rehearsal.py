@@ -57,6 +57,8 @@ class TooCostly(IrlsError):
 
 
 class _AsWritten(ast.NodeTransformer):
+    """Turns compiled code back into what the user wrote, for a message."""
+
     def visit_Call(self, node: ast.Call) -> Any:
         if _looked_up(node.func) == "_widened":
             return self.visit(node.args[0])
@@ -65,6 +67,7 @@ class _AsWritten(ast.NodeTransformer):
 
 
 def _looked_up(node: ast.AST) -> str | None:
+    """The name that a node of compiled code looks up, as in `_value("x")`, if it is a lookup."""
     if isinstance(node, ast.Call) and getattr(node.func, "id", "") in _LOOKUPS:
         return str(getattr(node.args[0], "value", ""))
     return None
@@ -115,7 +118,10 @@ class LoadedFactor(Factor):
 
 
 class _Rehearsal:
-    """What fails has an unknown value: the real run meets the same error, and explains it."""
+    """An interpreter that charges each operation to a budget, `left`, before it runs it.
+
+    An operation that fails gives `_UNKNOWN`: the real run meets the same error, and explains it.
+    """
 
     def __init__(
         self,
@@ -190,7 +196,7 @@ class _Rehearsal:
             raise TooCostly(node)
         is_known = all(value is not _UNKNOWN for value in given)
         try:
-            cost = 0 if self.is_users(function) else cost_of(name, everything, options)
+            cost = 0 if self.is_users_own(function) else cost_of(name, everything, options)
         except (TypeError, ValueError, ArithmeticError, LookupError) as error:
             cost = math.inf if isinstance(error, OverflowError) else 0
         self.spend(node, cost)
@@ -201,11 +207,11 @@ class _Rehearsal:
     def would_run_unchecked(self, operand: Any) -> bool:
         """Whether it is a function that `map` or `key=` could call at any cost."""
         is_method = callable(operand) and bool(_owner_of(operand))
-        return (operand is range or operand is np.arange or is_method) and not self.is_users(
+        return (operand is range or operand is np.arange or is_method) and not self.is_users_own(
             operand
         )
 
-    def is_users(self, function: Any) -> bool:
+    def is_users_own(self, function: Any) -> bool:
         return any(function is value for value in self.users)
 
     def attempt(self, node: ast.AST, function: Callable[..., Any], *operands: Any) -> Any:
@@ -219,12 +225,13 @@ class _Rehearsal:
         return value
 
     def size_of(self, value: Any, stored: bool = False) -> float:
-        """Loading has looked inside the tables, so there is no need to again for each batch."""
+        """A value's size. On new rows a table counts by its length, as `load` has looked inside."""
         if self.free and isinstance(value, dict | pd.Series | np.ndarray):
             return len(value) if isinstance(value, dict) else value.size
         return size_of(value, stored)
 
     def spend(self, node: ast.AST, cost: float) -> None:
+        """Charge a cost to the budget, unless it is within the `free` allowance for the rows."""
         if cost > self.free:
             self.left -= min(cost, 1e300)  # a range's length can be beyond any float
         if self.left < 0:
@@ -238,7 +245,7 @@ def _owner_of(function: Any) -> list[Any]:
 
 
 def _assemble(node: ast.AST, *parts: Any) -> Any:
-    """The value of a display, a slice or a choice, from those of its parts."""
+    """The value of a literal collection, a slice or a condition, from those of its parts."""
     match node:
         case ast.Dict():
             keys, values = iter(parts), parts[-len(node.values) :]

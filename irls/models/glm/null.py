@@ -32,16 +32,18 @@ def null_model(model: Model, data: Data) -> NullModel:
         family.side(np.array([totals.lowest])).any() or not (spec.has_offset or is_proportion)
     ):
         raise one_value_error(spec.response.factor.code, totals.lowest)
-    intercept, loss = _null_model(spec, family, rows, totals)
+    intercept, loss = _intercept_and_loss(spec, family, rows, totals)
     if not _loss_cancels(rows, totals, loss):
         return NullModel(model, totals, intercept, loss, loss_shift=0.0)
     family, shifted = replace(family, from_saturated=True), replace(totals, saturated_loss=0.0)
-    intercept, loss = _null_model(spec, family, rows, shifted)
+    intercept, loss = _intercept_and_loss(spec, family, rows, shifted)
     return NullModel(replace(model, family=family), shifted, intercept, loss, totals.saturated_loss)
 
 
-def _null_model(spec: Spec, family: Family, rows: Rows, totals: Totals) -> tuple[float, float]:
-    """Its intercept and its loss."""
+def _intercept_and_loss(
+    spec: Spec, family: Family, rows: Rows, totals: Totals
+) -> tuple[float, float]:
+    """The null model's intercept and loss. Without an offset, the intercept is g(ȳ)."""
     mean = np.array([totals.response / totals.weight])
     eta = family.link.linkfun(mean)
     intercept = float(eta[0])
@@ -57,7 +59,7 @@ def _null_model(spec: Spec, family: Family, rows: Rows, totals: Totals) -> tuple
 
 
 def _loss_cancels(rows: Rows, totals: Totals, null_loss: float) -> bool:
-    """Whether the loss is made of terms that dwarf the deviance, as it is with huge counts."""
+    """Whether the loss's summands dwarf the deviance, so that rounding hides it (huge counts)."""
     size = abs(totals.saturated_loss) + totals.response
     deviance = min(rows.n_rows, 2 * (null_loss - totals.saturated_loss))
     return bool(totals.saturated_loss) and size > _MOST_CANCELLATION * deviance

@@ -1,8 +1,9 @@
-"""Other minima of a loss that is not convex: cauchit, and the log link on two families.
+"""Starts for rival local minima of a loss that is not convex.
 
-A row that such a fit misses by far costs little more than one that it misses, so each set of rows
-that it gives up on can make a minimum. The starts therefore fit some of the rows and ignore the
-rest, as the elemental starts of robust regression do (Rousseeuw and Leroy, 1987).
+That is the cauchit link's loss, and the log link's in the gaussian and inverse gaussian families.
+It flattens for a badly fitted row, so each set of rows that a fit treats as outliers can make a
+minimum. The starts therefore fit some of the rows and ignore the rest, as the elemental starts of
+robust regression do (Rousseeuw and Leroy, 1987).
 """
 
 from dataclasses import dataclass, replace
@@ -20,31 +21,31 @@ from irls.sources.batch import Batch
 from irls.sources.rows import Rows, Sums
 
 MAX_COLUMNS = 200
-_LEAST_ROWS, _ROWS_PER_COLUMN = 600, 10  # in the sample that stands for more
-_WORK = 4e7  # starts × rows × columns²
+_LEAST_ROWS, _ROWS_PER_COLUMN = 600, 10  # the size of the sample that is searched on large data
+_WORK = 4e7  # the budget for starts × rows × columns²
 _FEWEST_STARTS, _MOST_STARTS = 8, 48
 _TRIMMED_SHARES = (0, 0.02, 0.05, 0.1, 0.25, 0.5)
 _TOLERANCE, _LEAST_GAP = 1e-6, 1e-4
-_MOST_RIVALS = 2
+_MOST_MINIMA = 2
 _SAMPLING_ERROR = 1.1  # a sample seldom misjudges a ratio of two losses by more
-_FAR, _LEVERAGE, _CONCAVITY = 5, 0.3, 0.5
+_MOST_DISTANCE, _MOST_LEVERAGE, _MOST_CONCAVITY = 5, 0.3, 0.5
 
 
 @dataclass(frozen=True, slots=True)
 class LikelihoodSurface:
-    """A family's loss plus ½β′Sβ, where S is `stiffness`."""
+    """A family's loss plus ½β′Sβ at many points at once, where S is `penalty`, of shape (p, p)."""
 
     rows: FewRows
     family: Family
-    stiffness: Floats
+    penalty: Floats
 
     def at(self, betas: Floats) -> Points:
-        rows, pull = self.rows, betas @ self.stiffness
-        terms = self.family.derivatives(rows.eta(betas), rows.y)
-        loss, score, curvature = (values * rows.weights for values in terms)
-        losses = loss.sum(axis=1) + (pull * betas).sum(axis=1) / 2
-        hessians = rows.gram(curvature) + self.stiffness
-        return Points(losses, pull - score @ rows.design, hessians, curvature)
+        rows, penalty_gradient = self.rows, betas @ self.penalty
+        derivatives = self.family.derivatives(rows.eta(betas), rows.y)
+        loss, score, curvature = (values * rows.weights for values in derivatives)
+        losses = loss.sum(axis=1) + (penalty_gradient * betas).sum(axis=1) / 2
+        hessians = rows.gram(curvature) + self.penalty
+        return Points(losses, penalty_gradient - score @ rows.design, hessians, curvature)
 
 
 def rival_starts(
@@ -54,32 +55,32 @@ def rival_starts(
     beta = newton.point.beta
     if not 0 < len(beta) <= MAX_COLUMNS or (few := _few_rows(family, rows, beta)) is None:
         return []
-    if newton.converged and _is_unremarkable(family, few, beta):
+    if newton.converged and _looks_unimodal(family, few, beta):
         return []
     transform = rows.basis.expand(np.eye(len(beta)))
-    stiffness = (transform.T * strengths) @ transform
-    if family.estimates_dispersion:  # so that the scouts' tolerances are in standard errors
+    penalty = (transform.T * strengths) @ transform
+    if family.estimates_dispersion:  # so that the tolerances of `scout` are in standard errors
         deviance = 2 * family.derivatives(few.eta(beta), few.y).loss @ few.weights
         if not 0 < (dispersion := deviance / len(few.y)) < np.inf:
             return []
-        few, stiffness = replace(few, weights=few.weights / dispersion), stiffness / dispersion
-    starts = np.vstack([beta, _partial_fits(family, few)])
-    ends, losses = scout(LikelihoodSurface(few, family, stiffness), starts, _TOLERANCE)
+        few, penalty = replace(few, weights=few.weights / dispersion), penalty / dispersion
+    starts = np.vstack([beta, _subset_fits(family, few)])
+    ends, losses = scout(LikelihoodSurface(few, family, penalty), starts, _TOLERANCE)
     order = np.argsort(losses)
-    rivals = order[np.diff(losses[order], prepend=-np.inf) > _LEAST_GAP]
+    minima = order[np.diff(losses[order], prepend=-np.inf) > _LEAST_GAP]
     # A sample can put two minima in the wrong order.
-    rivals = rivals[losses[rivals] <= _SAMPLING_ERROR * losses[0]][
-        : _MOST_RIVALS if rows.n_rows > _sample_size(rows) else 1
+    minima = minima[losses[minima] <= _SAMPLING_ERROR * losses[0]][
+        : _MOST_MINIMA if rows.n_rows > _sample_size(rows) else 1
     ]
     return [
-        ends[k] for k in rivals if not newton.converged or abs(losses[k] - losses[0]) > _LEAST_GAP
+        ends[k] for k in minima if not newton.converged or abs(losses[k] - losses[0]) > _LEAST_GAP
     ]
 
 
-def _is_unremarkable(family: Family, rows: FewRows, beta: Floats) -> bool:
-    """Whether no row is far out, none rules the fit, and few bend the loss the wrong way.
+def _looks_unimodal(family: Family, rows: FewRows, beta: Floats) -> bool:
+    """Whether no row is far out in X, none has high leverage, and little curvature is negative.
 
-    The limits are below those of every sample with a lower minimum, among some 2,600 tried.
+    The limits are empirical: of some 2,600 data sets, each one with a lower minimum exceeded them.
     """
     curvature = rows.weights * family.derivatives(rows.eta(beta), rows.y).curvature
     concave = rows.gram(np.maximum(-curvature, 0))
@@ -90,9 +91,9 @@ def _is_unremarkable(family: Family, rows: FewRows, beta: Floats) -> bool:
         (rows.design @ gram.inverse() * rows.design).sum(axis=1) for gram in (plain, hessian)
     )
     return bool(
-        distance.max() < _FAR * distance.mean()
-        and (variance * np.abs(curvature)).max() < _LEVERAGE
-        and factorize(_CONCAVITY * rows.gram(curvature) - concave)
+        distance.max() < _MOST_DISTANCE * distance.mean()
+        and (variance * np.abs(curvature)).max() < _MOST_LEVERAGE
+        and factorize(_MOST_CONCAVITY * rows.gram(curvature) - concave)
     )
 
 
@@ -118,7 +119,7 @@ def _gram_and_loss(family: Family, beta: Floats, batch: Batch) -> Sums:
 def _sample(
     family: Family, beta: Floats, inverse: Floats, rates: Floats, batch: Batch
 ) -> list[Floats]:
-    """A systematic sample, with chances that rise with leverage and with loss."""
+    """A systematic sample, weighted by 1/chance. The chances rise with leverage and with loss."""
     leverage = batch.design.leverage(batch.row_weights, inverse)
     chances = rates[0] + rates[1] * leverage + rates[2] * batch.derivatives(family, beta).loss
     chances = np.minimum(chances, 1) * (batch.row_weights > 0)
@@ -128,16 +129,19 @@ def _sample(
     return [table]
 
 
-def _partial_fits(family: Family, rows: FewRows) -> Floats:
-    """Least squares on the link's scale: without the far rows, and through a few random ones."""
+def _subset_fits(family: Family, rows: FewRows) -> Floats:
+    """Starts, of shape (k, p), by least squares of g(y) on subsets of the rows.
+
+    Some subsets leave out the rows of highest leverage, and the others are p random rows each.
+    """
     y, (n_rows, size) = rows.y, rows.design.shape
     eta, scale = (
         family.link.linkfun(family.typical_mean(y)),
         np.linalg.norm(rows.design, axis=0).clip(min=1e-300),
     )
-    axes, lengths, turn = np.linalg.svd(rows.design / scale, full_matrices=False)
+    axes, lengths, rotation = np.linalg.svd(rows.design / scale, full_matrices=False)
     real = lengths > 1e-10  # the others belong to aliased columns
-    axes, back = axes[:, real], turn[real] / lengths[real, None] / scale
+    axes, back = axes[:, real], rotation[real] / lengths[real, None] / scale
 
     ranks = np.argsort(np.argsort(-(axes**2).sum(axis=1)))  # by leverage
     trimmed = ranks >= np.ceil(n_rows * np.array(_TRIMMED_SHARES))[:, None]
@@ -147,7 +151,7 @@ def _partial_fits(family: Family, rows: FewRows) -> Floats:
     keys[::2] /= rows.weights * family.derivatives(eta, y, expected=True).curvature
     drawn = keys <= np.sort(keys)[:, min(size, n_rows) - 1, None]
 
-    weights = np.vstack([trimmed, drawn]) + 1e-9  # the other rows settle what these leave open
+    weights = np.vstack([trimmed, drawn]) + 1e-9  # so that a singular subset still has a fit
     sums = weights * (eta - rows.offset) @ axes
     fits = np.linalg.solve((axes.T * weights[:, None]) @ axes, sums[..., None])
     return np.asarray(fits[..., 0] @ back)
