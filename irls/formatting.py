@@ -1,7 +1,12 @@
-"""Numbers as people read them."""
+"""Numbers and levels as people read them."""
 
 import math
+import re
 
+import pandas as pd
+
+_INTERVAL = re.compile(r"Interval\(([^,()]+), ([^,()]+), closed='(left|right|both|neither)'\)")
+_BRACKETS = {"left": "[)", "right": "(]", "both": "[]", "neither": "()"}
 _FIXED_EXPONENTS = range(-4, 7)
 _LARGEST_LOG = 700  # exp() of more than about this leaves the range of a float
 
@@ -56,3 +61,19 @@ def total(value: float) -> str:
 def percent(share: float) -> str:
     """A level or quantile, exactly: '95%', '2.5%'."""
     return f"{100 * share:.12g}%"
+
+
+def readable(text: str) -> str:
+    """A name or a note with its binned levels as people write them: `(10, 20]`."""
+
+    def bin_(found: re.Match[str]) -> str:
+        low, high = (end.removesuffix(".0") for end in found.group(1, 2))
+        brackets = _BRACKETS[found[3]]
+        return f"{brackets[0]}{low}, {high}{brackets[1]}"
+
+    return _INTERVAL.sub(bin_, text)
+
+
+def level(value: object) -> str:
+    """A factor's level, or a variable's value, as it stands in a label."""
+    return readable(repr(value)) if isinstance(value, pd.Interval) else readable(str(value))

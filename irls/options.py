@@ -19,6 +19,7 @@ CovType: TypeAlias = Literal["nonrobust", "HC0", "HC1", "HC2", "HC3"]
 Information: TypeAlias = Literal["expected", "observed"]
 Missing: TypeAlias = Literal["drop", "raise"]
 
+COV_TYPES, INFORMATIONS, _MISSING = map(get_args, (CovType, Information, Missing))
 _NUMBER = (float, int, np.floating, np.integer)
 
 
@@ -54,9 +55,9 @@ class Options:
                 "For clustered errors pass cluster='column' in place of cov_type='cluster'."
             )
         if self.cov_type is not None:
-            require_choice("cov_type", self.cov_type, get_args(CovType))
-        require_choice("information", self.information, get_args(Information))
-        require_choice("missing", self.missing, get_args(Missing))
+            require_choice("cov_type", self.cov_type, COV_TYPES)
+        require_choice("information", self.information, INFORMATIONS)
+        require_choice("missing", self.missing, _MISSING)
         if np.ndim(self.firth) or self.firth not in (True, False):
             raise IrlsError(f"firth={self.firth!r} must be True or False.")
         if (ridge := self.ridge) is not None and (

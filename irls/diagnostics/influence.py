@@ -18,7 +18,7 @@ MAX_DFBETAS_VALUES = 500_000_000
 
 def influence(fitted: FittedModel, fit: Fit) -> Any:
     inverse = _unpenalised_inverse(fit, "influence()")
-    return fit.rows.each(partial(_influence, fitted, inverse), COLUMNS)
+    return fit.rows.each(partial(_influence, fitted, inverse, _weight_unit(fit, fitted)), COLUMNS)
 
 
 def dfbetas(fitted: FittedModel, fit: Fit) -> Any:
@@ -31,6 +31,7 @@ def dfbetas(fitted: FittedModel, fit: Fit) -> Any:
     inverse, estimate = _unpenalised_inverse(fit, "dfbetas()"), fitted.estimate
     by_coefficient = estimate.basis.expand(inverse).T
     errors = np.sqrt(estimate.basis.expand(by_coefficient).diagonal())
+    errors *= np.sqrt(_weight_unit(fit, fitted))
     in_errors = by_coefficient / np.where(estimate.finite, errors, np.nan)
     return rows.each(partial(_dfbetas, fitted, inverse, in_errors), names)
 
@@ -44,6 +45,18 @@ def _unpenalised_inverse(fit: Fit, what: str) -> Floats:
     return fit.inverse_information()
 
 
+def _weight_unit(fit: Fit, fitted: FittedModel) -> float:
+    """The mean sampling weight, by which they are divided, as in R's `svyglm`; otherwise 1."""
+    if not (fitted.covariance.sampling_weights and (column := fit.spec.inputs.weights)):
+        return 1.0
+    return fit.rows.sum_whole(partial(_sum_of, column.key)) / fit.statistics.nobs
+
+
+def _sum_of(column: str, batch: Batch) -> float:
+    weights = batch.table.numbers(column)
+    return float(weights.sum() if batch.freq_weights is None else weights @ batch.freq_weights)
+
+
 def _leverage(residuals: Residuals, inverse: Floats) -> Floats:
     design = residuals.batch.design.along(residuals.fitted.estimate.basis)
     leverage = design.leverage(residuals.weighted(residuals.derivatives.curvature), inverse)
@@ -51,11 +64,11 @@ def _leverage(residuals: Residuals, inverse: Floats) -> Floats:
     return leverage
 
 
-def _influence(fitted: FittedModel, inverse: Floats, batch: Batch) -> Floats:
+def _influence(fitted: FittedModel, inverse: Floats, unit: float, batch: Batch) -> Floats:
     residuals = Residuals(fitted, batch)
     leverage = _leverage(residuals, inverse)
     rest = np.where(leverage < 1, 1 - leverage, np.nan)
-    spread = np.sqrt(fitted.statistics.scale * rest)
+    spread = np.sqrt(unit * fitted.statistics.scale * rest)
     deviance, pearson = residuals.deviance() / spread, residuals.pearson() / spread
     cooks = pearson**2 * leverage / (rest * len(fitted.estimate.basis))
     return np.array([leverage, cooks, deviance, pearson])

@@ -33,8 +33,25 @@ def is_curve(spec: Spec, term: Term) -> bool:
     )
 
 
-def curve_columns(spec: Spec) -> Mask:
-    return np.repeat([is_curve(spec, t) for t in spec.terms], [spec.width(t) for t in spec.terms])
+def without_ratio(fitted: FittedModel) -> Mask:
+    """The columns whose exponentiated coefficient is not the ratio that its name suggests.
+
+    Besides a curve's, they are those that an empty cell of an interaction leaves undetermined.
+    The fit gives them the value of whichever other stratum lost its column.
+    """
+    spec, estimate = fitted.spec, fitted.estimate
+    flags = np.repeat([is_curve(spec, t) for t in spec.terms], [spec.width(t) for t in spec.terms])
+    if estimate.collinearity is None:
+        return flags
+    is_aliased = np.isin(np.arange(len(flags)), estimate.aliased)
+    is_tied = np.asarray(estimate.collinearity.directions.any(axis=1)) & ~is_aliased
+    for term in spec.terms[spec.has_intercept :]:
+        if is_tied[spec.term_columns[term]].any():
+            for other in containing(spec, term):
+                if is_aliased[spec.term_columns[other]].any():
+                    columns = np.r_[spec.term_columns[term], spec.term_columns[other]]
+                    flags[columns] |= is_tied[columns]
+    return flags
 
 
 def containing(spec: Spec, term: Term) -> list[Term]:
@@ -57,6 +74,7 @@ def ratio_table(fitted: FittedModel, tidy: pd.DataFrame) -> pd.DataFrame:
     with np.errstate(over="ignore"):
         ratios = np.exp(tidy[["estimate", "conf_low", "conf_high"]].to_numpy())
     figures, rows = np.column_stack([ratios, tidy["p_value"]]), []
+    figures[without_ratio(fitted)] = np.nan
     if baselines := baseline_term(spec):
         figures[spec.term_columns[baselines]] = np.nan
     for term in spec.terms[spec.has_intercept :]:
@@ -121,6 +139,6 @@ def forest_rows(
     def remark(label: str, figure: float) -> str:
         if not np.isfinite(coefficients.get(label, 0)):
             return "no finite estimate"
-        return "baseline" if np.isnan(figure) and label in coefficients else ""
+        return "no ratio" if np.isnan(figure) and label in coefficients else ""
 
     return table.assign(remark=list(map(remark, table["term"], table.iloc[:, 1])))

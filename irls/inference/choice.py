@@ -21,7 +21,10 @@ def choose_covariance(data: Data, model: Model, penalty: Penalty, options: Optio
         cov_type = "HC1" if cov_type == "HC1" else "HC0"
     elif cov_type is None and model.has_sampling_weights(data, penalty.keeps_finite):
         cov_type = penalty.errors_for_sampling_weights()
-    return find_covariance(cov_type or "nonrobust", options.information, data.spec.inputs, (), {})
+    # An estimated dispersion absorbs the unit of the weights.
+    inputs, has_unit = data.spec.inputs, model.dispersion_df(1) < math.inf
+    findings = {"sampling_weights": float(inputs.weights is not None and not has_unit)}
+    return find_covariance(cov_type or "nonrobust", options.information, inputs, (), findings)
 
 
 def find_covariance(
@@ -32,9 +35,12 @@ def find_covariance(
     findings: dict[str, float],
 ) -> Covariance:
     """The covariance with these settings, and with what an earlier estimate of it found."""
+    sampling = bool(findings.get("sampling_weights"))
     if inputs.cluster:
         df = findings.get("cluster_df", math.inf)
-        return Clustered(cov_type, information, inputs.cluster, n_clusters, df)
+        return Clustered(
+            cov_type, information, inputs.cluster, n_clusters, df, sampling_weights=sampling
+        )
     if cov_type == "nonrobust":
         return ModelBased(cov_type, information, findings.get("overdispersion", math.nan))
-    return Robust(cov_type, information)
+    return Robust(cov_type, information, sampling_weights=sampling)

@@ -101,6 +101,10 @@ def check_nested(
 ) -> None:
     """Refuse a smaller model that the larger cannot reproduce, and warn where that is unknown."""
     has_columns = {*smaller.spec.column_names} <= {*larger.spec.column_names}
+    # The same code gives other columns if a variable of the caller's had another value.
+    shared = smaller.spec.factors.keys() & larger.spec.factors.keys()
+    values = [[repr(f.spec.factors[code].variables) for code in shared] for f in (smaller, larger)]
+    has_columns = has_columns and values[0] == values[1]
     small, large = (fit if fit and fit.rows.partitions.in_memory else None for fit in fits)
     if small and large and ((has_columns and _has_its_loss(small, large)) or _spans(small, large)):
         return

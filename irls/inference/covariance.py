@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, NamedTuple
 
 from irls.arrays import Floats
@@ -29,6 +29,8 @@ class Covariance(ABC):
 
     cov_type: CovType
     information: Information
+    sampling_weights: bool = field(default=False, kw_only=True)
+    """Whether the weights have no natural unit, so that neither has the likelihood."""
 
     trusts_likelihood: ClassVar[bool] = False
     """Whether likelihood-ratio tests and profile intervals agree with these errors."""
@@ -58,7 +60,7 @@ class Covariance(ABC):
     @property
     def findings(self) -> dict[str, float]:
         """What `estimate` learned besides the numbers of clusters, by name, for a saved file."""
-        return {}
+        return {"sampling_weights": 1} if self.sampling_weights else {}
 
     def misfit_note(self, model: Model) -> str | None:
         """How the rows contradict what these errors assume, if they do."""

@@ -36,9 +36,12 @@ class FittedModel:
         estimate = Estimate(
             fit.basis, fit.gamma, matrix, fit.aliased, fit.collinearity, fit.limit, blind
         )
+        model = fit.model
+        if covariance.sampling_weights:  # a nuisance parameter's error comes from the likelihood
+            model = model.without_errors()
         return cls(
             fit.spec,
-            fit.model,
+            model,
             fit.penalty,
             covariance,
             row_counts,
@@ -83,10 +86,13 @@ class FittedModel:
             return float(np.divide(2 * gain, self.statistics.scale))
 
     def information_criterion(self, price: float) -> float:
-        """−2·llf plus `price` per parameter. Shrunken parameters cannot be counted so."""
+        """−2·llf plus `price` per parameter. NaN where that balance means nothing: for
+        shrunken parameters, and for a likelihood whose scale is that of sampling weights.
+        """
         count = self.estimate.n_parameters + self.model.family.extra_parameters
         llf = self.log_likelihood(self.statistics.loss)
-        return price * count - 2 * llf if self.penalty.allows_tests else math.nan
+        is_valid = self.penalty.allows_tests and not self.covariance.sampling_weights
+        return price * count - 2 * llf if is_valid else math.nan
 
     def require_likelihood(self, what: str, instead: str) -> None:
         """Refuse inference from the likelihood, if the penalty or the covariance rules it out."""

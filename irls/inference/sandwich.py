@@ -116,7 +116,7 @@ class Clustered(Covariance):
 
     @property
     def findings(self) -> dict[str, float]:
-        return {"cluster_df": self.cluster_df}
+        return super().findings | {"cluster_df": self.cluster_df}
 
     def caution(self, spec: Spec, model: Model) -> str | None:
         if min(self.counts) >= FEW_CLUSTERS:

@@ -172,6 +172,10 @@ class Model(ABC):
         """The estimates besides β and the dispersion, with their errors, by name."""
         return {}
 
+    def without_errors(self) -> Self:
+        """This model with no errors for its `nuisance` estimates."""
+        return self
+
     def restored(self, nuisance: dict[str, float]) -> Self:
         """This model with the `nuisance` of a saved fit."""
         return self

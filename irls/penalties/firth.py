@@ -45,7 +45,7 @@ class Firth(Penalty):
         warn(
             "Firth's fit takes each weight for a number of rows, so its tests and intervals are "
             "not valid for sampling weights. For those, drop firth=True. If the weights do count "
-            "rows, pass cov_type='nonrobust'."
+            "rows, pass them as freq_weights=, or pass cov_type='nonrobust'."
         )
         return "nonrobust"
 

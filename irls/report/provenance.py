@@ -9,12 +9,19 @@ import pandas as pd
 class Provenance:
     """Lines for a table's foot by label, and the cautions that go with the fit's errors.
 
+    `kind` says what the estimates are, in the plural, and `null` is their value under no effect:
+    0 for differences, 1 for ratios, and None for levels such as risks. The intervals of ratios are
+    built on the log scale, at the confidence level 1 − `alpha`.
+
     It travels as plain text in the frame's `attrs`, which is the one place where pandas keeps
     anything through a user's filtering and sorting.
     """
 
     footer: dict[str, str]
     cautions: list[str]
+    kind: str = "marginal effects"
+    null: float | None = 0.0
+    alpha: float = 0.05
 
     def attach(self, frame: pd.DataFrame) -> pd.DataFrame:
         frame.attrs["irls"] = asdict(self)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from irls import formatting
-from irls.effects.ratios import curve_columns, is_curve, ratio_name
+from irls.effects.ratios import ratio_name, without_ratio
 from irls.errors import counted, listing
 from irls.formula.spec import Spec
 from irls.inference.distributions import Test
@@ -33,7 +33,7 @@ def summarise(
         tidy,
         alpha,
         finite=fitted.estimate.finite,
-        blank=curve_columns(fitted.spec) & exponentiate,
+        blank=without_ratio(fitted) & exponentiate,
         ratio_name=ratio_name(fitted) if exponentiate else None,
         statistic_name=letter if penalty.allows_tests and not penalty.tests_by_profile else None,
         has_p_values=penalty.allows_tests,
@@ -70,8 +70,9 @@ def table_column(
     """A fit's coefficients with their errors, or its ratios with their intervals."""
     spec, model, penalty = fitted.spec, fitted.model, fitted.penalty
     rows, entries = tidy.to_dict("records"), {}
+    shown = ~(without_ratio(fitted) & exponentiate)
     for term, columns in spec.term_columns.items():
-        for j in () if exponentiate and is_curve(spec, term) else columns:
+        for j in columns[shown[columns]]:
             entry = model_table.entry(term.name, spec.variables_of(term), rows[j], exponentiate)
             entries[spec.column_names[j]] = entry
     parameters = model.parameter_facts(fitted.statistics).items()

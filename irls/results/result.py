@@ -240,12 +240,12 @@ class Result:
 
     @property
     def aic(self) -> float:
-        """Akaike's criterion. NaN for quasi families and ridge fits."""
+        """Akaike's criterion. NaN for quasi families, ridge fits and sampling weights."""
         return self._fitted.information_criterion(2)
 
     @property
     def bic(self) -> float:
-        """Schwarz's criterion. NaN for quasi families and ridge fits."""
+        """Schwarz's criterion. NaN for quasi families, ridge fits and sampling weights."""
         return self._fitted.information_criterion(math.log(self.nobs))
 
     @property

@@ -8,7 +8,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, cast, get_args
+from typing import Any, cast
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from irls.inference.estimate import Estimate
 from irls.inference.fitted import CachedInference, FittedModel
 from irls.models.glm import find_glm
 from irls.models.model import FitStatistics, Model
-from irls.options import CovType, Information
+from irls.options import COV_TYPES, INFORMATIONS, CovType, Information
 from irls.penalties import find_penalty
 from irls.storage.estimate import read_estimate, write_estimate
 from irls.storage.fields import Field, write_numbers
@@ -140,12 +140,12 @@ def _read_covariance(field: Field, statistics: Field, spec: Spec) -> Covariance:
     clusters = statistics["clusters"].entries(len(spec.inputs.cluster))
     findings = {
         name: statistics[name].number(least=1, finite=False)
-        for name in ("cluster_df", "overdispersion")
+        for name in ("cluster_df", "overdispersion", "sampling_weights")
         if statistics.get(name)
     }
     return find_covariance(
-        cast(CovType, field["cov_type"].choice(get_args(CovType))),
-        cast(Information, field["information"].choice(get_args(Information))),
+        cast(CovType, field["cov_type"].choice(COV_TYPES)),
+        cast(Information, field["information"].choice(INFORMATIONS)),
         spec.inputs,
         tuple(count.integer(least=2) for count in clusters),
         findings,

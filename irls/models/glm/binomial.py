@@ -1,21 +1,20 @@
 """The GLM for the probability of an event."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from irls import formatting
-from irls.arrays import Floats
 from irls.errors import IrlsError, counted
 from irls.formula.factor import Factor
 from irls.formula.response import Response
 from irls.formula.spec import Spec
 from irls.models.glm.counts import CountingGlm
+from irls.models.glm.weights import are_weighted
 from irls.models.model import FitStatistics
 from irls.options import Options
-from irls.sources.rows import Rows
+from irls.sources.load import Data
 
 MANY_LEVELS, FEW_ROWS = 10, 10  # with ten rows a level, the bias is about a tenth
 
@@ -41,9 +40,14 @@ class BinomialGlm(CountingGlm):
             return Response(factor, event=1)
         return Response.from_levels(factor, levels, event)
 
-    def overdispersion(self, rows: Rows, gamma: Floats, sums: FitStatistics) -> float:
-        """The mean of a 0/1 response fixes its variance, so only counts can be overdispersed."""
-        return math.nan if is_binary(sums) else super().overdispersion(rows, gamma, sums)
+    def has_sampling_weights(self, data: Data, is_penalised: bool) -> bool:
+        """The variance of a 0/1 response is fixed, so its weights cannot be inverse variances."""
+        if self.family.estimates_dispersion and not data.totals.saturated_loss:
+            return data.spec.inputs.trials is None and are_weighted(data)
+        return super().has_sampling_weights(data, is_penalised)
+
+    def _is_binary(self, sums: FitStatistics) -> bool:
+        return is_binary(sums)
 
     def _loss_of_certainty(self, sums: FitStatistics) -> float:
         """That of the single trials, so that grouping them leaves the pseudo R² as it is."""

@@ -29,9 +29,13 @@ class CountingGlm(Glm):
         return are_sampling_weights(data, self.family, is_penalised, self._totals)
 
     def overdispersion(self, rows: Rows, gamma: Floats, sums: FitStatistics) -> float:
-        if self.family.estimates_dispersion:
+        # The mean of a 0/1 response fixes its variance, so only counts can be overdispersed.
+        if self.family.estimates_dispersion or self._is_binary(sums):
             return math.nan
         return overdispersion(self.family, rows, gamma, sums.df_finite)
+
+    def _is_binary(self, sums: FitStatistics) -> bool:
+        return sums.is_indicator
 
     def overdispersion_note(self, dispersion: float) -> str:
         return (

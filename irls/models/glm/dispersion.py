@@ -22,15 +22,19 @@ def pearson_sum(family: Family, gamma: Floats, batch: Batch) -> float:
 
 def overdispersion(family: Family, rows: Rows, gamma: Floats, df: float) -> float:
     """Pearson's χ² over its degrees of freedom, if that is clearly above 1, and otherwise NaN."""
-    pearson, variance = rows.sum(partial(_pearson_with_variance, family, gamma))
+    pearson, variance, observed, expected = rows.sum(partial(_pearson_with_variance, family, gamma))
     is_clear = df > 0 and pearson > max(_MATTERS * df, df + _SURE * math.sqrt(variance))
-    return float(pearson / df) if is_clear else math.nan
+    # Rare events in short exposures inflate Pearson's χ², but not the errors of the coefficients.
+    return float(pearson / df) if is_clear and observed > _MATTERS * expected else math.nan
 
 
 def _pearson_with_variance(family: Family, gamma: Floats, batch: Batch) -> Sums:
-    """χ², and its variance Σ(2 + 1/V) for counts of variance V."""
+    """χ², and its variance Σ(2 + 1/V) for counts of variance V; then Σ score² and its mean."""
     terms = family.derivatives(batch.eta(gamma), batch.y, expected=True)
     # The cap keeps a few rows that expect almost no events from hiding all the others.
     variances = 2 + 1 / np.maximum(batch.per_copy(batch.weighted(terms.curvature)), 0.01)
     total = variances.sum() if batch.freq_weights is None else variances @ batch.freq_weights
-    return Sums((batch.total(terms.pearson_squares()), float(total)))
+    squares = float(batch.per_copy(batch.weighted(terms.score) ** 2).sum())
+    return Sums(
+        (batch.total(terms.pearson_squares()), float(total), squares, batch.total(terms.curvature))
+    )

@@ -58,6 +58,9 @@ class NegativeBinomialGlm(RateGlm):
     def nuisance(self) -> dict[str, float]:
         return {"theta": self.family.theta, "theta_se": self.theta_se}
 
+    def without_errors(self) -> Self:
+        return replace(self, theta_se=math.nan)
+
     def restored(self, nuisance: dict[str, float]) -> Self:
         family = replace(self.family, theta=nuisance["theta"])
         return replace(self, family=family, theta_se=nuisance["theta_se"])

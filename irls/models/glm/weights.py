@@ -32,14 +32,13 @@ class _Weights(NamedTuple):
 def are_sampling_weights(
     data: Data, family: Family, is_penalised: bool, totals: str | None
 ) -> bool:
-    """Whether the weights can only be sampling weights. Where that is unclear, a refusal.
+    """Whether the weights are sampling weights. Where that is unclear, an unpenalised fit is
+    refused, and a penalty is told that they may be.
 
     `totals` names the fractions that weights may make into counts, and is None if none may.
     """
     spec, has_fractions = data.spec, bool(data.totals.n_fractional)
-    weights = _Weights(0, 0, 0)
-    if spec.inputs.weights is not None:
-        weights = _Weights(*data.rows.sum_whole(partial(_inspect, spec.inputs.weights.key)))
+    weights = _weights(data)
     if not weights.not_one:
         if has_fractions:
             raise _fractions_error(spec, family, is_penalised, totals)
@@ -53,7 +52,18 @@ def are_sampling_weights(
         return False
     if not (weights.not_whole or is_penalised):
         raise _ambiguity_error(spec, has_fractions)
-    return bool(weights.not_whole)
+    return True
+
+
+def are_weighted(data: Data) -> bool:
+    """Whether some row has a prior weight other than 1."""
+    return bool(_weights(data).not_one)
+
+
+def _weights(data: Data) -> _Weights:
+    if (column := data.spec.inputs.weights) is None:
+        return _Weights(0, 0, 0)
+    return _Weights(*data.rows.sum_whole(partial(_inspect, column.key)))
 
 
 def with_rates_as_counts(data: Data, family: Family) -> Totals:
