@@ -24,8 +24,11 @@ def _link(model):
 def irls(model):
     import irls
 
+    # The peers give model-based errors, which are not the default with weights.
+    options = {"weights": model.weights, "cov_type": "nonrobust"} if model.weights else {}
+
     def run():
-        fit = irls.glm(model.formula, model.data, model.family, _link(model), weights=model.weights)
+        fit = irls.glm(model.formula, model.data, model.family, _link(model), **options)
         return _probe(model, fit.params, fit.bse)
 
     return run

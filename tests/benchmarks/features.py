@@ -3,6 +3,7 @@
 The peer is statsmodels where it has the feature, and otherwise R.
 """
 
+import inspect
 import io
 import pickle
 from collections.abc import Callable
@@ -250,3 +251,13 @@ OUTPUT = {
     "pickle": shared(lambda fit, _: pickle.dumps(fit)),
 }
 FEATURES = FITS | INFERENCE | ROWS | DIAGNOSTICS | OUTPUT
+
+
+def untimed_names():
+    """The public functions, and the members of each kind of result, that no feature covers."""
+    public = {name for name in irls.__all__ if inspect.isfunction(getattr(irls, name))}
+    for kind in (getattr(irls, name) for name in irls.__all__):
+        if inspect.isclass(kind) and issubclass(kind, irls.Result):
+            public |= {name for name in dir(kind) if not name.startswith("_")}
+    timed = {word for name in FEATURES for word in name.split(", ")}
+    return sorted(public - timed - {*STATISTICS.split(), *DESCRIPTION.split()})

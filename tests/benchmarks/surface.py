@@ -1,7 +1,8 @@
 """Time every public function and method, as a multiple of a plain logit and beside a peer.
 
 The pattern selects features, and "growth" the table of costs at ten times the size. R runs if
-RSCRIPT names it, or Rscript is on the path. Exits with 1 if a feature fails.
+RSCRIPT names it, or Rscript is on the path. Exits with 1 if a feature fails, or a public name
+has none.
 """
 
 import os
@@ -15,7 +16,7 @@ from functools import partial
 from pathlib import Path
 
 from tests.benchmarks import harness
-from tests.benchmarks.features import BUDGET_ROWS, FEATURES, Case
+from tests.benchmarks.features import BUDGET_ROWS, FEATURES, Case, untimed_names
 from tests.benchmarks.harness import best_time, duration, judged
 from tests.benchmarks.workloads import MILLION
 
@@ -92,7 +93,10 @@ def main(folder):
     parser = harness.option_parser(__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=SIZES, help="the sizes to run")
     parser.add_argument("--seconds", type=float, default=0.3, help="time to spend on repeats")
-    options, failures = parser.parse_args(), 0
+    options, untimed = parser.parse_args(), untimed_names()
+    failures = len(untimed)
+    if untimed:
+        print(f"No feature in features.py times {', '.join(untimed)}.\n")
 
     def case_of(rows, *shape):
         return Case(tempfile.mkdtemp(dir=folder), harness.scaled(rows, options.scale), *shape)

@@ -83,9 +83,14 @@ def is_undetermined(X, j, movement):
     return independent_columns(np.delete(X, j, axis=1)).sum() == independent_columns(X).sum()
 
 
-def find_truth(X, y):
-    """The outcome of a logit of `y` on `X`, whose first column is the intercept."""
-    kept, sides, p = independent_columns(X), 2.0 * y - 1, X.shape[1]
+def find_truth(X, y, give_way):
+    """The outcome of a logit of `y` on `X`, whose first column is the intercept.
+
+    Which of several collinear columns are aliased is a convention. Those marked in `give_way` are
+    tried last, so they are the aliased ones just if the others are a basis.
+    """
+    order, sides, p = np.argsort(give_way, kind="stable"), 2.0 * y - 1, X.shape[1]
+    kept = independent_columns(X[:, order])[np.argsort(order)]
     sizes = 2.0 ** np.frexp(np.abs(X).max(axis=0))[1]  # powers of two, to scale with no rounding
     X = X / sizes
     perfect = perfect_rows(X[:, kept] * sides[:, None])

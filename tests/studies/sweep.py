@@ -129,7 +129,8 @@ def check(data, response, predictors, refusals):
         return "under two outcomes in the complete rows", [] if refused else [f"got {fit}"]
     design = dense_design(rows[predictors])
     y = (rows[response] == event).to_numpy(float)
-    truth = find_truth(design.to_numpy(), y)
+    aliased = [] if isinstance(fit, irls.IrlsError) else fit.aliased
+    truth = find_truth(design.to_numpy(), y, design.columns.isin(aliased))
     if truth.perfect.all():
         refused = isinstance(fit, irls.SeparationError)
         return "complete separation", [] if refused else [f"missed complete separation: {fit!r}"]
