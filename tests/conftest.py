@@ -1,13 +1,20 @@
-"""Data that many tests share."""
+"""Settings, data and fixtures that many tests share."""
 
 from pathlib import Path
 
+import matplotlib
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
+import irls
+
 ROOT = Path(__file__).parent.parent
+
+pytest.register_assert_rewrite("tests.support")
+matplotlib.use("agg")
 
 settings.register_profile(
     "seeded",
@@ -56,3 +63,45 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the shared material is not beside the checkout")
     return folder
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.json"
+
+
+@pytest.fixture
+def limit_fit(data):
+    data.loc[data.index[data.y == 0][:15], "g"] = "none"
+    with pytest.warns(irls.IrlsWarning):
+        return irls.logit("y ~ x + g", data)
+
+
+@pytest.fixture
+def holes(data):
+    data.loc[[1, 5], "x"] = np.nan
+    data.loc[[5, 9], "g"] = None
+    return data.assign(w=data.w.where(data.index != 20))
+
+
+@pytest.fixture
+def empty_level(data):
+    data.loc[:5, ["g", "y", "count"]] = ["d", 0, 0]
+    return data
+
+
+@pytest.fixture
+def dated(data):
+    day = pd.Timestamp("2021-01-01") + pd.to_timedelta(data["cl"] * 29, unit="D")
+    return data.assign(one=1.0, day=day)
+
+
+@pytest.fixture
+def logit_fit(data):
+    return irls.logit("y ~ x + g", data)
+
+
+@pytest.fixture(autouse=True)
+def closing_figures():
+    yield
+    plt.close("all")

@@ -1,6 +1,8 @@
-"""What the package shows of itself: its names, signatures and types."""
+"""What the package shows of itself: its names, signatures and types, and the cost of importing."""
 
 import inspect
+import subprocess
+import sys
 from typing import get_args
 
 import pytest
@@ -39,3 +41,36 @@ def test_a_result_has_only_the_methods_of_its_kind(data, tmp_path):
             assert not hasattr(fit, name) and name not in dir(fit)
             with pytest.raises(irls.IrlsError, match="no meaning for the gaussian family"):
                 getattr(fit, name)
+
+
+def test_the_three_functions_share_their_options(data):
+    logit, probit, glm = (
+        dict(inspect.signature(f).parameters) for f in (irls.logit, irls.probit, irls.glm)
+    )
+    assert logit == probit == {k: v for k, v in glm.items() if k not in ("family", "link")}
+    with pytest.raises(TypeError, match="wieghts"):
+        irls.logit("y ~ x", data, wieghts="w")
+
+
+def test_importing_leaves_the_process_alone():
+    code = """
+import os, numpy, pandas, patsy, scipy.linalg, threadpoolctl, concurrent.futures.thread
+import tracemalloc, uuid
+hooks = []
+os.register_at_fork = lambda **hook: hooks.append(hook)
+tracemalloc.start()
+import irls
+print(len(hooks), tracemalloc.get_traced_memory()[1] < 20e6)"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "0 True\n"
+
+
+def test_importing_loads_nothing_heavy():
+    code = (
+        "import sys, pandas, patsy, scipy.linalg; before = set(sys.modules); import irls; "
+        "print(*(set(sys.modules) - before))"
+    )
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    )
+    heavy = ("scipy.", "matplotlib", "dask", "polars", "tqdm", "tabulate")
+    assert [name for name in loaded.stdout.split() if name.startswith(heavy)] == []

@@ -1,19 +1,15 @@
-"""Threads, processes, interrupts, the progress bar and the cost of importing."""
+"""Threads, processes and interrupts change no bit, and leave BLAS as it was."""
 
-import contextlib
-import io
+import json
 import multiprocessing
-import subprocess
-import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from types import SimpleNamespace
 
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import irls
-from irls import progress, threads
+from irls import threads
 from irls.families import binomial
 from irls.matrix.basis import Basis
 from tests.conftest import simulate
@@ -137,63 +133,17 @@ def test_the_users_blas_limit_is_ours_too():
         assert threads.thread_count() == 1
 
 
-@pytest.mark.parametrize(
-    ("wanted", "delay", "terminal", "shown"),
-    [
-        (True, 9, False, True),
-        (False, 0, True, False),
-        (None, 0, True, True),
-        (None, 0, False, False),
-        (None, 9, True, False),
-    ],
-)
-def test_the_progress_bar(data, capsys, monkeypatch, wanted, delay, terminal, shown):
-    monkeypatch.setattr(progress, "DELAY_SECONDS", delay)
-    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
-    irls.logit("y ~ x", data, progress=wanted)
-    assert ("passes" in capsys.readouterr().err) == shown
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_process_forked_during_a_fit_gets_its_threads_back(data, tmp_path):
+    seen = tmp_path / "threads.json"
 
+    def own(values):
+        if not seen.exists():
+            with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+                seen.write_text(json.dumps(pool.submit(blas_threads).result(timeout=60)))
+        return values
 
-@pytest.mark.parametrize("wanted", [None, True])
-def test_the_progress_bar_with_an_unusual_stderr(data, monkeypatch, wanted):
-    written, closed = [], io.StringIO()
-    closed.close()
-    monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
-    for stream in (None, closed, SimpleNamespace(write=written.append)):
-        monkeypatch.setattr(sys, "stderr", stream)
-        assert irls.logit("y ~ x", data, progress=wanted).nobs == 300
-    assert ("passes" in "".join(written)) == bool(wanted)
-
-
-def test_writing_to_an_outputs_labels_changes_nothing_else(data):
-    data.index = [f"row {i}" for i in data.index]
-    fit = irls.logit("y ~ x", data)
-    for index in (fit.params.index, fit.fittedvalues.index, fit.predict(data).index):
-        with contextlib.suppress(ValueError):  # some releases of pandas make it read-only
-            index.values[0] = "changed"
-    assert fit.params.index[0] == irls.logit("y ~ x", data).params.index[0] == "Intercept"
-    assert fit.fittedvalues.index[0] == data.index[0] == "row 0"
-
-
-def test_importing_leaves_the_process_alone():
-    code = """
-import os, numpy, pandas, patsy, scipy.linalg, threadpoolctl, concurrent.futures.thread
-import tracemalloc, uuid
-hooks = []
-os.register_at_fork = lambda **hook: hooks.append(hook)
-tracemalloc.start()
-import irls
-print(len(hooks), tracemalloc.get_traced_memory()[1] < 20e6)"""
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "0 True\n"
-
-
-def test_importing_loads_nothing_heavy():
-    code = (
-        "import sys, pandas, patsy, scipy.linalg; before = set(sys.modules); import irls; "
-        "print(*(set(sys.modules) - before))"
-    )
-    loaded = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
-    )
-    heavy = ("scipy.", "matplotlib", "dask", "polars", "tqdm", "tabulate")
-    assert [name for name in loaded.stdout.split() if name.startswith(heavy)] == []
+    with threadpool_limits(2):
+        irls.logit("y ~ own(x)", data, env={"own": own})
+        assert json.loads(seen.read_text()) == blas_threads()

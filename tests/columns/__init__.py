@@ -1,1 +1,1 @@
-"""Tests of columns/."""
+"""Tests of irls/columns."""

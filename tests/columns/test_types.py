@@ -1,9 +1,10 @@
 """How a column is stored never changes a result silently."""
 
-import io
+import datetime
 from decimal import Decimal
 
 import dask.dataframe as dd
+import dateutil.tz
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,7 +13,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import irls
-from tests.formula.test_missing import assert_same
+from tests.support import assert_close_fit
 
 
 @pytest.fixture
@@ -33,7 +34,7 @@ def test_float32_is_compared_as_float32(data, term, dtype, reloaded):
     step = {"I(s > 0.3)": data.w > 3, "s.between(0.2, 0.3)": data.w.between(2, 3)}
     expected = irls.logit("y ~ step + s", data.assign(step=step.get(term, data.w <= 3)))
     fit = irls.logit(f"y ~ {term} + s", data)
-    assert_same(fit, expected)
+    assert_close_fit(fit, expected)
     for s in (data.s, data.s.astype(float), data.w / 10):
         assert_allclose(reloaded(fit).predict({"s": s}), fit.fittedvalues, rtol=1e-6)
 
@@ -41,7 +42,7 @@ def test_float32_is_compared_as_float32(data, term, dtype, reloaded):
 def test_float32_in_a_function_and_in_arithmetic(data):
     data["s"] = (data.w / 10).astype("float32")
     fit = irls.logit("y ~ top(s)", data, env={"top": lambda s: s > 0.3})
-    assert_same(fit, irls.logit("y ~ I(w > 3)", data))
+    assert_close_fit(fit, irls.logit("y ~ I(w > 3)", data))
     wide = irls.logit("y ~ log(s)", data.astype({"s": float}))
     assert irls.logit("y ~ log(s)", data).params.equals(wide.params)
     fit = irls.logit("y ~ C(s)", data)
@@ -66,7 +67,7 @@ def test_long_identifiers_keep_their_digits(data, kind):
     short = data.assign(id=(data.cl % 12).mask(data.index < 9))
     ids = store([None if np.isnan(v) else base + int(v) for v in short.id])
     long = {"y": data.y.to_numpy(), "x": data.x.to_numpy(), "id": ids}
-    assert_same(*(irls.logit("y ~ x", rows, cluster="id") for rows in (long, short)))
+    assert_close_fit(*(irls.logit("y ~ x", rows, cluster="id") for rows in (long, short)))
     for term in [
         "C(id)",
         "I(id == base + 3)",
@@ -77,7 +78,7 @@ def test_long_identifiers_keep_their_digits(data, kind):
         "C(id.fillna(base - 1))",
     ]:
         fit = irls.logit(f"y ~ {term}", long, env={"base": base})
-        assert_same(fit, irls.logit(f"y ~ {term}", short, env={"base": 0}))
+        assert_close_fit(fit, irls.logit(f"y ~ {term}", short, env={"base": 0}))
     assert_allclose(irls.logit("y ~ 0 + id", long).fittedvalues, data.y[9:].mean())
 
 
@@ -146,7 +147,7 @@ def test_only_an_ordered_dictionary_declares_an_order(data):
     for ordered, baseline in [(False, "a"), (True, "c")]:
         g = pa.DictionaryArray.from_arrays(codes, ["c", "a", "b"], ordered=ordered)
         expected = irls.logit("y ~ g", data[5:], reference={"g": baseline})
-        assert_same(irls.logit("y ~ g", {"y": data.y, "g": g}), expected)
+        assert_close_fit(irls.logit("y ~ g", {"y": data.y, "g": g}), expected)
 
 
 @pytest.mark.parametrize("term", ["dose", "I(dose == 1)", "I(dose * 2)", "I(dose + dose)"])
@@ -156,70 +157,36 @@ def test_numbers_that_dask_made_text(data, term):
     with pytest.raises(irls.IrlsError, match=r"'dose'.*astype\(float\)"):
         irls.logit(f"y ~ {term}", parts)
     fit = irls.logit(f"y ~ {term}", parts.astype({"dose": float}))
-    assert_same(fit, irls.logit(f"y ~ {term}", data))
+    assert_close_fit(fit, irls.logit(f"y ~ {term}", data))
 
 
-def test_a_named_series_is_a_column_and_any_other_a_row(data):
-    fit = irls.logit("y ~ x", data)
-    for new in (data.x, pl.Series(data.x), dd.from_pandas(data.x, 2)):
-        assert_allclose(np.asarray(fit.predict(new)), fit.fittedvalues)
-    assert_allclose(fit.predict(data.loc[3].rename("x")), fit.fittedvalues[3])
+def test_new_rows_are_cast_to_the_fitted_order_and_zone(data, tmp_path):
+    data["edu"] = pd.Categorical(data.g, list("cab"), ordered=True)
+    data["t"] = (pd.Timestamp("2020") + pd.to_timedelta(data.cl, unit="h")).dt.tz_localize(
+        "Asia/Tokyo"
+    )
+    fit = irls.logit("y ~ I(edu >= 'a') + t.dt.hour", data)
+    fit.save(tmp_path / "model.json")
+    for model in (fit, irls.load(tmp_path / "model.json")):
+        for edu in (data.g, data.g.astype("category")):
+            new = data.assign(edu=edu, t=data.t.dt.tz_convert("UTC"))
+            assert_allclose(model.predict(new), fit.fittedvalues)
 
 
-def test_polars_in_gives_polars_out(data):
-    fit, new = irls.logit("y ~ x", data), {"x": [0.5, None]}
-    mean, table = fit.predict(pl.DataFrame(new)), fit.predict_interval(pl.DataFrame(new))
-    assert isinstance(mean, pl.Series) and mean.to_list() == [fit.predict(new)[0], None]
-    assert isinstance(table, pl.DataFrame) and table.to_pandas().equals(fit.predict_interval(new))
+ZONES = {
+    "named": "America/New_York",
+    "an offset named like a zone": datetime.timezone(datetime.timedelta(hours=-5), "CET"),
+    "dateutil's": dateutil.tz.tzoffset(None, 3600),
+}
 
 
-@pytest.fixture
-def text(data):
-    data = data.assign(b=data.z > 0, y=data.y.map({0: "ill", 1: "well"}), cl="c" + data.cl.map(str))
-    data = data[["pos", "y", "x", "g", "b", "w", "cl"]]
-    return data.assign(x=data.x.mask(data.index % 30 == 0), g=data.g.mask(data.index % 41 == 0))
-
-
-@pytest.mark.parametrize("gap", ["NA", ""])
-@pytest.mark.parametrize("formula", ["y ~ .", "y ~ I(g == 'a') + I(x * ~b) + w"])
-@pytest.mark.parametrize("reader", ["pandas", "polars", "dask"])
-def test_a_space_after_the_commas(text, gap, formula, reader):
-    spaced = io.StringIO(text.to_csv(index=False, na_rep=gap).replace(",", ", "))
-    given = pl.read_csv(spaced) if reader == "polars" else pd.read_csv(spaced)
-    given = dd.from_pandas(given, 2) if reader == "dask" else given
-    options = {"event": "well", "cluster": "cl", "offset": "pos"}
-    options |= {"reference": {"g": "b"}} if "." in formula else {}
-    fit, clean = (irls.logit(formula, rows, **options) for rows in (given, text))
-    assert_same(fit, clean)
-    assert fit.params.index.equals(clean.params.index) and fit.event == "well"
-    assert_allclose(np.asarray(clean.predict(given)), fit.predict(text), rtol=1e-7)
-
-
-@pytest.mark.parametrize("dtype", [object, "category"])
-def test_levels_and_names_that_look_alike(data, dtype):
-    clean = data.assign(é=data.g.replace("c", "é"), cl=data.cl.astype(str))
-    typed = clean[["é", "cl"]].mask((data.w == 2) | (data.g == "b"), lambda d: " " + d, axis=0)
-    typed["é"] = typed["é"].mask(data.w == 3, typed["é"].str.normalize("NFD") + "\u00a0")
-    typed = typed.astype(dtype).rename(columns={"é": "e\u0301 "}).assign(y=data.y)
-    fit, expected = (irls.logit("y ~ é", rows, cluster="cl") for rows in (typed, clean))
-    assert_same(fit, expected)
-    assert fit.marginal_effects().contrast.tolist() == ["b - a", "é - a"]
-    assert "é[T.a]" in irls.logit("y ~ é", typed, reference={"é ": " b"}).params
-    assert irls.logit("y ~ C(é)", typed).df_model > 2
-    with pytest.raises(irls.IrlsError, match="Several look like it"):
-        irls.logit("y ~ é", typed.assign(**{" é": 1}))
-
-
-def test_code_that_spells_the_spaces_sees_them(data):
-    spaced, expected = data.assign(g=" " + data.g), irls.logit("y ~ I(g == 'a')", data)
-    for term in ("I(g == ' a')", "g.isin(kept)", "I(g.str[1] == 'a')"):
-        assert_same(irls.logit(f"y ~ {term}", spaced, env={"kept": [" a"]}), expected)
-
-
-def test_a_version_1_file_keeps_its_spaced_levels(data, tmp_path):
-    fit, path = irls.logit("y ~ g", data), tmp_path / "model.json"
+@pytest.mark.parametrize("zone", [*ZONES, "arrow"])
+def test_any_kind_of_zone_is_kept(data, zone, tmp_path):
+    instants = pd.Series(pd.date_range("2020-01-01", periods=300, freq="29h", tz="UTC"))
+    times = instants.dt.tz_convert(ZONES.get(zone, "Asia/Tokyo"))
+    if zone == "arrow":
+        times = times.astype(pd.ArrowDtype(pa.timestamp("ns", "Asia/Tokyo")))
+    fit, path = irls.logit("y ~ t.dt.hour", data.assign(t=times)), tmp_path / "model.json"
+    assert_allclose(fit.predict({"t": instants}), fit.fittedvalues, rtol=1e-12)
     fit.save(path)
-    text = path.read_text().replace('"b"', '" b"').replace("T.b", "T. b")
-    path.write_text(text.replace('"rules"', '"unknown"'))
-    for g in (data.g, data.g.replace("b", " b")):
-        assert_allclose(irls.load(path).predict({"g": g}), fit.fittedvalues)
+    assert_allclose(irls.load(path).predict({"t": instants}), fit.fittedvalues, rtol=1e-12)

@@ -1,1 +1,1 @@
-"""Tests of irls.families."""
+"""Tests of irls/families."""

@@ -1,1 +1,1 @@
-"""Tests of irls.fitting."""
+"""Tests of irls/fitting."""

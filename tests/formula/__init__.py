@@ -1,1 +1,1 @@
-"""Tests of formula/."""
+"""Tests of irls/formula."""

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import irls
 from tests.conftest import simulate
+from tests.support import assert_close_fit
 
 
 @pytest.fixture(scope="module")
@@ -101,17 +102,11 @@ TERMS = {
 }
 
 
-def assert_same(fit, other):
-    assert fit.nobs == other.nobs
-    assert_allclose(fit.params, other.params, rtol=1e-7)
-    assert_allclose(fit.bse, other.bse, rtol=1e-7)
-
-
 @pytest.mark.parametrize("term", TERMS)
 def test_a_row_goes_when_the_value_is_missing(gaps, term):
     expected = irls.logit("y ~ v", gaps.assign(v=TERMS[term](gaps)))
     fit = irls.logit(f"y ~ {term}", gaps)
-    assert_same(fit, expected)
+    assert_close_fit(fit, expected)
     fitted = expected.fittedvalues.reindex(gaps.index)
     assert_allclose(fit.predict(gaps), fitted, rtol=1e-7)
     for row in (0, 30, 31, 32):
@@ -127,7 +122,7 @@ BANDS = "pd.cut(x, [-9, 0, 9]).cat.add_categories('none').fillna('none')"
 @pytest.mark.parametrize("term", [*list(TERMS)[1::3], *list(TERMS)[-2:], BANDS])
 def test_dask_loses_the_same_rows(gaps, term):
     parts = dd.from_pandas(gaps, 1).repartition(divisions=[0, 20, 399])
-    assert_same(irls.logit(f"y ~ {term}", parts), irls.logit(f"y ~ {term}", gaps))
+    assert_close_fit(irls.logit(f"y ~ {term}", parts), irls.logit(f"y ~ {term}", gaps))
 
 
 def test_a_loaded_model_keeps_the_same_rows(gaps, tmp_path):
@@ -140,25 +135,25 @@ def test_a_loaded_model_keeps_the_same_rows(gaps, tmp_path):
 def test_transforms_learn_from_the_rows_used(gaps):
     used = gaps[gaps.z.notna()]
     ready = used.assign(v=used.x.fillna(0), m=used.x.fillna(used.x.mean()))
-    assert_same(
+    assert_close_fit(
         irls.logit("y ~ z + ns(x.fillna(0), 2)", gaps), irls.logit("y ~ z + ns(v, 2)", ready)
     )
-    assert_same(irls.logit("y ~ z + x.fillna(x.mean())", gaps), irls.logit("y ~ z + m", ready))
+    assert_close_fit(irls.logit("y ~ z + x.fillna(x.mean())", gaps), irls.logit("y ~ z + m", ready))
     scaled = ready.assign(v=ready.v / used.x.std())
-    assert_same(
+    assert_close_fit(
         irls.logit("y ~ z + I(x.fillna(0) / x.std())", gaps), irls.logit("y ~ z + v", scaled)
     )
     by_group = "y ~ x.fillna(x.groupby(h).transform('mean'))"
     ready = gaps.assign(v=gaps.x.fillna(gaps.groupby("h").x.transform("mean")))
-    assert_same(irls.logit(by_group, gaps), irls.logit("y ~ v", ready))
+    assert_close_fit(irls.logit(by_group, gaps), irls.logit("y ~ v", ready))
     formula, expanded = "y ~ standardize(x).fillna(0)", gaps.loc[gaps.index.repeat(gaps.w)]
-    assert_same(irls.logit(formula, gaps, freq_weights="w"), irls.logit(formula, expanded))
+    assert_close_fit(irls.logit(formula, gaps, freq_weights="w"), irls.logit(formula, expanded))
 
 
 def test_the_response_and_the_offset(gaps):
     fit = irls.logit("I((y == 1) & (x > -1)) ~ pos + offset(z.fillna(0))", gaps)
     ready = gaps.assign(r=(gaps.y == 1) & above(gaps.x, -1), o=gaps.z.fillna(0))
-    assert_same(fit, irls.logit("r ~ pos", ready, offset="o"))
+    assert_close_fit(fit, irls.logit("r ~ pos", ready, offset="o"))
 
 
 def test_only_gaps_that_lose_rows_are_counted_or_refused(gaps):

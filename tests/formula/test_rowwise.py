@@ -1,4 +1,4 @@
-"""A user's function that changes after the fit is refused."""
+"""A user's function that mixes rows, or changes after the fit, is refused."""
 
 import ctypes
 import pickle
@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import irls
+from tests.support import refuses
 
 SCORES = {"a": 0.0, "b": 1.0, "c": 3.0, "rare": 2.0}
 
@@ -56,3 +57,14 @@ def test_products_beyond_the_range_of_floats(data, scale, term):
     with pytest.raises(irls.IrlsError, match="Rescale"):
         irls.logit(f"y ~ {term}", scaled)
     assert np.isfinite(irls.logit(f"y ~ {term}", data).bse).all()
+
+
+@pytest.mark.parametrize(
+    "own",
+    [lambda x: x / np.std(x), lambda x: x if len(x) > 1 else x > 0],
+    ids=["fails on one row", "changes type on one row"],
+)
+def test_a_function_that_mixes_rows_cannot_predict(data, own):
+    fit = irls.logit("y ~ own(x)", data, env={"own": own})
+    with refuses(r"own\(x\) depends on other rows.*standardize\(x\)"):
+        fit.predict(data)

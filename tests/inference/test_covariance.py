@@ -1,24 +1,13 @@
-"""Dispersions and degrees of freedom."""
+"""The model-based covariance, dispersions and degrees of freedom."""
 
-import numpy as np
 import pytest
 import scipy
 from numpy.testing import assert_allclose
 
 import irls
-
-
-@pytest.mark.parametrize("n_rows", [300, 30])
-def test_a_ridge_counts_the_trace_of_its_hat_matrix(data, n_rows, tmp_path):
-    noise = np.random.default_rng(0).normal(size=(n_rows, 40))
-    rows = {"y": data.pos[:n_rows].to_numpy()} | {f"v{j}": noise[:, j] for j in range(40)}
-    fit = irls.glm("y ~ .", rows, "gaussian", ridge=25)
-    x = np.column_stack([np.ones(n_rows), noise])
-    df = n_rows - np.trace(x @ np.linalg.solve(x.T @ x + np.diag([0] + [25] * 40), x.T))
-    assert fit.scale == pytest.approx((fit.resid_response**2).sum() / df)
-    fit.save(tmp_path / "m.json")
-    margin = irls.load(tmp_path / "m.json").conf_int()["conf_high"] - fit.params
-    assert_allclose(margin, scipy.stats.t.ppf(0.975, df) * fit.bse)
+from tests.reference import cases
+from tests.reference.compare import against_r, assert_table, coefficients, fit
+from tests.support import refuses
 
 
 def test_the_fewest_clusters_set_the_degrees_of_freedom(data):
@@ -33,3 +22,14 @@ def test_a_perfect_fit_prints():
     fit = irls.glm("y ~ x", {"x": [0, 1, 2, 3], "y": [0, 2, 4, 6]}, "gaussian")
     assert fit.llr_pvalue < 1e-20 and fit.anova()["p_value"].item() < 1e-20
     assert "Dispersion" in str(fit.summary())
+
+
+@against_r("coefficients", cases.OBSERVED)
+def test_observed_information(case, r):
+    assert_table(coefficients(fit(case.model)), r)
+
+
+@pytest.mark.parametrize(("family", "cov_type"), [("gaussian", "nonrobust"), ("poisson", "HC0")])
+def test_no_rows_left_for_the_errors(family, cov_type):
+    with refuses("2 rows and 2 coefficients, nothing is left.*fewer terms or more rows"):
+        irls.glm("y ~ x", {"y": [1, 3], "x": [0, 1]}, family, cov_type=cov_type)

@@ -1,1 +1,1 @@
-"""Tests of sources/."""
+"""Tests of irls/sources."""

@@ -1,0 +1,90 @@
+"""The estimate does not depend on the rows' order, the units or the solver's short cuts."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+import irls
+from irls.families import FAMILIES
+from irls.matrix import design
+from irls.sources import load
+from tests.conftest import simulate
+from tests.support import INTERACTION_FORMULA, assert_same_solution, seeds
+
+
+@given(seeds)
+def test_row_order_does_not_matter(seed):
+    data = simulate(seed=seed)
+    assert_same_solution(
+        irls.logit(INTERACTION_FORMULA, data.sample(frac=1, random_state=seed)),
+        irls.logit(INTERACTION_FORMULA, data),
+    )
+
+
+@given(seeds, st.integers(-12, 12), st.floats(-1e6, 1e6))
+def test_rescaling_and_shifting_a_column(seed, power, shift):
+    data = simulate(seed=seed)
+    fit, moved = (
+        irls.logit(INTERACTION_FORMULA, data),
+        irls.logit(INTERACTION_FORMULA, data.assign(z=(data.z + shift) * 10.0**power)),
+    )
+    assert_allclose(moved.params["z"] * 10.0**power, fit.params["z"], rtol=1e-7)
+    assert_allclose(moved.tvalues[1:], fit.tvalues[1:], rtol=1e-6, atol=1e-7)
+
+
+@given(seeds)
+def test_swapping_the_event_flips_the_signs(seed):
+    data = simulate(seed=seed)
+    fit, swapped = (
+        irls.logit(INTERACTION_FORMULA, data),
+        irls.logit(INTERACTION_FORMULA, data, event=0),
+    )
+    assert_allclose([-swapped.params, swapped.bse], [fit.params, fit.bse], rtol=1e-9)
+
+
+@settings(max_examples=15)
+@given(seeds, st.sampled_from([{}, {"cov_type": "HC3"}, {"cluster": "cl"}, {"firth": True}]))
+def test_frequency_weights_equal_expanded_rows(seed, options):
+    data = simulate(150, seed).assign(w=lambda d: d.w - 1)
+    formula = "y ~ bs(x, df=4) + standardize(z) + poly(pos, 2) + g"
+    fit = irls.logit(formula, data, freq_weights="w", **options)
+    expanded = irls.logit(formula, data.loc[data.index.repeat(data.w)], **options)
+    assert_same_solution(fit, expanded, rtol=1e-7)
+    assert_allclose(
+        fit.glance().drop(columns="n_iter"), expanded.glance().drop(columns="n_iter"), 1e-7
+    )
+
+
+@settings(max_examples=15)
+@given(seeds, st.integers(7, 200))
+def test_block_size_does_not_matter(seed, block_rows):
+    data = simulate(seed=seed)
+    fit = irls.logit(INTERACTION_FORMULA + " + C(cl % 9)", data, cov_type="HC2")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(design, "BLOCK_ROWS", block_rows)
+        assert_same_solution(irls.logit(fit.formula, data, cov_type="HC2"), fit)
+
+
+EVERY_MODEL = [(name, link.name) for name, family in FAMILIES.items() for link in family.links]
+
+
+@pytest.mark.parametrize(("family", "link"), EVERY_MODEL)
+@pytest.mark.filterwarnings("ignore:The counts are overdispersed")
+def test_the_shortcuts_for_large_data_do_not_change_the_answer(family, link, monkeypatch):
+    data = simulate(40_000).sort_values(["g", "y"])
+    data.loc[data.index[[10, 15, 39_000, 39_500]], ["g", "y", "count"]] = [
+        ["rare", k % 2, k] for k in range(4)
+    ]
+    data["y"] *= (data.pos < 2) | (data.g == "rare")
+    response = {"binomial": "y", "quasibinomial": "y", "gamma": "pos", "inverse_gaussian": "pos"}
+    formula = response.get(family, "count") + " ~ I(x.clip(-1, 1)) + g + C(cl)"
+    fit = irls.glm(formula, data, family, link)
+    assert (np.diff(fit.cost_trace) <= 0).all()
+    observed = irls.glm(formula, data, family, link, information="observed")
+    monkeypatch.setattr(load, "_sample_share", lambda *sizes: 0)
+    assert_same_solution(
+        observed, irls.glm(formula, data, family, link, information="observed"), rtol=1e-7
+    )
+    assert_same_solution(fit, irls.glm(formula, data, family, link), rtol=1e-7)

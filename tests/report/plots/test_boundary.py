@@ -1,0 +1,51 @@
+"""The plot of the rows and the boundary."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+import irls
+from tests.conftest import simulate
+from tests.support import labelled_line, legend_of
+
+
+def test_boundary(students):
+    fit = irls.logit("admitted ~ exam1 + exam2", students)
+    ax = fit.plot_boundary()
+    for value, marker in ((1, "+"), (0, "o")):
+        drawn = labelled_line(ax, f"admitted = {value}")
+        assert drawn.get_marker() == marker
+        np.testing.assert_array_equal(
+            drawn.get_xydata(), students[students.admitted == value][["exam1", "exam2"]]
+        )
+    points = pd.DataFrame(labelled_line(ax, "p = 0.5").get_xydata(), columns=["exam1", "exam2"])
+    np.testing.assert_allclose(fit.predict(points), 0.5)
+    ax.figure.draw_without_rendering()
+    assert ax.get_legend().get_window_extent().y0 > ax.transData.transform(ax.dataLim.max)[1]
+
+
+def test_boundary_of_one_predictor(data):
+    fit = irls.logit("y ~ x", data)
+    ax, (a, b) = fit.plot_boundary(), fit.params
+    np.testing.assert_allclose(labelled_line(ax, "p = 0.5").get_xydata(), [[-a / b, 0.5]])
+    x, p = labelled_line(ax, "fitted").get_data()
+    np.testing.assert_allclose(p, 1 / (1 + np.exp(-a - b * x)))
+
+
+def test_many_rows_are_thinned_and_a_rare_event_stays():
+    data = simulate(50_000)
+    data["y"] *= data.index % 300 == 0
+    fit = irls.logit("y ~ x + z", data)
+    ax = fit.plot_boundary()
+    assert len(labelled_line(ax, "y = 1").get_xdata()) == data.y.sum()
+    assert len(labelled_line(ax, "y = 0").get_xdata()) <= 1500
+    assert f"of {(data.y == 0).sum():,}" in legend_of(ax)[1]
+    x, y = fit.plot_roc().lines[0].get_data()
+    assert len(x) <= 8002
+    assert np.diff(x) @ (y[1:] + y[:-1]) / 2 == pytest.approx(fit.roc().auc, abs=1e-4)
+
+
+def test_a_boundary_plot_of_counts(data):
+    ax = irls.logit("y ~ x + z", data, trials="w").plot_boundary(ax=Figure().subplots())
+    assert ax.get_legend_handles_labels()[1][:2] == ["y: some events", "y: some non-events"]
