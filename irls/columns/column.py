@@ -53,8 +53,8 @@ class Labels:
 
 
 Column: TypeAlias = "Array | Labels | pd.Series[Any] | pd.DataFrame"
-"""Numbers and booleans are arrays, of Python's integers if 64 bits are too few. Times and the like
-stay pandas objects."""
+"""Numbers and booleans are arrays of shape (rows,), or (rows, columns) for a matrix. Integers
+beyond 64 bits are held as Python objects. Times and the like stay pandas objects."""
 
 
 Level: TypeAlias = str | int | float | bool
@@ -96,7 +96,7 @@ def gaps_in(column: Column) -> Mask | None:
 
 
 def with_gaps(column: Column, gaps: Mask) -> Column:
-    """A column that shows its own gaps, which NumPy's integers and booleans cannot."""
+    """The column with its gaps marked, in another type if NumPy's own cannot hold a NaN."""
     if not isinstance(column, np.ndarray) or column.ndim > 1:
         return column
     if column.dtype == bool:
@@ -118,7 +118,7 @@ def as_labels(column: Column) -> Labels:
 
 
 def as_numbers(column: Column) -> Column:
-    """Numbers of at most 64 bits as an array, and longer ones as labels. The rest is as it is."""
+    """Hold numbers as an array, or as labels if they exceed 64 bits. Leave other columns alone."""
     if isinstance(column, np.ndarray) and column.dtype == object:
         column = as_labels(column)
     if isinstance(column, Labels) and all(isinstance(v, int | float) for v in column.levels):
@@ -154,7 +154,7 @@ def labels_of_arrow(chunks: Any) -> Labels:
 
 
 def labels_by_key(keys: Array, values_at: Callable[[Ints], Array]) -> Labels:
-    """Labels from integer keys, looking up one row for each: equal keys mean equal values."""
+    """Build labels from a key for each row. Equal keys mean equal values, so one row is read."""
     codes, distinct_keys = pd.factorize(keys, size_hint=min(len(keys), 2000))
     examples = np.empty(len(distinct_keys), np.intp)
     examples[codes] = np.arange(len(codes), dtype=code_type(len(codes)))

@@ -1,4 +1,4 @@
-"""One face for pandas and Polars frames, Arrow tables and dicts of columns."""
+"""One interface to pandas and Polars frames, Arrow tables and dicts of columns."""
 
 import difflib
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -131,7 +131,7 @@ class Frame:
 
 
 def as_table(data: Any, needed: Collection[str]) -> Any:
-    """A Series that is named after a needed column is that column. Any other is one row."""
+    """Make a frame of a Series named after a needed column. Any other Series stays one row."""
     name = getattr(data, "name", None) if hasattr(type(data), "to_frame") else None
     if name is None or trim(str(name)) not in map(trim, needed):
         return data
@@ -155,8 +155,11 @@ def _index_of(columns: dict[Any, Any]) -> "pd.Index[Any]":
 
 
 def _from_list(values: Any) -> Any:
-    """As objects where NumPy would make text of NaN, or floats of long whole numbers."""
-    array = np.asarray(values)
+    """A list as an array, of objects if NumPy would turn NaN into text or round long integers."""
+    try:
+        array = np.asarray(values)
+    except ValueError:  # the list is ragged, which `read_column` refuses by the column's name
+        return np.fromiter(values, object)
     is_rounded = (
         array.dtype.kind == "f" and array.ndim == 1 and (abs(array) >= EXACT_IN_FLOAT).any()
     )

@@ -18,7 +18,7 @@ def index_of(labels: Sequence[Any], name: str | None = None) -> "pd.Index[Any]":
 
 
 def shape_of(names: Names, n_rows: int) -> tuple[int, ...]:
-    """The shape of the values that `labelled` takes: each column's lie together."""
+    """The shape that `labelled` takes: (rows,) for a Series, and (columns, rows) for a frame."""
     return (n_rows,) if isinstance(names, str) else (len(names), n_rows)
 
 

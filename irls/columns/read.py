@@ -25,7 +25,7 @@ def read_column(
     if isinstance(values, Labels):
         if values.declared:
             return _categories(values, trim)
-        return _by_content(values, keep_text, trim, from_polars=True)
+        return _by_content(name, values, keep_text, trim, from_polars=True)
     dtype = getattr(values, "dtype", None)
     if dtype is None:  # a caller's data frame, used as `frame.x`
         return values, None
@@ -41,7 +41,7 @@ def read_column(
     if values.ndim != 1:
         try:
             return read_column(name, np.asarray(values, dtype=np.float64))
-        except ValueError:
+        except (ValueError, TypeError, OverflowError):
             raise IrlsError(
                 f"{name!r} is a matrix, so it must hold numbers. Use its columns one by one."
             ) from None
@@ -69,7 +69,21 @@ def read_column(
             f"{name!r} holds lists or other values that are neither numbers nor labels. "
             "Give it one value a row."
         ) from error
-    return _by_content(labels, keep_text, trim)
+    return _by_content(name, labels, keep_text, trim)
+
+
+def unspaced_codes(
+    name: str, values: Any, found: tuple[Column, Mask | None], keep_text: bool
+) -> tuple[Column, Mask | None]:
+    """Mend a column that was `found` untrimmed, if its file had a space after each comma.
+
+    Its " NA" is missing and its numbers are numbers, as in the clean file. Text keeps its spaces.
+    """
+    labels = found[0]
+    if not (isinstance(labels, Labels) and is_spaced(labels)):
+        return found
+    clean, missing = read_column(name, values if labels.declared else labels, keep_text, True)
+    return without_missing_marks(labels) if isinstance(clean, Labels) else clean, missing
 
 
 def _dictionary(chunks: Any) -> Labels:
@@ -89,16 +103,16 @@ def _categories(labels: Labels, trim: bool) -> tuple[Labels, Mask | None]:
 
 
 def _by_content(
-    given: Labels, keep_text: bool, trim: bool, from_polars: bool = False
+    name: str, given: Labels, keep_text: bool, trim: bool, from_polars: bool = False
 ) -> tuple[Column, Mask | None]:
-    """Text, or Python objects that may turn out to be numbers, booleans or times."""
+    """Read text or Python objects, converting any that are really numbers, booleans or times."""
     labels, missing = _categories(given, trim)
     spaced = labels is not given and trim and is_spaced(_without_blanks(given))
-    # A file reader takes numbers for text if one cell holds only spaces, or " NA". That of Polars
-    # does so if they merely start with a space.
+    # A CSV reader takes a column of numbers for text if one cell holds only spaces, or " NA".
+    # Polars does so even if the numbers merely start with a space.
     has_marks = missing is not None and any(str(v).isspace() for v in given.levels)
     if has_marks or (spaced and (from_polars or len(labels.levels) < len(given.levels))):
-        with contextlib.suppress(ValueError, TypeError):
+        with contextlib.suppress(ValueError, TypeError, OverflowError):
             numbers = pd.to_numeric(np.array(labels.levels, object))
             if keep_text:
                 return labels.ordered_by(numbers), missing
@@ -107,7 +121,7 @@ def _by_content(
         labels = Labels(labels.codes, [_TRUTHS[level] for level in labels.levels])
     kind = pd.api.types.infer_dtype(np.fromiter(labels.levels, object))
     if kind in _NUMBERS or kind == "boolean":
-        return _numbers([*labels.levels, False], kind)[labels.codes], missing
+        return _numbers(name, [*labels.levels, False], kind)[labels.codes], missing
     if kind in ("datetime", "datetime64", "date", "timedelta"):
         times = pd.Series([*labels.levels, None])
         times = pd.to_datetime(times) if kind == "date" else times
@@ -115,9 +129,12 @@ def _by_content(
     return labels, missing
 
 
-def _numbers(values: list[Any], kind: str) -> Array:
+def _numbers(name: str, values: list[Any], kind: str) -> Array:
     """Python's numbers as an array. Long whole numbers, such as identifiers, keep every digit."""
-    floats = np.array(values, float)
+    try:
+        floats = np.array(values, float)
+    except OverflowError:
+        raise IrlsError(f"{name!r} holds a number too large for a float. Correct it.") from None
     if kind != "floating" and EXACT_IN_FLOAT <= np.abs(floats).max() < np.inf:
         whole = [int(value) for value in values]
         if whole == values:

@@ -25,7 +25,7 @@ def is_spaced(labels: Labels) -> bool:
 
 
 def without_missing_marks(labels: Labels) -> Labels:
-    """The labels of such a file, with " NA" missing as "NA" would have been."""
+    """The labels with " NA" and its kin missing, as they would be in a file with no spaces."""
     return labels.renamed([None if v.strip() in _MISSING_IN_CSV else v for v in labels.levels])
 
 

@@ -10,7 +10,6 @@ import pandas as pd
 
 from irls.arrays import Floats, Ints, Mask, RowIndex
 from irls.columns.column import Column, Labels, take, with_gaps
-from irls.columns.read import read_column
 from irls.threads import in_threads
 
 LARGEST = 1e100
@@ -24,9 +23,9 @@ class Table:
     A column has gaps only where the formula does without its value, as `x.fillna(0)` does. A gap
     is NaN, NaT, or the code −1 in `Labels`, which is how booleans with gaps are held.
 
-    Those named in `stacked` are the rows of `stack`, so that a design can use them as they lie.
-    `kept` gives the rows' positions in the user's frame, if any were left out. The columns in
-    `ordinary` are known to be finite and of a size whose squares floats can hold.
+    The columns in `stacked` are views of `stack`, of shape (len(stacked), n_rows), which a design
+    uses without a copy. Those in `ordinary` are known to be finite and safe to square. If rows were
+    left out, `kept` has the others' positions, and `all_rows` has the whole columns that lags read.
     """
 
     columns: dict[str, Column]
@@ -38,6 +37,7 @@ class Table:
     missing: dict[str, int] = field(default_factory=dict)
     n_weightless: int = 0
     ordinary: frozenset[str] = frozenset()
+    all_rows: "Table | None" = None
 
     @property
     def index(self) -> "pd.Index[Any]":
@@ -60,31 +60,29 @@ class Table:
 
 
 Losses: TypeAlias = Callable[[Table, dict[str, Mask]], dict[str, Mask]]
-"""From all the rows and each column's gaps, the rows that are lost, by cause."""
+"""Takes all the rows and each column's gaps, and gives a mask of lost rows for each cause."""
 
 
 def read_table(
-    values: Mapping[str, Any],
+    names: list[str],
+    read: Callable[[str], tuple[Column, Mask | None]],
     index: "pd.Index[Any]",
     stack: Collection[str] = (),
     weights: Collection[str] = (),
-    labels: Collection[str | None] = (),
-    trim: Collection[str | None] = (),
     losses: Losses | None = None,
+    across: Collection[str] = (),
 ) -> Table:
-    """Copy `values`, less the rows where one is missing or one of the `weights` is zero.
+    """Copy the named columns, less the rows where one is missing or one of the `weights` is zero.
 
-    The numeric columns among `stack` are laid side by side as floats. Those among `labels`
-    keep their text, and those among `trim` lose its outer spaces. If `losses` is given, it decides
-    which gaps lose their rows.
+    `read` gives a column and the mask of its gaps. The numeric columns among `stack` become the
+    rows of one float array. If `losses` is given, it decides which gaps lose their rows. The
+    columns in `across` are also kept whole, as `all_rows`.
     """
-    n_rows, names = len(index), list(values)
+    n_rows = len(index)
     large = n_rows * len(names) > _THREADED_VALUES and n_rows > 10_000
-    read = list(
-        in_threads(lambda n: read_column(n, values[n], n in labels, n in trim), names, large)
-    )
-    columns = {name: column for name, (column, _) in zip(names, read, strict=True)}
-    gaps = {name: rows for name, (_, rows) in zip(names, read, strict=True) if rows is not None}
+    found = dict(zip(names, in_threads(read, names, large), strict=True))
+    columns = {name: column for name, (column, _) in found.items()}
+    gaps = {name: rows for name, (_, rows) in found.items() if rows is not None}
     lost, gapped = gaps, {}
     if losses is not None and n_rows:
         gapped = {name: with_gaps(columns[name], rows) for name, rows in gaps.items()}
@@ -97,6 +95,8 @@ def read_table(
             dropped = zero if dropped is None else dropped | zero
     kept = None if dropped is None else np.flatnonzero(~dropped)
     n_kept = n_rows if kept is None else len(kept)
+    whole = {name: gapped.get(name, columns[name]) for name in across if kept is not None}
+    all_rows = Table(whole, n_rows).take(np.arange(n_rows)) if whole else None
     columns |= {name: c for name, c in gapped.items() if kept is None or gaps[name][kept].any()}
 
     stacked = tuple(name for name in stack if is_numeric(columns[name], allow_bool=False))
@@ -120,8 +120,9 @@ def read_table(
 
     columns = dict(zip(names, in_threads(copy, names, large), strict=True))
     n_weightless = int(n_rows - n_kept - n_incomplete)
+    checked = frozenset(ordinary)
     return Table(
-        columns, n_kept, stacked, matrix, index, kept, missing, n_weightless, frozenset(ordinary)
+        columns, n_kept, stacked, matrix, index, kept, missing, n_weightless, checked, all_rows
     )
 
 

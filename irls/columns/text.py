@@ -81,7 +81,7 @@ def _numbers(column: str, folded: dict[Any, str], typed: Collection[str]) -> str
 
 
 def _conversion(column: str, words: list[Any]) -> str:
-    """Advice that loses no value: errors='coerce' would make "60 or older" missing."""
+    """Say how to convert the column without losing "60 or older", as errors='coerce' would."""
     if not words:
         return f"Convert it with pd.to_numeric({column}, errors='coerce')"
     if any("−" in str(word) for word in words):

@@ -34,7 +34,7 @@ _CONVERSIONS = {
 
 
 def type_of(column: Column, code: str) -> ColumnType | None:
-    """What this code may read from a column's type, if anything."""
+    """The parts of a column's type that could change the value of this code, if any."""
     if isinstance(column, Labels) and column.declared and (column.ordered or ".cat" in code):
         return {"categories": [plain_level(v) for v in column.levels], "ordered": column.ordered}
     if (kind := _kind(column)) is None:
@@ -87,7 +87,7 @@ def cast(name: str, column: Column, fitted: ColumnType) -> Column:
 
 
 def _only_gaps(fitted: ColumnType, n_rows: int) -> Column:
-    """A column with no values at all has no type of its own."""
+    """A wholly missing column of the fitted type, since gaps alone have no type of their own."""
     kind = fitted.get("kind", "time")
     if kind in TIMES:
         gaps = np.full(n_rows, "NaT", "M8[s]" if kind == "time" else "m8[s]")
@@ -98,7 +98,7 @@ def _only_gaps(fitted: ColumnType, n_rows: int) -> Column:
 
 
 def _as_times(column: Column, fitted: ColumnType) -> Column:
-    """A time with no zone is read on the fitted zone's clock."""
+    """Convert times to the fitted zone and unit. One with no zone is taken to be in that zone."""
     times = as_pandas(column)
     if isinstance(column, Labels):
         convert: Any = pd.to_timedelta if fitted.get("kind") == "duration" else pd.to_datetime

@@ -17,7 +17,7 @@ _MAX_CELL_PAIRS = 2**16
 class Block:
     """Model columns that are a product of numeric columns and, if `coding`, categorical factors.
 
-    `numeric` holds each numeric factor's code and which of its columns: None for all of them.
+    `numeric` pairs each numeric factor's code with the column that is used, or None for all.
     """
 
     columns: list[int]

@@ -27,10 +27,10 @@ class Role(Enum):
 
 @dataclass(frozen=True)
 class Expression:
-    """`column` is set if the code is just a name, `labelled` if it is `C(name, ...)`.
+    """A factor's code, parsed and compiled.
 
-    `exact` has the names that it may see in their own type. `reads_spaces` is true if it seems to
-    count on the outer spaces of text.
+    `column` is set if the code is just a name, and `labelled` if it is `C(name, ...)`. The names in
+    `exact` must not be rounded to float64. `reads_spaces` means that outer spaces may matter to it.
     """
 
     code: str
@@ -98,7 +98,7 @@ class _Rewriter(ast.NodeTransformer):
         self.view = View.WIDE
 
     def visit(self, node: ast.AST) -> Any:
-        """Visit a node with the view that its operands have of their columns."""
+        """Visit a node, noting how precisely its operands must see their columns."""
         outer, called = self.view, called_name(node) if isinstance(node, ast.Call) else ""
         if _calls(node, called) and called not in _OURS:
             self.view = View.OPAQUE
@@ -183,6 +183,8 @@ class _Rewriter(ast.NodeTransformer):
             node.func = self.lookup("_function", function, Role.FUNCTION)
         else:
             node.func = self.visit(node.func)
+        if name == "groupby":
+            self.view = View.WHOLE  # floats would merge the groups of long identifiers
         node.args = [self.visit_as(*pair) for pair in zip(roles, node.args, strict=True)]
         node.keywords = [self.visit_as(keyword_role, keyword) for keyword in node.keywords]
         if own is not None:

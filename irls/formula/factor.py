@@ -22,7 +22,7 @@ from irls.formula.expression import Expression, Role, compile_expression
 from irls.formula.foreign import dotted_names, instead_of
 from irls.formula.learning import TransformState, Unlearned
 from irls.formula.levels import C, Categorical, Levels
-from irls.formula.missing import MARKED, Evaluation
+from irls.formula.missing import INVALID, MARKED, TRANSFORM_LAST, Evaluation, with_nan
 from irls.formula.names import PROVIDED, TRANSFORMS, freeze, overrides, thaw
 from irls.formula.parse import FormulaError
 from irls.formula.precision import View, seen
@@ -36,11 +36,11 @@ RULES = 2
 
 @dataclass(slots=True)
 class Factor:
-    """`levels` is None for a numeric factor, which has `width` columns.
+    """One expression of a formula. It is categorical with `levels`, or has `width` numeric columns.
 
-    `variables` holds the caller's, frozen. `rowwise` is false if a row's value depends on others.
-    `types` has the fitted type of each column whose type the code may read. `rules` is 1 for a
-    factor first saved in format version 1, which goes on reading rows as it was fitted.
+    `variables` has copies of the caller's variables, and `types` the columns' types at the fit.
+    `rowwise` is false if a row's value depends on other rows. `rules` is 1 for a factor from a
+    version 1 file, which keeps that version's handling of gaps, spaces and precision.
     `witnesses` show whether the caller's own code still does what it did at the fit.
     """
 
@@ -54,14 +54,16 @@ class Factor:
     types: dict[str, ColumnType] = field(default_factory=dict)
     rules: int = RULES
     witnesses: tuple["Witness", ...] = ()
-    trims: bool = True  # worked out from the rest
+    trims: bool = True  # whether text loses its outer spaces; __post_init__ sets it
 
     def __post_init__(self) -> None:
-        # Text loses its outer spaces, except for code that may rely on them.
-        keeps = self.expression.labelled is not None or self.expression.reads_spaces
-        if self.variables and not keeps:
-            keeps = any(map(_needs_spaces, self.variables.values()))
-        self.trims = self.rules > 1 and not keeps
+        self.trims = self.expression.labelled is None and not self.reads_spaces
+
+    @property
+    def reads_spaces(self) -> bool:
+        """Whether the factor may rely on the outer spaces of text."""
+        in_variables = any(map(_needs_spaces, self.variables.values()))
+        return self.rules == 1 or self.expression.reads_spaces or in_variables
 
     @property
     def code(self) -> str:
@@ -75,19 +77,19 @@ class Factor:
     @property
     def text_columns(self) -> list[str]:
         """The columns that were text at the fit, and so stay text whatever they look like."""
-        if self.expression.column is not None:
-            return [*self.columns] if self.levels and has_text(self.levels.values) else []
-        return [name for name, fitted in self.types.items() if fitted.get("kind") == "text"]
+        typed = [name for name, fitted in self.types.items() if fitted.get("kind") == "text"]
+        is_text = self.levels and has_text(self.levels.values)
+        return [self.own_column, *typed] if self.own_column and is_text else typed
 
     @property
     def steps(self) -> Step | None:
-        """The code's steps, if it can have a value where one of its columns is missing."""
+        """The code's steps, or None if it can simply be run on the complete rows."""
         if self.expression.column is not None or self.rules == 1:
             return None
         return steps_of(self.code, self.variables)
 
     def gaps(self, table: Table) -> dict[str, Mask]:
-        """The rows in which the value is missing, by the column to blame, or else by the code."""
+        """A mask of missing rows for each column to blame, or for the code if it makes the gap."""
         if (steps := self.steps) is None:
             found = {name: gaps_in(table.columns[name]) for name in self.columns}
             return {name: rows for name, rows in found.items() if rows is not None}
@@ -98,6 +100,7 @@ class Factor:
             raise
         except Exception as error:
             raise self._failure(table, error) from error
+        causes.pop(INVALID, None)  # those rows stay, so that `evaluate` refuses them
         return {self.code if name == MARKED else name: rows for name, rows in causes.items()}
 
     def evaluate(self, table: Table, state: TransformState | None = None) -> Value:
@@ -134,10 +137,7 @@ class Factor:
         except Exception as error:
             raise self._failure(table, error) from error
         if missing is not None:
-            raise self.refusal(
-                f"it gives NaN for {counted(missing.sum(), 'row')} whose values are all present. "
-                "Drop those rows, or change the expression"
-            )
+            raise self.refusal(_gives_nan(missing))
         return self._checked(column, table.n_rows)
 
     def refusal(self, reason: object) -> FormulaError:
@@ -150,8 +150,14 @@ class Factor:
             if (steps := self.steps) is None or not self._meets_gaps(steps, table):
                 return eval(self.expression.program, self._lookups(table, state))
             result = self._evaluation(table, state).of(steps)
+        if result.causes.keys() == {INVALID}:
+            if getattr(getattr(result.value, "dtype", None), "kind", "O") in "fiu":
+                return with_nan(result)
+            raise IrlsError(_gives_nan(result.gaps))
+        if MARKED in result.causes and steps.crosses and state.learned:
+            raise IrlsError(TRANSFORM_LAST)
         if result.causes:
-            names = listing(name or self.code for name in result.causes)
+            names = listing(name or self.code for name in result.causes if name != INVALID)
             raise IrlsError(
                 f"it has no value in {counted(result.gaps.sum(), 'row')}, where {names} is "
                 "missing. Fill those values in, or drop the rows"
@@ -159,14 +165,18 @@ class Factor:
         return result.value
 
     def _meets_gaps(self, steps: Step, table: Table) -> bool:
-        # What fillna gives has one type, whether or not these rows have anything to fill.
-        if steps.marks or "fillna" in self.code:
+        # fillna always runs in steps, so that its type does not depend on having gaps to fill.
+        if steps.marks or steps.hides or steps.crosses or "fillna" in self.code:
             return True
         return any(gaps_in(table.columns[name]) is not None for name in self.columns)
 
     def _evaluation(self, table: Table, state: TransformState | None) -> Evaluation:
         columns = {name: table.columns[name] for name in self.columns}
-        return Evaluation(columns, table.n_rows, self._lookups(table, state), state)
+        all_rows = None
+        if table.all_rows is not None and self.steps and self.steps.crosses:
+            all_rows = self._evaluation(table.all_rows, None)
+        lookups = self._lookups(table, state)
+        return Evaluation(columns, table.n_rows, lookups, state, all_rows, table.kept)
 
     def _lookups(self, table: Table, state: TransformState | None) -> dict[str, Any]:
         def function(name: str) -> Any:
@@ -256,14 +266,21 @@ class Witness(NamedTuple):
     value: Value
 
 
-def agree(one: Value, other: Value) -> bool:
-    """Whether two values are the same in every row, but for rounding."""
+def _gives_nan(rows: Mask) -> str:
+    return (
+        f"it gives NaN for {counted(rows.sum(), 'row')} whose values are all present. "
+        "Drop those rows, or change the expression"
+    )
+
+
+def agree(one: Value, other: Value, tolerance: float = 1e-13) -> bool:
+    """Whether two values are equal in every row, to nine digits or an absolute `tolerance`."""
     if isinstance(one, Categorical) and isinstance(other, Categorical):
         first, second = ([v.labels.levels[code] for code in v.labels.codes] for v in (one, other))
         return first == second
     if isinstance(one, Categorical) or isinstance(other, Categorical) or one.shape != other.shape:
         return False
-    return np.allclose(one, other, 1e-9, 1e-13)
+    return np.allclose(one, other, 1e-9, tolerance)
 
 
 def _needs_spaces(variable: Any) -> bool:

@@ -17,7 +17,7 @@ TYPES_DIFFER = (
 
 
 class Summary(Protocol):
-    """What one batch shows of a statistic."""
+    """One batch's share of a statistic, which `+` merges with those of other batches."""
 
     def __add__(self, other: Self) -> Self: ...
 
@@ -37,9 +37,9 @@ class Unlearned(Exception):
 class TransformState:
     """The statistics that one factor has learned, in the order in which its code asks for them.
 
-    A transform is a plain function that calls this for each. A known statistic is returned. An
-    unknown one is learned on the spot if the batch is the `whole` data. Otherwise the batch's
-    summary is raised, to be merged with the others before the next pass.
+    A transform calls this object for each statistic that it needs. A known one is returned. An
+    unknown one is learned on the spot if the batch is the `whole` data. Otherwise `Unlearned`
+    carries the batch's summary out, to be merged with the others before the next pass.
     """
 
     def __init__(self, learned: list[Any], freq_weights: Floats | None = None, whole: bool = False):
@@ -48,7 +48,7 @@ class TransformState:
 
     @contextmanager
     def within(self, rows: Ints) -> Iterator[None]:
-        """For a transform that sees only these rows, because its input is missing in the rest."""
+        """Narrow the weights to these rows, for a transform whose input is missing in the rest."""
         freq_weights = self.freq_weights
         self.freq_weights, self.has_rows = (
             None if freq_weights is None else freq_weights[rows],
@@ -161,7 +161,7 @@ class Moments:
 
 @dataclass
 class PowerTriangle:
-    """The R of the QR decomposition of 1, x, x², ..."""
+    """The R, of shape (degree + 1, degree + 1), in the QR decomposition of [1, x, x², ...]."""
 
     r: Floats
 

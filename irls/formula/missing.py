@@ -13,20 +13,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irls.arrays import Mask
+from irls.arrays import Ints, Mask
 from irls.columns.column import Column, gaps_in, take
+from irls.errors import IrlsError
 from irls.formula.learning import TransformState, Unlearned
-from irls.formula.steps import Rule, Step
+from irls.formula.levels import Categorical
+from irls.formula.steps import WINDOWS, Rule, Step
 
 MARKED = ""
-"""The cause of a gap that the code makes on purpose."""
+"""The cause of a gap that the code makes on purpose, as `x.mask(x == 999)` or a lag does."""
 
+INVALID = "(invalid)"
+"""The cause of a NaN made from values that are present, as by log(-1). It is an error if used."""
+
+TRANSFORM_LAST = (
+    "a transform learns from the rows used, but a lag needs all the rows. Apply the transform "
+    "last, as in center(x.shift()), or make the term a column of the data"
+)
 _UNLEARNED = object()
 
 
 @dataclass(slots=True)
 class Partial:
-    """A value, and the rows in which each column's gaps leave it missing. There it is arbitrary."""
+    """A value with a mask of its missing rows for each cause. In those rows it may be anything."""
 
     value: Any
     causes: dict[str, Mask]
@@ -38,12 +47,17 @@ class Partial:
 
 @dataclass
 class Evaluation:
-    """With no `state`, transforms are not run, and their values cannot save a row."""
+    """Runs steps on some rows, which are those `kept` from `all_rows` if any were dropped.
+
+    With no `state`, transforms are not run, so a row that depends on one counts as missing.
+    """
 
     columns: Mapping[str, Column]
     n_rows: int
     lookups: dict[str, Any]
     state: TransformState | None
+    all_rows: "Evaluation | None" = None
+    kept: Ints | None = None
 
     def causes(self, step: Step) -> dict[str, Mask]:
         """The rows in which the value is missing, by cause."""
@@ -55,38 +69,70 @@ class Evaluation:
         if step.rule is Rule.NAME and step.name in self.columns:
             gaps = gaps_in(self.columns[step.name])
             return Partial(self._run(step, []), {} if gaps is None else {step.name: gaps})
-        operands = [self.of(operand) for operand in step.operands]
-        if step.rule in (Rule.NAME, Rule.STRICT, Rule.TRANSFORM, Rule.STATISTIC):
+        if step.rule in (Rule.LAG, Rule.RANK) and self.all_rows is not None:
+            return self._kept_from(self.all_rows.of(step), self.all_rows.n_rows)
+        result = self._apply(step, [self.of(operand) for operand in step.operands])
+        return _invalid_in(result, _nan_rows(result.value, self.n_rows))
+
+    def _kept_from(self, result: Partial, n_rows: int) -> Partial:
+        assert self.kept is not None
+        if result.value is _UNLEARNED:
+            raise IrlsError(TRANSFORM_LAST)
+        value = take(result.value, self.kept) if _has_rows(result.value, n_rows) else result.value
+        causes = _blame([Partial(None, {k: rows[self.kept] for k, rows in result.causes.items()})])
+        return Partial(value if causes else _plain(value), causes)
+
+    def _apply(self, step: Step, operands: list[Partial]) -> Partial:
+        if step.rule in (Rule.NAME, Rule.STRICT, Rule.TRANSFORM, Rule.STATISTIC, Rule.RANK):
             return self._strict(step, operands)
+        if step.rule is Rule.LAG:
+            return self._lag(step, operands)
         if step.rule in (Rule.OR, Rule.AND):
             return self._logical(step, operands)
         if step.rule in (Rule.SELECT, Rule.WHERE, Rule.MASK, Rule.CASES):
             return self._choice(step, operands)
         return self._handler(step, operands)
 
-    def _run(self, step: Step, values: list[Any]) -> Any:
+    def _run(self, step: Step, values: list[Any], **names: Any) -> Any:
         unlearned = step.rule is Rule.TRANSFORM and self.state is None
         if unlearned or any(value is _UNLEARNED for value in values):
             return _UNLEARNED
-        return eval(step.program, self.lookups | {f"_{i}": v for i, v in enumerate(values)})
+        names |= {f"_{i}": value for i, value in enumerate(values)}
+        return eval(step.program, self.lookups | names)
+
+    def _watched(self, step: Step, values: list[Any], n_rows: int) -> tuple[Any, Mask]:
+        """The step's value, and the rows in which it hides a NaN that arose on the way."""
+        hidden = np.zeros(n_rows, bool)
+
+        def watch(value: Any) -> Any:
+            np.logical_or(hidden, _nan_rows(value, n_rows), out=hidden)
+            return value
+
+        value = self._run(step, values, _watch=watch)
+        if hidden.any() and not isinstance(value, Categorical):
+            hidden &= _has_rows(value, n_rows) and ~_is_missing(value)
+        return value, hidden
 
     def _strict(self, step: Step, operands: list[Partial]) -> Partial:
+        """Run a step on the rows in which all its operands are present."""
         causes = _blame(operands)
         if not causes:
-            return Partial(self._run(step, [operand.value for operand in operands]), {})
+            value, hidden = self._watched(step, [o.value for o in operands], self.n_rows)
+            return _invalid_in(Partial(value, {}), hidden)
         known = ~Partial(None, causes).gaps
-        rows = np.flatnonzero(known)
+        rows, hidden = np.flatnonzero(known), np.zeros(self.n_rows, bool)
         values = [
             _plain(take(o.value, rows)) if _has_rows(o.value, self.n_rows) else o.value
             for o in operands
         ]
         try:
             with (self.state or TransformState([])).within(rows):
-                value = self._run(step, values)
+                value, hidden[rows] = self._watched(step, values, len(rows))
         except Exception as error:
             if len(rows) or isinstance(error, Unlearned):
                 raise
             value = pd.Series([], dtype=float)  # much code cannot run on no rows
+        causes = _invalid_in(Partial(None, causes), hidden).causes
         if isinstance(value, pd.api.extensions.ExtensionArray | pd.Index):
             value = pd.Series(value)
         if not _has_rows(value, len(rows)):
@@ -97,6 +143,31 @@ class Evaluation:
         if isinstance(value, pd.Series):
             return Partial(_plain(_nullable(value).reindex(range(self.n_rows))), causes)
         return Partial(np.zeros((self.n_rows, *np.shape(value)[1:]), value.dtype), causes)
+
+    def _lag(self, step: Step, operands: list[Partial]) -> Partial:
+        """Run a step that reads other rows. Gaps stay in place, so that no row moves."""
+
+        def run(values: list[Any]) -> Any:
+            value = self._run(step, values)
+            is_window = not WINDOWS.isdisjoint(step.program.co_names)
+            if isinstance(value, pd.Series) and (is_window or len(value) == self.n_rows):
+                # A window within groups lists the rows by group, with their positions last.
+                positions = value.index.get_level_values(-1)
+                if positions.is_unique and positions.isin(range(self.n_rows)).all():
+                    return value.set_axis(positions).reindex(range(self.n_rows))
+            return value
+
+        values = [with_nan(operand) for operand in operands]
+        if not _has_rows(value := run(values), self.n_rows):
+            return Partial(value, _blame(operands) if value is _UNLEARNED else {})
+        gaps = _is_missing(value)
+        if any(INVALID in operand.causes for operand in operands):
+            # A gap that goes once the invalid inputs are replaced is itself invalid.
+            gaps &= _is_missing(run([*map(_without_invalid, values, operands)]))
+        causes = _blame(operands, gaps)
+        causes.pop(INVALID, None)
+        marked = Partial(None, {MARKED: gaps & ~Partial(None, causes).gaps})
+        return Partial(value, _blame([Partial(None, causes), marked]))
 
     def _logical(self, step: Step, operands: list[Partial]) -> Partial:
         values, decided = [_truth(operand) for operand in operands], np.False_
@@ -113,7 +184,7 @@ class Evaluation:
         options = [self._marked(o) for i, o in enumerate(operands) if i not in tested]
         if len(options) == len(tested):  # np.select gives 0 by default, and pandas NaN
             options.append(self._marked(Partial(0 if step.rule is Rule.SELECT else None, {})))
-        if step.rule in (Rule.MASK, Rule.CASES):  # the column itself is the last resort
+        if step.rule in (Rule.MASK, Rule.CASES):  # the column is used where no condition holds
             options.append(options.pop(0))
         is_open, found = np.ones(self.n_rows, bool), []
         for i, option in zip(tested, options, strict=False):
@@ -134,8 +205,8 @@ class Evaluation:
         return option
 
     def _handler(self, step: Step, operands: list[Partial]) -> Partial:
-        """A step that is written for missing values, and is shown them."""
-        values = [_with_gaps(operand) for operand in operands]
+        """Run a step that is written for missing values, with NaN in its operands' gaps."""
+        values = [with_nan(operand) for operand in operands]
         if step.rule is Rule.FILL and len(values) == 2:
             values[0] = _fillable(*values)
         value, causes = self._run(step, values), _blame(operands)
@@ -143,6 +214,8 @@ class Evaluation:
             causes = {}
         elif step.rule is Rule.FILL:
             causes = _blame(operands, reduce(np.logical_and, [o.gaps for o in operands]))
+            if INVALID in causes:  # another operand's gap does not excuse it
+                causes = _blame([Partial(None, causes)], ~causes[INVALID])
         elif _has_rows(value, self.n_rows):
             gaps = _is_missing(value)
             causes = _blame(operands, gaps)
@@ -161,6 +234,25 @@ def _blame(operands: list[Partial], rows: Any = np.True_) -> dict[str, Mask]:
             if (gaps := gaps & rows).any():
                 causes[name] = gaps | causes.get(name, False)
     return causes
+
+
+def _invalid_in(result: Partial, rows: Any) -> Partial:
+    """The result, with these rows marked invalid unless they are missing already."""
+    if not rows.any():
+        return result
+    return Partial(result.value, _blame([result, Partial(None, {INVALID: rows & ~result.gaps})]))
+
+
+def _without_invalid(value: Any, operand: Partial) -> Any:
+    """An operand's value, with that of a complete row in place of each invalid one."""
+    if (invalid := operand.causes.get(INVALID)) is None or not _has_rows(value, len(invalid)):
+        return value
+    return take(value, np.where(invalid, operand.gaps.argmin(), np.arange(len(invalid))))
+
+
+def _nan_rows(value: Any, count: int) -> Any:
+    """The mask of a value's NaNs if it is one column of `count` rows, and else False."""
+    return np.asarray(pd.isna(value)) if _has_rows(value, count) and value.ndim == 1 else np.False_
 
 
 def _has_rows(value: Any, count: int) -> bool:
@@ -193,13 +285,14 @@ def _nullable(value: "pd.Series[Any]") -> "pd.Series[Any]":
 
 
 def _truth(condition: Partial) -> Any:
-    """A condition with no gaps. One that is missing in every row may have come as floats."""
+    """A condition as plain booleans, even if it is missing in every row and so came as floats."""
     if condition.gaps.all() and condition.value is not _UNLEARNED:
         return pd.Series(~condition.gaps)
     return _plain(condition.value)
 
 
-def _with_gaps(operand: Partial) -> Any:
+def with_nan(operand: Partial) -> Any:
+    """The value with NaN, or its type's own mark, in the missing rows."""
     value = operand.value
     if not operand.causes or value is _UNLEARNED:
         return value

@@ -49,18 +49,18 @@ PROVIDED: dict[str, Any] = {
 
 
 def caller_variables() -> Mapping[str, Any]:
-    """The variables of the code that called the function which asks."""
+    """The variables two frames up, where the user called a public function such as `glm`."""
     frame = sys._getframe(2)
     return ChainMap(frame.f_locals, frame.f_globals)
 
 
 def overrides(name: str, value: Any, called: bool) -> bool:
-    """Whether a caller's variable takes the place of the name that we provide, if we do."""
+    """Whether the caller's variable is used for this name, in place of any that irls provides."""
     if name not in PROVIDED:
         return True
     if value is PROVIDED[name] or (called and not callable(value)):
         return False
-    # `from math import log` or `from patsy import bs` means the function, not that version of it.
+    # Someone who imported math's log or patsy's bs wants ours, which works on whole columns.
     return not any(vars(module).get(name) is value for module in (math, np, patsy.builtins))
 
 

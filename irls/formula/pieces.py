@@ -12,7 +12,7 @@ _MOST_PIECES = 12  # the work grows with the pieces; with more, SciPy's row-by-r
 
 
 def evaluate(spline: Any, edges: Floats, degree: int, x: Floats) -> Floats:
-    """A SciPy spline's columns at x. The first and last pieces continue outward."""
+    """A SciPy spline at x, of shape (rows, columns). The first and last pieces continue outward."""
     edges = np.unique(edges)
     starts, widths, count = edges[:-1], np.diff(edges), len(edges) - 1
     width = np.shape(spline(edges[0]))[-1]

@@ -7,7 +7,9 @@ from functools import partial
 from typing import Any
 
 from irls.arrays import Mask
+from irls.columns.column import Column
 from irls.columns.frames import Frame
+from irls.columns.read import read_column, unspaced_codes
 from irls.columns.table import Table, read_table
 from irls.errors import IrlsError
 from irls.formula.factor import Factor, resolve
@@ -18,7 +20,7 @@ from irls.options import Options
 
 @dataclass(slots=True)
 class Plan:
-    """The factors with their names resolved, and the `outside` values that join the columns."""
+    """The resolved factors. `outside` has the caller's arrays that are used like columns."""
 
     formula: Formula
     response: Factor
@@ -50,13 +52,15 @@ def read_used(
     factors: Collection[Factor],
     inputs: Inputs,
 ) -> Table:
-    """Copy the complete rows of these columns, with the factors that are bare numbers stacked."""
+    """Copy the complete rows of the named columns, each read in the way that its factors need."""
     values = {name: outside[name] if name in outside else frame[name] for name in names}
     labels, exact, computed = {*inputs.cluster_columns}, set[str](), set[str]()
     trim, text, lenient = {*names}, list[str](), list[Factor]()
+    verbatim, across = set[str](), set[str]()
     for factor in factors:
         if not factor.trims:
             trim -= {*factor.columns}
+            verbatim.update(factor.columns if factor.reads_spaces else ())
         if factor.levels or factor.types:
             text += factor.text_columns
         if factor.expression.column is not None:
@@ -67,6 +71,7 @@ def read_used(
             (labels if name == factor.expression.labelled else computed).add(name)
         if factor.steps:
             lenient.append(factor)
+            across.update(factor.columns if factor.steps.crosses else ())
     exact |= labels  # these need a column's own values, which floats could round
     bare = dict.fromkeys(factor.expression.column for factor in factors if factor.levels is None)
     stack = [name for name in bare if name is not None and name not in exact]
@@ -75,7 +80,14 @@ def read_used(
     if lenient:
         needed = {name for f in factors if not f.steps for name in f.columns} | {*inputs.columns}
         losses = partial(_losses, lenient, needed)
-    return read_table(values, frame.index, stack, inputs.weight_columns, labels, trim, losses)
+
+    def read(name: str) -> tuple[Column, Mask | None]:
+        found = read_column(name, values[name], name in labels, name in trim)
+        if name in trim or name in verbatim:
+            return found
+        return unspaced_codes(name, values[name], found, name in text)  # the column is in C()
+
+    return read_table([*values], read, frame.index, stack, inputs.weight_columns, losses, across)
 
 
 def _losses(
@@ -149,7 +161,7 @@ def _find_inputs(options: Options, frame: Frame, outside: dict[str, Any] | None)
 
 
 def require_column(option: str, name: str, frame: Frame, in_formula: bool = True) -> None:
-    """Refuse an option that names no column. The nearest name would be a wrong fix for code."""
+    """Refuse an option that names no column. If it holds code, say where the code belongs."""
     if name in frame:
         return
     code = name.lstrip("~ ")

@@ -18,22 +18,24 @@ from irls.columns.column import Column, as_pandas, is_long
 class View(IntEnum):
     WIDE = 0  # float64
     WHOLE = 1  # long whole numbers are Python's integers
-    COMPARED = 2  # so too, and narrow floats stay narrow
+    COMPARED = 2  # as WHOLE, and float32 and float16 keep their type
     OPAQUE = 3  # a user's function, which may compare or compute
 
 
-_COMPARISONS = frozenset(
+COMPARISONS = frozenset(
     "eq ne gt ge lt le between isin map cut digitize searchsorted "
     "equal not_equal greater greater_equal less less_equal".split()
 )
-_KEEP_VALUES = frozenset("I abs fillna combine_first clip where mask replace to_numpy".split())
+_KEEP_VALUES = frozenset(
+    "I abs fillna combine_first clip where mask replace to_numpy shift ffill bfill groupby".split()
+)
 _KEEP_DIGITS = frozenset("C Categorical astype".split())
 _DIVISIONS = frozenset("mod floordiv remainder floor_divide".split())
 
 
 def view_inside(node: ast.AST, called: str, outer: View) -> View:
     """How the operands of a node see their columns. `called` names a call's function."""
-    if isinstance(node, ast.Compare) or called in _COMPARISONS:
+    if isinstance(node, ast.Compare) or called in COMPARISONS:
         return View.COMPARED
     if isinstance(getattr(node, "op", None), ast.Pow | ast.LShift):
         return View.WIDE  # Python's integers would grow without limit
@@ -43,7 +45,7 @@ def view_inside(node: ast.AST, called: str, outer: View) -> View:
 
 
 def works_on_digits(node: ast.AST, called: str) -> bool:
-    """Whether the node can make a short number of a long one's last digits."""
+    """Whether the result can depend on a long integer's last digits, as `id % 10` does."""
     operator = getattr(node, "op", None)
     return called in _DIVISIONS or isinstance(operator, ast.Mod | ast.FloorDiv | ast.Sub)
 

@@ -18,7 +18,7 @@ _NO_AND_YES = [("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("f", "
 
 
 def _key(level: Any) -> str:
-    """Equal for 1 and 1.0, and for 'Yes' and 'yes '."""
+    """A key for matching levels, which is equal for 1 and 1.0, and for 'Yes' and 'yes '."""
     return fold(int(level) if isinstance(level, float) and level.is_integer() else level)
 
 

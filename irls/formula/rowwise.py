@@ -1,6 +1,7 @@
 """Whether a factor's value on a row depends on that row alone, now and after the fit."""
 
-from types import FunctionType
+from dataclasses import replace
+from types import CodeType, FunctionType
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from irls.errors import IrlsError
 from irls.formula.factor import Factor, Value, Witness, agree
 from irls.formula.levels import Categorical
 from irls.formula.names import thaw
-from irls.formula.steps import only_fills
+from irls.formula.steps import ACROSS_ROWS, only_fills
 from irls.formula.syntax import MIX_ROWS, aggregates, is_plain_arithmetic
 
 _WITNESS_ROWS = 100
@@ -20,14 +21,15 @@ _DATA = (int, float, str, range, np.generic, np.ndarray, pd.Series, pd.Index, pd
 
 
 def is_rowwise(factor: Factor, table: Table, value: Value) -> bool:
-    """Read the syntax; where that cannot tell, evaluate telling rows alone and compare."""
+    """Decide from the syntax, or else by whether a few rows keep their values when run alone."""
+    if factor.steps and factor.steps.crosses:
+        return False
     if is_plain_arithmetic(factor.expression, factor.variables):
         return bool(factor.columns)
     if aggregates(factor.expression, factor.columns):
         return False
-    # A function that fills gaps with a mean shows nothing on rows that have none.
-    codes = (v.__code__ for v in factor.variables.values() if isinstance(v, FunctionType))
-    if any(only_fills(code) and MIX_ROWS & {*code.co_names} for code in codes):
+    # Running rows alone would miss a function that fills gaps with a mean, if no row has a gap.
+    if any(only_fills(code) and MIX_ROWS & {*code.co_names} for code in _own_code(factor)):
         return False
     used = _used(factor, table)
     alone = (np.array([row]) for row in _telling_rows(used, value))
@@ -35,6 +37,32 @@ def is_rowwise(factor: Factor, table: Table, value: Value) -> bool:
         return all(agree(factor.evaluate(used.take(row)), _at(value, row)) for row in alone)
     except IrlsError:
         return False
+
+
+def check_dropped_rows(factor: Factor, table: Table, value: Value) -> None:
+    """Refuse a factor that mixes rows, if code that needs all of them ran without some.
+
+    Known lags and ranks do see all the rows. Any other is found by shuffling the rows.
+    """
+    used = _used(factor, table)
+    if table.kept is None and all(gaps_in(column) is None for column in used.columns.values()):
+        return
+    crosses = factor.steps is not None and factor.steps.crosses
+    if crosses or not any(ACROSS_ROWS & {*code.co_names} for code in _own_code(factor)):
+        order = np.random.default_rng(0).permutation(table.n_rows)
+        kept = order if table.kept is None else table.kept[order]
+        shuffled = replace(used.take(order), all_rows=table.all_rows or used, kept=kept)
+        rounding = 1e-9 * float(np.abs(_ranked(value)).max())
+        if agree(factor.evaluate(shuffled), _at(value, order), rounding):
+            return
+    raise factor.refusal(
+        "it depends on the order or presence of other rows, and some rows are incomplete or have "
+        "no weight. Compute it as a column of the data, and use that column"
+    )
+
+
+def _own_code(factor: Factor) -> list[CodeType]:
+    return [v.__code__ for v in factor.variables.values() if isinstance(v, FunctionType)]
 
 
 def witnesses(factor: Factor, table: Table, value: Value) -> tuple[Witness, ...]:
@@ -45,7 +73,7 @@ def witnesses(factor: Factor, table: Table, value: Value) -> tuple[Witness, ...]
     rows = [_telling_rows(used, value), _spread(np.arange(table.n_rows))]
     kinds = [_ranked(value), *(c.codes for c in used.columns.values() if isinstance(c, Labels))]
     kinds += [used.numbers(name) for name, column in used.columns.items() if is_numeric(column)]
-    for values in kinds:  # so that rare values are among them
+    for values in kinds:  # one row for each distinct value, so that rare values are checked too
         rows.append(_spread(np.unique(values[:100_000], return_index=True)[1]))
     few = used.take(np.unique(np.concatenate(rows)))
     return (Witness(few, factor.evaluate(few)),)
@@ -62,7 +90,7 @@ def _used(factor: Factor, table: Table) -> Table:
 
 
 def _telling_rows(used: Table, value: Value) -> Ints:
-    """The rows with extreme inputs or values, and one with each column's gap."""
+    """The rows likeliest to show mixing: those with extremes, and each column's first gap."""
     columns = used.columns.values()
     ranked = [np.asarray(column, float) for column in columns if is_numeric(column)]
     rows = {used.n_rows // 2, used.n_rows - 1}

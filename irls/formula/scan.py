@@ -23,7 +23,7 @@ from irls.formula.parse import MAX_COLUMNS, quoted
 from irls.formula.plan import Plan
 from irls.formula.response import Response
 from irls.formula.row_counts import RowCounts
-from irls.formula.rowwise import is_rowwise, witnesses
+from irls.formula.rowwise import check_dropped_rows, is_rowwise, witnesses
 from irls.formula.spec import Spec
 from irls.formula.syntax import expects_text
 from irls.formula.terms import arrange
@@ -34,7 +34,7 @@ MAX_FACTORS_IN_TERM = 14
 
 @dataclass(slots=True)
 class FactorScan:
-    """What some rows show of a factor: a statistic that it asked for, or, if `final`, its kind."""
+    """A `summary` of some rows: a transform's statistic or, if `final`, the width or levels."""
 
     summary: Any
     final: bool
@@ -56,7 +56,7 @@ class FactorScan:
 
 @dataclass(slots=True)
 class Scan:
-    """One pass's findings. A table with no rows shows nothing of the factors."""
+    """What one pass over the data found. `factors` is empty for a table with no rows."""
 
     row_counts: RowCounts
     factors: list[FactorScan]
@@ -98,8 +98,8 @@ def learn_spec(
             if not whole:
                 raise factor.refusal(
                     "its value on a row depends on other rows, so it would differ by partition. "
-                    "Use center(x) or standardize(x), or compute the statistic first and put the "
-                    "number in the formula"
+                    "Use center(x) or standardize(x), or compute it first and put the number, or "
+                    "a ready column, in the formula"
                 )
         if scanned.value is not None:
             values[factor.code] = scanned.value
@@ -133,7 +133,7 @@ def _scan(
             f"{bad[0]:g}. For other positive weights use weights=."
         )
 
-    def sight(factor: Factor, as_factor: bool) -> FactorScan:
+    def scan_factor(factor: Factor, as_factor: bool) -> FactorScan:
         name = factor.expression.column
         state = None if name is not None else TransformState(factor.learned, freq_weights, whole)
         if not (whole or factor.own_column or expects_text(factor.expression, factor.variables)):
@@ -145,6 +145,8 @@ def _scan(
         except Unlearned as request:
             return FactorScan(request.summary, final=False)
         rowwise = name is not None or is_rowwise(factor, table, value)
+        if whole and not rowwise:
+            check_dropped_rows(factor, table, value)
         kept = witnesses(factor, table, value) if rowwise and factor.variables else ()
         if as_factor and not isinstance(value, Categorical):
             numbers = value[0]
@@ -160,7 +162,7 @@ def _scan(
         types = {} if name is not None else _types(factor, table)
         return FactorScan(summary, True, rowwise, value if whole else None, types, kept)
 
-    return Scan(RowCounts.of(table), [sight(*pair) for pair in asked])
+    return Scan(RowCounts.of(table), [scan_factor(*pair) for pair in asked])
 
 
 def _types(factor: Factor, table: Table) -> dict[str, ColumnType]:
@@ -188,7 +190,7 @@ def _refuse_numbers_as_text(factor: Factor, name: str, levels: Collection[Any]) 
 def _settle(
     factor: Factor, summary: Known | LevelCounts, reference: dict[str, Any], whole: bool
 ) -> None:
-    """Give a factor its width or its levels, and take its entry out of `reference`."""
+    """Give a factor its width or its levels, and remove its baseline from `reference`."""
     if isinstance(summary, Known):
         factor.width = summary.value
         return

@@ -139,7 +139,7 @@ def _count_knots(df: int | None, knots: Any, df_without_knots: int) -> int:
 
 
 def _size(values: Any) -> int:
-    return len(values) if isinstance(values, range) else np.size(values)  # which would expand it
+    return len(values) if isinstance(values, range) else np.size(values)  # np.size expands a range
 
 
 def _bounds(

@@ -1,4 +1,4 @@
-"""A factor's code, cut into steps wherever a missing input need not make a missing value."""
+"""Cuts a factor's code into steps, each with one rule for where its value is missing."""
 
 import ast
 import copy
@@ -12,19 +12,23 @@ from typing import Any
 
 from irls.formula.expression import called_name, compile_expression
 from irls.formula.names import TRANSFORMS, thaw
+from irls.formula.parse import FormulaError
+from irls.formula.precision import COMPARISONS
 
 
 class Rule(Enum):
-    """Where a step's value is missing."""
+    """The rows in which a step's value is missing. LAG and RANK also see the dropped rows."""
 
     NAME = auto()  # where the column is
     STRICT = auto()  # where any operand is
-    TRANSFORM = auto()  # likewise, and it learns from the other rows
+    TRANSFORM = auto()  # where any operand is, and it learns from the other rows: center(x)
+    RANK = auto()  # where any operand is: pd.qcut(x, 4)
+    LAG = auto()  # where the result is NaN: x.shift(), x.groupby(g).cumsum()
     STATISTIC = auto()  # nowhere, if it is one number from the other rows: x.mean()
     NEVER = auto()  # x.isna()
     FILL = auto()  # where all operands are: x.fillna(z)
-    REPORT = auto()  # where an operand is, and the result says so: x.ffill()
-    RECODE = auto()  # where the result says so: x.replace(999, np.nan)
+    REPORT = auto()  # where both an operand and the result are: x.add(z, fill_value=0)
+    RECODE = auto()  # where the result is NaN: x.replace(999, np.nan)
     OR = auto()  # where one side is, unless the other is true
     AND = auto()  # where one side is, unless the other is false
     SELECT = auto()  # where the condition is, or the value that it chooses
@@ -37,7 +41,10 @@ _NAMES = {
     Rule.STATISTIC: "mean median std var sum min max quantile",
     Rule.NEVER: "isna notna isnull notnull isnan isnat isfinite nan_to_num",
     Rule.FILL: "fillna combine_first fmax fmin",
-    Rule.REPORT: "ffill bfill interpolate transform nanmax nanmin nanmean nanmedian nansum",
+    Rule.RANK: "qcut rankdata duplicated value_counts",
+    Rule.LAG: "shift diff pct_change cumsum cumprod cummax cummin rank ffill bfill interpolate "
+    "transform droplevel",
+    Rule.REPORT: "nanmax nanmin nanmean nanmedian nansum",
     Rule.RECODE: "replace",
     Rule.OR: "logical_or",
     Rule.AND: "logical_and",
@@ -48,17 +55,25 @@ _NAMES = {
 }
 _RULES = {name: rule for rule, names in _NAMES.items() for name in names.split()}
 _OPERATORS = {ast.BitOr: Rule.OR, ast.BitAnd: Rule.AND}
+_TEST_TRUTH = (Rule.OR, Rule.AND, Rule.SELECT, Rule.WHERE, Rule.MASK, Rule.CASES)
 _KEYWORD_ORDER = {"cond": 0, "condlist": 0, "choicelist": 1}
 # Python may skip or repeat the code inside these, so no step is lifted out of them.
 _SEALED = (ast.Lambda, ast.IfExp, ast.BoolOp, ast.ListComp, ast.GeneratorExp, ast.DictComp)
 _CARRY_GAPS = "np pd log log1p exp sqrt abs mean median min max clip astype int float nan".split()
+# These pass a NaN on or refuse it, so their arguments need no check.
+_SHOW_NAN = {*"I C offset log log1p exp sqrt abs _widened".split(), *TRANSFORMS}
+WINDOWS = frozenset({"rolling", "expanding", "ewm"})
+_GROUPINGS = WINDOWS | {"groupby"}
+ACROSS_ROWS = _GROUPINGS | {*_NAMES[Rule.LAG].split(), *_NAMES[Rule.RANK].split()}
 
 
 @dataclass(frozen=True)
 class Step:
-    """`program` finds the values of its `operands` under the names `_0`, `_1` and so on.
+    """A piece of code, whose `program` reads its `operands` as `_0`, `_1` and so on.
 
-    `marks` is true if the code can make a value missing on purpose, as `x.mask(x == 999)` does.
+    Each flag covers the operands too. `marks` means that the code can make a value missing on
+    purpose, as `x.mask(x == 999)` does. `hides` means that it can turn a NaN of its own into a
+    value, as `log(x) > 0` does. `crosses` means that it has a LAG or RANK step.
     """
 
     rule: Rule
@@ -66,6 +81,8 @@ class Step:
     operands: tuple["Step", ...] = ()
     name: str = ""
     marks: bool = False
+    hides: bool = False
+    crosses: bool = False
 
     @property
     def is_strict(self) -> bool:
@@ -75,24 +92,28 @@ class Step:
 
 
 def steps_of(code: str, variables: Mapping[str, Any]) -> Step | None:
-    """The last step of the code, or None if any missing input makes its value missing."""
+    """The code's outermost step, or None if it can simply be run on the complete rows."""
     return _steps(code, tuple((name, _meaning(thaw(v))) for name, v in variables.items()))
 
 
 def _meaning(value: Any) -> str:
-    """What a caller's variable is, as far as the rules care: `from numpy import where` counts."""
+    """The name by which a caller's variable finds its rule, whatever it was imported as."""
     if isinstance(value, ModuleType):
         return value.__name__
     if not callable(value):
         return ""
-    if str(getattr(value, "__module__", "numpy")).startswith(("numpy", "pandas")):
+    if str(getattr(value, "__module__", "numpy")).startswith(("numpy", "pandas", "scipy")):
         return str(getattr(value, "__name__", ""))
-    return "filler" if isinstance(value, FunctionType) and only_fills(value.__code__) else ""
+    if not isinstance(value, FunctionType):
+        return ""
+    if only_fills(value.__code__):
+        return "filler"
+    return "shift" if only_fills(value.__code__, *_NAMES[Rule.LAG].split(), *_GROUPINGS) else ""
 
 
-def only_fills(code: CodeType) -> bool:
-    """Whether a user's function handles missing values, and has no way to compare one."""
-    handlers = f"{_NAMES[Rule.NEVER]} {_NAMES[Rule.FILL]}".split()
+def only_fills(code: CodeType, *allowed: str) -> bool:
+    """Whether a user's function handles gaps or calls `allowed` methods, and compares nothing."""
+    handlers = [*_NAMES[Rule.NEVER].split(), *_NAMES[Rule.FILL].split(), *allowed]
     operations = " ".join(instruction.opname for instruction in dis.get_instructions(code))
     return (
         not any(word in operations for word in ("COMPARE", "CONTAINS", "JUMP", "DEREF", "FUNCTION"))
@@ -104,7 +125,7 @@ def only_fills(code: CodeType) -> bool:
 @lru_cache(maxsize=16_384)
 def _steps(code: str, meanings: tuple[tuple[str, str], ...]) -> Step | None:
     step = _Cutter(dict(meanings)).step(copy.deepcopy(compile_expression(code).rewritten))
-    return None if step.is_strict else step
+    return None if step.is_strict and not step.hides else step
 
 
 def _looked_up(node: ast.AST) -> str | None:
@@ -119,15 +140,43 @@ def _mentions_missing(node: ast.AST) -> bool:
     return any(word in (None, "nan", "NA", "NaT", "coerce") for word in words)
 
 
+def _is_grouping(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and called_name(node) in _GROUPINGS
+
+
+def _may_hide_nan(parent: ast.AST, child: ast.AST) -> bool:
+    """Whether the child computes from a column, and the parent might turn its NaN into a value."""
+    if isinstance(parent, ast.BinOp | ast.UnaryOp) or (
+        isinstance(parent, ast.Call)
+        and (_looked_up(parent.func) or called_name(parent)) in _SHOW_NAN
+    ):
+        return False
+    computes = isinstance(child, ast.Call | ast.BinOp | ast.UnaryOp | ast.Subscript)
+    return computes and any(getattr(n, "id", "") == "_value" for n in ast.walk(child))
+
+
+def _compares(function: ast.AST) -> bool:
+    """Whether a lambda compares values. It is refused if they may be the gaps of its own lag."""
+    methods = {getattr(node, "attr", "") for node in ast.walk(function)}
+    found = methods & COMPARISONS or any(isinstance(n, ast.Compare) for n in ast.walk(function))
+    if found and methods & {"shift", "diff", "pct_change", "rolling"}:
+        raise FormulaError(
+            "A lambda would take a comparison with a lag's missing first value for False. Compare "
+            "outside it, as in I(x.groupby(g).diff() > 0), or make the term a column of the data.",
+            "",
+        )
+    return bool(found)
+
+
 class _Cutter:
-    """Moves the operands out of a syntax tree. They are evaluated in Python's own order."""
+    """Turns a syntax tree into steps, whose operands are listed in Python's order of evaluation."""
 
     def __init__(self, meanings: Mapping[str, str]) -> None:
         self.meanings = {"np": "numpy", "pd": "pandas", **meanings}
 
     def step(self, node: Any) -> Step:
         rule, name, operands = self.rule(node), _looked_up(node), list[Step]()
-        marks = _mentions_missing(node)
+        marks = rule is Rule.LAG or _mentions_missing(node)
 
         def lift(child: Any) -> Any:
             if isinstance(child, ast.List | ast.Tuple):
@@ -141,7 +190,10 @@ class _Cutter:
                     found = self.rule(child)
                     if found is Rule.NAME or not (sealed or found is Rule.STRICT):
                         return lift(child)
+                    is_watched = _may_hide_nan(parent, child)
                     lift_inside(child, sealed or isinstance(child, _SEALED))
+                    if is_watched:
+                        return ast.Call(ast.Name("_watch", ast.Load()), [child], [])
                 return child
 
             for field, value in ast.iter_fields(parent):
@@ -152,26 +204,31 @@ class _Cutter:
             owner = method.value
             if isinstance(owner, ast.Attribute) and owner.attr in ("str", "dt", "cat"):
                 lift_owner(owner)
-            elif isinstance(owner, ast.Call) and called_name(owner) == "groupby":
-                lift_owner(owner.func)
-                lift_inside(owner, sealed=False)
+            elif _is_grouping(owner) or (method.attr == "droplevel" and hasattr(owner, "func")):
+                lift_arguments(owner)
             else:
                 method.value = lift(owner)
 
-        if rule in (Rule.STRICT, Rule.TRANSFORM, Rule.STATISTIC):
+        def lift_arguments(call: Any) -> None:
+            if self.is_method(call):
+                lift_owner(call.func)
+            call.args = [lift(argument) for argument in call.args]
+            for keyword in sorted(call.keywords, key=lambda k: _KEYWORD_ORDER.get(k.arg, 2)):
+                keyword.value = lift(keyword.value)
+
+        if rule in (Rule.STRICT, Rule.TRANSFORM, Rule.STATISTIC, Rule.RANK):
             lift_inside(node, isinstance(node, _SEALED))
         elif isinstance(node, ast.BinOp):
             node.left, node.right = lift(node.left), lift(node.right)
         elif rule is not Rule.NAME:
-            if self.is_method(node):
-                lift_owner(node.func)
-            node.args = [lift(argument) for argument in node.args]
-            for keyword in sorted(node.keywords, key=lambda k: _KEYWORD_ORDER.get(k.arg, 2)):
-                keyword.value = lift(keyword.value)
+            lift_arguments(node)
         program = compile(ast.fix_missing_locations(ast.Expression(node)), "<formula>", "eval")
         marks |= rule in (Rule.WHERE, Rule.MASK) and len(operands) == 2
         marks |= any(operand.marks for operand in operands)
-        return Step(rule, program, tuple(operands), name or "", marks)
+        hides = "_watch" in program.co_names or rule in _TEST_TRUTH
+        hides |= any(operand.hides for operand in operands)
+        crosses = rule in (Rule.LAG, Rule.RANK) or any(operand.crosses for operand in operands)
+        return Step(rule, program, tuple(operands), name or "", marks, hides, crosses)
 
     def is_method(self, call: ast.Call) -> bool:
         if not isinstance(call.func, ast.Attribute):
@@ -190,8 +247,17 @@ class _Cutter:
         name = called_name(node) if function is None else self.meanings.get(function, "")
         keywords = {keyword.arg: keyword.value for keyword in node.keywords}
         arguments = [*node.args, *keywords.values()]
-        if any(isinstance(argument, ast.Lambda | ast.Starred) for argument in arguments):
+        lambdas = [argument for argument in arguments if isinstance(argument, ast.Lambda)]
+        if any(map(_compares, lambdas)) or any(isinstance(a, ast.Starred) for a in arguments):
             return Rule.STRICT
+        is_grouped = _is_grouping(getattr(node.func, "value", node.func)) and name not in WINDOWS
+        if is_grouped or _RULES.get(name) is Rule.LAG:
+            return Rule.STRICT if "axis" in keywords else Rule.LAG
+        if lambdas:
+            return Rule.STRICT
+        bins = node.args[1] if len(node.args) > 1 else keywords.get("bins")
+        if name == "cut" and isinstance(bins, ast.Constant):
+            return Rule.RANK  # a number of bins spans the range of the rows
         if name == "filler" or keywords.keys() & {"na", "fill_value"}:
             return Rule.REPORT if name == "filler" or self.is_method(node) else Rule.STRICT
         if name in ("map", "isin", "to_numeric", "to_datetime"):

@@ -29,7 +29,7 @@ def numbers(x: Any, one_column: bool = False) -> Floats:
 
 
 def by_blocks(basis: Callable[[Floats], Floats], x: Floats, width: int) -> Floats:
-    """`basis(x)`, computed in cache-sized blocks and stored column by column, as a design is."""
+    """`basis(x)`, of shape (rows, width), computed in blocks and stored column by column."""
     return in_blocks(lambda rows: basis(x[rows]).T, (width, len(x)), 2**14).T
 
 
