@@ -151,8 +151,11 @@ def _may_hide_nan(parent: ast.AST, child: ast.AST) -> bool:
         and (_looked_up(parent.func) or called_name(parent)) in _SHOW_NAN
     ):
         return False
-    computes = isinstance(child, ast.Call | ast.BinOp | ast.UnaryOp | ast.Subscript)
-    return computes and any(getattr(n, "id", "") == "_value" for n in ast.walk(child))
+    if _is_grouping(child) or not isinstance(
+        child, ast.Call | ast.BinOp | ast.UnaryOp | ast.Subscript
+    ):
+        return False
+    return any(getattr(n, "id", "") == "_value" for n in ast.walk(child))
 
 
 def _compares(function: ast.AST) -> bool:
@@ -192,7 +195,7 @@ class _Cutter:
                         return lift(child)
                     is_watched = _may_hide_nan(parent, child)
                     lift_inside(child, sealed or isinstance(child, _SEALED))
-                    if is_watched:
+                    if is_watched and isinstance(child, ast.expr):
                         return ast.Call(ast.Name("_watch", ast.Load()), [child], [])
                 return child
 

@@ -6,7 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
-from scipy.stats import rankdata
+from scipy.stats import rankdata  # noqa: F401 (a formula uses it)
 
 import irls
 from tests.conftest import simulate
@@ -111,6 +111,7 @@ def test_statistics_of_a_lag_come_from_the_rows_used(panel, term):
         "I(z - z.iloc[1])",
         "I(running(z) + z.shift())",
         "center(z).cumsum()",
+        "z.rolling(3, min_periods=1).apply(lambda s: (s > 0).sum())",
         "z.groupby(g).transform(lambda s: s.diff() > 0)",
     ],
 )
