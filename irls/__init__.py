@@ -2,6 +2,7 @@
 
 from irls.api import glm, load, logit, probit
 from irls.errors import ConvergenceError, IrlsError, IrlsWarning, SeparationError
+from irls.report.plots.forest import plot_estimates
 from irls.results.binomial import BinomialResult
 from irls.results.comparing import lr_test, table
 from irls.results.glm import GlmResult
@@ -19,6 +20,7 @@ __all__ = [
     "load",
     "logit",
     "lr_test",
+    "plot_estimates",
     "probit",
     "table",
 ]

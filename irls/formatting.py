@@ -6,6 +6,8 @@ import re
 import pandas as pd
 
 _INTERVAL = re.compile(r"Interval\(([^,()]+), ([^,()]+), closed='(left|right|both|neither)'\)")
+_END = r"(-?inf|-?\d[-+.e\d]*?)(?:\.0)?"
+_BIN = re.compile(rf"([(\[]){_END}, ?{_END}([)\]])")
 _BRACKETS = {"left": "[)", "right": "(]", "both": "[]", "neither": "()"}
 _FIXED_EXPONENTS = range(-4, 7)
 _LARGEST_LOG = 700  # exp() of more than about this leaves the range of a float
@@ -72,6 +74,11 @@ def readable(text: str) -> str:
         return f"{brackets[0]}{low}, {high}{brackets[1]}"
 
     return _INTERVAL.sub(bin_, text)
+
+
+def plain_bins(text: str) -> str:
+    """One spelling for `(10, 20]`, `(10.0, 20.0]` and pandas' repr, by which to match names."""
+    return _BIN.sub(r"\1\2, \3\4", readable(text))
 
 
 def level(value: object) -> str:

@@ -1,12 +1,12 @@
 """Exponentiated coefficients, laid out as epidemiologists report them."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats, Mask
-from irls.errors import IrlsError, require_choice
+from irls.effects.indicators import Indicators, indicator_counts
+from irls.errors import IrlsError
+from irls.formatting import readable
 from irls.formula.spec import Spec
 from irls.formula.terms import Term
 from irls.inference.fitted import FittedModel
@@ -65,15 +65,22 @@ def baseline_term(spec: Spec) -> Term | None:
     return None if spec.has_intercept else next(terms, None)
 
 
-def ratio_table(fitted: FittedModel, tidy: pd.DataFrame) -> pd.DataFrame:
+def ratio_table(fitted: FittedModel, tidy: pd.DataFrame, indicators: Indicators) -> pd.DataFrame:
+    """The frame that `odds_ratios` returns."""
+    return ratio_rows(fitted, tidy, indicators).reset_index(drop=True)
+
+
+def ratio_rows(fitted: FittedModel, tidy: pd.DataFrame, indicators: Indicators) -> pd.DataFrame:
     """The ratios without the intercept, and with a row of 1 for each factor's reference level.
 
     A curve has one row, and like the baselines of a model with no intercept it has no ratio.
+    The index has the name of each row's term.
     """
     spec, name = fitted.spec, ratio_name(fitted).replace(" ", "_")
     with np.errstate(over="ignore"):
         ratios = np.exp(tidy[["estimate", "conf_low", "conf_high"]].to_numpy())
     figures, rows = np.column_stack([ratios, tidy["p_value"]]), []
+    terms: list[str] = []
     figures[without_ratio(fitted)] = np.nan
     if baselines := baseline_term(spec):
         figures[spec.term_columns[baselines]] = np.nan
@@ -88,9 +95,13 @@ def ratio_table(fitted: FittedModel, tidy: pd.DataFrame) -> pd.DataFrame:
                 label = f"{term.name}[{levels.values[levels.reference]}] (reference)"
                 lines.insert(levels.reference, [label, 1.0, np.nan, np.nan, np.nan])
             counts = _counts(fitted, term).T
-        rows += [[*line, *count] for line, count in zip(lines, counts, strict=True)]
+        elif term.name in indicators and not containing(spec, term):
+            counts = indicator_counts(fitted, indicators[term.name]).T[1:]
+        for (label, *line), count in zip(lines, counts, strict=True):
+            rows.append([readable(label), *line, *count])
+            terms.append(term.name)
     header = ["term", name, "conf_low", "conf_high", "p_value", "events", "total"]
-    return pd.DataFrame(rows, columns=header)
+    return pd.DataFrame(rows, terms, header)
 
 
 def _counts(fitted: FittedModel, term: Term) -> Floats:
@@ -114,31 +125,3 @@ def _counts(fitted: FittedModel, term: Term) -> Floats:
         stratum.append(slice(None) if code in term.factors else levels.reference)
     shape = [spec.factor_width(code, full=True) for code in widest.factors]
     return np.asarray(cells.reshape(2, *shape, order="F")[tuple(stratum)])
-
-
-def forest_rows(
-    fitted: FittedModel, tidy: pd.DataFrame, terms: str | Sequence[str] | None
-) -> pd.DataFrame:
-    """The ratios of some `terms`, or their coefficients where the link gives none.
-
-    The columns are `term`, the figure and its bounds, and a `remark` on a figure that is missing.
-    """
-    spec = fitted.spec
-    table = ratio_table(fitted, tidy) if fitted.ratio_name else tidy.iloc[int(spec.has_intercept) :]
-    labels = table["term"]
-    wanted = np.full(len(table), terms is None)
-    known = {term.name: term for term in spec.terms[spec.has_intercept :]}
-    for name in [terms] if isinstance(terms, str) else terms or ():
-        require_choice("terms", name, known)
-        wanted |= labels.isin([spec.column_names[j] for j in spec.term_columns[known[name]]])
-        wanted |= labels == f"{name} (curve)"
-        wanted |= labels.str.startswith(f"{name}[") & labels.str.endswith(" (reference)")
-    table = table[["term", table.columns[1], "conf_low", "conf_high"]][np.asarray(wanted)]
-    coefficients = dict(zip(tidy["term"], tidy["estimate"], strict=True))
-
-    def remark(label: str, figure: float) -> str:
-        if not np.isfinite(coefficients.get(label, 0)):
-            return "no finite estimate"
-        return "no ratio" if np.isnan(figure) and label in coefficients else ""
-
-    return table.assign(remark=list(map(remark, table["term"], table.iloc[:, 1])))

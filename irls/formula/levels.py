@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import patsy
 
+from irls import formatting
 from irls.arrays import Floats, Ints, code_type
 from irls.columns.column import Labels, Level, as_labels, has_text, plain_level
 from irls.columns.read import read_column
@@ -61,7 +62,7 @@ class LevelCounts:
         sizes = np.bincount(labels.codes, freq_weights, len(labels.levels)).tolist()
         counts = {level: size for level, size in zip(labels.levels, sizes, strict=True) if size}
         if value.levels is not None and (unlisted := counts.keys() - set(value.levels)):
-            raise IrlsError(f"levels= lacks the values {listing(sorted(unlisted, key=str))}")
+            raise IrlsError(f"levels= lacks the values {_listing(sorted(unlisted, key=str))}")
         declared = value.levels or (labels.levels if labels.declared else None)
         return cls(counts, declared, value.contrast, not labels.declared, labels.typed)
 
@@ -148,13 +149,14 @@ class Levels:
         if -1 in positions:
             # The levels of a version 1 file may have outer spaces.
             alike = self._positions if as_they_stand else _by_look(self.values) | self._positions
+            alike = _by_bin(self.values) | alike
             positions = [_find(level, alike, as_they_stand) for level in labels.levels]
         codes = np.array(positions, dtype=code_type(len(self.values))).take(labels.codes)
         if -1 in positions and (codes < 0).any():
             unseen = labels.levels_in(codes < 0)
             raise IrlsError(
-                f"the fit never saw the level {listing(unseen)}; its levels are "
-                f"{listing(self.values)}. Recode or drop those rows"
+                f"the fit never saw the level {_listing(unseen)}; its levels are "
+                f"{_listing(self.values)}. Recode or drop those rows"
             )
         return codes
 
@@ -163,9 +165,21 @@ def _by_look(values: list[Level]) -> dict[Level, int]:
     return {trim(level): position for position, level in enumerate(values)}
 
 
+def _by_bin(values: list[Level]) -> dict[Level, int]:
+    """The levels that are bins, under the spelling that is printed."""
+    shown = {formatting.plain_bins(str(level)): i for i, level in enumerate(values)}
+    return {text: i for text, i in shown.items() if text != str(values[i])}
+
+
+def _listing(levels: list[Any]) -> str:
+    return formatting.readable(listing(levels))
+
+
 def _find(level: Any, positions: dict[Level, int], as_it_stands: bool) -> int:
     """A level's position, or −1. A date is the same level as its midnight."""
     spellings = [level] if as_it_stands else [level, trim(level)]
+    if isinstance(level, str | pd.Interval):
+        spellings.append(formatting.plain_bins(formatting.level(level)))
     if isinstance(level, datetime.date | np.datetime64):
         time = pd.Timestamp(level)
         is_day = not time.tz and time == time.normalize()
@@ -174,11 +188,12 @@ def _find(level: Any, positions: dict[Level, int], as_it_stands: bool) -> int:
 
 
 def _position(level: Any, values: list[Level]) -> int:
-    position = _find(level, {value: i for i, value in enumerate(values)}, as_it_stands=False)
+    positions = _by_bin(values) | {value: i for i, value in enumerate(values)}
+    position = _find(level, positions, as_it_stands=False)
     if position < 0:
         raise IrlsError(
-            f"the reference {level!r} is not a level of the rows used. "
-            f"Choose one of {listing(values)}"
+            f"the reference {_listing([level])} is not a level of the rows used. "
+            f"Choose one of {_listing(values)}"
         )
     return position
 
@@ -189,6 +204,6 @@ def _matrix(contrast: Any, levels: list[Any], full: bool) -> Contrast:
         contrast = code(levels)
     matrix = np.asarray(getattr(contrast, "matrix", contrast), dtype=np.float64)
     if matrix.ndim != 2 or len(matrix) != len(levels):
-        raise IrlsError(f"its contrast matrix needs one row for each of {listing(levels)}")
+        raise IrlsError(f"its contrast matrix needs one row for each of {_listing(levels)}")
     custom = [f"[custom{column}]" for column in range(matrix.shape[1])]
     return Contrast(list(getattr(contrast, "column_suffixes", custom)), matrix)

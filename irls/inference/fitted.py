@@ -1,7 +1,7 @@
 """All that a fit is, apart from its rows."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -108,11 +108,13 @@ class FittedModel:
 class CachedInference:
     """What a fit works out from its rows only when asked, and `save` therefore has to keep.
 
-    `fingerprint` tells whether two fits used the same rows. The others are None unless the fit's
-    tests come from its profile: the p-values, the overall χ², and the 95% intervals.
+    `fingerprint` tells whether two fits used the same rows, and `indicators` has the tallies of
+    the 0/1 columns. The others are None unless the fit's tests come from its profile:
+    the p-values, the overall χ², and the 95% intervals.
     """
 
     fingerprint: dict[str, int]
     p_values: Floats | None = None
     chi_squared: float | None = None
     intervals: Floats | None = None
+    indicators: dict[str, Floats] = field(default_factory=dict)

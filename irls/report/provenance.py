@@ -27,6 +27,10 @@ class Provenance:
         frame.attrs["irls"] = asdict(self)
         return frame
 
+    @staticmethod
+    def is_attached(frame: pd.DataFrame) -> bool:
+        return "irls" in frame.attrs
+
     @classmethod
     def of(cls, frame: pd.DataFrame) -> "Provenance":
-        return cls(**frame.attrs["irls"]) if "irls" in frame.attrs else cls({}, [])
+        return cls(**frame.attrs["irls"]) if cls.is_attached(frame) else cls({}, [])

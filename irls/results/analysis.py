@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 import numpy as np
 
 from irls.arrays import Floats
+from irls.effects.indicators import Indicators, tally_indicators
 from irls.effects.variables import Variable, describe
 from irls.errors import IrlsError, require_choice, warn
 from irls.fitting.fit import Fit
@@ -110,17 +111,25 @@ class Analysis:
             return self.cached.fingerprint
         return self._once("Comparing rows", lambda: fingerprint(self.fit_for("Comparing fits")))
 
+    def indicators(self) -> Indicators:
+        """The tallies of the terms that are a column of 0s and 1s."""
+        if self.cached is not None:
+            return self.cached.indicators
+        rows = self.fit_for("Counting").rows
+        return self._once("Counting", lambda: tally_indicators(self.fitted.spec, rows))
+
     def to_cache(self) -> CachedInference:
         """All that a loaded model will be asked for and could not work out."""
         if self.cached is not None:
             return self.cached
         if not self.fitted.penalty.tests_by_profile:
-            return CachedInference(self.fingerprint())
+            return CachedInference(self.fingerprint(), indicators=self.indicators())
         return CachedInference(
             self.fingerprint(),
             self._if_possible("p-values", lambda: self.p_values(self.wald())),
             self._if_possible("overall test", lambda: self.overall_test().chi_squared),
             self._if_possible("profile intervals", lambda: self.bounds(self.wald(), 0.05, None)),
+            self.indicators(),
         )
 
     def _if_possible(self, what: str, compute: Callable[[], T]) -> T | None:

@@ -16,6 +16,7 @@ from irls.report import model_table, summary
 from irls.report.document import Document
 from irls.report.provenance import Provenance
 from irls.results import notes
+from irls.results.naming import folded_lines
 
 
 def summarise(
@@ -37,6 +38,7 @@ def summarise(
         ratio_name=ratio_name(fitted) if exponentiate else None,
         statistic_name=letter if penalty.allows_tests and not penalty.tests_by_profile else None,
         has_p_values=penalty.allows_tests,
+        folded=folded_lines(fitted.spec),
     )
     small_print = [
         *notes.cautions(fitted),
@@ -51,11 +53,13 @@ def summarise(
 def overview(fitted: FittedModel) -> Document:
     """The first coefficients and what they are of. It computes no test."""
     estimate, facts = fitted.estimate, _model_facts(fitted)
+    is_long = len(estimate.finite) > summary.OVERVIEW_ROWS
     return summary.overview(
         _title(fitted),
         {label: facts[label] for label in ("Formula", "Modelled", "Family", "Rows", "Errors")},
         fitted.spec.column_names,
         (estimate.coefficients(), estimate.standard_errors(), estimate.finite),
+        folded_lines(fitted.spec, summary.OVERVIEW_ROWS // 2) if is_long else {},
         notes.missing_estimates(fitted),
     )
 
@@ -166,7 +170,8 @@ def _reference_levels(spec: Spec) -> str:
         code for term in spec.terms for part in term.subterms for code, full in part if not full
     }
     return ", ".join(
-        f"{factor.expression.labelled or code} = {factor.levels.values[factor.levels.reference]}"
+        f"{factor.expression.labelled or code} = "
+        + formatting.level(factor.levels.values[factor.levels.reference])
         for code, factor in spec.factors.items()
         if code in reduced and factor.levels and factor.levels.reference is not None
     )

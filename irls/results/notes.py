@@ -4,12 +4,14 @@ import numpy as np
 
 from irls.effects.ratios import baseline_term, containing, is_curve
 from irls.errors import counted, listing, warn
+from irls.formatting import readable
 from irls.inference.fitted import FittedModel
 
 
 def missing_estimates(fitted: FittedModel) -> list[str]:
     """The notes on coefficients and errors that do not exist."""
-    return [*filter(None, (f(fitted) for f in (aliasing_note, separation_note, blindness_note)))]
+    found = (note(fitted) for note in (aliasing_note, separation_note, blindness_note))
+    return [readable(note) for note in found if note]
 
 
 def cautions(fitted: FittedModel) -> list[str]:

@@ -17,7 +17,7 @@ from irls.diagnostics.residuals import fitted_output
 from irls.effects import prediction
 from irls.effects.curves import effect_curves
 from irls.effects.marginal import marginal_effects
-from irls.effects.ratios import forest_rows, ratio_name, ratio_table
+from irls.effects.ratios import ratio_name, ratio_table
 from irls.errors import IrlsError, require_choice, require_probability
 from irls.inference import hypotheses
 from irls.inference.distributions import Test
@@ -28,6 +28,7 @@ from irls.report.plots.effect import draw_effect
 from irls.report.plots.forest import draw_forest
 from irls.results import description
 from irls.results.analysis import Analysis, IntervalMethod
+from irls.results.naming import forest_rows
 from irls.sources.batch import Batch
 from irls.storage.saving import write_file
 
@@ -448,7 +449,7 @@ class Result:
         >>> list(fit.odds_ratios())
         ['term', 'odds_ratio', 'conf_low', 'conf_high', 'p_value', 'events', 'total']
         """
-        return ratio_table(self._fitted, self.tidy(alpha, method))
+        return ratio_table(self._fitted, self.tidy(alpha, method), self._analysis.indicators())
 
     def marginal_effects(
         self, at: Any = None, by: str | list[str] | None = None, alpha: float = 0.05
@@ -544,7 +545,8 @@ class Result:
         alpha, method
             As for `conf_int`.
         terms : str or list of str, optional
-            The terms to show. By default, all but the intercept.
+            The coefficients, terms or columns to show, as in `irls.table`'s `keep`. By default,
+            all but the intercept.
         ax : matplotlib Axes, optional
 
         Examples
@@ -558,7 +560,7 @@ class Result:
         label += "" if response.other is None else f" = {response.event}"
         with self._analysis.working("Plotting"):
             return draw_forest(
-                ax, rows, bool(fitted.ratio_name), f"{label} ({100 * (1 - alpha):g}% CI)"
+                ax, rows, 1 if fitted.ratio_name else 0, f"{label} ({100 * (1 - alpha):g}% CI)"
             )
 
     def plot_effect(

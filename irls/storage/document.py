@@ -77,6 +77,7 @@ def write_cached(kept: CachedInference) -> dict[str, Any]:
     profile = {"p_values": kept.p_values, "llr": kept.chi_squared, "intervals": kept.intervals}
     return {
         "fingerprint": {name: f"{value:016x}" for name, value in kept.fingerprint.items()},
+        "indicators": {name: write_numbers(sums) for name, sums in kept.indicators.items()},
         **{key: None if value is None else write_numbers(value) for key, value in profile.items()},
     }
 
@@ -245,9 +246,11 @@ def _read_cached(field: Field, n_columns: int) -> CachedInference:
         fingerprint[name] = int(digits.text(), 16)
     field["fingerprint"].require(fingerprint, "one hash or more")
     p_values, llr, intervals = field["p_values"], field["llr"], field["intervals"]
+    indicators = field["indicators"].members() if field.get("indicators") else {}
     return CachedInference(
         fingerprint,
         p_values.numbers(n_columns, finite=False) if p_values else None,
         llr.number(finite=False) if llr else None,
         intervals.numbers(n_columns, 2, finite=False) if intervals else None,
+        {name: sums.numbers(3, 2, finite=False) for name, sums in indicators.items()},
     )

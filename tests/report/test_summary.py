@@ -161,7 +161,7 @@ def test_repr_is_short_and_never_profiles(data, monkeypatch):
     monkeypatch.delattr(analysis, "profile_intervals")
     monkeypatch.delattr(Fit, "loss_without")
     monkeypatch.delattr(Fit, "profile_losses")
-    assert "21 more coefficients" in repr(fit)
+    assert "C(cl) (39 coefficients)" in repr(fit)
     assert "P(y = 1)" in html_texts(fit._repr_html_())
 
 

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from irls import formatting
 from irls.errors import IrlsError, listing
 
 if TYPE_CHECKING:
@@ -80,7 +81,7 @@ def label_axes(ax: "Axes", x: str, y: str) -> None:
 def show_value(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
-    return str(value)
+    return formatting.level(value)
 
 
 def note_held(ax: "Axes", held: Mapping[str, Any]) -> None:

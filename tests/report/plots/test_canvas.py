@@ -104,7 +104,7 @@ def test_many_labels_do_not_overlap():
         (lambda fit: fit.plot_effect("x", at={"x": 1}), "range"),
         (lambda fit: fit.plot_effect("x", by="z", at={"z": range(9)}), "1 to 8"),
         (lambda fit: fit.plot_residuals("g"), "not a number"),
-        (lambda fit: fit.plot_coefficients(terms="h"), "not known"),
+        (lambda fit: fit.plot_coefficients(terms="h"), "no coefficient, term or variable"),
     ],
 )
 def test_a_refusal_leaves_no_figure(fit, call, message):

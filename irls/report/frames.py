@@ -1,0 +1,106 @@
+"""Reading a frame of estimates, which its user may have filtered, sorted or rebuilt."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irls import formatting
+from irls.errors import IrlsError, listing
+from irls.report.names import Name, Piece, with_settings
+from irls.report.provenance import Provenance
+
+_FIGURES = ["estimate", "std_error", "p_value", "conf_low", "conf_high"]
+_HEADS = ("hypothesis", "term", "variable")
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """A name for each row of `figures`, which has the columns of `tidy` that the frame had.
+
+    `kind` and `null` are as in `Provenance`. `confidence` is '95%', or empty if it is not known.
+    """
+
+    names: list[Name]
+    figures: pd.DataFrame
+    kind: str
+    null: float | None
+    confidence: str
+
+
+def read_estimates(frame: pd.DataFrame) -> Estimates:
+    """A frame of `margins`, `marginal_effects`, `estimate`, `tidy` or `odds_ratios`."""
+    source, columns = Provenance.of(frame), [str(column) for column in frame]
+    ratio = None if "estimate" in frame else next((c for c in columns if c.endswith("_ratio")), "")
+    figures = frame.rename(columns={ratio: "estimate"})
+    if lacking := [name for name in ("estimate", "conf_low", "conf_high") if name not in figures]:
+        raise IrlsError(
+            f"This frame lacks the columns {listing(lacking)}. Pass one that margins(), "
+            "marginal_effects(), estimate(), tidy() or odds_ratios() returned."
+        )
+    # odds_ratios() has its further labels last, so that its older columns keep their places.
+    candidates = columns if ratio else columns[: columns.index("estimate")]
+    others = {ratio, *_FIGURES, "statistic", "events", "total"} if ratio else set()
+    labels = frame.set_axis(columns, axis=1)[[name for name in candidates if name not in others]]
+    figures = figures.reindex(columns=_FIGURES).astype(np.float64).reset_index(drop=True)
+
+    kind, null, confidence = source.kind, source.null, formatting.percent(1 - source.alpha)
+    if not source.is_attached(frame):
+        kind, null = (ratio.replace("_", " ") + "s", 1.0) if ratio else _infer_kind(labels, figures)
+        confidence = ""
+    return Estimates(_names(labels, are_levels=null is None), figures, kind, null, confidence)
+
+
+def _infer_kind(labels: pd.DataFrame, figures: pd.DataFrame) -> tuple[str, float | None]:
+    """Only comparisons have a head column. A ratio's interval is symmetric on the log scale."""
+    if not any(head in labels for head in _HEADS):
+        return "predictions", None
+    middle, low, high = figures[["estimate", "conf_low", "conf_high"]].to_numpy().T
+    with np.errstate(all="ignore"):
+        is_known = np.isfinite(high - low) & (high > low)
+        is_even = np.abs(low + high - 2 * middle) < 1e-10 * (high - low)
+        is_ratio = np.abs(np.log(low / middle * high / middle)) < 1e-10 * np.log(high / low)
+    if not (is_ratio & is_known).any():
+        return "marginal effects" if "contrast" in labels else "estimates", 0.0
+    if (is_even & is_known).any():
+        raise IrlsError("This frame mixes ratios and differences. Pass each kind by itself.")
+    return "ratios", 1.0
+
+
+def _names(labels: pd.DataFrame, are_levels: bool) -> list[Name]:
+    texts = {column: _texts(labels[column].tolist()) for column in labels}
+    head = next((c for c in _HEADS if c in texts and (c != "variable" or not are_levels)), None)
+    names = []
+    for position in range(len(labels)):
+        row = {str(column): values[position] for column, values in texts.items()}
+        term = row.pop(head) if head else ""
+        contrast = row.pop("contrast", "") if head == "variable" else ""
+        settings = tuple((column, value) for column, value in row.items() if value)
+        level = "" if contrast == "dY/dX" else contrast
+        label = with_settings(f"{term}: {level}" if level else term, settings) or "Overall"
+        names.append(
+            Name(
+                label,
+                term or label,
+                frozenset([term] if head else row),
+                (Piece(term, term, level),) if head else (),
+                ((term, formatting.plain_bins(contrast)),) if contrast and not settings else (),
+                settings,
+            )
+        )
+    return names
+
+
+def _texts(values: list[Any]) -> list[str]:
+    """A column of labels. Its numbers are rounded, unless that would make two of them alike."""
+
+    def text(value: Any, digits: int) -> str:
+        if pd.isna(value) is True:
+            return ""
+        if isinstance(value, float):
+            return f"{value:.{15 if value.is_integer() else digits}g}"
+        return formatting.level(value)
+
+    short, exact = ([text(value, digits) for value in values] for digits in (4, 15))
+    return short if len({*short}) == len({*exact}) else exact

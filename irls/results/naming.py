@@ -1,0 +1,104 @@
+"""A model's rows by name, for the tables and plots that pick them out and label them."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+
+from irls import formatting
+from irls.arrays import Ints
+from irls.effects.ratios import ratio_rows
+from irls.errors import counted
+from irls.formula.factor import Factor
+from irls.formula.spec import Spec
+from irls.formula.terms import Term
+from irls.inference.fitted import FittedModel
+from irls.report.names import Name, Piece, Selectors, select
+
+MANY_COLUMNS = 50
+
+
+def coefficient_names(spec: Spec) -> list[Name]:
+    """The name of each of the model's columns."""
+    names: list[Name] = []
+    for term in spec.terms:
+        variables = frozenset(spec.variables_of(term))
+        for subterm in term.subterms:
+            # The leftmost factor varies fastest.
+            choices = [_pieces(spec.factors[code], full) for code, full in reversed(subterm)]
+            for backwards in itertools.product(*choices):
+                exact, pieces = spec.column_names[len(names)], backwards[::-1]
+                is_alone = len(term.factors) == 1 and not subterm[0][1]
+                effects = contrasts(spec.factors[term.factors[0]], pieces[0]) if is_alone else ()
+                label = formatting.readable(exact)
+                names.append(Name(label, term.name, variables, pieces, effects, exact=exact))
+    return names
+
+
+def _pieces(factor: Factor, full: bool) -> list[Piece]:
+    if (levels := factor.levels) is None:
+        texts = [""] if factor.width == 1 else [f"[{j}]" for j in range(factor.width)]
+    elif levels.reference is None:
+        texts = levels.contrast(full).suffixes
+    else:
+        texts = [formatting.level(levels.values[i]) for i in levels.contrast(full).values]
+    return [Piece(factor.code, factor.own_column, text) for text in texts]
+
+
+def contrasts(factor: Factor, piece: Piece) -> tuple[tuple[str, str], ...]:
+    """The marginal effects that make the same comparison as this column of a factor."""
+    if factor.own_column is None or (factor.levels and factor.levels.reference is None):
+        return ()
+    labels = ["dY/dX", "1 - 0", "1 / 0"]
+    if (levels := factor.levels) and levels.reference is not None:
+        base = formatting.level(levels.values[levels.reference])
+        labels = [formatting.plain_bins(f"{piece.level} {sign} {base}") for sign in "-/"]
+    return tuple((factor.own_column, label) for label in labels)
+
+
+def long_terms(spec: Spec, most: int = MANY_COLUMNS) -> dict[Term, Ints]:
+    """The terms to which a factor gives more columns than anyone reads, with those columns."""
+    return {
+        term: columns
+        for term, columns in spec.term_columns.items()
+        if len(columns) > most and any(spec.factors[code].levels for code in term.factors)
+    }
+
+
+def folded_lines(spec: Spec, most: int = MANY_COLUMNS) -> dict[str, Ints]:
+    """The one line that stands for each long term, and the columns that it hides."""
+    return {
+        f"{term.name} ({counted(len(columns), 'coefficient')})": columns
+        for term, columns in long_terms(spec, most).items()
+    }
+
+
+def forest_rows(fitted: FittedModel, tidy: pd.DataFrame, terms: Selectors) -> pd.DataFrame:
+    """The ratios of some `terms`, or their coefficients where the link gives none.
+
+    The columns are `term`, the figure and its bounds, and a `remark` on a figure that is missing.
+    """
+    spec, coefficients = fitted.spec, coefficient_names(fitted.spec)
+    by_label = {name.label: name for name in coefficients}
+    if fitted.ratio_name:
+        table = ratio_rows(fitted, tidy, {})
+    else:
+        table = tidy.assign(term=[name.label for name in coefficients])
+        table = table.set_axis([name.term for name in coefficients]).iloc[int(spec.has_intercept) :]
+    if terms is not None:
+        variables = {name.term: name.variables for name in coefficients}
+        names = [
+            by_label.get(label) or Name(label, term, variables[term])
+            for term, label in zip(table.index, table["term"], strict=True)
+        ]
+        wanted = set(select("terms", terms, names))
+        table = table[np.array([name in wanted for name in names], bool)]
+    table = table[["term", table.columns[1], "conf_low", "conf_high"]]
+    values = dict(zip((name.label for name in coefficients), tidy["estimate"], strict=True))
+
+    def remark(label: str, figure: float) -> str:
+        if not np.isfinite(values.get(label, 0)):
+            return "no finite estimate"
+        return "no ratio" if np.isnan(figure) and label in values else ""
+
+    return table.assign(remark=list(map(remark, table["term"], table.iloc[:, 1])))
