@@ -132,3 +132,8 @@ def assert_same_fit(found, expected):
 
 def refuses(words):
     return pytest.raises(irls.IrlsError, match=words)
+
+
+def table_rows(table, section=0):
+    """The cells of a table's estimates (0), indicator rows (1) or footer (2)."""
+    return table.parts[0].sections[section]

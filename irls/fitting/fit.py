@@ -1,9 +1,10 @@
 """A fit from start to finish, and all that the layers above may ask of it."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -14,13 +15,16 @@ from irls.fitting.limit import Limit
 from irls.fitting.problem import Problem, build_problem
 from irls.fitting.rank import NullSpace
 from irls.fitting.solve import Solution, solve
+from irls.formula.encode import Encoder
 from irls.formula.spec import Spec
+from irls.formula.terms import Term, arrange
 from irls.matrix.basis import Basis
 from irls.matrix.cholesky import factorize
 from irls.models.model import FitStatistics, Model
 from irls.optimize.objective import Objective
 from irls.options import Information, Options
 from irls.penalties.penalty import Penalty
+from irls.sources.batch import Batch
 from irls.sources.load import Data
 from irls.sources.rows import Rows
 from irls.sources.totals import Totals
@@ -42,7 +46,32 @@ def fit_model(data: Data, model: Model, penalty: Penalty, options: Options) -> "
         solution = solve(problem, start)
     # The Hessian is p² numbers that nothing reads again.
     solution.newton.point = solution.newton.point._replace(hessian=None)
-    return Fit(problem, solution, data)
+    return Fit(problem, solution, data, _Settings(model, options.max_iter, options.tol))
+
+
+@dataclass(slots=True)
+class _Settings:
+    """What a refit needs: the model before it learned from the rows, and when to stop.
+
+    The fit's own `Options` are not kept, as they hold the caller's arrays and variables.
+    """
+
+    model: Model
+    max_iter: int
+    tol: float
+
+    def options(self) -> Options:
+        given: dict[str, Any] = dict.fromkeys(field.name for field in fields(Options))
+        given |= {"information": "expected", "missing": "drop", "firth": False}
+        given |= {"max_iter": self.max_iter, "tol": self.tol}
+        return Options(**given)
+
+
+def _recoded(spec: Spec, batch: Batch) -> Batch:
+    """The same rows, response, weights and offset, with another spec's columns."""
+    encoder = Encoder(spec, batch.table)
+    groups = [encoder.cells(term.factors) for term in spec.factor_terms]
+    return replace(batch, design=encoder.design(), groups=groups)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,8 +90,11 @@ class Fit:
     that are separated weigh nothing.
     """
 
-    def __init__(self, problem: Problem, solution: Solution, data: Data) -> None:
-        self._problem, self._solution = problem, solution
+    def __init__(
+        self, problem: Problem, solution: Solution, data: Data, settings: _Settings
+    ) -> None:
+        self._problem, self._solution, self._settings = problem, solution, settings
+        self._row_counts = data.row_counts
         self.spec: Spec = problem.spec
         self.model: Model = problem.model
         self.penalty: Penalty = problem.penalty
@@ -110,6 +142,21 @@ class Fit:
     def profile_losses(self, column: int) -> list[Callable[[float], float]]:
         """The least loss as a function of one coefficient. A second function searches harder."""
         return constrained.profile_losses(self._problem, self._solution, self._margin, column)
+
+    def with_only(self, terms: Sequence[Term]) -> "Fit":
+        """The fit of an intercept and these terms to the same rows, with the same penalty.
+
+        The factors keep their levels, their reference and whatever their transforms learned.
+        """
+        factors = {code: self.spec.factors[code] for term in terms for code in term.factors}
+        categorical = frozenset(code for code, factor in factors.items() if factor.levels)
+        arranged = arrange(((), *(term.factors for term in terms)), categorical)
+        spec, model = replace(self.spec, factors=factors, terms=arranged), self._settings.model
+        batches = self.rows.partitions.apply(partial(_recoded, spec))
+        rows = Rows(batches, self.rows.n_rows, Basis.of(len(spec.column_names)))
+        totals = rows.sum(partial(Totals.of, model.family, spec.inputs.trials))
+        data = Data(spec, self._row_counts, rows, totals)
+        return fit_model(data, model, self.penalty, self._settings.options())
 
     def has_loss_on(self, rows: Rows, beta: Floats) -> bool:
         """Whether this model, on other rows and at other coefficients, has this fit's loss."""

@@ -3,7 +3,7 @@
 import html
 from collections.abc import Sequence
 
-from irls.report.parts import Cell, Facts, Grid, Part, visible
+from irls.report.parts import Cell, Facts, Grid, Nested, Part, visible
 
 # The classes stop a notebook from reading $x$ as mathematics.
 _FRAME = '<div class="irls tex2jax_ignore mathjax_ignore">'
@@ -56,7 +56,8 @@ def _grid(grid: Grid) -> list[str]:
 
 
 def _row(row: list[Cell]) -> str:
-    label = _element("th", row[0].text, f"{_cell_style(0)};font-weight:normal", "row")
+    indent = ";padding-left:1em" * isinstance(row[0].text, Nested)
+    label = _element("th", row[0].text, f"{_cell_style(0)};font-weight:normal{indent}", "row")
     cells = (_element("td", cell.text, _cell_style(1, _padding(cell))) for cell in row[1:])
     return f"{_ROW}{label}{''.join(cells)}</tr>"
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from irls.report.parts import Cell, Facts, Grid, Part, visible
+from irls.report.parts import Cell, Facts, Grid, Nested, Part, visible
 
 
 def _greek() -> dict[str, str]:
@@ -33,6 +33,8 @@ _LITERALS = str.maketrans(
         "`": r"\textasciigrave{}",
         '"': r"\texttt{\char34}",
         "−": "$-$",
+        "–": r"\textendash{}",
+        "×": r"$\times$",
         "≤": r"$\leq$",
         "≥": r"$\geq$",
         "≠": r"$\neq$",
@@ -72,8 +74,12 @@ def _grid(grid: Grid) -> str:
     lines = [r"\toprule", _row(map(_escape, grid.header))]
     for rows in grid.aligned():
         lines.append(r"\midrule")
-        lines += [_row([_escape(label.text), *map(_figure, cells)]) for label, *cells in rows]
+        lines += [_row([_label(label.text), *map(_figure, cells)]) for label, *cells in rows]
     return _tabular("l" + "r" * (len(grid.header) - 1), [*lines, r"\bottomrule"])
+
+
+def _label(text: str) -> str:
+    return r"\quad " * isinstance(text, Nested) + _escape(text)
 
 
 def _figure(cell: Cell) -> str:

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from itertools import chain
 
-from irls.report.parts import Cell, Facts, Grid, Part, visible
+from irls.report.parts import Cell, Facts, Grid, Nested, Part, visible
 
 WIDTH = 80
 _GAP = 2
@@ -46,7 +46,7 @@ def _text_grid(grid: Grid) -> str:
     """Where the table would be too wide, the longest labels get a line of their own."""
     sections = [[[Cell(name) for name in grid.header]], *grid.aligned()]
     padded = [
-        [[visible(text) + _KEPT_SPACE * padding for text, padding in row] for row in rows]
+        [[_indent(text) + visible(text) + _KEPT_SPACE * gap for text, gap in row] for row in rows]
         for rows in sections
     ]
     _, *columns = zip(*chain(*padded), strict=True)
@@ -57,9 +57,14 @@ def _text_grid(grid: Grid) -> str:
     rule, remaining, output = "-" * max(map(len, lines)), iter(lines), []
     for rows in padded:
         for label, *_ in rows:
-            output += [label] * (label in long) + [next(remaining).rstrip()]
+            output += [label.replace(_KEPT_SPACE, " ")] * (label in long)
+            output.append(next(remaining).rstrip())
         output.append(rule)
     return "\n".join(output)
+
+
+def _indent(text: str, space: str = _KEPT_SPACE * 2) -> str:
+    return space if isinstance(text, Nested) else ""
 
 
 def as_markdown(title: str, parts: Sequence[Part]) -> str:
@@ -69,7 +74,7 @@ def as_markdown(title: str, parts: Sequence[Part]) -> str:
             lines = [f"- **{label}:** {_escape(text)}" for label, text in part.lines.items()]
             texts.append("\n".join(lines))
         elif isinstance(part, Grid):
-            rows = [[_escape(text) for text in row] for row in chain(*part.sections)]
+            rows = [[_indent(t, "&emsp;") + _escape(t) for t in r] for r in chain(*part.sections)]
             texts.append(_tabulate(rows, "pipe", [_escape(name) for name in part.header]))
         else:
             texts += map(_escape, part.paragraphs)

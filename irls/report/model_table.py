@@ -1,116 +1,110 @@
-"""Several fits, or their marginal effects, side by side."""
+"""Several fits, or frames of their estimates, side by side."""
 
 import itertools
-import math
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, get_args
 
-import pandas as pd
-
-from irls import formatting
-from irls.errors import IrlsError, listing
+from irls.errors import IrlsError, listing, require_choice
+from irls.report import layouts
 from irls.report.document import Document
+from irls.report.model_column import ModelColumn, sharing_rows
+from irls.report.names import Labels, Name, Selectors, matching, select, selectors
 from irls.report.parts import Grid, Notes
-from irls.report.provenance import Provenance
 
-Selector: TypeAlias = str | re.Pattern[str]
-Selectors: TypeAlias = Selector | Sequence[Selector] | None
+Layout: TypeAlias = Literal["stacked", "clinical"]
 
 STARS = (0.05, 0.01, 0.001)
 
-_FIGURES = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
-_FOOTER = [
-    *("Modelled", "Family", "Link", "Penalty", "Estimates", "Errors", "Clusters", "Rows"),
-    *("Log-likelihood", "AIC", "BIC", "Pseudo R-squared", "Dispersion", "Theta"),
-]
+_DESCRIPTION = ["Modelled", "Family", "Link", "Penalty", "Estimates", "Errors", "Clusters"]
+_USUAL_STATISTICS = ["nobs", "llf", "aic", "bic", "prsquared", "scale", "theta"]
+STATISTICS = {
+    "nobs": "Rows",
+    "df_model": "Model df",
+    "df_resid": "Residual df",
+    "llf": "Log-likelihood",
+    "llnull": "Null log-likelihood",
+    "llr": "Overall chi2",
+    "llr_pvalue": "Overall p-value",
+    "prsquared": "Pseudo R-squared",
+    "aic": "AIC",
+    "bic": "BIC",
+    "deviance": "Deviance",
+    "null_deviance": "Null deviance",
+    "scale": "Dispersion",
+    "n_iter": "Iterations",
+    "theta": "Theta",
+    "theta_se": "Theta's std err",
+}
 
 
-@dataclass(frozen=True)
-class Entry:
-    """One estimate, the term and columns that it belongs to, and the error or interval under it."""
+@dataclass(frozen=True, kw_only=True)
+class Style:
+    """The arguments of `irls.table` that choose what is shown, checked before any refit."""
 
-    term: str
-    variables: set[str]
-    estimate: str
-    spread: str
-    p_value: float
+    layout: Layout
+    keep: Selectors
+    drop: Selectors
+    stars: bool | Sequence[float]
+    labels: Labels
+    digits: int | None
+    stats: str | Sequence[str] | None
+    indicate: Mapping[str, Selectors] | None
 
-
-@dataclass(frozen=True)
-class ModelColumn:
-    """One model's entries by row label, its lines of the footer, and its cautions."""
-
-    entries: dict[str, Entry]
-    footer: dict[str, str]
-    notes: list[str]
-    fingerprint: dict[str, int] = field(default_factory=dict)
-    has_ratios: bool = False
-    baseline_note: str | None = None
+    def __post_init__(self) -> None:
+        require_choice("layout", self.layout, get_args(Layout))
+        _star_levels(self.stars)
+        if not (self.indicate is None or isinstance(self.indicate, Mapping)):
+            raise IrlsError("indicate must be a dict, as in indicate={'Year effects': 'year'}.")
 
 
-def effects_column(effects: pd.DataFrame) -> ModelColumn:
-    """A frame of `marginal_effects()`. A slope shares its row with the variable's coefficient."""
-    if lacking := [name for name in ("variable", "contrast", *_FIGURES) if name not in effects]:
-        raise IrlsError(
-            f"This frame lacks the columns {listing(lacking)}. irls.table takes results, and the "
-            "frames that marginal_effects() returns."
-        )
-    # The columns of at= and by= lie between the labels and the figures.
-    settings = list(effects.loc[:, "contrast":"estimate"].columns[1:-1])
-    entries = {}
-    for row in effects.to_dict("records"):
-        variable = str(row["variable"])
-        label = variable if row["contrast"] == "dY/dX" else f"{variable}: {row['contrast']}"
-        if settings:
-            label += f" ({', '.join(f'{name} = {row[name]}' for name in settings)})"
-        if label in entries:
-            raise IrlsError(f"The frame has two rows for {label}. Pass each fit's frame by itself.")
-        entries[label] = entry(variable, {variable}, row, exponentiate=False)
-    source = Provenance.of(effects)
-    return ModelColumn(entries, {**source.footer, "Estimates": "marginal effects"}, source.cautions)
+def side_by_side(columns: list[ModelColumn], headings: list[str], style: Style) -> Document:
+    """The table: the estimates, a Yes or No for groups of terms, each fit's figures, and notes."""
+    columns, labels = sharing_rows(columns), style.labels
+    known: dict[str, Name] = {}
+    for column in sorted(columns, key=lambda column: column.source == "crude"):
+        known |= {name.label: name for name in column.names if name.label not in known}
+    every_name = [name for column in columns for name in column.names]
+    labels.require_known(every_name, STATISTICS)
+    listed = {label: None for label in known if any(label in c.entries for c in columns)}
 
+    def chosen(option: str, selection: Selectors) -> dict[str, None]:
+        found = () if selection is None else select(option, selection, every_name)
+        return dict.fromkeys(name.label for name in found)
 
-def entry(term: str, variables: set[str], row: Mapping[Any, float], exponentiate: bool) -> Entry:
-    on_scale, error = formatting.ratio if exponentiate else formatting.number, row["std_error"]
-    if exponentiate:
-        low, high = (on_scale(row[end], 3, 3, error) for end in ("conf_low", "conf_high"))
-        spread = f"[{low}, {high}]"
+    kept = listed if style.keep is None else chosen("keep", style.keep)
+    dropped = chosen("drop", style.drop)
+    answers, indicated = _indicator_rows(columns, style.indicate or {}, every_name)
+    left = listed.keys() - dropped - indicated
+    shown = [known[label] for label in kept if label in left]
+    long = {term for column in columns for term in column.long_terms if style.keep is None}
+    folded = {name.term: name for name in shown if name.term in long}
+    lines = {f"{labels.heading(name)} effects": term for term, name in folded.items()}
+    answers += _indicator_rows(columns, lines, every_name)[0]
+    accounted = {name.label for name in shown} | indicated
+    shown = [name for name in shown if name.term not in folded]
+
+    digits = style.digits
+    if style.layout == "clinical":
+        body = layouts.clinical(columns, headings, shown, labels, digits)
     else:
-        spread = f"({formatting.number(error, 4, 3)})"
-    spread = spread if math.isfinite(row["estimate"]) else ""
-    return Entry(term, variables, on_scale(row["estimate"], 4, 3, error), spread, row["p_value"])
+        body = layouts.stacked(columns, headings, shown, labels, digits, _star_levels(style.stars))
 
+    def placed(row: list[str]) -> list[str]:
+        cells = dict(zip([0, *body.places], row, strict=True))
+        return [cells.get(place, "") for place in range(len(body.header))]
 
-def side_by_side(
-    columns: list[ModelColumn], names: list[str], keep: Selectors, drop: Selectors, stars: Any
-) -> Document:
-    """The table: two rows for each estimate, the figures of each fit, and the notes."""
-    levels = _star_levels(stars)
-    everything = list(dict.fromkeys(label for column in columns for label in column.entries))
-    kept = everything if keep is None else _select("keep", keep, columns)
-    dropped = set() if drop is None else set(_select("drop", drop, columns))
-    labels, body = [label for label in kept if label not in dropped], []
-    for label in labels:
-        entries = [column.entries.get(label) for column in columns]
-        body.append([label, *(_starred(cell, levels) if cell else "" for cell in entries)])
-        if any(spreads := [cell.spread if cell else "" for cell in entries]):
-            body.append(["", *spreads])
-    footer = [[label, *(column.footer.get(label, "") for column in columns)] for label in _FOOTER]
-    footer = [row for row in footer if any(row[1:]) and set(row) != {"Estimates", "coefficients"}]
-
-    notes, shown = [_legend(columns, levels), *_differences(columns, names)], set(labels)
-    if hidden := {e.term: None for c in columns for k, e in c.entries.items() if k not in shown}:
-        notes.append(f"Estimates not shown belong to {listing(hidden, 20, str)}.")
-    applies_to: dict[str, list[str]] = {}
-    for name, column in zip(names, columns, strict=True):
-        shows_baseline = "Intercept" in shown or "Intercept" not in column.entries
-        for note in filter(None, [*column.notes, column.baseline_note if shows_baseline else None]):
-            applies_to.setdefault(note, []).append(name)
-    for note, models in applies_to.items():
-        notes.append(note if len(models) == len(names) else f"For {', '.join(models)}: {note}")
-    return Document("", [Grid(["", *names], [body, footer]), Notes(notes)])
+    notes = [body.legend, *_differences(columns, headings)]
+    if hidden := {known[label].term: None for label in listed if label not in accounted}:
+        titles = (labels.get(term, term) for term in hidden)
+        notes.append(f"Estimates not shown belong to {listing(titles, 20, str)}.")
+    if style.layout == "stacked" and (terms := listing(_rebased(columns, shown), show=str)):
+        notes.append(f"Caution: the fits measure {terms} from different reference levels.")
+    if folded:
+        notes.append("Terms with many levels take one line each. keep= or tidy() shows them.")
+    notes += _cautions(columns, headings, "Intercept" in accounted)
+    sections = [body.rows, [*map(placed, answers)], [*map(placed, _footer(columns, style))]]
+    return Document("", [Grid(body.header, sections), Notes(notes)])
 
 
 def _star_levels(stars: Any) -> list[float]:
@@ -121,40 +115,69 @@ def _star_levels(stars: Any) -> list[float]:
     raise IrlsError(f"stars={stars!r} must be False, or p-values such as (0.1, 0.05, 0.01).")
 
 
-def _starred(entry: Entry, levels: list[float]) -> str:
-    return entry.estimate + "*" * sum(entry.p_value < level for level in levels)
+def _indicator_rows(
+    columns: list[ModelColumn], groups: Mapping[str, Selectors], every_name: list[Name]
+) -> tuple[list[list[str]], set[str]]:
+    """For each group of terms, whether each model has it; and the labels of the groups' rows."""
+    rows, labels = [], set[str]()
+    for text, group in groups.items():
+        if not select("indicate", group, every_name):
+            raise IrlsError(f"indicate has no term for {text!r}. Name one or more.")
+        row = [str(text)]
+        for column in columns:
+            found = [matching(wanted, column.names) for wanted in selectors(group)]
+            labels |= {name.label for names in found for name in names}
+            answer = "Yes" if all(found) else "Partly" if any(found) else "No"
+            is_known = column.source == "fit" or (column.source == "frame" and all(found))
+            row.append(answer if is_known else "")
+        rows.append(row)
+    return rows, labels
 
 
-def _select(option: str, selection: Selectors, columns: list[ModelColumn]) -> list[str]:
-    """The labels that are asked for, in the order in which they are."""
-    entries = {label: entry for column in columns for label, entry in column.entries.items()}
-    labels: list[str] = []
-    for wanted in [selection] if isinstance(selection, str | re.Pattern) else selection or ():
-        if isinstance(wanted, re.Pattern):
-            found = list(filter(wanted.search, entries))
-        else:
-            found = [label for label, entry in entries.items() if wanted in (label, entry.term)]
-            found = found or [label for label, e in entries.items() if wanted in e.variables]
-        if not found:
+def _footer(columns: list[ModelColumn], style: Style) -> list[list[str]]:
+    """What each model is, and then its statistics."""
+    is_clinical = style.layout == "clinical"
+    usual = ["nobs"] if is_clinical else _USUAL_STATISTICS
+    lines = _DESCRIPTION + [STATISTICS[name] for name in usual if style.stats is None]
+    if is_clinical and all(column.footer["Estimates"].endswith(" ratios") for column in columns):
+        lines = [line for line in lines if line not in ("Family", "Link", "Estimates")]
+    relabelled = {line: style.labels.get(name, line) for name, line in STATISTICS.items()}
+    rows = [
+        [relabelled.get(line, line), *(column.footer.get(line, "") for column in columns)]
+        for line in lines
+    ]
+    rows = [row for row in rows if any(row[1:]) and set(row) != {"Estimates", "coefficients"}]
+    available = dict.fromkeys(name for column in columns for name in column.statistics)
+    for name in () if style.stats is None else selectors(style.stats):
+        if not isinstance(name, str) or name not in available:
             raise IrlsError(
-                f"{option} has {wanted!r}, which is no coefficient, term or variable of these "
-                f"fits. Choose among {listing(entries)}, or pass a pattern made by re.compile."
+                f"stats has {name!r}, which is no column of glance() here. Choose among "
+                f"{listing(available, 30)}."
             )
-        labels += found
-    return list(dict.fromkeys(labels))
+        label = style.labels.get(name, STATISTICS.get(name, name))
+        rows.append([label, *(column.statistics.get(name, "") for column in columns)])
+    return rows
 
 
-def _legend(columns: list[ModelColumn], levels: list[float]) -> str:
-    sentences = []
-    if not all(column.has_ratios for column in columns):
-        sentences.append("Standard errors in parentheses.")
-    if any(column.has_ratios for column in columns):
-        sentences.append("95% intervals in brackets.")
-    tested = any(not math.isnan(e.p_value) for c in columns for e in c.entries.values())
-    if levels and tested:
-        key = (f"{'*' * count} p < {level:g}" for count, level in enumerate(levels, 1))
-        sentences.append(", ".join(key) + ".")
-    return " ".join(sentences)
+def _rebased(columns: list[ModelColumn], shown: list[Name]) -> dict[str, None]:
+    """The terms with a row that stands for different comparisons in different fits."""
+    first = {name.label: name.contrasts for name in shown if name.exact}
+    names = (name for column in columns if column.source == "fit" for name in column.names)
+    return {n.term: None for n in names if first.get(n.label, n.contrasts) != n.contrasts}
+
+
+def _cautions(columns: list[ModelColumn], headings: list[str], shows_intercept: bool) -> list[str]:
+    """Each model's notes, once, with the models that they are about unless that is all of them."""
+    applies_to: dict[str, list[str]] = {}
+    for heading, column in zip(headings, columns, strict=True):
+        shows_baseline = shows_intercept or "Intercept" not in column.entries
+        notes = [*column.notes, column.baseline_note if shows_baseline else None]
+        for note in dict.fromkeys(filter(None, notes)):
+            applies_to.setdefault(note, []).append(heading)
+    return [
+        note if len(models) == len(headings) else f"For {', '.join(models)}: {note}"
+        for note, models in applies_to.items()
+    ]
 
 
 def _differences(columns: list[ModelColumn], names: list[str]) -> Iterator[str]:

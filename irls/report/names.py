@@ -114,6 +114,13 @@ class Labels:
                 return name.label
             pairs = zip(words, name.pieces, strict=True)
             text = " × ".join(_with_level(word or p.column or p.code, p.level) for word, p in pairs)
+        return self._at(text, name)
+
+    def level(self, name: Name) -> str:
+        """A row's label under the heading of its term."""
+        return self.own(name) or self._at(name.level, name) or self.row(name)
+
+    def _at(self, text: str, name: Name) -> str:
         return with_settings(text, [(self.get(c, c), value) for c, value in name.settings])
 
     def heading(self, name: Name) -> str:

@@ -8,6 +8,10 @@ from typing import NamedTuple, TypeAlias
 _NUMBER = re.compile(r"[-(<>]*\d[\d,]*(?P<tail>(\.\d+)?(e[-+]\d+)?\)?\**)")
 
 
+class Nested(str):
+    """A row's label that is indented under a heading."""
+
+
 class Cell(NamedTuple):
     """`padding` is the number of digits' widths to leave on the right, to line up the points."""
 

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import pandas as pd
 
-from irls.errors import IrlsError, counted
+from irls.errors import IrlsError, counted, whole_number
 from irls.inference import comparison
 from irls.inference.distributions import Test
-from irls.report import model_table
 from irls.report.document import Document
-from irls.report.model_table import STARS, ModelColumn, Selectors
-from irls.results import description
+from irls.report.model_column import ModelColumn, frame_column
+from irls.report.model_table import STARS, Layout, Style, side_by_side
+from irls.report.names import Labels, Selectors
+from irls.results.crude import crude_column, joined
 from irls.results.result import Result
+from irls.results.tabulating import clinical_column, coefficient_column
 
 Tabulated: TypeAlias = Result | pd.DataFrame
 
@@ -58,23 +61,45 @@ def table(
     keep: Selectors = None,
     drop: Selectors = None,
     stars: bool | Sequence[float] = STARS,
+    *,
+    labels: Mapping[str, str] | None = None,
+    digits: int | None = None,
+    stats: Sequence[str] | None = None,
+    indicate: Mapping[str, Selectors] | None = None,
+    layout: Layout = "stacked",
+    crude: bool = False,
 ) -> Document:
-    """Fits, or their marginal effects, side by side.
+    """Fits, or frames of their estimates, side by side.
 
     Parameters
     ----------
     fits : list or dict
-        Results, or frames from `marginal_effects()`. A dict's keys are the names.
+        Results, or frames from `marginal_effects`, `margins`, `estimate` or `odds_ratios`. A
+        dict's keys are the names.
     names : list of str, optional
         The column headings. By default (1), (2) and so on.
     exponentiate : bool
-        Show ratios with 95% intervals, in place of coefficients with standard errors. Marginal
-        effects stay as they are.
+        Show ratios with 95% intervals, in place of coefficients with standard errors. Frames
+        stay as they are.
     keep, drop : str, compiled pattern, or a list of them, optional
         The rows to show, in this order, and the rows to leave out. A string is a coefficient or
         a term; failing that, a column of the data, which stands for every term that uses it.
     stars : list of float, or False
         An estimate gets a star for each of these that its p-value is below.
+    labels : dict, optional
+        ``{name: text}`` for a coefficient, a term, a column of the data, or one of `stats`.
+    digits : int, optional
+        The decimal places of estimates, errors and bounds. By default each gets what it needs.
+    stats : list of str, optional
+        The columns of `glance()` to show under the estimates, in this order.
+    indicate : dict, optional
+        ``{text: name or list of names}``. Those terms' rows give way to one row of Yes and No.
+    layout : {"stacked", "clinical"}
+        "stacked" has each estimate above its error. "clinical" has a row for each level, with its
+        counts, "1.43 (1.09–1.86)" and a p-value. It shows ratios wherever the link gives them.
+    crude : bool
+        Fit each variable alone, on the same rows and with the same weights, offset, errors and
+        penalty, and put that column first. Interactions have no crude estimate.
 
     Returns
     -------
@@ -87,6 +112,9 @@ def table(
     >>> both = irls.table([smaller, fit], names=["one", "two"], drop="Intercept")
     >>> str(both).split()[:2]
     ['one', 'two']
+    >>> journal = irls.table(fit, layout="clinical", crude=True, labels={"exam1": "First exam"})
+    >>> str(journal).split()[:4]
+    ['Crude', 'OR', '(95%', 'CI)']
     """
     if isinstance(fits, Mapping):
         names, fits = list(fits) if names is None else names, list(fits.values())
@@ -94,11 +122,32 @@ def table(
     models: list[Any] = [fits] if is_one else list(fits)  # type: ignore[arg-type]
     if not models:
         raise IrlsError("irls.table needs at least one fit.")
+    if strays := [model for model in models if not isinstance(model, Tabulated)]:
+        raise IrlsError(
+            "irls.table takes results of irls.logit, probit or glm, and frames of their "
+            f"estimates, not {type(strays[0]).__name__}."
+        )
     headings = _headings(names, len(models))
-    columns = [_column(model, exponentiate, len(models) > 1) for model in models]
+    if names is None and len(models) == 1 and (crude or layout == "clinical"):
+        headings = ["Adjusted" if crude else ""]
+    if crude and not any(isinstance(model, Result) for model in models):
+        raise IrlsError("crude=True refits a result's variables, so it needs one besides frames.")
+    style = Style(
+        layout=layout,
+        keep=keep,
+        drop=drop,
+        stars=stars,
+        labels=Labels(labels),
+        digits=None if digits is None else whole_number("digits", digits, 0, 15),
+        stats=stats,
+        indicate=indicate,
+    )
+    titles, columns = zip(*_columns(models, headings, exponentiate, layout, crude), strict=True)
     if exponentiate and not any(column.has_ratios for column in columns):
-        raise IrlsError("Marginal effects are differences, not log ratios. Drop exponentiate.")
-    return model_table.side_by_side(columns, headings, keep, drop, stars)
+        raise IrlsError(
+            "These frames hold differences or levels, not log ratios. Drop exponentiate."
+        )
+    return side_by_side(list(columns), list(titles), style)
 
 
 def _headings(names: Any, count: int) -> list[str]:
@@ -115,14 +164,33 @@ def _headings(names: Any, count: int) -> list[str]:
     return headings
 
 
-def _column(model: Any, exponentiate: bool, compared: bool) -> ModelColumn:
-    if isinstance(model, pd.DataFrame):
-        return model_table.effects_column(model)
-    if not isinstance(model, Result):
-        raise IrlsError(
-            "irls.table takes results of irls.logit, probit or glm, and frames from "
-            f"marginal_effects(), not {type(model).__name__}."
-        )
-    tidy = model.tidy(method=None if exponentiate else "wald")  # no profiling unless it is shown
-    hashes = comparison.of_rows(model._analysis.fingerprint()) if compared else {}
-    return description.table_column(model._fitted, tidy, model._figures(), hashes, exponentiate)
+def _columns(
+    models: list[Any], headings: list[str], exponentiate: bool, layout: Layout, crude: bool
+) -> list[tuple[str, ModelColumn]]:
+    """Each model's heading and column, after its crude column unless an earlier one serves."""
+
+    def column_of(result: Result) -> ModelColumn:
+        if layout == "clinical":
+            return clinical_column(result, exponentiate)
+        return coefficient_column(result, exponentiate, with_intervals=exponentiate)
+
+    columns: list[tuple[str, ModelColumn]] = []
+    last_crude: dict[int | None, int] = {}  # the place of the latest one, by the offset's hash
+    for model, heading in zip(models, headings, strict=True):
+        if isinstance(model, pd.DataFrame):
+            columns.append((heading, frame_column(model)))
+            continue
+        hashes = model._analysis.fingerprint() if len(models) > 1 else {}
+        column = replace(column_of(model), fingerprint=comparison.of_rows(hashes))
+        if crude:
+            alone = crude_column(model, column, column_of)
+            offset = next((hashes[key] for key in hashes.keys() - column.fingerprint.keys()), None)
+            place = last_crude.get(offset)
+            if place is not None and (both := joined(columns[place][1], alone)):
+                columns[place] = columns[place][0], both
+            else:
+                title = f"Crude {heading}" if last_crude else "Crude"
+                last_crude[offset] = len(columns)
+                columns.append((title, alone))
+        columns.append((heading, column))
+    return columns

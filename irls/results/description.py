@@ -12,7 +12,7 @@ from irls.errors import counted, listing
 from irls.formula.spec import Spec
 from irls.inference.distributions import Test
 from irls.inference.fitted import FittedModel
-from irls.report import model_table, summary
+from irls.report import summary
 from irls.report.document import Document
 from irls.report.provenance import Provenance
 from irls.results import notes
@@ -61,46 +61,6 @@ def overview(fitted: FittedModel) -> Document:
         (estimate.coefficients(), estimate.standard_errors(), estimate.finite),
         folded_lines(fitted.spec, summary.OVERVIEW_ROWS // 2) if is_long else {},
         notes.missing_estimates(fitted),
-    )
-
-
-def table_column(
-    fitted: FittedModel,
-    tidy: pd.DataFrame,
-    figures: Mapping[str, float],
-    fingerprint: dict[str, int],
-    exponentiate: bool,
-) -> model_table.ModelColumn:
-    """A fit's coefficients with their errors, or its ratios with their intervals."""
-    spec, model, penalty = fitted.spec, fitted.model, fitted.penalty
-    rows, entries = tidy.to_dict("records"), {}
-    shown = ~(without_ratio(fitted) & exponentiate)
-    for term, columns in spec.term_columns.items():
-        for j in columns[shown[columns]]:
-            entry = model_table.entry(term.name, spec.variables_of(term), rows[j], exponentiate)
-            entries[spec.column_names[j]] = entry
-    parameters = model.parameter_facts(fitted.statistics).items()
-    statistics = {
-        "Log-likelihood": formatting.likelihood(figures["llf"]),
-        "AIC": formatting.likelihood(figures["aic"]),
-        "BIC": formatting.likelihood(figures["bic"]),
-        "Pseudo R-squared": formatting.number(round(figures["prsquared"], 3), 1, 3),
-        **{label: formatting.number(value) for label, (value, _) in parameters},
-    }
-    footer = {
-        **provenance(fitted).footer,
-        "Family": model.family.name,
-        "Link": model.family.link.name,
-        "Penalty": penalty.label,
-        "Estimates": f"{ratio_name(fitted)}s" if exponentiate else "coefficients",
-        "Errors": penalty.errors_name or fitted.covariance.label,
-        **{label: text for label, text in statistics.items() if text != "NaN"},
-    }
-    on_ratios = notes.ratio_notes(fitted) if exponentiate else []
-    small_print = [*notes.cautions(fitted), *on_ratios, *penalty.table_notes()]
-    baseline = notes.baseline_note(fitted) if exponentiate else None
-    return model_table.ModelColumn(
-        entries, footer, small_print, fingerprint, exponentiate, baseline
     )
 
 

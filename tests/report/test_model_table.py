@@ -40,8 +40,8 @@ def test_ratios_beside_effects():
     models = {"a": logit, "b": irls.glm("well ~ arm", TRIAL, "binomial", "log")}
     table = irls.table(models | {"c": logit.marginal_effects()}, exponentiate=True)
     assert prose(table).startswith("a b c")
-    assert "9.000*** 3.000*** [3.271, 24.763]" in prose(table)  # Woolf's interval
-    assert "arm: drug - control 0.5000*** (0.09682)" in prose(table)  # √(2·¾·¼/40)
+    assert "9.000*** 3.000*** 0.5000*** [3.271, 24.763]" in prose(table)  # Woolf's interval
+    assert prose(table).count("(0.09682)") == 1  # √(2·¾·¼/40)
     assert "Estimates odds ratios risk ratios marginal effects" in prose(table)
 
 
@@ -117,7 +117,7 @@ def test_intervals_that_are_not_shown_are_not_profiled(monkeypatch):
         (lambda fits: irls.table([]), "at least one"),
         (lambda fits: irls.table(*fits), "as one list"),
         (lambda fits: irls.table([fits[0].summary()]), "not Document"),
-        (lambda fits: irls.table([fits[0].tidy()]), "lacks the columns 'variable'"),
+        (lambda fits: irls.table([fits[0].glance()]), "lacks the columns 'estimate'"),
         (lambda fits: irls.table(fits, names=["one"]), "1 name for 2 fits"),
         (lambda fits: irls.table(fits, keep="age"), "keep has 'age'"),
         (lambda fits: irls.table(fits, stars=[5, 1]), "stars="),

@@ -36,6 +36,8 @@ _TITLES = {
 class Glm(Model):
     """A GLM for amounts. The models of events and of counts build on it."""
 
+    _counts_events = False
+
     def check_options(self, options: Options) -> None:
         for option, value in (("event", options.event), ("trials", options.trials)):
             if value is not None:
@@ -129,7 +131,8 @@ class Glm(Model):
 
     def level_counts(self, spec: Spec, sums: FitStatistics, position: int) -> Floats:
         events, total = sums.tallies[position]
-        if (name := self.ratio_name(spec, sums)) == "mean ratio":
+        name = self.ratio_name(spec, sums)
+        if not (self._counts_events or name == "risk ratio"):
             events = events * np.nan
         elif name == "rate ratio" and spec.has_offset:
             total = total * np.nan if sums.exposures is None else sums.exposures[position]

@@ -20,6 +20,7 @@ from irls.sources.rows import Rows, Sums
 class CountingGlm(Glm):
     """What the binomial and the Poisson models share. Their quasi families count nothing."""
 
+    _counts_events = True
     _totals: ClassVar[str | None] = "rates over known exposures"
     _wider_families = "'negative_binomial' or 'quasipoisson'"
 

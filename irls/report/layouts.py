@@ -1,0 +1,165 @@
+"""The two layouts of a table of models: the economist's and the clinical journal's."""
+
+import math
+from dataclasses import dataclass
+
+from irls import formatting
+from irls.report.model_column import Entry, ModelColumn
+from irls.report.names import Labels, Name
+from irls.report.parts import Nested
+
+_ABBREVIATIONS = {
+    "odds ratios": "OR",
+    "risk ratios": "RR",
+    "rate ratios": "IRR",
+    "hazard ratios": "HR",
+    "mean ratios": "MR",
+}
+
+
+@dataclass(frozen=True)
+class Body:
+    """A table's `header` and `rows`. `places` has the column of each model's estimates."""
+
+    header: list[str]
+    rows: list[list[str]]
+    places: list[int]
+    legend: str
+
+
+def _figure(value: float, is_log: bool, decimals: int) -> str:
+    """A figure with so many decimals, unless it is too large for them or a ratio too small."""
+    if not math.isfinite(value):
+        return formatting.ratio(value) if is_log else formatting.number(value)
+    if not is_log:
+        return f"{value:z.{decimals}f}" if abs(value) < 1e12 else formatting.number(value)
+    is_plain = math.log(0.5) - decimals * math.log(10) < value < math.log(1e6)
+    return f"{math.exp(value):.{decimals}f}" if is_plain else formatting.ratio(value, 2, 0)
+
+
+def stacked(
+    columns: list[ModelColumn],
+    headings: list[str],
+    names: list[Name],
+    labels: Labels,
+    digits: int | None,
+    stars: list[float],
+) -> Body:
+    """Each estimate with its stars, above its error or, for a ratio, its interval."""
+
+    def cells(entry: Entry | None, is_log: bool) -> tuple[str, str]:
+        if entry is None or entry.remark:
+            return entry.remark if entry else "", ""
+
+        def show(value: float, significant: int, error: float = entry.std_error) -> str:
+            if digits is not None:
+                return _figure(value, is_log, digits)
+            return (formatting.ratio if is_log else formatting.number)(value, significant, 3, error)
+
+        if is_log:
+            spread = f"[{show(entry.conf_low, 3)}, {show(entry.conf_high, 3)}]"
+        else:
+            spread = f"({show(entry.std_error, 4, math.nan)})"
+        starred = show(entry.estimate, 4) + "*" * sum(entry.p_value < level for level in stars)
+        return starred, spread if math.isfinite(entry.estimate) else ""
+
+    rows = []
+    for name in names:
+        pairs = [cells(column.entries.get(name.label), column.has_ratios) for column in columns]
+        estimates, spreads = zip(*pairs, strict=True)
+        rows += [[labels.row(name), *estimates]] + [["", *spreads]] * any(spreads)
+    places = list(range(1, len(columns) + 1))
+    return Body(["", *headings], rows, places, _stacked_legend(columns, headings, stars))
+
+
+def _stacked_legend(columns: list[ModelColumn], headings: list[str], stars: list[float]) -> str:
+    sentences = []
+    if not all(column.has_ratios for column in columns):
+        sentences.append("Standard errors in parentheses.")
+    levels = {h: c.confidence for h, c in zip(headings, columns, strict=True) if c.has_ratios}
+    if len(distinct := {*levels.values()}) == 1:
+        sentences.append(f"{distinct.pop() or 'Confidence'} intervals in brackets.")
+    elif levels:
+        each = ", ".join(f"{level} for {heading}" for heading, level in levels.items() if level)
+        sentences.append(f"Confidence intervals in brackets: {each}.")
+    if stars and any(map(_has_tests, columns)):
+        key = (f"{'*' * count} p < {level:g}" for count, level in enumerate(stars, 1))
+        sentences.append(", ".join(key) + ".")
+    return " ".join(sentences)
+
+
+def _has_tests(column: ModelColumn) -> bool:
+    return any(not math.isnan(entry.p_value) for entry in column.entries.values())
+
+
+def clinical(
+    columns: list[ModelColumn],
+    headings: list[str],
+    names: list[Name],
+    labels: Labels,
+    digits: int | None,
+) -> Body:
+    """A heading for each variable, and a row for each level: counts, estimate, interval and p."""
+    header, places, key = [""], [], {}
+    cells: list[dict[str, str]] = []
+    counts: tuple[str, dict[str, str]] = "", {}
+    for column, heading in zip(columns, headings, strict=True):
+        # Fits of the same rows share one column of counts.
+        agree = all(counts[1].get(label, own) == own for label, own in column.counts.items())
+        if column.counts and not (agree and counts[0] == column.counts_heading):
+            counts = column.counts_heading, {}
+            header.append(counts[0])
+            cells.append(counts[1])
+        counts[1].update(column.counts)
+
+        kind = column.footer["Estimates"]
+        short = _ABBREVIATIONS.get(kind, "ratio" if column.has_ratios else "estimate")
+        if kind in _ABBREVIATIONS:
+            key[short] = kind.removesuffix("s")
+        title = f"{heading} {short}" if heading else short[0].upper() + short[1:]
+        places.append(len(header))
+        header.append(f"{title} ({f'{column.confidence} CI'.strip()})")
+        entries = column.entries.items()
+        cells.append({k: _with_interval(entry, column.has_ratios, digits) for k, entry in entries})
+        if _has_tests(column):
+            header.append("p")
+            cells.append({label: _p_value(entry.p_value) for label, entry in entries})
+
+    by_term: dict[str, list[Name]] = {}
+    for name in names:
+        by_term.setdefault(name.term, []).append(name)
+    rows = []
+    for group in by_term.values():
+        if is_nested := any(name.level for name in group):
+            rows.append([labels.heading(group[0]), *[""] * len(cells)])
+        for name in group:
+            label = Nested(labels.level(name)) if is_nested else labels.row(name)
+            rows.append([label, *(column.get(name.label, "") for column in cells)])
+    key["CI"] = "confidence interval"
+    return Body(header, rows, places, "; ".join(map(", ".join, key.items())) + ".")
+
+
+def _with_interval(entry: Entry, is_log: bool, digits: int | None) -> str:
+    """'1.43 (1.09–1.86)'. Figures that can be negative are joined by 'to'."""
+    if entry.remark or math.isnan(entry.estimate):
+        return entry.remark or "not estimable"
+    decimals = _decimals(entry, is_log) if digits is None else digits
+    figures = entry.estimate, entry.conf_low, entry.conf_high
+    estimate, low, high = (_figure(value, is_log, decimals) for value in figures)
+    if low == high == "NaN":
+        return f"{estimate} (no interval)"
+    return f"{estimate} ({low}{'–' if is_log else ' to '}{high})"
+
+
+def _decimals(entry: Entry, is_log: bool) -> int:
+    """Two, or as many as a narrow interval needs: '1.00 (1.00–1.00)' would say nothing."""
+    width = entry.conf_high - entry.conf_low
+    if is_log:
+        width *= math.exp(min(entry.estimate, 1))
+    return min(max(2, math.ceil(math.log10(2 / width))), 10) if 1e-300 < width < math.inf else 2
+
+
+def _p_value(value: float) -> str:
+    if math.isnan(value):
+        return ""
+    return "<0.001" if value < 0.001 else f"{value:.3f}"

@@ -1,0 +1,109 @@
+"""One column of a table of models: the figures of a fit, or of a frame of estimates."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from irls.errors import IrlsError
+from irls.report.frames import read_estimates
+from irls.report.names import Name
+from irls.report.provenance import Provenance
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An estimate with its error, bounds and test, or a `remark` in its place."""
+
+    estimate: float = math.nan
+    std_error: float = math.nan
+    conf_low: float = math.nan
+    conf_high: float = math.nan
+    p_value: float = math.nan
+    remark: str = ""
+
+
+def entries_of(frame: pd.DataFrame) -> list[Entry]:
+    figures = frame[["estimate", "std_error", "conf_low", "conf_high", "p_value"]]
+    return [Entry(*row) for row in figures.to_numpy().tolist()]
+
+
+@dataclass(frozen=True)
+class ModelColumn:
+    """`entries` and `counts` go by the labels of `names`, some of which may have neither.
+
+    If the column `has_ratios`, its entries are their logarithms. `footer` has lines by their label,
+    and `statistics` the figures that `stats=` can ask for. `long_terms` have too many rows to read.
+    Its `source` is one fit, a frame, which may leave out terms of its fit, or many crude fits.
+    """
+
+    names: list[Name]
+    entries: dict[str, Entry]
+    footer: dict[str, str]
+    statistics: dict[str, str]
+    notes: list[str]
+    has_ratios: bool
+    confidence: str = "95%"
+    source: Literal["fit", "frame", "crude"] = "fit"
+    fingerprint: dict[str, int] = field(default_factory=dict)
+    baseline_note: str | None = None
+    long_terms: tuple[str, ...] = ()
+    counts: dict[str, str] = field(default_factory=dict)
+    counts_heading: str = ""
+
+
+def frame_column(frame: pd.DataFrame) -> ModelColumn:
+    found, source = read_estimates(frame), Provenance.of(frame)
+    figures = found.figures
+    if found.null is None:  # nobody asks whether a risk is zero
+        figures["p_value"] = np.nan
+    elif found.null == 1:
+        on_scale = ["estimate", "conf_low", "conf_high"]
+        with np.errstate(all="ignore"):
+            figures[on_scale] = np.log(figures[on_scale])
+    entries: dict[str, Entry] = {}
+    for name, entry in zip(found.names, entries_of(figures), strict=True):
+        if name.label in entries:
+            raise IrlsError(
+                f"The frame has two rows for {name.label}. Pass each fit's frame by itself."
+            )
+        is_reference = entry.estimate == 0 and name.label.endswith("(reference)")
+        entries[name.label] = Entry(remark="reference") if is_reference else entry
+    return ModelColumn(
+        found.names,
+        entries,
+        {**source.footer, "Estimates": found.kind},
+        {"nobs": source.footer.get("Rows", "")},
+        source.cautions,
+        has_ratios=found.null == 1,
+        confidence=found.confidence,
+        source="frame",
+    )
+
+
+def sharing_rows(columns: list[ModelColumn]) -> list[ModelColumn]:
+    """The columns, with each marginal effect in the row of the coefficient that compares the same.
+
+    Fits may spell a factor differently, as `g` and `C(g)`. The nearest fit on the left decides.
+    """
+
+    def rows_of(column: ModelColumn) -> dict[tuple[str, str], Name]:
+        names = column.names if column.source == "fit" else []
+        return {contrast: name for name in names for contrast in name.contrasts}
+
+    rows = {key: name for column in columns[::-1] for key, name in rows_of(column).items()}
+    shared = []
+    for column in columns:
+        rows |= rows_of(column)
+        if column.source == "frame":
+            names, entries = [], {}
+            for own in column.names:
+                name = next((rows[key] for key in own.contrasts if key in rows), own)
+                is_taken = name.label in entries or name.label in column.entries
+                names.append(own if is_taken else name)
+                entries[names[-1].label] = column.entries[own.label]
+            column = replace(column, names=names, entries=entries)
+        shared.append(column)
+    return shared

@@ -1,0 +1,192 @@
+"""A fit as a column of a table: by coefficient, or by variable and level for a clinical one."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from irls import formatting
+from irls.arrays import Floats
+from irls.effects.indicators import Indicators, indicator_counts
+from irls.effects.ratios import baseline_term, containing, is_curve, ratio_name, without_ratio
+from irls.errors import IrlsError, listing
+from irls.formula.spec import Spec
+from irls.formula.terms import Term
+from irls.inference import hypotheses
+from irls.report.model_column import Entry, ModelColumn, entries_of
+from irls.report.model_table import STATISTICS
+from irls.report.names import Name, Piece
+from irls.results import description, notes
+from irls.results.analysis import Analysis
+from irls.results.naming import coefficient_names, long_terms
+from irls.results.result import Result
+
+
+def coefficient_column(result: Result, exponentiate: bool, with_intervals: bool) -> ModelColumn:
+    """A fit's coefficients or their ratios. No interval is profiled unless it will be shown."""
+    fitted = result._fitted
+    model, penalty, names = fitted.model, fitted.penalty, coefficient_names(fitted.spec)
+    kind = f"{ratio_name(fitted)}s" if exponentiate else "coefficients"
+    entries = entries_of(result.tidy(method=None if with_intervals else "wald"))
+    hidden = without_ratio(fitted) & exponentiate
+    statistics = _statistics(result._figures())
+    parameters = model.parameter_facts(fitted.statistics).items()
+    footer = {
+        **description.provenance(fitted).footer,
+        "Family": model.family.name,
+        "Link": model.family.link.name,
+        "Penalty": penalty.label,
+        "Estimates": kind,
+        "Errors": penalty.errors_name or fitted.covariance.label,
+        **{STATISTICS[name]: statistics[name] for name in ("llf", "aic", "bic", "prsquared")},
+        **{label: formatting.number(value) for label, (value, _) in parameters},
+    }
+    on_ratios = notes.ratio_notes(fitted) if exponentiate else []
+    return ModelColumn(
+        names,
+        {n.label: e for n, e, hide in zip(names, entries, hidden, strict=True) if not hide},
+        footer,
+        statistics,
+        [*notes.cautions(fitted), *on_ratios, *penalty.table_notes()],
+        exponentiate,
+        baseline_note=notes.baseline_note(fitted) if exponentiate else None,
+        long_terms=tuple(term.name for term in long_terms(fitted.spec)),
+    )
+
+
+def _statistics(figures: Mapping[str, float]) -> dict[str, str]:
+    """The columns of `glance` as text, which is empty where there is no such figure."""
+
+    def text(name: str, value: float) -> str:
+        if name in ("nobs", "df_model", "df_resid", "n_iter"):
+            return formatting.total(value)
+        if name == "prsquared":
+            return formatting.number(round(value, 3), 1, 3)
+        if name == "llr_pvalue":
+            return formatting.p_value(value)
+        is_parameter = name in ("scale", "theta", "theta_se")
+        return formatting.number(value) if is_parameter else formatting.likelihood(value)
+
+    return {name: "" if math.isnan(value) else text(name, value) for name, value in figures.items()}
+
+
+def clinical_column(result: Result, exponentiate: bool) -> ModelColumn:
+    """A row for each level with its counts, and one for each curve. Ratios, if the link has any."""
+    analysis, fitted, spec = result._analysis, result._fitted, result._fitted.spec
+    column = coefficient_column(result, exponentiate or bool(fitted.ratio_name), True)
+    indicators, baselines = analysis.indicators(), baseline_term(spec)
+    curves = _curves(spec, indicators)
+    names = column.names[: spec.has_intercept]
+    entries: dict[str, Entry] = {}
+    counts: dict[str, Floats] = {}
+    for term in spec.terms[spec.has_intercept :]:
+        own = [column.names[j] for j in spec.term_columns[term]]
+        rows = [(name, column.entries.get(name.label, Entry())) for name in own]
+        if term == baselines:
+            rows = [(name, Entry(remark="baseline")) for name in own]
+        if term in curves:
+            rows = [_curve_row(analysis, curves[term])] if term == curves[term][0] else []
+        elif (levels := _levels(analysis, term)) is not None:
+            rows = list(_level_rows(rows, *levels[:2]))
+            counts |= zip((name.label for name, _ in rows), levels[2].T, strict=True)
+        names += [name for name, _ in rows]
+        entries |= {name.label: entry for name, entry in rows}
+
+    has_events = not any(np.isnan(events) for events, _ in counts.values())
+    is_rate = fitted.ratio_name == "rate ratio" and spec.has_offset
+    texts = {
+        label: "/".join(map(formatting.total, pair if has_events else pair[1:]))
+        for label, pair in counts.items()
+        if np.isfinite(pair[1])
+    }
+    heading = f"Events/{'exposure' if is_rate else 'total'}" if has_events else "Total"
+    return replace(
+        column,
+        names=names,
+        entries=entries,
+        notes=[*notes.cautions(fitted), *_notes(analysis, curves), *fitted.penalty.table_notes()],
+        baseline_note=None,
+        counts=texts,
+        counts_heading=heading + ", weighted" * bool(spec.inputs.weights),
+    )
+
+
+def _levels(analysis: Analysis, term: Term) -> tuple[list[str], int, Floats] | None:
+    """A factor's or 0/1 column's levels, the reference's place, and their (2, levels) counts."""
+    fitted, spec = analysis.fitted, analysis.fitted.spec
+    if term.name in (indicators := analysis.indicators()):
+        return ["0", "1"], 0, indicator_counts(fitted, indicators[term.name])
+    levels = spec.factors[term.factors[0]].levels
+    if len(term.factors) > 1 or levels is None or levels.reference is None:
+        return None
+    counts = fitted.model.level_counts(spec, fitted.statistics, spec.factor_terms.index(term))
+    return [formatting.level(value) for value in levels.values], levels.reference, counts
+
+
+def _level_rows(
+    rows: list[tuple[Name, Entry]], levels: list[str], reference: int
+) -> Iterator[tuple[Name, Entry]]:
+    """A row for every level, under a label that does not depend on which is the reference."""
+    if len(rows) < len(levels):
+        blank = replace(rows[0][0], contrasts=(), exact="")
+        rows = [*rows[:reference], (blank, Entry(remark="reference")), *rows[reference:]]
+    for (name, entry), level in zip(rows, levels, strict=True):
+        pieces = (name.pieces[0]._replace(level=level),)
+        exact = "" if name.exact == name.term else name.exact  # a 0/1 column's is the heading
+        yield replace(name, label=f"{name.term}[{level}]", pieces=pieces, exact=exact), entry
+
+
+def _curves(spec: Spec, indicators: Indicators) -> dict[Term, list[Term]]:
+    """For each term that is part of a curve, all its parts: a spline, or `x + I(x**2)`."""
+    groups: dict[object, list[Term]] = {}
+    for term in spec.terms[spec.has_intercept :]:
+        factors = {code for code in term.factors if spec.factors[code].levels}
+        numbers = {
+            name for code in {*term.factors} - factors for name in spec.factors[code].columns
+        }
+        is_part = len(numbers) == 1 and not {*term.factors} & indicators.keys()
+        groups.setdefault((*numbers, *sorted(factors)) if is_part else term, []).append(term)
+    curves = (parts for parts in groups.values() if parts[1:] or is_curve(spec, parts[0]))
+    return {term: parts for parts in curves for term in parts}
+
+
+def _curve_row(analysis: Analysis, terms: list[Term]) -> tuple[Name, Entry]:
+    spec, first = analysis.fitted.spec, terms[0]
+    factors = [spec.factors[code] for code in first.factors]
+    pieces = tuple(Piece(f.code, f.columns[0] if len(f.columns) == 1 else None) for f in factors)
+    label = ":".join(piece.column or piece.code for piece in pieces)
+    name = Name(label, first.name, frozenset(spec.variables_of(first)), pieces)
+    return name, Entry(p_value=_joint_p_value(analysis, terms), remark="curve")
+
+
+def _joint_p_value(analysis: Analysis, terms: list[Term]) -> float:
+    """The test that these terms are zero, of the same kind as the other rows'. NaN if none."""
+    fitted, fit = analysis.fitted, analysis.fit
+    columns = np.concatenate([fitted.spec.term_columns[term] for term in terms])
+    with analysis.working("Testing"):
+        if fitted.penalty.tests_by_profile:
+            if fit is None:
+                return math.nan
+            loss, df = fit.loss_without(columns)
+            return hypotheses.ratio_test(fitted, loss - fit.least_loss, df).p_value
+        constraints = np.equal.outer(columns, np.arange(len(fitted.spec.column_names)))
+        try:
+            return hypotheses.wald_test(fitted, constraints.astype(np.float64)).p_value
+        except IrlsError:  # a ridge fit, an infinite coefficient, or too few clusters
+            return math.nan
+
+
+def _notes(analysis: Analysis, curves: Mapping[Term, list[Term]]) -> Iterator[str]:
+    spec = analysis.fitted.spec
+    if curves:
+        yield "A curve has no single estimate. Its p-value tests all of its columns together."
+    if inner := [term.name for term in spec.terms if term.factors and containing(spec, term)]:
+        compares = "ratio of ratios" if analysis.fitted.ratio_name else "difference of differences"
+        yield (
+            f"The figures for {listing(inner, show=str)} hold where the variables that they "
+            "interact with are at the reference level or zero, though any counts are of all rows. "
+            f"An interaction's figure is a {compares}."
+        )
+    if term := baseline_term(spec):
+        yield f"With no intercept, the levels of {term.name} are not compared with a reference."
