@@ -124,7 +124,10 @@ def test_indicator_rows(rows):
     fits = [irls.logit(f"y ~ x{more}", rows) for more in ("", " + w", " + C(w) + g")]
     table = irls.table(fits, indicate={"Wave": "w", "Controls": ["w", "g"]})
     assert first_cells(table) == ["Intercept", "x"] and "not shown" not in str(table)
-    assert table_rows(table, 1) == [["Wave", "No", "Yes", "Yes"], ["Controls", "No", "Partly", "Yes"]]
+    assert table_rows(table, 1) == [
+        ["Wave", "No", "Yes", "Yes"],
+        ["Controls", "No", "Partly", "Yes"],
+    ]
 
 
 def test_hundreds_of_levels_fold_unless_they_are_kept(rows):

@@ -59,7 +59,7 @@ def test_dask_and_pickle_give_the_same_table(holes):
     def table(fit):
         return str(irls.table(fit, layout="clinical", crude=True))
 
-    formula, options = "y ~ ns(x, 2) + g + I((z > 0) * 1)", {"reference": {"g": "b"}}
+    formula, options = "y ~ ns(x, knots=[0]) + g + I((z > 0) * 1)", {"reference": {"g": "b"}}
     fit = irls.logit(formula, holes, **options)
     assert table(irls.logit(formula, dd.from_pandas(holes, 3), **options)) == table(fit)
     assert table(pickle.loads(pickle.dumps(fit))) == table(fit)

@@ -46,8 +46,7 @@ def plot_estimates(frame: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
         )
     if not 0 < len(frame) <= MAX_ROWS:
         raise IrlsError(
-            f"A legible plot holds from 1 to {MAX_ROWS} rows, not {len(frame):,}. Choose other rows "
-            "of the frame."
+            f"A plot holds from 1 to {MAX_ROWS} rows, not {len(frame):,}. Filter the frame to suit."
         )
     found = read_estimates(frame)
     table = found.figures[["estimate", "conf_low", "conf_high"]]
