@@ -84,3 +84,10 @@ def plain_bins(text: str) -> str:
 def level(value: object) -> str:
     """A factor's level, or a variable's value, as it stands in a label."""
     return readable(repr(value)) if isinstance(value, pd.Interval) else readable(str(value))
+
+
+def value(given: object, digits: int = 12) -> str:
+    """A value that a variable is set to. A whole number has no decimals, whatever its type."""
+    if not isinstance(given, float):
+        return level(given)
+    return f"{given:.0f}" if 10**digits <= abs(given) < 1e15 else f"{given:.{digits}g}"

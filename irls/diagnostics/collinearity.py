@@ -5,6 +5,7 @@ import pandas as pd
 
 from irls.arrays import Floats, triangle
 from irls.errors import IrlsError, listing
+from irls.formatting import readable
 from irls.inference.fitted import FittedModel
 
 
@@ -12,7 +13,7 @@ def vif(fitted: FittedModel, inverse_information: Floats) -> pd.DataFrame:
     """For each term, det(V_term)·det(V_others)/det(V), where V leaves out the intercept."""
     spec, basis = fitted.spec, fitted.estimate.basis
     if len(bad := np.flatnonzero(~fitted.estimate.finite)):
-        names = listing((spec.column_names[j] for j in bad), show=str)
+        names = listing((spec.column_names[j] for j in bad), show=readable)
         raise IrlsError(
             f"Variance inflation is infinite: {names} has no finite estimate. "
             "Drop the aliased terms or merge the levels that have one outcome."

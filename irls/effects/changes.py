@@ -1,56 +1,98 @@
-"""Which change of a variable gives its marginal effect."""
+"""Which change of a variable gives its effect, and which of its values stand for it."""
 
+from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from irls.arrays import Floats
-from irls.columns.column import Labels
+from irls import formatting
 from irls.columns.table import Table
-from irls.effects.counterfactuals import Change, Contrasts, LinearSlope, Shifts, Slope
-from irls.effects.variables import Variable, column_of
+from irls.effects.counterfactuals import Measure, Predictions, Setting, Shift
+from irls.effects.population import Population
+from irls.effects.slopes import LinearSlope, Slope
+from irls.effects.variables import Variable, column_of, read_at
 from irls.errors import IrlsError
 from irls.formula.encode import Encoder
 from irls.formula.spec import Spec
-from irls.formula.syntax import can_jump
-from irls.formula.terms import Term
 from irls.inference.fitted import FittedModel
-from irls.matrix.coded import Coding
+
+_FEW_VALUES = 10
+_CONTRASTS = {"difference": "{} - {}", "ratio": "{} / {}", "odds_ratio": "odds({}) / odds({})"}
 
 
-def plan_change(fitted: FittedModel, name: str, variable: Variable) -> tuple[Change, list[str]]:
-    """How to change a variable, and the label of each effect that this gives."""
-    spec, term = fitted.spec, _only_term(fitted, name)
-    if variable.counts is not None:
-        values = _baseline_first(spec, name, variable) if variable.moments is None else [0, 1]
-        labels = [f"{value} - {values[0]}" for value in values[1:]]
-        if term is None or not fitted.estimate.basis.is_identity:
-            return Contrasts(name, values), labels
-        return Shifts(name, spec.term_columns[term], _codings(spec, term, values)), labels
-    if variable.moments is None or variable.extent is None:
+@dataclass(frozen=True)
+class Change:
+    """A `measure` with a label for each of its effects.
+
+    A slope is its own effect. Of several predictions, each is compared with the first.
+    """
+
+    name: str
+    measure: Measure
+    contrasts: list[str]
+
+
+def plan_change(
+    fitted: FittedModel, name: str, variable: Variable, change: Any, scale: str
+) -> Change:
+    """How to change a variable, given the user's `change` for it, if any."""
+    spec = fitted.spec
+    if np.ndim(change) == 1 and len(change) == 2:
+        return _between(name, read_at({name: change}, spec)[name], scale)
+    is_amount = isinstance(change, Real) and not isinstance(change, bool)
+    if not (change is None or (is_amount and 0 < abs(change) < np.inf) or str(change) == "sd"):
+        raise IrlsError(
+            f"change={change!r} is not known. Use a number other than 0, 'sd', a pair (from, to), "
+            "or a dict of variables and those."
+        )
+    if variable.counts is not None and change is None and scale != "elasticity":
+        return _between(name, levels_of(spec, name, variable), scale)
+    if variable.moments is None:
+        if variable.counts is not None:
+            raise IrlsError(
+                f"{name} is a factor, so it has no elasticity and cannot change by an amount. "
+                "Leave it out, or compare two of its levels with change=(from, to)."
+            )
         raise IrlsError(
             f"{name} is neither a number nor a factor, so it has no marginal effect. Refit with "
             "the columns derived from it as columns of the data."
         )
-    if term is not None:
-        return LinearSlope(name, int(spec.term_columns[term][0])), ["dY/dX"]
-    spread = float(np.sqrt(variable.moments.squares / variable.moments.count)) or 1.0
-    return Slope(name, spread), ["dY/dX"]
+    if scale == "elasticity":
+        return Change(name, Slope(name, variable, is_elasticity=True), ["eY/eX"])
+    if change is None and scale == "difference":
+        column = _only_column(fitted, name)
+        return Change(
+            name, Slope(name, variable) if column is None else LinearSlope(column), ["dY/dX"]
+        )
+    amount = variable.deviation if str(change) == "sd" else float(change or 1)
+    if not amount > 0 and str(change) == "sd":
+        raise IrlsError(f"{name} does not vary in these rows. Give change= as a number.")
+    label = f"+1 sd ({amount:.4g})" if str(change) == "sd" else f"{amount:+.12g}"
+    settings = [Setting({}), Setting({name: Shift(amount, variable.codes)})]
+    return Change(name, Predictions(settings), [label])
 
 
-def _only_term(fitted: FittedModel, name: str) -> Term | None:
-    """The term that is just this variable or `C()` of it, if nothing else uses the variable."""
+def _between(name: str, values: list[Any], scale: str) -> Change:
+    first, *others = map(formatting.value, values)
+    labels = [_CONTRASTS[scale].format(other, first) for other in others]
+    return Change(name, Predictions([Setting({name: value}) for value in values]), labels)
+
+
+def _only_column(fitted: FittedModel, name: str) -> int | None:
+    """The column that is just this variable, if nothing else uses the variable."""
     spec = fitted.spec
     term, *others = spec.terms_using[name]
     if others or len(term.factors) > 1 or name in spec.offset_columns:
         return None
-    factor = spec.factors[term.factors[0]]
-    is_own = factor.own_column is not None and factor.columns == (name,)
-    return term if is_own and fitted.estimate.is_ordinary else None
+    is_bare = spec.factors[term.factors[0]].expression.column == name
+    return int(spec.term_columns[term][0]) if is_bare and fitted.estimate.is_ordinary else None
 
 
-def _baseline_first(spec: Spec, name: str, variable: Variable) -> list[Any]:
-    """A variable's values, in the order of the levels that they give, the baseline first."""
+def levels_of(spec: Spec, name: str, variable: Variable) -> list[Any]:
+    """A factor's values, in the order of the levels that they give, the baseline first."""
+    if variable.moments is not None:
+        return [0, 1]
     values = variable.values
     for factor in spec.factors.values():
         if factor.columns != (name,) or not factor.levels or factor.levels.reference is None:
@@ -65,18 +107,17 @@ def _baseline_first(spec: Spec, name: str, variable: Variable) -> list[Any]:
     return values
 
 
-def _codings(spec: Spec, term: Term, values: list[Any]) -> Floats:
-    """A one-factor term's columns at each value."""
-    if (levels := spec.factors[term.factors[0]].levels) is None:
-        return np.array(values, np.float64)[:, None]
-    (((_, full),),) = term.subterms
-    coding = Coding(spec.term_columns[term], len(levels.values), levels.contrast(full).values)
-    return coding.matrix()[levels.encode(Labels(np.arange(len(values)), values))]
-
-
-def may_jump(spec: Spec, name: str) -> bool:
-    """Whether the prediction might not be continuous in this variable."""
-    return any(
-        name in factor.columns and can_jump(factor.expression, factor.variables)
-        for factor in spec.factors.values()
-    )
+def values_to_show(population: Population, name: str, variable: Variable) -> list[Any]:
+    """A factor's levels; a number's values if they are few, else its extremes and quartiles."""
+    if variable.counts is not None:
+        return levels_of(population.spec, name, variable)
+    if not population.require_rows().partitions.in_memory or variable.moments is None:
+        raise IrlsError(f"Give the values of {name} to show, as in at={{{name!r}: [...]}}.")
+    batch = population.require_rows().whole("Quartiles")
+    x = batch.table.numbers(name)
+    has_value = ~np.isnan(x) & ~np.isin(x, [*variable.codes])
+    values, places = np.unique(x[has_value], return_inverse=True)
+    if len(values) > _FEW_VALUES:
+        below = np.bincount(places, batch.row_weights[has_value]).cumsum()
+        values = np.unique(values[np.searchsorted(below, below[-1] * np.linspace(0, 1, 5))])
+    return list(values.tolist())

@@ -1,209 +1,227 @@
-"""Sums of predictions, and their gradients, with one variable changed in every row."""
+"""Rows as they would be with some variables changed, and the sums of their predictions."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 
-from irls.arrays import Floats, Ints
+from irls import formatting
+from irls.arrays import Floats, Ints, Mask
 from irls.columns.column import Column
 from irls.columns.table import Table
-from irls.effects.derivatives import derivative
 from irls.effects.variables import constant_column
+from irls.errors import IrlsError
 from irls.formula.encode import Encoder
-from irls.formula.factor import Factor
-from irls.formula.parse import FormulaError
+from irls.formula.factor import Value
+from irls.formula.spec import Spec
 from irls.inference.fitted import FittedModel
 from irls.matrix.design import Design
 
 VALUE, LIMITS, JUMPS, MOVES, GRADIENT = range(5)
-"""The places in an effect's sums: Σwμ; Σw over the rows at a limit, at a jump, and that a slope's
-variable moves; then ∇Σwμ and, where the covariance has blind directions, Σwx."""
+"""The places in a quantity's sums. The first is Σwμ. Then come counts: of the rows that a change
+takes to a limit, of those at a jump, and of those that a slope's variable moves. The rest is ∇Σwμ
+and, where the covariance has blind directions, Σwx."""
+
+_FEW_ROWS = 0.05
 
 
+@dataclass(frozen=True)
+class Shift:
+    """Add `amount` to a variable, except where it has one of the `codes` for no value."""
+
+    amount: float
+    codes: frozenset[float] = frozenset()
+
+
+@dataclass
+class Setting:
+    """New values for some variables: one for all the rows, or a `Shift` of each row's own."""
+
+    values: Mapping[str, Any]
+    row: Design | None = None
+    """The changed columns, once coded, if they are the same in every row."""
+
+    def column(self, name: str, table: Table) -> Column:
+        if not isinstance(value := self.values[name], Shift):
+            return constant_column(name, value, table.columns[name], table.n_rows)
+        x = table.numbers(name)
+        return np.where(np.isin(x, [*value.codes]), x, x + value.amount)
+
+    def of(self, table: Table) -> Table:
+        return table.assign({name: self.column(name, table) for name in self.values})
+
+    def fixes(self, names: Any) -> bool:
+        """Whether it gives each of these variables one value in all the rows."""
+        return all(n in self.values and not isinstance(self.values[n], Shift) for n in names)
+
+    def __str__(self) -> str:
+        return ", ".join(
+            f"{name} changed by {value.amount:g}"
+            if isinstance(value, Shift)
+            else f"{name} set to {formatting.value(value)}"
+            for name, value in self.values.items()
+        )
+
+
+@dataclass(frozen=True)
+class Patched:
+    """A design with some `columns` replaced by a `part`, whose one row may stand for all."""
+
+    base: "Design | Patched"
+    columns: Ints
+    part: Design
+
+    def dot(self, beta: Floats) -> Floats:
+        return self.base.dot(_without(beta, self.columns)) + self.part.dot(beta[self.columns])
+
+    def tdot(self, vector: Floats) -> Floats:
+        sums, is_shared = self.base.tdot(vector), self.part.n_rows == 1
+        sums[self.columns] = self.part.tdot(vector.sum(keepdims=True) if is_shared else vector)
+        return sums
+
+    def take(self, rows: Ints) -> "Patched":
+        part = self.part if self.part.n_rows == 1 else self.part.take(rows)
+        return Patched(self.base.take(rows), self.columns, part)
+
+
+def _without(beta: Floats, columns: Ints) -> Floats:
+    rest = beta.copy()
+    rest[columns] = 0
+    return rest
+
+
+@dataclass
 class Counterfactual:
-    """Some rows with their weights."""
+    """Some rows, coded in the model's own columns. `linear` is Xβ for the finite part of β.
 
-    def __init__(self, fitted: FittedModel, table: Table, weights: Floats) -> None:
-        self.fitted, self.table, self.weights = fitted, table, weights
-        self.encoder, self.is_blind = Encoder(fitted.spec, table), fitted.estimate.blind is not None
-        self.width = GRADIENT + len(fitted.estimate.basis) * (1 + self.is_blind)
+    A change of some variables codes only the terms that use them, and keeps the rest.
+    """
 
-    def measure(self, changes: "list[Change]") -> Floats:
-        """One row of sums for each effect."""
-        return np.concatenate([np.empty((0, self.width)), *(c.measure(self) for c in changes)])
+    fitted: FittedModel
+    source: Table
+    design: Design | Patched
+    linear: Floats
+    offset: Floats | None
+    weights: Floats
+    setting: Setting = field(default_factory=lambda: Setting({}))
+    _rests: dict[bytes, Floats] = field(default_factory=dict, init=False)
+    _values: dict[str, Value] = field(default_factory=dict, init=False)
 
-    def sums(self, head: list[float], gradient: Floats, columns: Floats) -> Floats:
-        return np.concatenate([head, gradient, columns if self.is_blind else []])
-
-    def total(self, name: str, column: Column) -> Floats:
-        """The sums with the variable `name` replaced by `column`."""
-        table, factors = self.table.assign({name: column}), self.fitted.spec.factors.values()
-        if any(factor.gaps(table) for factor in factors if len(factor.columns) > 1):
-            return np.full(self.width, np.nan)  # as when a dose is asked of those who have none
-        design, eta = self.predict(Encoder(self.fitted.spec, table))
-        mean, gradient = self.fitted.model.sum_means(design, eta, self.weights)
-        head = [mean, self.weights[np.isinf(eta)].sum(), 0, 0]
-        return self.sums(head, gradient, design.tdot(self.weights) if self.is_blind else gradient)
-
-    def predict(self, encoder: Encoder) -> tuple[Design, Floats]:
-        """The design, in the estimate's coordinates, and the linear predictor."""
-        design, estimate = encoder.design().widened(), self.fitted.estimate
-        return design.along(estimate.basis), self.valid(estimate.eta(design, encoder.offset()))
-
-    def valid(self, eta: Floats) -> Floats:
-        """NaN where the link gives no mean, as for a probability above 1."""
-        return np.where(self.fitted.model.has_mean(eta), eta, np.nan)
+    @classmethod
+    def of(
+        cls, fitted: FittedModel, table: Table, design: Design, offset: Any, weights: Floats
+    ) -> "Counterfactual":
+        return cls(fitted, table, design, design.dot(fitted.estimate.finite_part), offset, weights)
 
     @cached_property
-    def unchanged(self) -> tuple[Design, Floats]:
-        return self.predict(self.encoder)
+    def table(self) -> Table:
+        return self.setting.of(self.source)
+
+    def under(self, setting: Setting) -> "Counterfactual":
+        """These rows with some variables changed."""
+        if not setting.values:
+            return self
+        spec, beta = self.fitted.spec, self.fitted.estimate.finite_part
+        part, columns = spec.part(t for v in setting.values for t in spec.terms_using.get(v, ()))
+        changed = replace(self, source=self.table, setting=setting)
+        factors = (*part.factors.values(), *spec.offsets)
+        if any(factor.gaps(changed.table) for factor in factors if len(factor.columns) > 1):
+            return replace(changed, linear=self.linear * np.nan)  # a dose for those who have none
+        try:
+            coded = self._coded(part, changed)
+            if setting.values.keys() & spec.offset_columns:
+                changed.offset = Encoder(spec, changed.table).offset()
+        except IrlsError as error:
+            raise IrlsError(f"The model has no prediction with {setting}. {error}") from None
+        if (key := columns.tobytes()) not in self._rests:
+            self._rests[key] = self.design.dot(_without(beta, columns))
+        changed.design = Patched(self.design, columns, coded)
+        changed.linear = self._rests[key] + coded.dot(beta[columns])
+        return changed
+
+    def _coded(self, part: Spec, changed: "Counterfactual") -> Design:
+        setting = changed.setting
+        if setting.fixes(part.variables):
+            if setting.row is None:
+                setting.row = Encoder(part, setting.of(self.table.take(slice(1)))).design()
+            return setting.row
+        values = {}
+        for code, factor in part.factors.items():
+            if setting.values.keys().isdisjoint(factor.columns):
+                values[code] = self.value(code)
+            elif factor.levels is None and setting.fixes(factor.columns):
+                one = Encoder(part, setting.of(self.table.take(slice(1)))).numbers(factor)
+                values[code] = one.repeat(len(self.weights), axis=1)
+        return Encoder(part, changed.table, values).design().widened()
+
+    def value(self, code: str) -> Value:
+        """A factor's value in these rows, computed once."""
+        if code not in self._values:
+            self._values[code] = self.fitted.spec.factors[code].evaluate(self.table)
+        return self._values[code]
+
+    @cached_property
+    def eta(self) -> Floats:
+        """±inf at a limit, and NaN where the fit gives no mean."""
+        eta = self.linear.copy() if self.offset is None else self.linear + self.offset
+        eta = self.fitted.estimate.with_limits(eta, self.design)
+        eta[~self.fitted.model.has_mean(eta)] = np.nan
+        return eta
 
     @cached_property
     def slopes(self) -> tuple[Floats, Floats]:
         """Each row's wμ′ and wμ″, which are zero at a limit."""
-        return self.fitted.model.slope_weights(self.unchanged[1], self.weights)
+        return self.fitted.model.slope_weights(self.eta, self.weights)
 
     @cached_property
     def steepness(self) -> tuple[float, Floats]:
         """Σwμ′, and its gradient Σwμ″x."""
-        (design, eta), (pull, bend) = self.unchanged, self.slopes
-        return float(pull.sum() + 0 * eta.sum()), design.tdot(bend)
+        pull, bend = self.slopes
+        return float(pull.sum()), self.design.tdot(bend)
+
+    def sums(self, head: list[float], gradient: Floats, x: Any) -> Floats:
+        """A quantity's sums, where `x` is the matrix that it averages."""
+        moves = [] if self.fitted.estimate.blind is None else x.tdot(self._sighted_weights)
+        return np.concatenate([head, gradient, moves])
+
+    @cached_property
+    def _sighted_weights(self) -> Floats:
+        """A few rows with a coefficient of their own do not cost an average its error."""
+        is_blind = self.fitted.estimate.blind_rows(self.design)
+        are_few = self.weights[is_blind].sum() <= _FEW_ROWS * self.weights.sum()
+        return self.weights * ~is_blind if are_few else self.weights
+
+
+class Measure(Protocol):
+    def sums(self, rows: Counterfactual) -> Floats:
+        """A row of sums for each of some quantities."""
 
 
 @dataclass(frozen=True)
-class LinearSlope:
-    """βⱼ·μ′, for a variable that is the model's `column` j and is in no other."""
+class Predictions:
+    """The mean, or the linear predictor, under each of some settings."""
 
-    name: str
-    column: int
+    settings: list[Setting]
+    are_linear: bool = False
 
-    def measure(self, rows: Counterfactual) -> Floats:
-        estimate, (steepness, gradient) = rows.fitted.estimate, rows.steepness
-        picks = estimate.basis.picking(self.column)
-        beta = picks.dot(estimate.gamma)
-        return rows.sums([beta * steepness, 0, 0, 1], beta * gradient + picks * steepness, picks)[
-            None
-        ]
+    def sums(self, rows: Counterfactual) -> Floats:
+        has_limit, sums = rows.fitted.estimate.limit is not None, []
+        # Rows that are at a limit whatever the setting add a known amount, and no error.
+        always: Mask | None = np.isinf(rows.eta) if has_limit else None
+        for setting in self.settings:
+            changed, at_limit = rows.under(setting), 0
+            if always is not None:
+                always &= (is_infinite := np.isinf(changed.eta))
+                at_limit = int(is_infinite.sum())
+            value, gradient = self._total(changed)
+            sums.append(rows.sums([value, at_limit, 0, 0], gradient, changed.design))
+        stacked = np.array(sums)
+        stacked[:, LIMITS] -= 0 if always is None else np.count_nonzero(always)
+        return stacked
 
-
-@dataclass(frozen=True)
-class _Tangent:
-    """∂X/∂x by the product rule: for each factor of x, the design with its derivative in its
-    place, and a mask of the columns that it is in. Each row is multiplied by its `scale`.
-    """
-
-    parts: list[tuple[Design, Floats]]
-    scale: Floats
-
-    def dot(self, beta: Floats) -> Floats:
-        return self.scale * sum(design.dot(beta * mask) for design, mask in self.parts)
-
-    def tdot(self, vector: Floats) -> Any:
-        return sum(mask * design.tdot(vector) for design, mask in self.parts)
-
-
-@dataclass(frozen=True)
-class Slope:
-    """μ′·∂η/∂x by the chain rule, for a variable with this `spread`."""
-
-    name: str
-    spread: float
-
-    def measure(self, rows: Counterfactual) -> Floats:
-        spec, estimate, table = rows.fitted.spec, rows.fitted.estimate, rows.table
-        (design, eta), (pull, bend), x = rows.unchanged, rows.slopes, table.numbers(self.name)
-        parts, jumps, moves = [], False, self.name in spec.inputs.offset_columns
-        rise = np.full(len(x), float(moves))
-        for factor in (*spec.factors.values(), *spec.offsets):
-            if self.name not in factor.columns:
-                continue
-            if factor.levels is not None:
-                jumps = jumps or self._changes_level(rows, factor)
-                continue
-            values = derivative(factor, table, self.name, self.spread)
-            jumps, moves = jumps or bool(np.isnan(values).any()), moves or bool(values.any())
-            if factor.code in spec.factors:
-                known = rows.encoder.values | {factor.code: np.nan_to_num(values)}
-                parts.append((Encoder(spec, table, known).design(), spec.columns_with(factor)))
-            else:
-                rise += values[0]
-        tangent = _Tangent(parts, np.ones(len(x)))
-        rise += tangent.dot(estimate.basis.expand(estimate.gamma))
-        relative = replace(tangent, scale=np.where(np.abs(x) > 0, np.abs(x), self.spread))
-        rise[np.isnan(eta) | estimate.is_left_by(relative, eta)] = np.nan
-        zero, contract = np.zeros(estimate.basis.n_columns), estimate.basis.contract
-        gradient = design.tdot(bend * rise) + contract(zero + tangent.tdot(pull))
-        columns = contract(zero + tangent.tdot(rows.weights)) if rows.is_blind else zero
-        return rows.sums([pull.dot(rise), 0, jumps, moves], gradient, columns)[None]
-
-    def _changes_level(self, rows: Counterfactual, factor: Factor) -> bool:
-        """Whether some row lies on the edge between two of a factor's levels."""
-        x = rows.table.numbers(self.name)
-        step = 1e-12 * np.where(x == 0, self.spread, np.abs(x))
-        sides = (
-            Encoder(rows.fitted.spec, rows.table.assign({self.name: x + s})) for s in (step, -step)
-        )
-        try:
-            above, below = (encoder.cells((factor.code,)).codes for encoder in sides)
-        except FormulaError:
-            return True
-        return bool((above != below).any())
-
-
-@dataclass(frozen=True)
-class Contrasts:
-    """Each of `values` against the first."""
-
-    name: str
-    values: list[Any]
-
-    def measure(self, rows: Counterfactual) -> Floats:
-        like, n_rows = rows.table.columns[self.name], rows.table.n_rows
-        columns = (constant_column(self.name, value, like, n_rows) for value in self.values)
-        sums = np.array([rows.total(self.name, column) for column in columns])
-        return np.asarray(sums[1:] - sums[0])
-
-
-@dataclass(frozen=True)
-class _Shifted:
-    """A design in which some `columns` have the values `coding` in every row."""
-
-    design: Design
-    columns: Ints
-    coding: Floats
-
-    def tdot(self, vector: Floats) -> Floats:
-        sums = self.design.tdot(vector)
-        sums[self.columns] = self.coding * vector.sum()
-        return sums
-
-
-@dataclass(frozen=True)
-class Shifts:
-    """The same, for a variable that is a term of its own, with these `columns`, and in no other.
-
-    `codings` has a row for each value. A value then only shifts η, and nothing is coded again.
-    """
-
-    name: str
-    columns: Ints
-    codings: Floats
-
-    def measure(self, rows: Counterfactual) -> Floats:
-        design, gamma = rows.unchanged[0], rows.fitted.estimate.gamma
-        offset = 0.0 if (given := rows.encoder.offset()) is None else given
-        own = np.zeros_like(gamma)
-        own[self.columns] = gamma[self.columns]
-        rest, sums = design.dot(gamma - own) + offset, np.zeros((len(self.codings), rows.width))
-        for row, coding in zip(sums, self.codings, strict=True):
-            eta = rows.valid(rest + coding.dot(own[self.columns]))
-            shifted, columns = _Shifted(design, self.columns, coding), np.zeros_like(gamma)
-            mean, gradient = rows.fitted.model.sum_means(shifted, eta, rows.weights)
-            columns[self.columns] = coding
-            row[:] = rows.sums([mean, 0, 0, 0], gradient, columns)
-        return np.asarray(sums[1:] - sums[0])
-
-
-Change: TypeAlias = LinearSlope | Slope | Contrasts | Shifts
+    def _total(self, rows: Counterfactual) -> tuple[float, Floats]:
+        if self.are_linear:
+            return float(rows.eta.dot(rows.weights)), rows.design.tdot(rows.weights)
+        return rows.fitted.model.sum_means(rows.design, rows.eta, rows.weights)

@@ -1,4 +1,4 @@
-"""The predicted mean against one variable, as `plot_effect` draws it."""
+"""Estimates against one variable, as `plot_effect` draws it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,13 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from irls import formatting
+from irls.columns.table import is_numeric
+from irls.effects.averages import margins
+from irls.effects.conditional import Comparison, moderators, ratios, read_references
 from irls.effects.grid import ReferenceGrid, axis_points
-from irls.effects.variables import Variable, read_at, require_variables
+from irls.effects.population import Population
+from irls.effects.ratios import ratio_name
+from irls.effects.variables import Variable, read_at, read_names, require_variables
 from irls.errors import IrlsError
 from irls.inference.fitted import FittedModel
 
 MAX_LEVELS, MAX_SERIES = 60, 8
 CURVE_POINTS = 401
+AVERAGE_POINTS = 61  # each is a prediction for all the rows
 
 
 @dataclass(frozen=True)
@@ -26,40 +33,69 @@ class Curves:
     x: Any
     series: list[tuple[Any, pd.DataFrame]]
     held: dict[str, Any]
+    quantity: str
 
 
 def effect_curves(
     fitted: FittedModel,
-    variables: Mapping[str, Variable],
+    population: Population,
     variable: str,
     by: str | None,
     at: Any,
+    reference: Any,
+    average: bool,
     alpha: float,
 ) -> Curves:
+    """Predictions with the other variables held still, their `average`, or ratios."""
     varying = [variable] if by is None else [variable, by]
     require_variables("plot_effect", varying, fitted.spec)
     if variable == by:
         raise IrlsError(f"by={by!r} is the variable on the x axis. Name another, or leave it out.")
+    if average and reference is not None:
+        raise IrlsError(
+            "reference= draws conditional ratios, and average= average predictions. Choose one. "
+            "For a ratio of averages use marginal_effects(change=(from, to), scale='ratio')."
+        )
     at = read_at(at, fitted.spec)
+    others = moderators(fitted, *read_names(variable, fitted.spec)) if reference is not None else []
+    needed = (
+        [*varying, *at, *others] if average or reference is not None else fitted.spec.used_columns
+    )
+    variables = population.variables(needed)
     grid = ReferenceGrid.of(fitted, variables, varying, at)
-    grids = [(None, grid)]
-    if by is not None:
-        grids = [(v, grid.holding({by: v})) for v in _values(by, variables[by], at, MAX_SERIES)]
-    if variables[variable].counts is None and variables[variable].extent is not None:
-        x = axis_points(variables[variable], CURVE_POINTS)
-        if variable in at:
-            if np.asarray(at[variable]).dtype.kind not in "fiu":
-                raise IrlsError(f"at must give numbers for {variable}, as [low, high].")
-            x = np.linspace(min(at[variable]), max(at[variable]), CURVE_POINTS)
-            if x[0] == x[-1]:
-                raise IrlsError(f"at must give a range for {variable}, as [low, high].")
-        return Curves(x, [(v, g.intervals({variable: x}, alpha)) for v, g in grids], grid.held)
-    levels = _values(variable, variables[variable], at, MAX_LEVELS)
-    series = [
-        (value, pd.concat([each.holding({variable: v}).intervals({}, alpha) for v in levels]))
-        for value, each in grids
-    ]
-    return Curves(levels, series, grid.held)
+    values = [None] if by is None else _values(by, variables[by], at, MAX_SERIES)
+    grids = [grid if by is None else grid.holding({by: value}) for value in values]
+    x = _axis(variable, variables[variable], at, AVERAGE_POINTS if average else CURVE_POINTS)
+    points, quantity = list(x), fitted.quantity
+    if reference is not None:
+        (reference,) = read_references(reference, [variable], fitted).values()
+        comparisons = ([Comparison(variable, p, reference, g.held) for p in points] for g in grids)
+        tables = [ratios(fitted, variables, each).table(alpha) for each in comparisons]
+        against = f"{variable} = {formatting.value(reference)}"
+        quantity = f"{ratio_name(fitted).capitalize()} against {against}"
+    elif average:
+        settings = ({variable: points} | {k: [v] for k, v in g.held.items()} for g in grids)
+        tables = [margins(fitted, population, None, s, "mean").table(alpha) for s in settings]
+        quantity = f"Average {quantity}"
+    elif isinstance(x, np.ndarray):
+        tables = [each.intervals({variable: x}, alpha) for each in grids]
+    else:
+        tables = [
+            pd.concat(g.holding({variable: v}).intervals({}, alpha) for v in x) for g in grids
+        ]
+    return Curves(x, list(zip(values, tables, strict=True)), grid.held, quantity)
+
+
+def _axis(name: str, variable: Variable, at: Mapping[str, list[Any]], count: int) -> Any:
+    if variable.counts is not None or not is_numeric(variable.example):
+        return _values(name, variable, at, MAX_LEVELS)
+    if name not in at:
+        if variable.extent is None:
+            raise IrlsError(f"A loaded model needs data=, or at={{{name!r}: [low, high]}}.")
+        return axis_points(variable, count)
+    if np.asarray(at[name]).dtype.kind not in "fiu" or min(at[name]) == max(at[name]):
+        raise IrlsError(f"at must give a range of numbers for {name}, as [low, high].")
+    return np.linspace(min(at[name]), max(at[name]), count)
 
 
 def _values(name: str, variable: Variable, at: Mapping[str, list[Any]], limit: int) -> list[Any]:
@@ -68,9 +104,10 @@ def _values(name: str, variable: Variable, at: Mapping[str, list[Any]], limit: i
         values = at[name]
     elif variable.counts is not None:
         values = variable.values
+    elif variable.moments is None and is_numeric(variable.example):
+        raise IrlsError(f"A loaded model needs data=, or the values of {name} in at=.")
     elif variable.moments is not None and variable.extent is not None:
-        spread = np.sqrt(variable.moments.squares / variable.moments.count)
-        three = variable.typical + spread * np.array([-1, 0, 1])
+        three = variable.typical + variable.spread * np.array([-1, 0, 1])
         values = np.unique(three.clip(variable.extent.low, variable.extent.high)).tolist()
     else:
         raise IrlsError(f"{name} is neither a number nor a factor. Give its values in at=.")

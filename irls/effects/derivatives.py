@@ -5,19 +5,20 @@ and sin(wt) one far below the period. So each row starts with a step that suits 
 spread, and shortens it until two central differences agree.
 """
 
-from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from irls.arrays import Floats, Ints, Mask
+from irls.arrays import Floats, Ints
 from irls.columns.table import Table
+from irls.effects.lenient import numbers_or_nan
+from irls.effects.variables import Variable
 from irls.errors import IrlsError
+from irls.formula.encode import Encoder
 from irls.formula.factor import Factor
-from irls.formula.learning import TransformState
-from irls.formula.names import TRANSFORMS
+from irls.formula.parse import FormulaError
+from irls.formula.spec import Spec
+from irls.formula.syntax import can_bend
 
 _FIRST_STEP = 1e-4  # of the spread
 _SHRINK = 0.0713  # not a round number, so that no cycle fits two steps alike
@@ -26,17 +27,19 @@ _AGREEMENT = 1e-6
 _ROUNDING = 20  # units in the last place
 
 
-def derivative(factor: Factor, table: Table, name: str, spread: float) -> Floats:
+def derivative(factor: Factor, table: Table, name: str, variable: Variable) -> Floats:
     """∂factor/∂name, of shape (columns, rows). It is NaN in a row where the factor jumps."""
     if factor.expression.column is not None:
         return np.ones((1, table.n_rows))
     table = Table({column: table.columns[column] for column in factor.columns}, table.n_rows)
-    x = table.numbers(name)
+    x, spread = table.numbers(name), variable.spread or 1.0
     best, least_gap = np.zeros((factor.width, len(x))), np.full(len(x), np.inf)
-    rows: Ints = np.flatnonzero(~np.isnan(x))  # a missing value stays missing, so nothing moves
+    has_value = ~np.isnan(x) & ~np.isin(x, [*variable.codes])  # nothing moves in the other rows
+    rows: Ints = np.flatnonzero(has_value)
+    difference = partial(_difference, factor, table, name, variable)
     shortest = 8 * np.spacing(np.abs(x))
     step = np.maximum(_FIRST_STEP * spread, shortest[rows] / _SHRINK**2)
-    coarse, coarse_noise = _difference(factor, table, name, rows, step)
+    coarse, coarse_noise = difference(rows, step)
     first_size = np.full(len(x), np.nan)
     for _ in range(_MOST_STEPS):
         size = np.abs(coarse).max(axis=0)
@@ -44,7 +47,7 @@ def derivative(factor: Factor, table: Table, name: str, spread: float) -> Floats
         # A step that left the domain has most likely crossed zero.
         is_outside = np.isnan(size) & (x[rows] != 0)
         step = _SHRINK * np.where(is_outside, np.minimum(step, 0.01 * np.abs(x[rows])), step)
-        fine, noise = _difference(factor, table, name, rows, np.maximum(step, shortest[rows]))
+        fine, noise = difference(rows, np.maximum(step, shortest[rows]))
         gap = np.abs(fine - coarse).max(axis=0)
         # Where rounding explains the gap, the longer step is the more accurate.
         is_noise = gap <= noise - coarse_noise
@@ -57,7 +60,7 @@ def derivative(factor: Factor, table: Table, name: str, spread: float) -> Floats
             break
         rows, step = rows[is_open], step[is_open]
         coarse, coarse_noise = fine[:, is_open], noise[is_open]
-    if np.isinf(least_gap[~np.isnan(x)]).any():
+    if np.isinf(least_gap[has_value]).any():
         raise IrlsError(
             f"{name} has no slope in some rows, where {factor.code} is at the edge of its "
             "domain, as sqrt(x) is at 0. Compare predict() at chosen values instead."
@@ -67,45 +70,47 @@ def derivative(factor: Factor, table: Table, name: str, spread: float) -> Floats
 
 
 def _difference(
-    factor: Factor, table: Table, name: str, rows: Ints, step: Floats
+    factor: Factor, table: Table, name: str, variable: Variable, rows: Ints, step: Floats
 ) -> tuple[Floats, Floats]:
     """The central difference in these rows, and a bound on its rounding error."""
     if not len(rows):
         return np.empty((factor.width, 0)), step
     table = table if len(rows) == table.n_rows else table.take(rows)
     x = table.numbers(name)
-    above, below = x + step, x - step
+    above, below = _sides(factor, variable, x, step)
     high, low = (numbers_or_nan(factor, table.assign({name: side})) for side in (above, below))
     slope = (high - low) / (above - below)
     scale = (np.abs(high) + np.abs(slope * x)).max(axis=0)
     return slope, _ROUNDING * np.finfo(high.dtype).eps * scale / step
 
 
-def numbers_or_nan(factor: Factor, table: Table) -> Floats:
-    """A numeric factor's value, of shape (columns, rows), with NaN in the rows that have none."""
-    value, defined = run_leniently(factor, table)
-    values = np.asarray(value)
-    values = values.astype(
-        np.result_type(values.dtype, np.float32 if values.dtype.kind == "f" else float)
-    )
-    values = values.reshape(table.n_rows, -1).T
-    return np.where(defined & np.isfinite(values).all(axis=0), values, np.nan)
+def _sides(factor: Factor, variable: Variable, x: Floats, step: Floats) -> tuple[Floats, Floats]:
+    """A step to each side. At the ends of the data, code such as `x.clip(0)` is not let out."""
+    step = (np.abs(x) + step) - np.abs(x)  # so that both sides are exactly as far
+    above, below, edges = x + step, x - step, variable.edges
+    if (
+        edges is None
+        or edges.low == edges.high
+        or not can_bend(factor.expression, factor.variables)
+    ):
+        return above, below
+    return np.where(x == edges.high, x, above), np.where(x == edges.low, x, below)
 
 
-def run_leniently(factor: Factor, table: Table) -> tuple[Any, Mask]:
-    """What a factor's code returns, and the rows in which its transforms had finite input.
-
-    `Factor.evaluate` would refuse all the rows if one of them had no value.
-    """
-    state, masks = TransformState(factor.learned), [np.ones(table.n_rows, bool)]
-
-    def lenient(transform: Callable[..., Any], x: Any, *arguments: Any, **options: Any) -> Any:
-        values = np.asarray(x, float)
-        masks.append(finite := np.isfinite(values).reshape(len(values), -1).all(axis=1))
-        rows = np.where(finite, np.arange(len(finite)), finite.argmax())
-        return transform(state, np.nan_to_num(values[rows]), *arguments, **options)
-
-    transforms = {name: partial(lenient, transform) for name, transform in TRANSFORMS.items()}
-    value = replace(factor, variables=transforms | factor.variables).run(table, state)
-    # Beside missing values a transform sees only some rows, and its mask cannot be placed.
-    return value, np.all([mask for mask in masks if len(mask) == table.n_rows], axis=0)
+def changes_level(spec: Spec, factor: Factor, table: Table, name: str, variable: Variable) -> bool:
+    """Whether some row lies on the edge between two of a factor's levels."""
+    x = table.numbers(name)
+    step = 1e-12 * np.where(x == 0, variable.spread or 1.0, np.abs(x))
+    step[np.isin(x, [*variable.codes])] = 0
+    sides = _sides(factor, variable, x, step)
+    # I(x == 0) singles out its one point, and has no edge there.
+    both = (sides, (x + step, x - step))
+    try:
+        for pair in both:
+            encoders = (Encoder(spec, table.assign({name: side})) for side in pair)
+            above, below = (encoder.cells((factor.code,)).codes for encoder in encoders)
+            if (above == below).all():
+                return False
+    except FormulaError:
+        pass
+    return True

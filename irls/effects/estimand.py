@@ -1,41 +1,140 @@
 """Quantities that are smooth functions of the coefficients, and their table."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+import scipy
 
-from irls.arrays import Floats
-from irls.inference.distributions import wald_columns
+from irls.arrays import Floats, Ints
+from irls.errors import IrlsError
+from irls.formatting import readable
+from irls.inference.distributions import critical_value, wald_columns
 from irls.inference.fitted import FittedModel
 from irls.matrix.design import Design
+
+Label: TypeAlias = dict[str, Any]
+"""What tells one quantity from the others, by the name of its column in the table."""
+
+MAX_ESTIMATES = 50_000
+_ROUNDING = 1e-9
+
+
+class Scale(Enum):
+    """The scale on which an interval is symmetric."""
+
+    PLAIN = auto()
+    LINK = auto()
+    """The values are means, whose bounds are built on the link scale."""
+    LOG = auto()
+    """The values are logarithms, which the table shows as ratios."""
 
 
 @dataclass(frozen=True)
 class Estimand:
-    """Several quantities: a column of `labels` for each thing that tells them apart.
+    """Several quantities, each with a label, a value and a row of the `jacobian` in γ.
 
-    `values` has the shape (quantities,), and its `jacobian` in γ (quantities, coefficients). Two
-    things can leave a value without an error. `at_limit` is the share of the rows that it takes to
-    an infinite η. `moves`, if the covariance has blind directions, is the mean change in X that it
-    stands for, of the Jacobian's shape.
+    That row is NaN where the delta method fails, because a coefficient is infinite. `moves` has
+    the change in X that each quantity stands for, which shows whether it rests on a direction
+    that a sandwich is blind to. It has no columns if the covariance has no such direction.
     """
 
-    labels: dict[str, list[Any]]
+    fitted: FittedModel
+    labels: list[Label]
     values: Floats
     jacobian: Floats
-    at_limit: Floats
     moves: Floats
+    scale: Scale = Scale.PLAIN
 
-    def errors(self, fitted: FittedModel) -> Floats:
-        errors = fitted.estimate.errors(Design.of(self.jacobian.T))
-        errors[(np.abs(self.at_limit) > 1e-12) | np.isnan(self.values)] = np.nan
-        errors[fitted.estimate.is_blind(self.moves.T)] = np.nan
+    @classmethod
+    def linear(cls, fitted: FittedModel, labels: list[Label], contrasts: Floats) -> "Estimand":
+        """c′β for each row c of `contrasts`: ±inf at a limit, and NaN if it is not determined."""
+        estimate = fitted.estimate
+        values = estimate.eta(Design.of(contrasts.T), None)
+        jacobian = estimate.basis.contract(contrasts.T).T
+        jacobian[~np.isfinite(values)] = np.nan
+        moves = contrasts[:, :0] if estimate.blind is None else contrasts
+        return cls(fitted, labels, values, jacobian, moves)
+
+    @classmethod
+    def stack(cls, parts: Sequence["Estimand"]) -> "Estimand":
+        return replace(
+            parts[0],
+            labels=[label for part in parts for label in part.labels],
+            values=np.concatenate([part.values for part in parts]),
+            jacobian=np.concatenate([part.jacobian for part in parts]),
+            moves=np.concatenate([part.moves for part in parts]),
+        )
+
+    def mapped(self, values: Floats, slopes: Floats, scale: Scale) -> "Estimand":
+        """A function of each quantity, given its values and its derivatives."""
+        return replace(self, values=values, jacobian=self.jacobian * slopes[:, None], scale=scale)
+
+    def differences(self, later: Ints, earlier: Ints, labels: list[Label]) -> "Estimand":
+        """The quantities at the places `later`, each less the one at `earlier`."""
+        identity = scipy.sparse.eye_array(len(self.values), format="csr")
+        return self.combined(identity[later] - identity[earlier], labels)
+
+    def combined(self, weights: Any, labels: list[Label]) -> "Estimand":
+        """A weighted sum for each row of a sparse matrix, so that an unused NaN does no harm."""
+        values, jacobian = weights @ self.values, weights @ self.jacobian
+        # A contrast that the model makes zero is left with rounding error, which is no evidence.
+        spread = np.sqrt(np.abs(self.fitted.estimate.covariance.diagonal()))
+        noise = _ROUNDING * abs(weights)
+        is_fixed = np.abs(jacobian) @ spread < noise @ (np.abs(self.jacobian) @ spread)
+        jacobian[is_fixed] = 0
+        values[is_fixed & (np.abs(values) < noise @ np.abs(self.values))] = 0
+        scale = Scale.LOG if self.scale is Scale.LOG else Scale.PLAIN
+        return Estimand(self.fitted, labels, values, jacobian, weights @ self.moves, scale)
+
+    def errors(self) -> Floats:
+        estimate = self.fitted.estimate
+        errors = estimate.errors(Design.of(self.jacobian.T))
+        errors[~np.isfinite(self.values)] = np.nan
+        if estimate.blind is not None:
+            moves = estimate.basis.contract(self.moves.T)
+            errors[estimate.is_blind(moves) & estimate.is_blind(self.jacobian.T)] = np.nan
         return errors
 
-    def table(self, fitted: FittedModel, alpha: float) -> pd.DataFrame:
-        """The labels, then the estimates with their errors, tests and 1 − `alpha` intervals."""
-        figures = wald_columns(fitted, self.values, self.errors(fitted), alpha)
-        labels = {f"{name}_" if name in figures else name: v for name, v in self.labels.items()}
+    def figures(self, alpha: float) -> dict[str, Floats]:
+        """The estimates with their errors, tests and 1 − `alpha` intervals."""
+        fitted, errors = self.fitted, self.errors()
+        figures = wald_columns(fitted, self.values, errors, alpha)
+        figures["statistic"][errors == 0] = figures["p_value"][errors == 0] = np.nan
+        if self.scale is Scale.LOG:
+            figures |= {key: np.exp(figures[key]) for key in ("estimate", "conf_low", "conf_high")}
+        if self.scale is Scale.LINK:
+            reach = critical_value(alpha, fitted.df_inference)
+            bounds = fitted.model.average_bounds(self.values, errors, reach)
+            figures["conf_low"], figures["conf_high"] = bounds
+        return figures
+
+    def table(self, alpha: float, head: Sequence[str] = ()) -> pd.DataFrame:
+        """The labels, then the `figures`. With no quantities, the label columns are `head`."""
+        figures = self.figures(alpha)
+        names = self.labels[0] if self.labels else head
+        labels = {
+            f"{name}_" if name in figures else name: [_shown(label[name]) for label in self.labels]
+            for name in names
+        }
         return pd.DataFrame({**labels, **figures}, copy=False)
+
+
+def _shown(value: Any) -> Any:
+    return readable(value) if isinstance(value, str) else value  # a loaded model's bins are text
+
+
+def joined(first: Label, second: Label) -> Label:
+    """Both labels. A name that the first has taken gets an underscore in the second."""
+    return first | {f"{name}_" if name in first else name: v for name, v in second.items()}
+
+
+def require_few(count: int, what: str) -> None:
+    if count > MAX_ESTIMATES:
+        raise IrlsError(
+            f"{what} makes {count:,} estimates, over the limit of {MAX_ESTIMATES:,}. Choose fewer "
+            "values with at=."
+        )

@@ -10,7 +10,7 @@ import pandas as pd
 from irls.arrays import Floats, Ints, Mask
 from irls.columns.column import Column, as_pandas, plain_level
 from irls.columns.table import Table
-from irls.effects.derivatives import numbers_or_nan, run_leniently
+from irls.effects.lenient import numbers_or_nan, run_leniently
 from irls.effects.prediction import INTERVAL_COLUMNS, determined_eta, interval, require_rowwise
 from irls.effects.variables import Variable, constant_column
 from irls.errors import IrlsError
@@ -42,7 +42,7 @@ class ReferenceGrid:
         for name in (name for name in variables if name not in varying):
             held[name], *others = values = at.get(name, [variables[name].typical])
             if held[name] is None:
-                raise IrlsError(f"{name} has no typical value. Give it one in at=.")
+                raise IrlsError(f"{name} has no typical value. Give it one in at=, or pass data=.")
             if others:
                 raise IrlsError(f"at holds {name} still, so give it one value, not {values!r}.")
         return cls(fitted, variables, held)

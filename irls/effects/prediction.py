@@ -59,14 +59,39 @@ def require_rowwise(spec: Spec) -> None:
 def predict(fitted: FittedModel, new: Any, offset: Any, output: Output, names: Names) -> Any:
     """`output` on each row of `new`."""
     spec = _with_offset(fitted.spec, offset)
+    return _for_each_row(spec, new, offset, partial(_predictions, fitted, output, names), names)
+
+
+def design_matrix(spec: Spec, new: Any) -> Any:
+    """The model's columns on each row of `new`."""
+    spec = replace(spec, offsets=(), inputs=Inputs())
+    return _for_each_row(spec, new, None, _columns, spec.column_names)
+
+
+def _columns(encoder: Encoder) -> Floats:
+    return encoder.design().to_array().T
+
+
+def _predictions(fitted: FittedModel, output: Output, names: Names, encoder: Encoder) -> Floats:
+    design = encoder.design()
+    eta, shape = determined_eta(fitted, design, encoder.offset()), shape_of(names, design.n_rows)
+    return in_blocks(
+        lambda rows: output(fitted, design.take(rows), eta[rows]), shape, design.block_rows
+    )
+
+
+def _for_each_row(
+    spec: Spec, new: Any, offset: Any, compute: Callable[[Encoder], Floats], names: Names
+) -> Any:
+    """Values for the rows of any kind of frame, as the same kind."""
     require_rowwise(spec)
-    work = partial(_predict_frame, fitted, spec, offset, output, names)
+    work = partial(_for_frame, spec, offset, compute, names)
     new = as_table(new, spec.used_columns)
     if library_of(new) == "polars":
         return _as_polars(work(new))
     if not is_dask(new):
         return work(new)
-    if np.ndim(offset):
+    if not (offset is None or np.isscalar(offset)):
         raise IrlsError("With Dask, offset must be a number or the name of a column.")
     work(schema_of(new))  # so that an absent column is refused now, and not on a worker
     return OnDask.of(new, spec.used_columns).each(work, names)
@@ -96,33 +121,26 @@ def _with_offset(spec: Spec, offset: Any) -> Spec:
     return replace(spec, offsets=(), inputs=Inputs(offset=column))
 
 
-def _predict_frame(
-    fitted: FittedModel, spec: Spec, offset: Any, output: Output, names: Names, new: Any
+def _for_frame(
+    spec: Spec, offset: Any, compute: Callable[[Encoder], Floats], names: Names, new: Any
 ) -> Any:
     frame, given = Frame(new), {}
-    _require_columns(frame, spec.variables)
+    require_columns(frame, spec.variables)
     if (column := spec.inputs.offset) and column.name is None:
-        repeated = offset if np.ndim(offset) else np.full(len(frame), offset)
+        repeated = np.full(len(frame), offset) if np.isscalar(offset) else offset
         given[column.key] = frame.align("offset", repeated)
     elif isinstance(offset, str):
         require_column("offset", offset, frame, in_formula=False)
     factors = [*spec.factors.values(), *spec.offsets]
     table = read_used(frame, given, spec.used_columns, factors, Inputs(offset=spec.inputs.offset))
-    values: Floats = np.empty(shape_of(names, 0))
-    if table.n_rows:
-        encoder = Encoder(spec, table)
-        design = encoder.design()
-        eta, shape = determined_eta(fitted, design, encoder.offset()), shape_of(names, table.n_rows)
-        values = in_blocks(
-            lambda rows: output(fitted, design.take(rows), eta[rows]), shape, design.block_rows
-        )
+    values = compute(Encoder(spec, table)) if table.n_rows else np.empty(shape_of(names, 0))
     if table.kept is not None:
         complete, values = values, np.full(shape_of(names, len(frame)), np.nan)
         values[..., table.kept] = complete
     return labelled(values, frame.index, names)
 
 
-def _require_columns(frame: Frame, names: list[str]) -> None:
+def require_columns(frame: Frame, names: list[str]) -> None:
     if lacking := [name for name in names if name not in frame]:
         raise IrlsError(
             f"{frame.describe_unknown(lacking[0])} The model needs {listing(names, 20)}."
@@ -155,25 +173,38 @@ def determined_eta(fitted: FittedModel, design: Design, offset: Floats | None) -
     return eta
 
 
-def held_out(fitted: FittedModel, data: Any) -> Batch:
-    """New rows with their response and weights, coded as the fitted ones were."""
-    spec = _with_offset(fitted.spec, None)
+def for_new_rows(spec: Spec) -> Spec:
+    """The spec, if other rows can supply all that it needs."""
     require_rowwise(spec)
-    if is_dask(data):
-        raise IrlsError("Held-out data must be in memory. Call .compute() on the Dask frame.")
-    frame, inputs = Frame(data), replace(spec.inputs, cluster=())
-    for column in filter(None, (inputs.weights, inputs.freq_weights)):
+    return _with_offset(spec, None)
+
+
+def with_weights_in(frame: Frame, spec: Spec, what: str, with_trials: bool = False) -> Spec:
+    """The spec without its clusters, and without the weights that a frame has no column for."""
+    inputs = replace(spec.inputs, cluster=())
+    trials = inputs.trials if with_trials else None
+    for column in filter(None, (inputs.weights, inputs.freq_weights, trials)):
         if column.key not in frame:
             warn(
-                f"The held-out data has no column for {column.option} ({column.label}), so its "
-                "rows count equally."
+                f"{what} has no column for {column.option} ({column.label}), so its rows count "
+                "equally."
             )
             absent: dict[str, Any] = {column.option: None}
             inputs = replace(inputs, **absent)
+    return replace(spec, inputs=inputs)
+
+
+def held_out(fitted: FittedModel, data: Any) -> Batch:
+    """New rows with their response and weights, coded as the fitted ones were."""
+    if is_dask(data):
+        raise IrlsError("Held-out data must be in memory. Call .compute() on the Dask frame.")
+    frame = Frame(data)
+    spec = with_weights_in(frame, for_new_rows(fitted.spec), "The held-out data")
+    inputs = spec.inputs
     names = [*spec.response.factor.columns, *spec.used_columns, *inputs.weight_columns]
     factors = [*spec.factors.values(), spec.response.factor, *spec.offsets]
     table = read_used(frame, {}, names, factors, inputs)
-    batch = make_batch(replace(spec, inputs=inputs), fitted.model.family, {}, table)
+    batch = make_batch(spec, fitted.model.family, {}, table)
     if batch is None:
         raise IrlsError("The held-out data has no complete rows. Check its missing values.")
     return batch

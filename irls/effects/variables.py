@@ -1,5 +1,6 @@
 """The model's variables as the user gave them: their typical values, and setting them."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,30 +9,40 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from irls.arrays import Floats
 from irls.columns.column import Column, Labels, as_labels, gaps_in, take
 from irls.columns.read import read_column
-from irls.columns.table import Table, is_numeric
+from irls.columns.table import is_numeric
+from irls.effects.codes import codes_for_no_value
 from irls.errors import IrlsError, listing
 from irls.formula.learning import Extent, Moments
 from irls.formula.spec import Spec
 from irls.sources.batch import Batch
 from irls.sources.rows import Rows, Sums
+from irls.threads import in_threads
 
 
 @dataclass
 class Variable:
-    """A column over the fitted rows.
+    """A column over some rows.
 
-    A number has `moments` and an `extent`. A factor, a boolean or a 0/1 number has the weight of
-    each of its values in `counts`. `example` is one row of the column, which shows its type.
+    A number has `moments` and an `extent`, which leave out its `codes` for no value. A factor, a
+    boolean or a 0/1 number has the weight of each of its values in `counts`. `example` is one row
+    of the column, which shows its type. `nobs` counts the observations that have a value.
+
+    Other rows may lack some of the fit's `levels`, and may lie within the fit's `edges`.
     """
 
     example: Column
     moments: Moments | None
     extent: Extent | None
     counts: Counter[Any] | None
+    codes: frozenset[float] = frozenset()
+    nobs: float = 0
+    levels: list[Any] | None = None
+    edges: Extent | None = None
 
     def __add__(self, other: "Variable") -> "Variable":
         return Variable(
@@ -39,11 +50,26 @@ class Variable:
             self.moments and other.moments and self.moments + other.moments,
             self.extent and other.extent and self.extent + other.extent,
             None if self.counts is None or other.counts is None else self.counts + other.counts,
+            self.codes | other.codes,
+            self.nobs + other.nobs,
         )
+
+    @property
+    def spread(self) -> float:
+        """A number's root mean square distance from its mean."""
+        assert self.moments is not None
+        return float(np.sqrt(self.moments.squares / self.moments.count))
+
+    @property
+    def deviation(self) -> float:
+        """Its standard deviation, with Bessel's correction."""
+        return self.spread * math.sqrt(self.nobs / max(self.nobs - 1, 1))
 
     @property
     def values(self) -> list[Any]:
         """The distinct values in their declared order, else sorted."""
+        if self.levels is not None:
+            return self.levels
         counts = self.counts or Counter()
         declared = isinstance(self.example, Labels) and self.example.declared
         if declared and counts.keys() <= set(self.example.levels):  # type: ignore[union-attr]
@@ -52,17 +78,16 @@ class Variable:
 
     @property
     def typical(self) -> Any:
-        """The mean of a number, the commonest value of a factor, and otherwise None."""
-        if self.moments is not None:
-            return float(self.moments.mean)
+        """The commonest value of a factor or a 0/1 number, and the mean of another number."""
         if self.counts is not None:
             return max(self.values, key=self.counts.__getitem__)
-        return None
+        return None if self.moments is None else float(self.moments.mean)
 
 
-def describe(spec: Spec, rows: Rows) -> dict[str, Variable]:
-    """Every column that the terms and the offset use, weighted, in one pass."""
-    names = spec.used_columns
+def describe(spec: Spec, rows: Rows, names: list[str]) -> dict[str, Variable]:
+    """Some of the columns that the terms and the offset use, weighted, in one pass."""
+    if not names:
+        return {}
     as_factors = {factor.own_column for factor in spec.factors.values() if factor.levels}
     # A number is a factor if an expression such as x.astype("category") gives each value a level.
     n_levels = {
@@ -70,9 +95,10 @@ def describe(spec: Spec, rows: Rows) -> dict[str, Variable]:
         for factor in spec.factors.values()
         if factor.levels and len(factor.columns) == 1
     }
-    found = rows.sum_whole(partial(_describe, names, as_factors, n_levels))
+    found = rows.sum_whole(partial(_describe, spec, names, as_factors, n_levels))
     variables = dict(zip(names, found, strict=True))
     for name, variable in variables.items():
+        variable.edges = variable.extent
         if variable.moments is not None and variable.counts and variable.counts.keys() - {0, 1}:
             if len(variable.counts) <= n_levels[name]:
                 variable.moments = variable.extent = None
@@ -82,35 +108,44 @@ def describe(spec: Spec, rows: Rows) -> dict[str, Variable]:
 
 
 def _describe(
-    names: list[str], as_factors: set[str | None], n_levels: dict[str, int], batch: Batch
+    spec: Spec,
+    names: list[str],
+    as_factors: set[str | None],
+    n_levels: dict[str, int],
+    batch: Batch,
 ) -> Sums:
-    table, found = batch.table, []
-    for name in names:
-        column, weights, moments, extent, counts = (
-            table.columns[name],
-            batch.weights,
-            None,
-            None,
-            None,
-        )
-        example = take(column, np.zeros(1, np.intp))
-        if (gaps := gaps_in(column)) is not None:
-            column, weights = take(column, np.flatnonzero(~gaps)), batch.row_weights[~gaps]
+    def describe_one(name: str) -> Variable:
+        column, weights, copies = batch.table.columns[name], batch.weights, batch.freq_weights
+        variable = Variable(take(column, np.zeros(1, np.intp)), None, None, None)
         is_boolean = getattr(column, "dtype", None) == np.bool_
-        if name in as_factors or isinstance(column, Labels) or is_boolean:
-            counts = _counts(column, weights)
+        is_factor = name in as_factors or isinstance(column, Labels) or is_boolean
+        gaps = gaps_in(column)
+        if not is_factor and is_numeric(column):
+            variable.codes = codes_for_no_value(spec, batch.table, name)
+        if variable.codes:
+            gaps = np.isin(batch.table.numbers(name), [*variable.codes]) | pd.isna(column)
+        if gaps is not None:
+            column, weights = take(column, np.flatnonzero(~gaps)), batch.row_weights[~gaps]
+            copies = None if copies is None else copies[~gaps]
+        variable.nobs = len(column) if copies is None else float(copies.sum())
+        if is_factor:
+            variable.counts = _counts(column, weights)
         elif is_numeric(column):
-            x = np.asarray(column, dtype=np.float64)
-            moments = Moments.of(x, weights) if len(x) else Moments(1e-300, x.sum(), x.sum())
-            extent = Extent(x.min(initial=np.inf), x.max(initial=-np.inf))
-            is_indicator = extent.low >= 0 and extent.high <= 1 and not (x * (1 - x)).any()
-            if is_indicator:
-                counts = _counts(x == 1, weights)
-                counts = Counter({int(value): weight for value, weight in counts.items()})
-            elif name in n_levels and len(pd.unique(x)) <= n_levels[name]:
-                counts = _counts(column, weights)
-        found.append(Variable(example, moments, extent, counts))
-    return Sums(found)
+            _describe_number(variable, column, weights, n_levels.get(name, 0))
+        return variable
+
+    return Sums(in_threads(describe_one, names, len(batch) > 50_000))
+
+
+def _describe_number(variable: Variable, column: Column, weights: Any, n_levels: int) -> None:
+    x = np.asarray(column, dtype=np.float64)
+    variable.moments = Moments.of(x, weights) if len(x) else Moments(1e-300, x.sum(), x.sum())
+    variable.extent = extent = Extent(x.min(initial=np.inf), x.max(initial=-np.inf))
+    if extent.low >= 0 and extent.high <= 1 and not (x * (1 - x)).any():
+        counts = _counts(x == 1, weights)
+        variable.counts = Counter({int(value): weight for value, weight in counts.items()})
+    elif n_levels and len(pd.unique(x[:1000])) <= n_levels and len(pd.unique(x)) <= n_levels:
+        variable.counts = _counts(column, weights)
 
 
 def _counts(column: Column, weights: Floats | None) -> Counter[Any]:
@@ -129,34 +164,41 @@ def column_of(values: list[Any], like: Column) -> Column:
     return read_column("at", np.array(values) if is_number else pd.Series(values))[0]
 
 
+def checked_column(name: str, values: list[Any], like: Column) -> Column:
+    """`column_of` the values that a user gave, if the variable can have them."""
+    for value in values:
+        if is_numeric(like) and not isinstance(value, int | float | np.number | np.bool_):
+            raise IrlsError(f"{name} holds numbers, so it cannot be set to {value!r}.")
+        if pd.isna(value) is True or (isinstance(value, str) and not value.strip()):
+            raise IrlsError(f"{name} cannot be set to a missing value.")
+    return column_of(values, like)
+
+
 def constant_column(name: str, value: Any, like: Column, n_rows: int) -> Column:
     """A column with one value in every row, of the same kind as `like`."""
-    if is_numeric(like) and not isinstance(value, int | float | np.number | np.bool_):
-        raise IrlsError(f"{name} holds numbers, so it cannot be set to {value!r}.")
-    if pd.isna(value) is True or (isinstance(value, str) and not value.strip()):
-        raise IrlsError(f"{name} cannot be set to a missing value.")
-    return take(column_of([value], like), np.zeros(n_rows, np.intp))
+    return take(checked_column(name, [value], like), np.zeros(n_rows, np.intp))
 
 
-def setting(table: Table, values: Mapping[str, Any]) -> Table:
-    """These rows with each named column set to one value."""
-    return table.assign(
-        {
-            name: constant_column(name, value, table.columns[name], table.n_rows)
-            for name, value in values.items()
-        }
-    )
-
-
-def read_at(at: Any, spec: Spec, other_forms: str = "") -> dict[str, list[Any]]:
+def read_at(at: Any, spec: Spec, other_forms: str = "", option: str = "at") -> dict[str, list[Any]]:
     """The user's `at`, as a list of values for each of some columns of the model."""
     if at is not None and not isinstance(at, Mapping):
         raise IrlsError(f"at={at!r} is not known. Use {other_forms}a dict of columns and values.")
-    require_variables("at", at or {}, spec)
-    choices = {name: list(v) if np.ndim(v) else [v] for name, v in (at or {}).items()}
-    if not all(choices.values()):
-        raise IrlsError("at needs at least one value for each column.")
+    require_variables(option, at or {}, spec)
+    choices = {name: list(v) if is_list_like(v) else [v] for name, v in (at or {}).items()}
+    if not all(choices.values()) or any(is_list_like(v) for c in choices.values() for v in c):
+        raise IrlsError(f"{option} needs at least one value for each column, in a flat list.")
     return choices
+
+
+def read_names(given: Any, spec: Spec, option: str = "variables") -> list[str]:
+    """One variable of the model's terms, or several, as a list."""
+    names = [] if given is None else list(given) if is_list_like(given) else [given]
+    if isinstance(given, Mapping) or not all(isinstance(name, str) for name in names):
+        raise IrlsError(f"{option}= takes the name of a column of the model, or a list of names.")
+    require_variables(option, names, spec)
+    if offsets := [name for name in names if name not in spec.variables]:
+        raise IrlsError(f"{listing(offsets)} is only in the offset. Set it with at=.")
+    return list(dict.fromkeys(names))
 
 
 def require_variables(option: str, names: Any, spec: Spec) -> None:

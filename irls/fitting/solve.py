@@ -18,6 +18,7 @@ from irls.fitting.limit import Limit
 from irls.fitting.problem import Problem
 from irls.fitting.rank import NullSpace, Rank, find_rank, is_well_conditioned, recondition
 from irls.fitting.start import descend
+from irls.formatting import readable
 from irls.matrix.basis import Basis
 from irls.optimize.newton import NewtonResult, is_steady
 from irls.sources.rows import Rows
@@ -168,7 +169,7 @@ class _Repairs:
             moving = np.abs(self.rows.basis.expand(step))
             names = np.array(self.problem.spec.column_names)[moving > 1e-3 * moving.max()]
             raise ConvergenceError(
-                f"There is no finite estimate for {listing(names, show=str)}: the response "
+                f"There is no finite estimate for {listing(names, show=readable)}: the response "
                 "averages zero or less in some rows, and the log link gives only positive means. "
                 "Use another link, or drop or merge those rows."
             )
@@ -185,7 +186,7 @@ def _convergence_error(problem: Problem, basis: Basis, newton: NewtonResult) -> 
     before, after = basis.expand(newton.betas[-2]), basis.expand(newton.betas[-1])
     change = np.abs(after - before) / (np.abs(after) + np.abs(before) + 1e-300)
     names = [problem.spec.column_names[j] for j in np.argsort(-change)[:3]]
-    moving = f" The coefficients still moving most were {listing(names, show=str)}."
+    moving = f" The coefficients still moving most were {listing(names, show=readable)}."
     advice = "Raise max_iter" if steps >= problem.control.max_iter else f"Try another {other}"
     return ConvergenceError(
         f"Newton's method did not converge in {steps} steps.{moving} {advice}, look for extreme "

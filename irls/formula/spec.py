@@ -1,12 +1,13 @@
 """Everything that a formula has learned: enough to code any rows, and nothing of the rows."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from irls.arrays import Floats, Ints
+from irls.arrays import Ints
 from irls.formula.blocks import Block
 from irls.formula.factor import Factor
 from irls.formula.inputs import Inputs
@@ -77,10 +78,18 @@ class Spec:
     def variables_of(self, term: Term) -> set[str]:
         return {name for code in term.factors for name in self.factors[code].columns}
 
-    def columns_with(self, factor: Factor) -> Floats:
-        """1 for the columns of the terms that a factor is in, and 0 for the others."""
-        flags = [float(factor.code in term.factors) for term in self.terms]
-        return np.repeat(flags, [self.width(term) for term in self.terms])
+    def part(self, terms: Iterable[Term]) -> "tuple[Spec, Ints]":
+        """The spec that codes only these terms, as this one does, and their columns in this one."""
+        if (wanted := frozenset(terms)) not in self._parts:
+            kept = tuple(term for term in self.terms if term in wanted)
+            factors = {code: self.factors[code] for term in kept for code in term.factors}
+            columns = np.concatenate([np.empty(0, np.intp), *(self.term_columns[t] for t in kept)])
+            self._parts[wanted] = replace(self, terms=kept, factors=factors), columns
+        return self._parts[wanted]
+
+    @cached_property
+    def _parts(self) -> "dict[frozenset[Term], tuple[Spec, Ints]]":
+        return {}
 
     @cached_property
     def terms_using(self) -> dict[str, list[Term]]:

@@ -72,3 +72,10 @@ def can_jump(expression: Expression, variables: Mapping[str, Any]) -> bool:
         or (isinstance(node, ast.Call) and called_name(node) in steps)
         for node in ast.walk(expression.tree)
     )
+
+
+def can_bend(expression: Expression, variables: Mapping[str, Any]) -> bool:
+    """Whether the code might have a corner or a jump."""
+    corners = {"maximum", "minimum", "fmax", "fmin", "abs", "absolute", "fabs"}
+    calls = (node for node in ast.walk(expression.tree) if isinstance(node, ast.Call))
+    return can_jump(expression, variables) or any(called_name(call) in corners for call in calls)

@@ -40,6 +40,11 @@ class Estimate:
         return self.spread.to_array() if isinstance(self.spread, SavedCovariance) else self.spread
 
     @property
+    def finite_part(self) -> Floats:
+        """β with zeros for the aliased columns, and without its part that goes to infinity."""
+        return self.basis.expand(self.gamma)
+
+    @property
     def separated(self) -> Ints:
         return self.aliased[:0] if self.limit is None else self.limit.columns
 
@@ -119,6 +124,10 @@ class Estimate:
         eta = design.along(self.basis).dot(self.gamma)
         if offset is not None:
             eta += offset
+        return self.with_limits(eta, design)
+
+    def with_limits(self, eta: Floats, design: Any) -> Floats:
+        """Write over the finite part's `eta` in the rows where it is infinite or undetermined."""
         if self.limit and len(rows := np.flatnonzero(self.limit.reaches(design))):
             eta[rows] = self.limit.limits(design.take(rows))
         if self.collinearity:
@@ -131,11 +140,14 @@ class Estimate:
 
     def eta_errors(self, design: Design) -> Floats:
         """The error of each row's linear predictor; NaN for one that a blind direction moves."""
-        design = design.along(self.basis)
-        errors = self.errors(design)
+        errors = self.errors(design.along(self.basis))
         if self.blind is not None:
-            errors[np.abs(design.dot(self.blind)) > _BLIND_TOLERANCE] = np.nan
+            errors[self.blind_rows(design)] = np.nan
         return errors
+
+    def blind_rows(self, design: Any) -> Mask:
+        assert self.blind is not None
+        return np.asarray(np.abs(design.dot(self.basis.expand(self.blind))) > _BLIND_TOLERANCE)
 
     def is_left_by(self, tangent: Any, eta: Floats) -> Mask:
         """Which rows the least move along `tangent` takes to where η is NaN or infinite."""

@@ -1,6 +1,7 @@
 """Wald and likelihood-ratio tests of coefficients, terms and the whole model."""
 
 import math
+import re
 from functools import cache
 from typing import Any
 
@@ -11,9 +12,12 @@ from irls.arrays import Floats, Ints, Mask
 from irls.errors import IrlsError, listing, require_choice
 from irls.fitting.fit import Fit
 from irls.fitting.rank import constraints_removing
+from irls.formatting import readable
+from irls.formula.spec import Spec
 from irls.formula.terms import Term, linear_constraint
 from irls.inference.distributions import Test
 from irls.inference.fitted import FittedModel
+from irls.inference.names import Names
 
 _RANK_TOLERANCE = 1e-10
 
@@ -25,12 +29,41 @@ class _Untestable(IrlsError):
 def wald_test(fitted: FittedModel, hypothesis: Any) -> Test:
     """The Wald test of linear equations between coefficients."""
     fitted.penalty.require_tests("A Wald test", fitted.model)
+    is_list = isinstance(hypothesis, list | tuple) and all(isinstance(h, str) for h in hypothesis)
+    if isinstance(hypothesis, str) or (is_list and hypothesis):
+        text = ", ".join(hypothesis) if is_list else hypothesis
+        hypothesis, columns = _respelled(text, fitted.spec)
+        if not hypothesis:
+            return _wald_of_terms(fitted, np.unique(columns))
+        hypothesis += [f"{fitted.spec.column_names[j]} = 0" for j in columns]
     constraints, values = linear_constraint(hypothesis, fitted.spec.column_names)
     lengths = np.linalg.norm(constraints, axis=1, keepdims=True)
     count = len(constraints)
     if not lengths.all() or (count > 1 and np.linalg.matrix_rank(constraints / lengths) < count):
         raise IrlsError("Some equations repeat or contradict the others. Leave them out.")
     return _wald(fitted, constraints.T, values, fitted.estimate.finite)
+
+
+def _respelled(text: str, spec: Spec) -> tuple[list[str], list[int]]:
+    """The equations in the coefficients' own names, and the columns of the whole terms to test."""
+    names = Names.of(spec)
+    found, around = names.split(text)
+    names.require_known(text, around)
+    # A mark stands for each name, so that only the commas between equations are seen.
+    equations, columns, remaining = [], list[int](), iter(found)
+    for equation in "\0".join(around).split(","):
+        *pieces, last = equation.split("\0")
+        used = [names.places[next(remaining)] for _ in pieces]
+        if any(len(places) != 1 for places in used):
+            if not re.fullmatch(r"\s*\0\s*(=\s*0\s*)?", equation):
+                raise names.refusal(text, "a term of several coefficients can only be tested for 0")
+            columns += used[0]
+        else:
+            spelled = (
+                piece + spec.column_names[j] for piece, (j,) in zip(pieces, used, strict=True)
+            )
+            equations.append("".join(spelled) + last)
+    return equations, list(dict.fromkeys(columns))
 
 
 def _wald(fitted: FittedModel, constraints: Floats, values: Floats | float, known: Mask) -> Test:
@@ -40,7 +73,7 @@ def _wald(fitted: FittedModel, constraints: Floats, values: Floats | float, know
     """
     estimate, count = fitted.estimate, constraints.shape[1]
     if len(bad := np.flatnonzero(constraints.any(axis=1) & ~known)):
-        names = listing((fitted.spec.column_names[j] for j in bad), show=str)
+        names = listing((fitted.spec.column_names[j] for j in bad), show=readable)
         raise _Untestable(
             f"A Wald test cannot involve {names}, which has no finite estimate. Merge the sparse "
             "levels, or use anova() or firth=True on a fit with model-based errors."
@@ -66,16 +99,23 @@ def _wald(fitted: FittedModel, constraints: Floats, values: Floats | float, know
     return Test.of("Wald", statistic, count, fitted.df_inference)
 
 
-def _wald_of_columns(fitted: FittedModel, columns: Ints) -> Test:
-    """The test that the model needs none of these columns; NaN where there is no valid one."""
+def _wald_of_terms(fitted: FittedModel, columns: Ints) -> Test:
+    """The test that the model needs none of these columns."""
     estimate = fitted.estimate
     constraints = constraints_removing(columns, estimate.basis.n_columns, estimate.collinearity)
     known = np.ones_like(estimate.finite)
     known[estimate.separated] = False
+    return _wald(fitted, constraints, 0.0, known)
+
+
+def _wald_or_nan(fitted: FittedModel, columns: Ints) -> Test:
+    """The same test, which is NaN where there is no valid one."""
     try:
-        return _wald(fitted, constraints, 0.0, known)
+        return _wald_of_terms(fitted, columns)
     except _Untestable:
-        return Test.of("Wald", math.nan, constraints.shape[1], fitted.df_inference)
+        estimate = fitted.estimate
+        df = constraints_removing(columns, estimate.basis.n_columns, estimate.collinearity).shape[1]
+        return Test.of("Wald", math.nan, df, fitted.df_inference)
 
 
 def ratio_test(fitted: FittedModel, gain: float, df: int) -> Test:
@@ -87,7 +127,7 @@ def overall_test(fitted: FittedModel) -> Test:
     """The test of all coefficients but the intercept; NaN where no valid one exists."""
     if not fitted.covariance.trusts_likelihood:
         try:
-            return _wald_of_columns(fitted, _slopes(fitted))
+            return _wald_or_nan(fitted, _slopes(fitted))
         except IrlsError:  # the model was saved without its covariance
             return Test.of("Wald", math.nan, fitted.df_model, math.inf)
     gain = fitted.statistics.null_loss - fitted.statistics.loss
@@ -126,7 +166,7 @@ def anova(fitted: FittedModel, fit: Fit | None, by: str) -> pd.DataFrame:
             return 0.0, 0
         columns = np.concatenate([spec.term_columns[term] for term in terms])
         if fit is None:
-            test = _wald_of_columns(fitted, columns)
+            test = _wald_or_nan(fitted, columns)
             return test.chi_squared if test.df else 0.0, test.df
         loss, df = fit.loss_without(columns)
         gain = fitted.chi_squared(loss - fit.least_loss)

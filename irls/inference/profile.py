@@ -12,6 +12,7 @@ import scipy
 from irls.arrays import Floats
 from irls.errors import IrlsError, warn
 from irls.fitting.fit import Fit
+from irls.formatting import readable
 from irls.inference.distributions import critical_value
 from irls.inference.fitted import FittedModel
 
@@ -35,8 +36,9 @@ def profile_intervals(fitted: FittedModel, fit: Fit, alpha: float) -> Floats:
         else:
             bounds[column] = _open_interval(fit, column, value, excesses[0])
         if np.isnan(bounds[column]).any():
+            name = readable(fitted.spec.column_names[column])
             warn(
-                f"A profile bound of {fitted.spec.column_names[column]} is NaN: no fit exists that "
+                f"A profile bound of {name} is NaN: no fit exists that "
                 "far out, or none was found, so the interval may be open there. "
                 "Use method='wald'."
             )

@@ -154,6 +154,14 @@ class Model(ABC):
         """μ, its error and its bounds, of shape (4, rows), for η ± `reach`·`error`."""
 
     @abstractmethod
+    def average_bounds(self, mean: Floats, error: Floats, reach: float) -> Floats:
+        """The bounds, of shape (2, averages), of average means. They stay in the mean's range."""
+
+    @property
+    def predicts_probability(self) -> bool:
+        return self.family.largest_mean == 1
+
+    @abstractmethod
     def sum_means(self, x: Columns, eta: Floats, weights: Floats) -> tuple[float, Floats]:
         """Σwμ, and its gradient in the coefficients."""
 

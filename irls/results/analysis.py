@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from irls.arrays import Floats
 from irls.effects.indicators import Indicators, tally_indicators
+from irls.effects.population import Population
 from irls.effects.variables import Variable, describe
 from irls.errors import IrlsError, require_choice, warn
 from irls.fitting.fit import Fit
@@ -66,7 +68,14 @@ class Analysis:
 
     def variables(self, what: str) -> dict[str, Variable]:
         """The model's variables over the fitted rows."""
-        return describe(self.fitted.spec, self.fit_for(what).rows)
+        return describe(self.fitted.spec, self.fit_for(what).rows, self.fitted.spec.used_columns)
+
+    def population(self, data: Any, by: Any = None) -> Population:
+        """The rows of `data`, or else the fitted ones, in the groups of `by`."""
+        population = Population.of(
+            self.fitted.spec, None if self.fit is None else self.fit.rows, data, by
+        )
+        return replace(population, indicators=self.cached.indicators if self.cached else ())
 
     def wald(self, alpha: float = 0.05) -> dict[str, Floats]:
         """The columns of the coefficient table, all from the standard errors."""
@@ -95,6 +104,14 @@ class Analysis:
         return self._once(
             "Profiling", lambda: profile_intervals(self.fitted, fit, alpha), alpha
         ).copy()
+
+    def tidy(self, alpha: float, method: IntervalMethod) -> pd.DataFrame:
+        """The coefficient table."""
+        wald = self.wald(alpha)
+        low, high = self.bounds(wald, alpha, method).T
+        chosen = {"p_value": self.p_values(wald), "conf_low": low, "conf_high": high}
+        terms = self.fitted.spec.column_names
+        return pd.DataFrame({"term": terms, **wald, **chosen}, copy=False)
 
     def overall_test(self) -> Test:
         fitted = self.fitted
@@ -138,3 +155,10 @@ class Analysis:
         except IrlsError as error:
             warn(f"The model is saved without {self.fitted.penalty.label}'s {what}. {error}")
             return None
+
+
+class Holder:
+    """What each group of a result's methods starts from."""
+
+    _analysis: Analysis
+    _fitted: FittedModel

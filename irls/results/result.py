@@ -4,43 +4,31 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeAlias, cast, overload
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats
-from irls.columns.output import Names, index_of
-from irls.diagnostics.residuals import fitted_output
-from irls.effects import prediction
-from irls.effects.curves import effect_curves
-from irls.effects.marginal import marginal_effects
-from irls.effects.ratios import ratio_name, ratio_table
-from irls.errors import IrlsError, require_choice, require_probability
+from irls.columns.output import index_of
+from irls.effects.ratios import ratio_name
+from irls.errors import IrlsError
 from irls.inference import hypotheses
 from irls.inference.distributions import Test
-from irls.inference.fitted import FittedModel
 from irls.report.document import Document
 from irls.report.plots.checks import draw_cost
-from irls.report.plots.effect import draw_effect
 from irls.report.plots.forest import draw_forest
 from irls.results import description
 from irls.results.analysis import Analysis, IntervalMethod
+from irls.results.estimating import Estimating
 from irls.results.naming import forest_rows
-from irls.sources.batch import Batch
+from irls.results.predicting import Predicting
 from irls.storage.saving import write_file
 
 if TYPE_CHECKING:
-    import dask.dataframe as dd
-    import polars as pl
     from matplotlib.axes import Axes
 
-InMemory: TypeAlias = "pd.DataFrame | pd.Series[Any] | Mapping[str, Any] | None"
-Scale: TypeAlias = Literal["mean", "linear"]
-
-_OUTPUTS = {"mean": prediction.mean, "linear": prediction.linear}
 _FROM_STATSMODELS = {
     "fit": "irls.logit, probit and glm return the fitted result already: drop .fit()",
     "get_margeff": "Use marginal_effects()",
@@ -49,7 +37,7 @@ _FROM_STATSMODELS = {
     "get_prediction": "Use predict_interval()",
     "resid_dev": "Use resid_deviance",
     "summary2": "Use summary(), or tidy() for a frame",
-    "t_test": "Use wald_test()",
+    "t_test": "Use estimate(), or wald_test()",
     "f_test": "Use wald_test()",
     "wald_test_terms": "Use anova()",
 }
@@ -59,7 +47,7 @@ class NotHere(IrlsError, AttributeError):
     """A name that this result lacks, with the reason or with our name for it."""
 
 
-class Result:
+class Result(Predicting, Estimating):
     """A fitted model, as `logit`, `probit`, `glm` and `load` return it. It is immutable.
 
     Each kind of model has a subclass, which adds the methods that make sense for it alone.
@@ -67,9 +55,6 @@ class Result:
     In the examples of its methods, `students` is the table in `data/admissions.csv`, and `fit`
     is ``irls.logit("admitted ~ exam1 + exam2", students)``.
     """
-
-    _analysis: Analysis
-    _fitted: FittedModel
 
     def __init__(self, analysis: Analysis) -> None:
         vars(self).update(_analysis=analysis, _fitted=analysis.fitted)
@@ -154,11 +139,7 @@ class Result:
         >>> list(fit.tidy())
         ['term', 'estimate', 'std_error', 'statistic', 'p_value', 'conf_low', 'conf_high']
         """
-        wald = self._analysis.wald(alpha)
-        low, high = self._analysis.bounds(wald, alpha, method).T
-        chosen = {"p_value": self._analysis.p_values(wald), "conf_low": low, "conf_high": high}
-        terms = self._fitted.spec.column_names
-        return pd.DataFrame({"term": terms, **wald, **chosen}, copy=False)
+        return self._analysis.tidy(alpha, method)
 
     @property
     def aliased(self) -> list[str]:
@@ -297,8 +278,9 @@ class Result:
         Parameters
         ----------
         hypothesis : str
-            Such as ``"exam1 = exam2"``, or ``"exam1 = 0, exam2 = 0"`` for a joint test. A list of
-            equations, a matrix R, or a pair (R, q) for Rβ = q also works.
+            Such as ``"exam1 = exam2"``, or ``"exam1 = 0, exam2 = 0"`` for a joint test. The name
+            of a term tests all its coefficients, and that of a variable all the terms that use
+            it. A list of equations, a matrix R, or a pair (R, q) for Rβ = q also works.
 
         Examples
         --------
@@ -328,158 +310,6 @@ class Result:
         fit = analysis.fit_for("anova()") if self._fitted.covariance.trusts_likelihood else None
         with analysis.working("Testing terms"):
             return hypotheses.anova(self._fitted, fit, by)
-
-    # Predictions and effects
-
-    @property
-    def fittedvalues(self) -> pd.Series[float]:
-        """The fitted means (probabilities, for a logit) of the rows used, as a Series."""
-        return self.predict()
-
-    @property
-    def linear_predictor(self) -> pd.Series[float]:
-        """Xβ + offset for the rows used, as a Series."""
-        return self.predict(which="linear")
-
-    @overload
-    def predict(
-        self, new: InMemory = None, which: Scale = "mean", *, offset: Any = None
-    ) -> pd.Series[float]: ...
-
-    @overload
-    def predict(
-        self, new: pl.DataFrame, which: Scale = "mean", *, offset: Any = None
-    ) -> pl.Series: ...
-
-    @overload
-    def predict(
-        self, new: dd.DataFrame, which: Scale = "mean", *, offset: Any = None
-    ) -> dd.Series: ...
-
-    def predict(
-        self, new: Any = None, which: Scale = "mean", *, offset: Any = None
-    ) -> pd.Series[float] | pl.Series | dd.Series:
-        """Predict the mean (a probability, for a logit) or the linear predictor.
-
-        Parameters
-        ----------
-        new : data frame or dict, optional
-            By default, the fitted rows. A dict may hold single values.
-        which : {"mean", "linear"}
-        offset : number, column name, Series or array, optional
-            Takes the place of the model's offset, which is otherwise computed from `new`.
-
-        Returns
-        -------
-        Series
-            With the index of `new`, and NaN where an input is missing. Lazy if `new` is a Dask
-            frame.
-
-        Examples
-        --------
-        >>> bool(0 < fit.predict({"exam1": 20, "exam2": 80}).item() < 1)
-        True
-        """
-        require_choice("which", which, _OUTPUTS)
-        return cast("pd.Series[float]", self._predict(new, offset, _OUTPUTS[which], which))
-
-    @overload
-    def predict_interval(
-        self,
-        new: InMemory = None,
-        alpha: float = 0.05,
-        which: Scale = "mean",
-        *,
-        offset: Any = None,
-    ) -> pd.DataFrame: ...
-
-    @overload
-    def predict_interval(
-        self, new: pl.DataFrame, alpha: float = 0.05, which: Scale = "mean", *, offset: Any = None
-    ) -> pl.DataFrame: ...
-
-    @overload
-    def predict_interval(
-        self, new: dd.DataFrame, alpha: float = 0.05, which: Scale = "mean", *, offset: Any = None
-    ) -> dd.DataFrame: ...
-
-    def predict_interval(
-        self,
-        new: Any = None,
-        alpha: float = 0.05,
-        which: Scale = "mean",
-        *,
-        offset: Any = None,
-    ) -> pd.DataFrame | pl.DataFrame | dd.DataFrame:
-        """Predictions with confidence intervals, whose bounds are built on the link scale.
-
-        `alpha` is one less the confidence level; the other arguments are those of `predict`.
-
-        Examples
-        --------
-        >>> list(fit.predict_interval({"exam1": 20, "exam2": 80}))
-        ['estimate', 'std_error', 'conf_low', 'conf_high']
-        """
-        require_choice("which", which, _OUTPUTS)
-        require_probability("alpha", alpha)
-        output = partial(prediction.interval, alpha, which)
-        return cast(pd.DataFrame, self._predict(new, offset, output, prediction.INTERVAL_COLUMNS))
-
-    def _predict(self, new: Any, offset: Any, output: prediction.Output, names: Names) -> Any:
-        if new is not None:
-            with self._analysis.working("Predicting"):
-                return prediction.predict(self._fitted, new, offset, output, names)
-        if offset is not None:
-            raise IrlsError("offset= goes with new data. Pass the rows to predict as well.")
-        return self._per_row(names, partial(fitted_output, output))
-
-    def _per_row(self, names: Names, values: Callable[[FittedModel, Batch], Floats]) -> Any:
-        rows = self._analysis.fit_for("A value for each fitted row").rows
-        with self._analysis.working("Computing rows"):
-            return rows.each(partial(values, self._fitted), names)
-
-    def odds_ratios(self, alpha: float = 0.05, method: IntervalMethod = None) -> pd.DataFrame:
-        """Exponentiated coefficients, with reference levels and each level's events and total.
-
-        The second column is named for what they are: `odds_ratio`, `risk_ratio`, `rate_ratio`,
-        `hazard_ratio` or `mean_ratio`. The arguments are those of `conf_int`.
-
-        Examples
-        --------
-        >>> list(fit.odds_ratios())
-        ['term', 'odds_ratio', 'conf_low', 'conf_high', 'p_value', 'events', 'total']
-        """
-        return ratio_table(self._fitted, self.tidy(alpha, method), self._analysis.indicators())
-
-    def marginal_effects(
-        self, at: Any = None, by: str | list[str] | None = None, alpha: float = 0.05
-    ) -> pd.DataFrame:
-        """Each variable's average effect on the mean, through all the terms that use it.
-
-        A numeric variable gets a slope, and a factor or 0/1 variable a contrast for each level,
-        with delta-method errors, as in R's `marginaleffects::avg_slopes`.
-
-        Parameters
-        ----------
-        at : dict or "mean", optional
-            ``{column: values}`` sets those columns on every row, for each combination of values.
-            "mean" evaluates one row, at the means and the commonest levels.
-        by : str or list of str, optional
-            Columns of the model; the average is taken within each of their groups.
-        alpha : float
-            One less the confidence level.
-
-        Examples
-        --------
-        >>> fit.marginal_effects()[["variable", "contrast"]]
-          variable contrast
-        0    exam1    dY/dX
-        1    exam2    dY/dX
-        """
-        fitted, rows = self._fitted, self._analysis.fit_for("marginal_effects()").rows
-        with self._analysis.working("Marginal effects"):
-            effects = marginal_effects(fitted, rows, at, by).table(fitted, alpha)
-        return description.provenance(fitted).attach(effects)
 
     # Printing, plotting and saving
 
@@ -562,42 +392,6 @@ class Result:
             return draw_forest(
                 ax, rows, 1 if fitted.ratio_name else 0, f"{label} ({100 * (1 - alpha):g}% CI)"
             )
-
-    def plot_effect(
-        self,
-        variable: str,
-        by: str | None = None,
-        at: Mapping[str, Any] | None = None,
-        *,
-        alpha: float = 0.05,
-        ax: Axes | None = None,
-    ) -> Axes:
-        """The predicted mean against one variable, with the intervals of `predict_interval`.
-
-        Parameters
-        ----------
-        variable : str
-            A number gives a curve. A factor or a 0/1 column gives a point for each level.
-        by : str, optional
-            Draw one series for each level of this column; for a number, at its mean and one
-            standard deviation to each side.
-        at : dict, optional
-            ``{column: value}`` for the other variables, which are otherwise held at their mean
-            or commonest level. For `variable` and `by`, a list of the values or the range to show.
-        alpha : float
-            One less the confidence level.
-        ax : matplotlib Axes, optional
-
-        Examples
-        --------
-        >>> fit.plot_effect("exam1", by="exam2", at={"exam2": [60, 75]}).get_ylabel()
-        'P(admitted = 1)'
-        """
-        with self._analysis.working("Plotting"):
-            variables = self._analysis.variables("plot_effect()")
-            curves = effect_curves(self._fitted, variables, variable, by, at, alpha)
-            labels = variable, self._fitted.quantity
-            return draw_effect(ax, curves.x, curves.series, labels, by, curves.held)
 
     def save(self, path: str | os.PathLike[str], *, covariance: bool = True) -> None:
         """Write the model, without its rows, as a JSON file that `irls.load` reads.

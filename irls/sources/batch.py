@@ -11,6 +11,7 @@ from irls.errors import IrlsError
 from irls.families.family import Family, RowDerivatives
 from irls.formula.encode import Encoder, option_numbers
 from irls.formula.factor import Value
+from irls.formula.inputs import Inputs
 from irls.formula.spec import Spec
 from irls.matrix.basis import Basis
 from irls.matrix.coded import Cells
@@ -137,7 +138,18 @@ def make_batch(
         return None
     encoder, name = Encoder(spec, table, values), spec.response.factor.code
     y = spec.response.encode(table, values.get(name))
-    inputs, weights, freq_weights = spec.inputs, None, None
+    inputs, weights = spec.inputs, row_weights(spec.inputs, table)
+    if inputs.trials is not None:
+        y = _proportions(name, y, table.numbers(inputs.trials.key))
+    freq_weights = None if inputs.freq_weights is None else table.numbers(inputs.freq_weights.key)
+    family.check_response(name, y)
+    groups = [encoder.cells(term.factors) for term in spec.factor_terms]
+    return Batch(encoder.design(), y, weights, encoder.offset(), freq_weights, None, groups, table)
+
+
+def row_weights(inputs: Inputs, table: Table) -> Floats | None:
+    """The product of the prior weights, the trials and the frequency weights, if there are any."""
+    weights = None
     for column in filter(None, (inputs.weights, inputs.trials, inputs.freq_weights)):
         amounts = option_numbers(table, column)
         if amounts.min() < 0:
@@ -145,13 +157,8 @@ def make_batch(
                 f"{column.option} ({column.label}) must not be negative, but has "
                 f"{amounts.min():g}. Correct or drop those rows."
             )
-        if column is inputs.trials:
-            y = _proportions(name, y, amounts)
-        freq_weights = amounts if column is inputs.freq_weights else None
         weights = amounts if weights is None else weights * amounts
-    family.check_response(name, y)
-    groups = [encoder.cells(term.factors) for term in spec.factor_terms]
-    return Batch(encoder.design(), y, weights, encoder.offset(), freq_weights, None, groups, table)
+    return weights
 
 
 def _proportions(name: str, successes: Floats, trials: Floats) -> Floats:

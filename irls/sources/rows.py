@@ -41,6 +41,9 @@ class Rows:
         """The same rows in other coordinates."""
         return Rows(self.partitions, self.n_rows, basis, self.sample, self.is_sample)
 
+    def in_own_columns(self) -> "Rows":
+        return self.along(Basis.of(self.basis.n_columns))
+
     def apply(self, function: Callable[[Batch], Batch]) -> "Rows":
         """These rows changed by a function, which sees the model's own columns."""
         sample = None if self.sample is None else function(self.sample)

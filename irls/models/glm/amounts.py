@@ -76,6 +76,11 @@ class Glm(Model):
         highest = np.minimum(highest, self.family.largest_mean)
         return np.array([mean, np.abs(link.mu_eta(eta, mean)) * error, np.minimum(*ends), highest])
 
+    def average_bounds(self, mean: Floats, error: Floats, reach: float) -> Floats:
+        link = self.family.link
+        eta = link.linkfun(mean)
+        return self.mean_interval(eta, error / np.abs(link.mu_eta(eta, mean)), reach)[2:]
+
     def sum_means(self, x: Columns, eta: Floats, weights: Floats) -> tuple[float, Floats]:
         """The gradient is X′(w·dμ/dη), to which a row at a limit adds nothing."""
         mean = self.mean(eta)

@@ -10,6 +10,7 @@ from irls.errors import IrlsError, listing
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
     from matplotlib.legend import Legend
 
 # Okabe and Ito's colours, which stay distinct under colour blindness, less their black.
@@ -79,9 +80,7 @@ def label_axes(ax: "Axes", x: str, y: str) -> None:
 
 
 def show_value(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
-    return formatting.level(value)
+    return formatting.value(value, digits=4)
 
 
 def note_held(ax: "Axes", held: Mapping[str, Any]) -> None:
@@ -157,3 +156,18 @@ def label_categories(ax: "Axes", labels: Sequence[str]) -> None:
         room = size_in_points(ax)[0] / len(labels)
         for text in texts:
             text.set(rotation=90, fontsize=min(float(text.get_fontsize()), 0.8 * room))
+
+
+def ratio_ticks(axis: "Axis") -> None:
+    """Plain numbers such as 0.5, 1 and 2, far enough apart for any range."""
+    from matplotlib import ticker
+
+    low, high = sorted(axis.get_view_interval())
+    locator: ticker.Locator = ticker.LogLocator(numticks=6)
+    if high / low < 6:
+        locator = ticker.MaxNLocator(5, steps=[1, 2, 2.5, 5, 10])
+    elif high / low < 300:
+        locator = ticker.LogLocator(subs=(1, 2, 5) if high / low < 60 else (1, 3), numticks=99)
+    axis.set_major_locator(locator)
+    axis.set_major_formatter(ticker.StrMethodFormatter("{x:.10g}"))
+    axis.set_minor_locator(ticker.NullLocator())

@@ -21,6 +21,7 @@ def draw_effect(
     labels: tuple[str, str],
     by: str | None,
     held: Mapping[str, Any],
+    are_ratios: bool,
 ) -> "Axes":
     """A curve for each series if `x` is an array, and otherwise a point for each of its levels."""
     ax, artists = canvas.open_axes(ax), []
@@ -34,6 +35,10 @@ def draw_effect(
             artists[-1].set_label(canvas.show_value(value))
     if isinstance(x, list):
         canvas.label_categories(ax, [canvas.show_value(level) for level in x])
+    if are_ratios:
+        ax.axhline(1, **canvas.guide(ax))
+        ax.set_yscale("log")
+        canvas.ratio_ticks(ax.yaxis)
     canvas.label_axes(ax, *labels)
     canvas.note_held(ax, held)
     if by is not None:

@@ -97,7 +97,7 @@ def draw_forest(ax: "Axes | None", table: pd.DataFrame, null: float | None, labe
         ax.plot(estimate[shown], rows[shown], "s", color=colour, fillstyle=fill, markersize=5)
     _draw_open_intervals(ax, values, drawable)
     if are_ratios:
-        _ratio_ticks(ax)
+        canvas.ratio_ticks(ax.xaxis)
 
     is_off_scale = ~drawable[0] & ~np.isnan(values[0])
     for row, remark in enumerate(table["remark"]):
@@ -125,18 +125,3 @@ def _draw_open_intervals(ax: "Axes", values: Floats, drawable: Mask) -> None:
     for row, bound in zip(one_sided, bounds, strict=True):
         edge, head = (right, ">") if drawable[1, row] else (left, "<")
         ax.plot([bound, edge], [row, row], marker=head, markevery=[1], color=colour, clip_on=False)
-
-
-def _ratio_ticks(ax: "Axes") -> None:
-    """Plain numbers such as 0.5, 1 and 2, far enough apart for any range."""
-    from matplotlib import ticker
-
-    low, high = ax.get_xlim()
-    locator: ticker.Locator = ticker.LogLocator(numticks=6)
-    if high / low < 6:
-        locator = ticker.MaxNLocator(5, steps=[1, 2, 2.5, 5, 10])
-    elif high / low < 300:
-        locator = ticker.LogLocator(subs=(1, 2, 5) if high / low < 60 else (1, 3), numticks=99)
-    ax.xaxis.set_major_locator(locator)
-    ax.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:.10g}"))
-    ax.xaxis.set_minor_locator(ticker.NullLocator())

@@ -1,0 +1,140 @@
+"""Averages of predictions or slopes: over a population's groups, or at its typical row."""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from irls.arrays import Floats
+from irls.effects.changes import values_to_show
+from irls.effects.counterfactuals import (
+    GRADIENT,
+    LIMITS,
+    VALUE,
+    Counterfactual,
+    Measure,
+    Predictions,
+    Setting,
+)
+from irls.effects.estimand import Estimand, Label, Scale, joined, require_few
+from irls.effects.grid import ReferenceGrid
+from irls.effects.population import Population
+from irls.effects.prediction import require_rowwise
+from irls.effects.variables import read_at, read_names
+from irls.errors import IrlsError, counted, listing, require_choice, warn
+from irls.formula.encode import Encoder
+from irls.inference.fitted import FittedModel
+from irls.sources.batch import Batch
+from irls.sources.rows import Sums
+
+
+@dataclass(frozen=True)
+class Averages:
+    """One measure's mean `sums`, of shape (quantities, places, sums), and each place's label."""
+
+    fitted: FittedModel
+    places: list[Label]
+    sums: Floats
+
+    def labels(self, quantities: list[Label]) -> list[Label]:
+        return [joined(*pair) for pair in itertools.product(quantities, self.places)]
+
+    def estimand(self, quantities: list[Label], scale: Scale = Scale.PLAIN) -> Estimand:
+        """A row for each quantity in each place."""
+        estimate, sums = self.fitted.estimate, self.sums.reshape(-1, self.sums.shape[2])
+        gradient, moves = np.split(sums[:, GRADIENT:], [estimate.basis.n_columns], axis=1)
+        jacobian = estimate.basis.contract(gradient.T).T
+        if estimate.limit is not None:
+            jacobian[(sums[:, LIMITS] > 0) | ~gradient.any(axis=1)] = np.nan
+        labels = self.labels(quantities)
+        return Estimand(self.fitted, labels, sums[:, VALUE], jacobian, moves, scale)
+
+
+def combinations(choices: Mapping[str, list[Any]]) -> list[Label]:
+    """Every way to pick one value for each name, the last varying fastest."""
+    require_few(int(np.prod([float(len(values)) for values in choices.values()])), "This")
+    return [dict(zip(choices, row, strict=True)) for row in itertools.product(*choices.values())]
+
+
+def is_mean(at: Any) -> bool:
+    return isinstance(at, str) and at == "mean"
+
+
+def average(
+    fitted: FittedModel, population: Population, at: Any, measures: list[Measure]
+) -> list[Averages]:
+    """Each measure, for each combination of `at` in each group. It takes one pass."""
+    require_rowwise(fitted.spec)
+    if is_mean(at):
+        found = _at_typical_row(fitted, population, measures)
+    else:
+        fixed = combinations(read_at(at, fitted.spec, "'mean', or "))
+        groups = population.sum(partial(_measure, fitted, list(map(Setting, fixed)), measures))
+        found = [
+            (joined(values, group), [sums[i] / weight for sums in measured])
+            for i, values in enumerate(fixed)
+            for group, (weight, *measured) in groups
+        ]
+    places = [place for place, _ in found]
+    return [
+        Averages(fitted, places, np.stack([sums[m] for _, sums in found], axis=1))
+        for m in range(len(measures))
+    ]
+
+
+def _measure(
+    fitted: FittedModel, settings: list[Setting], measures: list[Measure], batch: Batch
+) -> Sums:
+    """The rows' weight, then for each measure its sums under each setting."""
+    design, weights = batch.design.widened(), batch.row_weights
+    observed = Counterfactual.of(fitted, batch.table, design, batch.offset, weights)
+    sums = [[m.sums(rows) for m in measures] for rows in map(observed.under, settings)]
+    return Sums((weights.sum(), *map(np.array, zip(*sums, strict=True))))
+
+
+def _at_typical_row(
+    fitted: FittedModel, population: Population, measures: list[Measure]
+) -> list[tuple[Label, list[Floats]]]:
+    spec = fitted.spec
+    if outside := [name for key, name in population.by.items() if key not in spec.used_columns]:
+        raise IrlsError(
+            f"at='mean' evaluates one row, which {listing(outside)} in by= does not change. "
+            "Leave at= out, or pass each group's rows as data=."
+        )
+    variables, found = population.variables(spec.used_columns), []
+    for group, _ in population.sum(len):
+        grid = ReferenceGrid.of(fitted, variables, (), {k: [v] for k, v in group.items()})
+        encoder = Encoder(spec, table := grid.table({}))
+        row = Counterfactual.of(fitted, table, encoder.design(), encoder.offset(), np.ones(1))
+        found.append((group, [measure.sums(row) for measure in measures]))
+    return found
+
+
+def margins(
+    fitted: FittedModel, population: Population, variables: Any, at: Any, which: str
+) -> Estimand:
+    """The average prediction with each combination of `variables` and `at` set on every row."""
+    require_choice("which", which, ("mean", "linear"))
+    spec = fitted.spec
+    given = {} if is_mean(at) else read_at(at, spec, "'mean', or ")
+    if isinstance(variables, Mapping):
+        given, variables = read_at(variables, spec) | given, list(variables)
+    names = read_names(variables, spec)
+    described = population.variables(name for name in names if name not in given)
+    choices = {
+        name: given.get(name) or values_to_show(population, name, described[name]) for name in names
+    }
+    settings = combinations(choices | given)
+    measure = Predictions(list(map(Setting, settings)), which == "linear")
+    (averages,) = average(fitted, population, at if is_mean(at) else None, [measure])
+    estimand = averages.estimand(settings, Scale.LINK if which == "mean" else Scale.PLAIN)
+    if unknown := np.count_nonzero(np.isnan(estimand.values)):
+        warn(
+            f"The result has {counted(unknown, 'average')} given as NaN, as some rows have no "
+            "prediction there: through aliased or separated terms, a missing value, or a mean "
+            "outside the link's range. Average over rows that have one, with data= or by=."
+        )
+    return estimand

@@ -1,0 +1,216 @@
+"""A variable's ratio through all its terms, with the variables that it interacts with held still.
+
+It is exp(c′β), where c is the difference between two rows of X. The other terms cancel.
+"""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irls import formatting
+from irls.arrays import Floats
+from irls.columns.table import Table
+from irls.effects.averages import combinations
+from irls.effects.changes import levels_of, values_to_show
+from irls.effects.estimand import Estimand, Label, Scale, joined, require_few
+from irls.effects.hypothesis import compared
+from irls.effects.indicators import indicator_counts
+from irls.effects.population import MAX_GROUPS, Population
+from irls.effects.prediction import require_rowwise
+from irls.effects.ratios import ratio_name
+from irls.effects.variables import Variable, checked_column, read_at, read_names
+from irls.errors import IrlsError, counted, listing, warn
+from irls.formula.encode import Encoder
+from irls.inference.fitted import FittedModel
+from irls.sources.batch import Batch
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A variable at `value` against `reference`, in a `stratum` of other variables."""
+
+    name: str
+    value: Any
+    reference: Any
+    stratum: Label
+    is_per_unit: bool = False
+
+    @property
+    def term(self) -> str:
+        pair = f"{formatting.value(self.value)} vs {formatting.value(self.reference)}"
+        where = ", ".join(f"{k} = {formatting.value(v, 4)}" for k, v in self.stratum.items())
+        return f"{self.name}: {'+1' if self.is_per_unit else pair}{where and f' at {where}'}"
+
+
+def ratios(
+    fitted: FittedModel, variables: Mapping[str, Variable], comparisons: list[Comparison]
+) -> Estimand:
+    """The logarithm of each ratio. All are of one variable, and in strata of the same others."""
+    spec, name = fitted.spec, comparisons[0].name
+    require_rowwise(spec)
+    part, columns = spec.part(spec.terms_using[name])
+    given = {key: [c.stratum[key] for c in comparisons] * 2 for key in comparisons[0].stratum}
+    given[name] = [c.value for c in comparisons] + [c.reference for c in comparisons]
+    table = {key: checked_column(key, v, variables[key].example) for key, v in given.items()}
+    rows = Encoder(part, Table(table, 2 * len(comparisons))).design().to_array()
+    contrasts = np.zeros((len(comparisons), len(spec.column_names)))
+    contrasts[:, columns] = np.subtract(*np.split(rows, 2))
+    labels = [{"term": comparison.term} for comparison in comparisons]
+    return replace(Estimand.linear(fitted, labels, contrasts), scale=Scale.LOG)
+
+
+def moderators(fitted: FittedModel, name: str) -> list[str]:
+    """The other variables of the terms that use this one."""
+    part, _ = fitted.spec.part(fitted.spec.terms_using[name])
+    return [other for other in part.variables if other != name]
+
+
+def conditional_table(
+    fitted: FittedModel,
+    population: Population,
+    variables: Any,
+    by: Any,
+    at: Any,
+    reference: Any,
+    hypothesis: Any,
+    alpha: float,
+) -> tuple[pd.DataFrame, Scale]:
+    """The columns of `odds_ratios`, then one for each variable that is held or runs on a curve."""
+    spec, heading = fitted.spec, ratio_name(fitted).replace(" ", "_")
+    by, at = read_names(by, spec, "by"), read_at(at, spec)
+    names = [name for name in spec.variables if name not in by]
+    names = names if variables is None else read_names(variables, spec)
+    if not names or {*names} & {*by}:
+        raise IrlsError("Name the variable of the ratio in variables=, and others in by=.")
+    references = read_references(reference, names, fitted)
+    needed = [*names, *by, *at, *(other for name in names for other in moderators(fitted, name))]
+    described = population.variables(needed)
+    is_pairwise, groups = isinstance(hypothesis, str) and hypothesis == "pairwise", []
+    for name in names:
+        given = references.get(name)
+        pairs, is_per_unit = _pairs(population, name, described[name], at.get(name), given)
+        if is_pairwise and len(pairs) > 1:
+            levels = dict.fromkeys([pairs[0][1], *(value for value, _ in pairs)])
+            require_few(len(levels) * (len(levels) - 1) // 2, "hypothesis='pairwise'")
+            pairs, hypothesis = [(b, a) for a, b in itertools.combinations(levels, 2)], None
+        strata = _strata(fitted, population, described, name, by, at)
+        require_few(len(strata) * len(pairs), "This")
+        groups.append([Comparison(name, *pair, s, is_per_unit) for s in strata for pair in pairs])
+    estimand = Estimand.stack([ratios(fitted, described, group) for group in groups])
+    if unknown := np.count_nonzero(np.isnan(estimand.values)):
+        warn(
+            f"The fit does not determine {counted(unknown, 'ratio')}, given as NaN: a stratum "
+            "lacks one of the levels, or its terms are aliased or separated. Merge sparse levels."
+        )
+    if is_pairwise and len(estimand.values) == 1:
+        hypothesis = None  # two levels are their own only pair
+    estimand = compared(estimand, hypothesis)
+    table = estimand.table(alpha).rename(columns={"hypothesis": "term"})
+    if estimand.scale is not Scale.LOG:
+        return table, estimand.scale
+    table = table.rename(columns={"estimate": heading})
+    table = table[["term", heading, "conf_low", "conf_high", "p_value"]]
+    if hypothesis is not None:
+        return table.assign(events=np.nan, total=np.nan), Scale.LOG
+    counts = [_counts(fitted, population, described, group) for group in groups]
+    table[["events", "total"]] = np.concatenate(counts)
+    places = [_place(c, described[c.name], table) for group in groups for c in group]
+    return table.join(pd.DataFrame(places)), Scale.LOG
+
+
+def read_references(reference: Any, names: list[str], fitted: FittedModel) -> dict[str, Any]:
+    """The user's `reference`, which for one variable may be a bare value."""
+    if reference is not None and not isinstance(reference, Mapping):
+        if len(names) > 1:
+            raise IrlsError("With several variables, reference= takes a dict of them and values.")
+        reference = {names[0]: reference}
+    values = read_at(reference, fitted.spec, option="reference")
+    if wrong := [name for name in values if name not in names or len(values[name]) > 1]:
+        raise IrlsError(
+            f"reference= takes one value for a variable whose ratio is asked for, which is not so "
+            f"for {listing(wrong)}. Hold other variables still with at=."
+        )
+    return {name: value for name, (value,) in values.items()}
+
+
+def _pairs(
+    population: Population, name: str, variable: Variable, values: Any, reference: Any
+) -> tuple[list[tuple[Any, Any]], bool]:
+    """Each value with its reference, and whether that one pair stands for any step of 1."""
+    factors = [f for f in population.spec.factors.values() if name in f.columns]
+    is_factor, is_given = variable.counts is not None, values is not None
+    if not is_factor and not is_given and reference is None:
+        if all(factor.expression.column == name for factor in factors):
+            return [(1, 0)], True
+        values = values_to_show(population, name, variable)
+        reference = values[(len(values) - 1) // 2]
+    values = values or values_to_show(population, name, variable)
+    if reference is None and len(values) == 1:
+        if not is_factor:
+            raise IrlsError(f"A ratio compares two values of {name}. Give the other in reference=.")
+        reference = levels_of(population.spec, name, variable)[0]
+    if reference is None:
+        reference, *values = values
+    elif not is_given:
+        values = [v for v in values if formatting.value(v) != formatting.value(reference)]
+    return [(value, reference) for value in values], False
+
+
+def _strata(
+    fitted: FittedModel,
+    population: Population,
+    variables: Mapping[str, Variable],
+    name: str,
+    by: list[str],
+    at: Mapping[str, list[Any]],
+) -> list[Label]:
+    """Each level of a factor that the variable interacts with has a ratio of its own."""
+    choices = {}
+    for other in dict.fromkeys([*by, *at, *moderators(fitted, name)]):
+        if other == name:
+            continue
+        if other in at:
+            choices[other] = at[other]
+        elif other in by or variables[other].counts is not None:
+            choices[other] = values_to_show(population, other, variables[other])
+        elif variables[other].typical is None:
+            raise IrlsError(f"The ratio of {name} depends on {other}. Give at= for it, or data=.")
+        else:
+            choices[other] = [variables[other].typical]
+    return combinations(choices)
+
+
+def _place(comparison: Comparison, variable: Variable, table: pd.DataFrame) -> Label:
+    is_curve = variable.counts is None and not comparison.is_per_unit
+    place = comparison.stratum | ({comparison.name: comparison.value} if is_curve else {})
+    return dict(list(joined(dict.fromkeys(table.columns), place).items())[table.shape[1] :])
+
+
+def _counts(
+    fitted: FittedModel,
+    population: Population,
+    variables: Mapping[str, Variable],
+    comparisons: list[Comparison],
+) -> Floats:
+    """The events and the total of the fitted rows at each level, where factors pick them out."""
+    names = [comparisons[0].name, *comparisons[0].stratum]
+    sizes = [len(variables[name].counts or ()) for name in names]
+    if population.fitted_rows is None or not 0 < np.prod(sizes, dtype=float) <= MAX_GROUPS:
+        return np.full((len(comparisons), 2), np.nan)
+    cells = replace(population, other_rows=None, by={name: name for name in names}).sum(_tally)
+    tallies = {tuple(map(_key, cell.values())): sums for cell, sums in cells}
+    keys = [tuple(map(_key, (c.value, *c.stratum.values()))) for c in comparisons]
+    return indicator_counts(fitted, np.array([tallies.get(key, np.zeros(3)) for key in keys]).T).T
+
+
+def _key(value: Any) -> Any:
+    return formatting.level(value) if isinstance(value, str | pd.Interval) else value
+
+
+def _tally(batch: Batch) -> Floats:
+    amounts = np.array([batch.y, np.ones(len(batch)), np.exp(batch.row_offsets)])
+    return np.asarray(amounts @ batch.row_weights)

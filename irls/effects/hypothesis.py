@@ -1,0 +1,75 @@
+"""Comparisons among the rows of a table of estimates, and p-values adjusted for their number."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy
+
+from irls import formatting
+from irls.arrays import Floats
+from irls.effects.estimand import Estimand, Label, Scale, require_few
+from irls.effects.expression import Expression, named_expressions
+from irls.errors import IrlsError, require_choice
+from irls.inference.names import Names
+
+
+def compared(rows: Estimand, hypothesis: Any) -> Estimand:
+    """The comparisons that `hypothesis` asks for; without one, the rows themselves."""
+    if hypothesis is None:
+        return rows
+    if not (isinstance(hypothesis, str) and hypothesis in ("pairwise", "reference")):
+        return _functions(rows, named_expressions("hypothesis", hypothesis))
+    if (count := len(rows.values)) < 2:
+        raise IrlsError(
+            f"hypothesis={hypothesis!r} compares rows, but there is only one. Make more with "
+            "variables=, at= or by=."
+        )
+    earlier, later = np.zeros(count - 1, np.intp), np.arange(1, count)
+    if hypothesis == "pairwise":
+        require_few(count * (count - 1) // 2, "hypothesis='pairwise'")
+        earlier, later = np.triu_indices(count, 1)
+    names, sign = _row_names(rows.labels), "/" if rows.scale is Scale.LOG else "-"
+    pairs = zip(later, earlier, strict=True)
+    labels = [{"hypothesis": f"({names[i]}) {sign} ({names[j]})"} for i, j in pairs]
+    return rows.differences(later, earlier, labels)
+
+
+def _row_names(labels: list[Label]) -> list[str]:
+    """Each row in the words of those labels that differ between the rows."""
+    varying = [key for key in labels[0] if any(row[key] != labels[0][key] for row in labels)]
+
+    def show(key: str, value: Any) -> str:
+        is_text = key in ("variable", "contrast", "term")
+        return str(value) if is_text else f"{key} = {formatting.value(value)}"
+
+    return [", ".join(show(key, row[key]) for key in varying or row) for row in labels]
+
+
+def _functions(rows: Estimand, texts: Mapping[str, str]) -> Estimand:
+    """Expressions in b0, b1, ..., which are the estimates as the table shows them."""
+    if rows.scale is Scale.LOG:
+        rows = rows.mapped(np.exp(rows.values), np.exp(rows.values), Scale.PLAIN)
+    known = (
+        f"The rows are b0 to b{len(rows.values) - 1}, in the order of the same call without "
+        "hypothesis=. It also takes 'pairwise' and 'reference'."
+    )
+    names = Names({f"b{row}": [row] for row in range(len(rows.values))}, known)
+    expressions = [Expression.read(text, names) for text in texts.values()]
+    gradients = scipy.sparse.csr_array(np.array([e.gradient(rows.values) for e in expressions]))
+    combined = rows.combined(gradients, [{"hypothesis": name} for name in texts])
+    values = np.array([expression.value(rows.values) for expression in expressions])
+    is_zero = (combined.values == 0) & np.isclose(values, 0, atol=1e-9 * np.abs(rows.values).max())
+    return replace(combined, values=np.where(is_zero & ~combined.jacobian.any(axis=1), 0, values))
+
+
+def adjusted(p_values: Floats, method: str | None) -> Floats:
+    """Bonferroni's or Holm's (1979) p-values. As in R's `p.adjust`, a NaN is not counted."""
+    require_choice("p_adjust", method, ("holm", "bonferroni", None))
+    count = np.count_nonzero(~np.isnan(p_values))
+    if method != "holm":
+        return p_values if method is None else np.minimum(count * p_values, 1)
+    order, result = np.argsort(p_values)[:count], p_values.copy()
+    result[order] = np.maximum.accumulate(p_values[order] * np.arange(count, 0, -1))
+    return np.minimum(result, 1)

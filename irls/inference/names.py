@@ -1,0 +1,78 @@
+"""Coefficients and terms in the text of a hypothesis, however the user spaces and quotes them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from irls import formatting
+from irls.errors import IrlsError, listing
+from irls.formula.spec import Spec
+
+_TOKEN = re.compile(r"\w+(?:\.\d*)?|\S")
+_WORD = re.compile(r"(?<![\w.])[^\W\d][\w.]*")
+
+
+@dataclass(frozen=True)
+class Names:
+    """For each name, the places that it stands for. `known` tells a user what the names are."""
+
+    places: Mapping[str, Sequence[int]]
+    known: str
+
+    @classmethod
+    def of(cls, spec: Spec) -> "Names":
+        """A model's coefficients, its terms, and its variables for all the terms that use them."""
+        places: dict[str, Sequence[int]] = {}
+        for name, terms in spec.terms_using.items():
+            places[name] = [int(j) for term in terms for j in spec.term_columns[term]]
+        places |= {term.name: columns.tolist() for term, columns in spec.term_columns.items()}
+        places |= {name: [j] for j, name in enumerate(spec.column_names)}
+        shown = listing(map(formatting.readable, spec.column_names), 12)
+        return cls(places, f"The coefficients are {shown}.")
+
+    @cached_property
+    def _spellings(self) -> dict[tuple[str, ...], list[str]]:
+        spellings: dict[tuple[str, ...], list[str]] = {}
+        for name in self.places:
+            tokens = _TOKEN.findall(formatting.plain_bins(name).replace('"', "'"))
+            spellings.setdefault(tuple(tokens), []).append(name)
+        return spellings
+
+    def split(self, text: str) -> tuple[list[str], list[str]]:
+        """The names in a text, each the longest that fits, and the stretches around them."""
+        text = formatting.plain_bins(text)
+        found = list(_TOKEN.finditer(text))
+        tokens = [token[0].replace('"', "'") for token in found]
+        lengths = sorted({len(spelling) for spelling in self._spellings}, reverse=True)
+        names, around, start, done = [], [], 0, 0
+        while start < len(tokens):
+            for end in (start + n for n in lengths if start + n <= len(tokens)):
+                # What goes on with a bracket or a colon is a function, or part of a longer name.
+                is_whole = tokens[end : end + 1] not in (["("], ["["], [":"])
+                if is_whole and (alike := self._spellings.get(tuple(tokens[start:end]))):
+                    typed = text[found[start].start() : found[end - 1].end()]
+                    names.append(self._chosen(typed, alike))
+                    around.append(text[done : found[start].start()])
+                    start, done = end, found[end - 1].end()
+                    break
+            else:
+                start += 1
+        return names, [*around, text[done:]]
+
+    def _chosen(self, typed: str, alike: list[str]) -> str:
+        exact = [name for name in alike if formatting.plain_bins(name) == typed]
+        if len(exact or alike) > 1:
+            raise IrlsError(f"{typed!r} could be any of {listing(alike)}. Spell it as one of them.")
+        return (exact or alike)[0]
+
+    def refusal(self, text: str, reason: str) -> IrlsError:
+        return IrlsError(f"Cannot read {text!r}: {reason}. {self.known}")
+
+    def require_known(self, text: str, around: list[str], functions: Sequence[str] = ()) -> None:
+        """Refuse any word between the names, other than these functions."""
+        for stretch in around:
+            for word in _WORD.finditer(stretch):
+                if word[0].removeprefix("np.") not in functions:
+                    unknown = re.split(r" [-+*/=] |, ", stretch[word.start() :])[0].strip()
+                    raise self.refusal(text, f"the name {unknown!r} is not known")
