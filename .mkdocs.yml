@@ -6,6 +6,7 @@ nav:
   - tutorial.md
   - formulas.md
   - inference.md
+  - estimates.md
   - diagnostics.md
   - reporting.md
   - families.md
