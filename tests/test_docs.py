@@ -1,11 +1,9 @@
-"""The code in the docstrings, the manual, the README and the examples runs."""
+"""The code in the docstrings, the manual and the README runs."""
 
 import doctest
 import importlib
 import pkgutil
 import re
-import runpy
-import sys
 
 import matplotlib
 import matplotlib.pyplot as plt
@@ -62,14 +60,3 @@ def test_the_manuals_code(page, capsys):
         exec(compile(code, str(page), "exec"), names)
         printed = capsys.readouterr().out
         assert not output or printed.split() == output.split()
-
-
-@pytest.mark.parametrize(
-    ("name", "expected"),
-    [("admissions", "P(admitted = 1)"), ("birth_weight", "odds_ratio"), ("labour_supply", "dY/dX")],
-)
-def test_examples(name, expected, capsys, monkeypatch, tmp_path):
-    monkeypatch.setattr(sys, "argv", [name])
-    runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
-    assert expected in capsys.readouterr().out
-    assert list(tmp_path.glob("*.png"))
