@@ -118,7 +118,7 @@ def _recalibrate(log_odds: Floats, events: Floats, others: Floats) -> tuple[floa
     if wrong := events[log_odds == -np.inf].sum() + others[log_odds == np.inf].sum():
         warn(
             f"The calibration slope and intercept are NaN: {counted(wrong, 'outcome')} had a "
-            "predicted probability of exactly 0. Refit with firth=True or ridge=."
+            "predicted probability of exactly 0. Refit with ridge= or, for a logit, firth=True."
         )
         return math.nan, math.nan
     finite = np.isfinite(log_odds)

@@ -16,11 +16,11 @@ from irls.effects.counterfactuals import (
     VALUE,
     Counterfactual,
     Measure,
-    Predictions,
     Setting,
 )
 from irls.effects.estimand import Estimand, Label, Scale, joined, require_few
 from irls.effects.grid import ReferenceGrid
+from irls.effects.means import Predictions
 from irls.effects.population import Population
 from irls.effects.prediction import require_rowwise
 from irls.effects.variables import read_at, read_names

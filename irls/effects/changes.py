@@ -8,7 +8,8 @@ import numpy as np
 
 from irls import formatting
 from irls.columns.table import Table
-from irls.effects.counterfactuals import Measure, Predictions, Setting, Shift
+from irls.effects.counterfactuals import Measure, Setting, Shift
+from irls.effects.means import Predictions
 from irls.effects.population import Population
 from irls.effects.slopes import LinearSlope, Slope
 from irls.effects.variables import Variable, column_of, read_at

@@ -52,7 +52,7 @@ def ratios(
     """The logarithm of each ratio. All are of one variable, and in strata of the same others."""
     spec, name = fitted.spec, comparisons[0].name
     require_rowwise(spec)
-    part, columns = spec.part(spec.terms_using[name])
+    part, columns = spec.part_using([name])
     given = {key: [c.stratum[key] for c in comparisons] * 2 for key in comparisons[0].stratum}
     given[name] = [c.value for c in comparisons] + [c.reference for c in comparisons]
     table = {key: checked_column(key, v, variables[key].example) for key, v in given.items()}
@@ -65,7 +65,7 @@ def ratios(
 
 def moderators(fitted: FittedModel, name: str) -> list[str]:
     """The other variables of the terms that use this one."""
-    part, _ = fitted.spec.part(fitted.spec.terms_using[name])
+    part, _ = fitted.spec.part_using([name])
     return [other for other in part.variables if other != name]
 
 

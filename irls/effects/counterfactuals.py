@@ -1,4 +1,4 @@
-"""Rows as they would be with some variables changed, and the sums of their predictions."""
+"""Rows as they would be with some variables changed."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from irls import formatting
-from irls.arrays import Floats, Ints, Mask
+from irls.arrays import Floats, Ints
 from irls.columns.column import Column
 from irls.columns.table import Table
 from irls.effects.variables import constant_column
@@ -124,7 +124,7 @@ class Counterfactual:
         if not setting.values:
             return self
         spec, beta = self.fitted.spec, self.fitted.estimate.finite_part
-        part, columns = spec.part(t for v in setting.values for t in spec.terms_using.get(v, ()))
+        part, columns = spec.part_using(setting.values)
         changed = replace(self, source=self.table, setting=setting)
         factors = (*part.factors.values(), *spec.offsets)
         if any(factor.gaps(changed.table) for factor in factors if len(factor.columns) > 1):
@@ -135,11 +135,15 @@ class Counterfactual:
                 changed.offset = Encoder(spec, changed.table).offset()
         except IrlsError as error:
             raise IrlsError(f"The model has no prediction with {setting}. {error}") from None
-        if (key := columns.tobytes()) not in self._rests:
-            self._rests[key] = self.design.dot(_without(beta, columns))
         changed.design = Patched(self.design, columns, coded)
-        changed.linear = self._rests[key] + coded.dot(beta[columns])
+        changed.linear = self.rest(columns) + coded.dot(beta[columns])
         return changed
+
+    def rest(self, columns: Ints) -> Floats:
+        """Xβ without these columns, computed once."""
+        if (key := columns.tobytes()) not in self._rests:
+            self._rests[key] = self.design.dot(_without(self.fitted.estimate.finite_part, columns))
+        return self._rests[key]
 
     def _coded(self, part: Spec, changed: "Counterfactual") -> Design:
         setting = changed.setting
@@ -197,31 +201,3 @@ class Counterfactual:
 class Measure(Protocol):
     def sums(self, rows: Counterfactual) -> Floats:
         """A row of sums for each of some quantities."""
-
-
-@dataclass(frozen=True)
-class Predictions:
-    """The mean, or the linear predictor, under each of some settings."""
-
-    settings: list[Setting]
-    are_linear: bool = False
-
-    def sums(self, rows: Counterfactual) -> Floats:
-        has_limit, sums = rows.fitted.estimate.limit is not None, []
-        # Rows that are at a limit whatever the setting add a known amount, and no error.
-        always: Mask | None = np.isinf(rows.eta) if has_limit else None
-        for setting in self.settings:
-            changed, at_limit = rows.under(setting), 0
-            if always is not None:
-                always &= (is_infinite := np.isinf(changed.eta))
-                at_limit = int(is_infinite.sum())
-            value, gradient = self._total(changed)
-            sums.append(rows.sums([value, at_limit, 0, 0], gradient, changed.design))
-        stacked = np.array(sums)
-        stacked[:, LIMITS] -= 0 if always is None else np.count_nonzero(always)
-        return stacked
-
-    def _total(self, rows: Counterfactual) -> tuple[float, Floats]:
-        if self.are_linear:
-            return float(rows.eta.dot(rows.weights)), rows.design.tdot(rows.weights)
-        return rows.fitted.model.sum_means(rows.design, rows.eta, rows.weights)

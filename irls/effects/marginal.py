@@ -7,8 +7,9 @@ import numpy as np
 
 from irls.effects.averages import Averages, average
 from irls.effects.changes import plan_change
-from irls.effects.counterfactuals import JUMPS, MOVES, Predictions
+from irls.effects.counterfactuals import JUMPS, MOVES
 from irls.effects.estimand import Estimand, Label, Scale
+from irls.effects.means import Predictions
 from irls.effects.population import Population
 from irls.effects.variables import Variable, read_names
 from irls.errors import IrlsError, listing, require_choice, warn

@@ -183,8 +183,11 @@ def _read_table(spec: Spec, names: list[str], given: dict[str, Any], data: Any) 
 def _code(spec: Spec, table: Table) -> Batch | None:
     if not table.n_rows:
         return None
-    encoder, weights = Encoder(spec, table), row_weights(spec.inputs, table)
-    return Batch(encoder.design(), np.zeros(table.n_rows), weights, encoder.offset(), source=table)
+    encoder, (weights, freq_weights) = Encoder(spec, table), row_weights(spec.inputs, table)
+    no_response = np.zeros(table.n_rows)
+    return Batch(
+        encoder.design(), no_response, weights, encoder.offset(), freq_weights, source=table
+    )
 
 
 @dataclass

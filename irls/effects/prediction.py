@@ -160,7 +160,7 @@ def determined_eta(fitted: FittedModel, design: Design, offset: Floats | None) -
         warn(
             f"The fit does not determine the prediction for {counted(unknown, 'row')}, given as "
             "NaN: a collinearity of the fitted rows is broken, or the limit under separation "
-            "is ambiguous. Drop the aliased terms, or use firth=True or ridge=."
+            f"is ambiguous. Drop the aliased terms, or use {fitted.model.family.penalties}."
         )
     link = fitted.model.family.link.name
     outside = ~fitted.model.has_mean(eta)

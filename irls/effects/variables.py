@@ -115,7 +115,8 @@ def _describe(
     batch: Batch,
 ) -> Sums:
     def describe_one(name: str) -> Variable:
-        column, weights, copies = batch.table.columns[name], batch.weights, batch.freq_weights
+        column, weights = batch.table.columns[name], batch.weights
+        copies = weights if spec.inputs.weights is None else batch.freq_weights  # trials count too
         variable = Variable(take(column, np.zeros(1, np.intp)), None, None, None)
         is_boolean = getattr(column, "dtype", None) == np.bool_
         is_factor = name in as_factors or isinstance(column, Labels) or is_boolean

@@ -87,6 +87,10 @@ class Spec:
             self._parts[wanted] = replace(self, terms=kept, factors=factors), columns
         return self._parts[wanted]
 
+    def part_using(self, names: Iterable[str]) -> "tuple[Spec, Ints]":
+        """The `part` that has all the terms of these variables."""
+        return self.part(term for name in names for term in self.terms_using.get(name, ()))
+
     @cached_property
     def _parts(self) -> "dict[frozenset[Term], tuple[Spec, Ints]]":
         return {}

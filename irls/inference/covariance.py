@@ -15,7 +15,8 @@ from irls.options import CovType, Information
 class Estimated(NamedTuple):
     """A `covariance` with what it learned from the rows, and its `matrix` for the fit's γ.
 
-    `blind` is a mixture of the directions of γ on which the matrix has no information, if any.
+    A sandwich has no information on a direction of γ that moves only one cluster's rows. `blind`,
+    of γ's shape, is a random mixture of all such directions, so one product tests for any of them.
     """
 
     covariance: "Covariance"
@@ -38,7 +39,8 @@ class Covariance(ABC):
     """What is taken to be independent."""
 
     @abstractmethod
-    def estimate(self, fit: Fit) -> Estimated: ...
+    def estimate(self, fit: Fit) -> Estimated:
+        """The covariance of the fit's γ, from its rows."""
 
     @abstractmethod
     def df(self, df_dispersion: float) -> float:
@@ -73,7 +75,7 @@ class Covariance(ABC):
 
 @dataclass(frozen=True)
 class ModelBased(Covariance):
-    """φ(X′WX)⁻¹. `overdispersion` is the φ that the rows show, if it belies a fixed one."""
+    """φ(X′WX)⁻¹. `overdispersion` is the φ that the rows show, if a fixed one is wrong."""
 
     overdispersion: float = math.nan
 

@@ -76,7 +76,7 @@ def _wald(fitted: FittedModel, constraints: Floats, values: Floats | float, know
         names = listing((fitted.spec.column_names[j] for j in bad), show=readable)
         raise _Untestable(
             f"A Wald test cannot involve {names}, which has no finite estimate. Merge the sparse "
-            "levels, or use anova() or firth=True on a fit with model-based errors."
+            "levels, or use anova() on a fit with model-based errors."
         )
     spread = np.sqrt(np.abs(estimate.covariance.diagonal())).clip(min=1e-150)
     in_basis = estimate.basis.contract(constraints)

@@ -108,7 +108,8 @@ class Model(ABC):
         return Likelihood(rows, self.family, scoring)
 
     @abstractmethod
-    def null_model(self, data: Data) -> NullModel: ...
+    def null_model(self, data: Data) -> NullModel:
+        """The fit with only an intercept and the offset."""
 
     @abstractmethod
     def stopping_rule(self, null: NullModel, n_rows: int, max_iter: int, tol: float) -> Control:
@@ -137,10 +138,11 @@ class Model(ABC):
         """The factor on the inverse information that gives the model-based covariance."""
 
     def overdispersion(self, rows: Rows, gamma: Floats, sums: FitStatistics) -> float:
-        """The dispersion that the rows show, if it belies the model's, and otherwise NaN."""
+        """The dispersion that the rows show, if the model's is clearly wrong, and otherwise NaN."""
         return math.nan
 
     def exposures(self, data: Data) -> list[Floats] | None:
+        """In a model of rates, the exposure in each cell of each term made of factors."""
         return None
 
     # Predicting
@@ -189,10 +191,12 @@ class Model(ABC):
         return self
 
     @abstractmethod
-    def log_likelihood(self, sums: FitStatistics, loss: float) -> float: ...
+    def log_likelihood(self, sums: FitStatistics, loss: float) -> float:
+        """The whole log-likelihood, constants included, of a fit with this loss."""
 
     @abstractmethod
-    def pseudo_r_squared(self, sums: FitStatistics) -> float: ...
+    def pseudo_r_squared(self, sums: FitStatistics) -> float:
+        """The share of the null model's loss that the fit removes, or NaN if it has no meaning."""
 
     @abstractmethod
     def dispersion_df(self, df_finite: float) -> float:
@@ -210,7 +214,8 @@ class Model(ABC):
 
     @property
     @abstractmethod
-    def title(self) -> str: ...
+    def title(self) -> str:
+        """The heading of a summary."""
 
     @abstractmethod
     def quantity(self, spec: Spec, sums: FitStatistics) -> str:
@@ -250,4 +255,5 @@ class Model(ABC):
         return None
 
     def notes(self) -> list[str]:
+        """Anything else that a summary should say of this fit."""
         return []

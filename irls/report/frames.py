@@ -39,10 +39,8 @@ def read_estimates(frame: pd.DataFrame) -> Estimates:
             f"This frame lacks the columns {listing(lacking)}. Pass one that margins(), "
             "marginal_effects(), estimate(), tidy() or odds_ratios() returned."
         )
-    # odds_ratios() has its further labels last, so that its older columns keep their places.
-    candidates = columns if ratio else columns[: columns.index("estimate")]
-    others = {ratio, *_FIGURES, "statistic", "events", "total"} if ratio else set()
-    labels = frame.set_axis(columns, axis=1)[[name for name in candidates if name not in others]]
+    # The term of odds_ratios() says all that its further columns do.
+    labels = frame.set_axis(columns, axis=1).iloc[:, : columns.index(ratio or "estimate")]
     figures = figures.reindex(columns=_FIGURES).astype(np.float64).reset_index(drop=True)
 
     kind, null, confidence = source.kind, source.null, formatting.percent(1 - source.alpha)

@@ -138,18 +138,17 @@ def make_batch(
         return None
     encoder, name = Encoder(spec, table, values), spec.response.factor.code
     y = spec.response.encode(table, values.get(name))
-    inputs, weights = spec.inputs, row_weights(spec.inputs, table)
-    if inputs.trials is not None:
-        y = _proportions(name, y, table.numbers(inputs.trials.key))
-    freq_weights = None if inputs.freq_weights is None else table.numbers(inputs.freq_weights.key)
+    weights, freq_weights = row_weights(spec.inputs, table)
+    if spec.inputs.trials is not None:
+        y = _proportions(name, y, table.numbers(spec.inputs.trials.key))
     family.check_response(name, y)
     groups = [encoder.cells(term.factors) for term in spec.factor_terms]
     return Batch(encoder.design(), y, weights, encoder.offset(), freq_weights, None, groups, table)
 
 
-def row_weights(inputs: Inputs, table: Table) -> Floats | None:
-    """The product of the prior weights, the trials and the frequency weights, if there are any."""
-    weights = None
+def row_weights(inputs: Inputs, table: Table) -> tuple[Floats | None, Floats | None]:
+    """The product of the prior weights, the trials and the frequencies, and the last alone."""
+    weights = freq_weights = None
     for column in filter(None, (inputs.weights, inputs.trials, inputs.freq_weights)):
         amounts = option_numbers(table, column)
         if amounts.min() < 0:
@@ -158,7 +157,8 @@ def row_weights(inputs: Inputs, table: Table) -> Floats | None:
                 f"{amounts.min():g}. Correct or drop those rows."
             )
         weights = amounts if weights is None else weights * amounts
-    return weights
+        freq_weights = amounts if column is inputs.freq_weights else None
+    return weights, freq_weights
 
 
 def _proportions(name: str, successes: Floats, trials: Floats) -> Floats:

@@ -101,6 +101,12 @@ def plot(name, *arguments, **options):
     return call
 
 
+def plot_estimates(fit, _):
+    figure = Figure()
+    irls.plot_estimates(fit.tidy(), ax=figure.subplots())
+    figure.savefig(io.BytesIO(), format="png")
+
+
 class Feature(NamedTuple):
     """`ours` and `theirs` are called with a result and the case. `in_r` is code for surface.R.
 
@@ -181,6 +187,39 @@ INFERENCE = {
         budget=5,
     ),
 }
+
+
+def effect(function, arguments, **options):
+    """One variable's marginal effect, beside the same call of R's marginaleffects."""
+    in_r = f"marginaleffects::{function}(fit, {arguments})"
+    return Feature(method("marginal_effects", **options), in_r=in_r, budget=2)
+
+
+ESTIMATES = {
+    "margins": Feature(
+        method("margins", "g1"),
+        in_r="marginaleffects::avg_predictions(fit, variables = 'g1')",
+        budget=2,
+    ),
+    "marginal_effects, a slope": effect("avg_slopes", "variables = 'x0'", variables="x0"),
+    "marginal_effects, a factor": effect("avg_comparisons", "variables = 'g1'", variables="g1"),
+    "marginal_effects, a ratio": effect(
+        "avg_comparisons",
+        "variables = 'x0', comparison = 'lnratioavg'",
+        variables="x0",
+        scale="ratio",
+    ),
+    "marginal_effects, by group": effect(
+        "avg_slopes", "variables = 'x0', by = 'g1'", variables="x0", by="g1"
+    ),
+    "odds_ratios, pairwise": Feature(
+        method("odds_ratios", variables="g1", hypothesis="pairwise"),
+        in_r="confint(pairs(emmeans::emmeans(fit, 'g1')))",
+        budget=2,
+    ),
+    "estimate": Feature(method("estimate", "x0 / x1"), in_r="car::deltaMethod(fit, 'x0 / x1')"),
+    "design_matrix": Feature(method("design_matrix"), in_r="model.matrix(fit)"),
+}
 ROWS = {
     "fittedvalues": Feature(reading("fittedvalues"), lambda fit, _: fit.predict()),
     "linear_predictor": Feature(reading("linear_predictor"), reading("fittedvalues")),
@@ -233,11 +272,16 @@ OUTPUT = {
         lambda fit, c: str(irls.table([c.smaller, fit])),
         lambda fit, c: str(summary_col([c.peer_smaller, fit], info_dict=FOOTER)),
     ),
+    "table, crude and adjusted": Feature(
+        lambda fit, _: str(irls.table([fit], layout="clinical", crude=True))
+    ),
     "plot_boundary": Feature(plot("plot_boundary", x="x0", y="x1")),
     "plot_effect": Feature(
         plot("plot_effect", "x0"),
         in_r="drawn(print(marginaleffects::plot_predictions(fit, condition = 'x0')))",
     ),
+    "plot_effect, averaged": Feature(plot("plot_effect", "x0", average=True)),
+    "plot_estimates": Feature(plot_estimates),
     "plot_roc": Feature(
         plot("plot_roc"),
         in_r="drawn(plot(pROC::roc(data$y, fitted(fit), quiet = TRUE)))",
@@ -250,7 +294,7 @@ OUTPUT = {
     "load": Feature(lambda _, c: irls.load(c.path), lambda _, c: sm.load(c.peer_path)),
     "pickle": shared(lambda fit, _: pickle.dumps(fit)),
 }
-FEATURES = FITS | INFERENCE | ROWS | DIAGNOSTICS | OUTPUT
+FEATURES = FITS | INFERENCE | ESTIMATES | ROWS | DIAGNOSTICS | OUTPUT
 
 
 def untimed_names():

@@ -55,3 +55,11 @@ def test_a_modified_poisson_gives_risk_ratios(data):
 def test_amounts_are_not_events(data):
     table = irls.glm("pos ~ g", data, "gamma", "log").odds_ratios()
     assert table["events"].isna().all() and table["total"].sum() == len(data)
+
+
+def test_an_empty_reference_stratum_has_no_ratio(data):
+    with pytest.warns(irls.IrlsWarning, match="Aliased"):
+        fit = irls.logit("y ~ g * h + x", data[(data.g != "a") | (data.h != "v")])
+    ratios = fit.odds_ratios().set_index("term")["odds_ratio"]
+    assert list(ratios.index[ratios.isna()]) == ["h[T.v]", "g[T.b]:h[T.v]", "g[T.c]:h[T.v]"]
+    assert "\nh[T.v]" not in str(irls.table(fit, exponentiate=True))

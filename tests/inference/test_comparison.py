@@ -86,3 +86,10 @@ def test_a_larger_model_that_fits_worse_is_not_nested(data, tmp_path):
     irls.logit("y ~ g", data).save(tmp_path / "larger.json")
     with refuses("not nested.*Compare them by their aic"):
         irls.lr_test(irls.logit("y ~ x", data), irls.load(tmp_path / "larger.json"))
+
+
+def test_a_loaded_model_with_another_value_of_a_variable_is_not_taken_for_nested(data, tmp_path):
+    smaller = irls.logit("y ~ I(x > cut)", data, env={"cut": 2})
+    irls.logit("y ~ I(x > cut) + z", data, env={"cut": 0}).save(tmp_path / "m.json")
+    with pytest.warns(irls.IrlsWarning, match="valid only if"):
+        irls.lr_test(smaller, irls.load(tmp_path / "m.json"))

@@ -89,3 +89,21 @@ def test_firth_says_that_it_cannot_take_sampling_weights(data):
     assert fit.params.equals(
         irls.logit("y ~ x", data, weights="pos", firth=True, cov_type="nonrobust").params
     )
+
+
+def test_no_figure_depends_on_the_unit_of_sampling_weights(data, tmp_path):
+    small, large = (
+        irls.glm("count ~ x + g", data, "negative_binomial", weights=data.pos * k) for k in (1, 999)
+    )
+    assert_allclose(small.dfbetas(), large.dfbetas(), rtol=1e-5)
+    assert_allclose(small.influence(), large.influence(), rtol=1e-5)
+    large.save(tmp_path / "m.json")
+    for fit in (small, irls.load(tmp_path / "m.json")):
+        assert np.isnan([fit.aic, fit.bic, fit.theta_se]).all() and "AIC" not in str(fit.summary())
+
+
+def test_weights_on_a_quasibinomial_0_1_response_are_sampling_weights(data):
+    fit = irls.glm("y ~ x", data, "quasibinomial", weights="w")
+    assert_allclose(fit.bse, irls.logit("y ~ x", data, weights="w", cov_type="HC0").bse)
+    with pytest.warns(irls.IrlsWarning, match="freq_weights="):
+        irls.logit("y ~ x", data, weights="w", firth=True)

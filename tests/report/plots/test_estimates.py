@@ -52,7 +52,7 @@ def test_coefficients_and_their_ratios(fit):
     assert (names, guides) == (list(fit.params.index), [0])
     assert_allclose(points, fit.params)
     names, guides, points = drawn(irls.plot_estimates(fit.odds_ratios().assign(h="u")))
-    assert (names[1], guides) == ("g[T.b] (h = u)", [1])
+    assert (names[1], guides) == ("g[T.b]", [1])
     assert_allclose(points, np.exp(fit.params[1:]))
 
 
