@@ -2,6 +2,7 @@
 
 import ast
 import operator
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -103,7 +104,14 @@ def named_expressions(option: str, given: Any) -> dict[str, str]:
     texts = texts if isinstance(texts, list | tuple) else [texts]
     if not texts or not all(isinstance(text, str) for text in texts):
         raise IrlsError(f"{option} takes text, a list of texts, or a dict of names and texts.")
-    return dict(zip(map(str, given) if isinstance(given, Mapping) else texts, texts, strict=True))
+    names = map(str, given) if isinstance(given, Mapping) else map(_as_difference, texts)
+    return dict(zip(names, texts, strict=True))
+
+
+def _as_difference(text: str) -> str:
+    """An equation as what is estimated, so that no one reads the row 'a / b = 1' as a / b."""
+    equation = re.fullmatch(r"(.+?) *==? *([^=()[\]]+)", text)
+    return f"({equation[1]}) - ({equation[2]})" if equation and equation[2] != "0" else text
 
 
 def functions_of_coefficients(fitted: FittedModel, given: Any) -> Estimand:

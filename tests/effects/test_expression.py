@@ -102,3 +102,8 @@ def test_a_row_that_does_not_exist_is_named(logit_fit):
         logit_fit.margins("g", hypothesis="b3 - b1")
     with refuses("only one"):
         logit_fit.margins(hypothesis="pairwise")
+
+
+def test_an_equation_is_labelled_as_the_difference_that_it_gives(logit_fit):
+    found = logit_fit.estimate(["x / Intercept = 1", "x = 0"])
+    assert list(found.term) == ["(x / Intercept) - (1)", "x = 0"]
