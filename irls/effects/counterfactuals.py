@@ -128,7 +128,8 @@ class Counterfactual:
         changed = replace(self, source=self.table, setting=setting)
         factors = (*part.factors.values(), *spec.offsets)
         if any(factor.gaps(changed.table) for factor in factors if len(factor.columns) > 1):
-            return replace(changed, linear=self.linear * np.nan)  # a dose for those who have none
+            # As when a dose is asked of those who have none. Every sum is then NaN.
+            return replace(changed, weights=self.weights * np.nan)
         try:
             coded = self._coded(part, changed)
             if setting.values.keys() & spec.offset_columns:

@@ -40,7 +40,7 @@ class Predictions:
         return sums
 
     def _sums(self, rows: Counterfactual, changed: Counterfactual, at_limit: int = 0) -> Floats:
-        design, eta, weights = changed.design, changed.eta, rows.weights
+        design, eta, weights = changed.design, changed.eta, changed.weights
         if self.are_linear:
             value, gradient = float(eta.dot(weights)), design.tdot(weights)
         else:

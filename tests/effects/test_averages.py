@@ -196,3 +196,11 @@ def test_a_corner_at_the_end_of_the_data_does_not_halve_the_slope(data, term):
 def test_refusals(logit_fit, method, options, words):
     with refuses(words):
         getattr(logit_fit, method)(**options)
+
+
+def test_a_setting_that_leaves_rows_with_no_value_has_no_effects(data):
+    data["dose"] = data.pos.where(data.h == "v")
+    fit = irls.logit("y ~ np.where(h == 'v', dose, 0) + g + x", data)
+    with pytest.warns(irls.IrlsWarning, match="a missing value"):
+        found = fit.marginal_effects({"h": ["u", "v"]}, variables=["g", "x"])
+    assert list(found.estimate.isna()) == list(found.h == "v")
