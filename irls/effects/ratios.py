@@ -1,5 +1,8 @@
 """Exponentiated coefficients, laid out as epidemiologists report them."""
 
+import ast
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
@@ -33,6 +36,20 @@ def is_curve(spec: Spec, term: Term) -> bool:
     )
 
 
+def curves(spec: Spec, indicators: Collection[str] = ()) -> dict[Term, list[Term]]:
+    """For each term that is part of a curve, all its parts: a spline, or `x + I(x**2)`."""
+    groups: dict[object, list[Term]] = {}
+    for term in spec.terms[spec.has_intercept :]:
+        factors = {code for code in term.factors if spec.factors[code].levels}
+        numbers = {
+            name for code in {*term.factors} - factors for name in spec.factors[code].columns
+        }
+        is_part = len(numbers) == 1 and not any(code in indicators for code in term.factors)
+        groups.setdefault((*numbers, *sorted(factors)) if is_part else term, []).append(term)
+    found = (parts for parts in groups.values() if parts[1:] or is_curve(spec, parts[0]))
+    return {term: parts for parts in found for term in parts}
+
+
 def without_ratio(fitted: FittedModel) -> Mask:
     """The columns whose exponentiated coefficient is not the ratio that its name suggests.
 
@@ -55,8 +72,41 @@ def without_ratio(fitted: FittedModel) -> Mask:
 
 
 def containing(spec: Spec, term: Term) -> list[Term]:
-    """The interactions that contain a term."""
-    return [other for other in spec.terms if {*term.factors} < {*other.factors}]
+    """The interactions that contain a term, whether written `a:b` or `I(a * b)`."""
+    return [
+        other
+        for other in spec.terms
+        if {*term.factors} < {*other.factors}
+        or (_is_made_from(spec, other, term) and _is_product(other.name))
+    ]
+
+
+def is_compound(spec: Spec, term: Term) -> bool:
+    """Whether a term is one expression in several columns, some with terms of their own."""
+    return any(_is_made_from(spec, term, other) for other in spec.terms)
+
+
+def _is_made_from(spec: Spec, whole: Term, part: Term) -> bool:
+    if len(whole.factors) != 1 or len(columns := spec.factors[whole.name].columns) < 2:
+        return False
+    return set() < {*spec.variables_of(part)} < {*columns}
+
+
+def _is_product(code: str) -> bool:
+    """Whether code multiplies variables, as `I(a * b / 10)` and `I((a > 0) & b)` do."""
+
+    def multiplies(node: ast.expr) -> bool:
+        match node:
+            case (
+                ast.Call(ast.Name("I" | "C"), [inner, *_])
+                | ast.Call(ast.Attribute(inner, "astype"))
+                | ast.BinOp(inner, ast.Mult() | ast.Div(), ast.Constant())
+                | ast.BinOp(ast.Constant(), ast.Mult(), inner)
+            ):
+                return multiplies(inner)
+        return isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult | ast.BitAnd)
+
+    return multiplies(ast.parse(code, mode="eval").body)
 
 
 def baseline_term(spec: Spec) -> Term | None:
@@ -95,7 +145,7 @@ def ratio_rows(fitted: FittedModel, tidy: pd.DataFrame, indicators: Indicators) 
                 label = f"{term.name}[{levels.values[levels.reference]}] (reference)"
                 lines.insert(levels.reference, [label, 1.0, np.nan, np.nan, np.nan])
             counts = _counts(fitted, term).T
-        elif term.name in indicators and not containing(spec, term):
+        elif term.name in indicators and not (containing(spec, term) or is_compound(spec, term)):
             counts = indicator_counts(fitted, indicators[term.name]).T[1:]
         for (label, *line), count in zip(lines, counts, strict=True):
             rows.append([readable(label), *line, *count])

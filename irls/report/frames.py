@@ -1,5 +1,6 @@
 """Reading a frame of estimates, which its user may have filtered, sorted or rebuilt."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from irls import formatting
 from irls.errors import IrlsError, listing
 from irls.report.names import Name, Piece, with_settings
 from irls.report.provenance import Provenance
+from irls.report.spelling import read_term
 
 _FIGURES = ["estimate", "std_error", "p_value", "conf_low", "conf_high"]
 _HEADS = ("hypothesis", "term", "variable")
@@ -39,15 +41,35 @@ def read_estimates(frame: pd.DataFrame) -> Estimates:
             f"This frame lacks the columns {listing(lacking)}. Pass one that margins(), "
             "marginal_effects(), estimate(), tidy() or odds_ratios() returned."
         )
-    # The term of odds_ratios() says all that its further columns do.
-    labels = frame.set_axis(columns, axis=1).iloc[:, : columns.index(ratio or "estimate")]
+    labels = _label_columns(frame.set_axis(columns, axis=1), ratio or "estimate")
     figures = figures.reindex(columns=_FIGURES).astype(np.float64).reset_index(drop=True)
 
     kind, null, confidence = source.kind, source.null, formatting.percent(1 - source.alpha)
     if not source.is_attached(frame):
         kind, null = (ratio.replace("_", " ") + "s", 1.0) if ratio else _infer_kind(labels, figures)
         confidence = ""
-    return Estimates(_names(labels, are_levels=null is None), figures, kind, null, confidence)
+    names = _names(labels, are_levels=null is None)
+    if alike := [label for label, n in Counter(name.label for name in names).items() if n > 1]:
+        how = f"for {alike[0]}" if len(labels.columns) else "with no label"
+        raise IrlsError(
+            f"The frame has two rows {how}. Pass each fit's frame by itself, or put a column that "
+            "tells the rows apart before the figures."
+        )
+    return Estimates(names, figures, kind, null, confidence)
+
+
+def _label_columns(frame: pd.DataFrame, figure: str) -> pd.DataFrame:
+    """The columns before the figures, and the later ones too if a row would have no label."""
+    heads = frame[[head for head in _HEADS if head in frame]].isna()
+    if (heads.any() & ~heads.all()).any():
+        raise IrlsError(
+            "This frame mixes kinds of estimate, such as margins and effects. Pass each kind by "
+            "itself."
+        )
+    labels = frame.iloc[:, : list(frame).index(figure)]
+    if labels.notna().any(axis=1).all() or (len(frame) == 1 and figure == "estimate"):
+        return labels
+    return frame.drop(columns=[figure, *_FIGURES, "statistic", "events", "total"], errors="ignore")
 
 
 def _infer_kind(labels: pd.DataFrame, figures: pd.DataFrame) -> tuple[str, float | None]:
@@ -76,7 +98,11 @@ def _names(labels: pd.DataFrame, are_levels: bool) -> list[Name]:
         contrast = row.pop("contrast", "") if head == "variable" else ""
         settings = tuple((column, value) for column, value in row.items() if value)
         level = "" if contrast == "dY/dX" else contrast
-        label = with_settings(f"{term}: {level}" if level else term, settings) or "Overall"
+        label = with_settings(f"{term}: {level}" if level else term, settings)
+        label = label or ("Overall" if are_levels else "Estimate")
+        if head == "term" and (name := read_term(term, label, settings)):
+            names.append(name)
+            continue
         names.append(
             Name(
                 label,

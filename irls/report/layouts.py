@@ -130,10 +130,15 @@ def clinical(
         by_term.setdefault(name.term, []).append(name)
     rows = []
     for group in by_term.values():
-        if is_nested := any(name.level for name in group):
-            rows.append([labels.heading(group[0]), *[""] * len(cells)])
+        # The first rows of an interaction without its main effects leave out some of its factors.
+        widest = max(group, key=lambda name: len(name.pieces))
+        is_one_line = widest.is_whole and (len(widest.pieces) == 1 or labels.get(widest.term))
+        if is_nested := any(name.level for name in group) and not is_one_line:
+            rows.append([labels.heading(widest), *[""] * len(cells)])
         for name in group:
-            label = Nested(labels.level(name)) if is_nested else labels.row(name)
+            is_clear = is_nested and len(name.pieces) == len(widest.pieces)
+            text = labels.level(name) if is_clear else labels.row(name)
+            label = Nested(text) if is_nested else text
             rows.append([label, *(column.get(name.label, "") for column in cells)])
     key["CI"] = "confidence interval"
     return Body(header, rows, places, "; ".join(map(", ".join, key.items())) + ".")

@@ -7,7 +7,6 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from irls.errors import IrlsError
 from irls.report.frames import read_estimates
 from irls.report.names import Name
 from irls.report.provenance import Provenance
@@ -37,6 +36,7 @@ class ModelColumn:
     If the column `has_ratios`, its entries are their logarithms. `footer` has lines by their label,
     and `statistics` the figures that `stats=` can ask for. `long_terms` have too many rows to read.
     Its `source` is one fit, a frame, which may leave out terms of its fit, or many crude fits.
+    `curve_notes` has the terms that each is about, so that it can leave the table when they do.
     """
 
     names: list[Name]
@@ -49,6 +49,7 @@ class ModelColumn:
     source: Literal["fit", "frame", "crude"] = "fit"
     fingerprint: dict[str, int] = field(default_factory=dict)
     baseline_note: str | None = None
+    curve_notes: dict[str, list[str]] = field(default_factory=dict)
     long_terms: tuple[str, ...] = ()
     counts: dict[str, str] = field(default_factory=dict)
     counts_heading: str = ""
@@ -65,10 +66,6 @@ def frame_column(frame: pd.DataFrame) -> ModelColumn:
             figures[on_scale] = np.log(figures[on_scale])
     entries: dict[str, Entry] = {}
     for name, entry in zip(found.names, entries_of(figures), strict=True):
-        if name.label in entries:
-            raise IrlsError(
-                f"The frame has two rows for {name.label}. Pass each fit's frame by itself."
-            )
         is_reference = entry.estimate == 0 and name.label.endswith("(reference)")
         entries[name.label] = Entry(remark="reference") if is_reference else entry
     return ModelColumn(

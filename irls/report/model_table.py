@@ -102,7 +102,9 @@ def side_by_side(columns: list[ModelColumn], headings: list[str], style: Style) 
         notes.append(f"Caution: the fits measure {terms} from different reference levels.")
     if folded:
         notes.append("Terms with many levels take one line each. keep= or tidy() shows them.")
-    notes += _cautions(columns, headings, "Intercept" in accounted)
+    wanted = (known.keys() if style.keep is None else kept.keys()) - dropped.keys() - indicated
+    terms_left = {name.term for name in every_name if name.label in wanted}
+    notes += _cautions(columns, headings, "Intercept" in accounted, terms_left)
     sections = [body.rows, [*map(placed, answers)], [*map(placed, _footer(columns, style))]]
     return Document("", [Grid(body.header, sections), Notes(notes)])
 
@@ -138,7 +140,9 @@ def _footer(columns: list[ModelColumn], style: Style) -> list[list[str]]:
     """What each model is, and then its statistics."""
     is_clinical = style.layout == "clinical"
     usual = ["nobs"] if is_clinical else _USUAL_STATISTICS
-    lines = _DESCRIPTION + [STATISTICS[name] for name in usual if style.stats is None]
+    of_frames = (line for column in columns if column.source == "frame" for line in column.footer)
+    lines = [line for line in dict.fromkeys([*_DESCRIPTION, *of_frames]) if line != "Rows"]
+    lines += [STATISTICS[name] for name in usual if style.stats is None]
     if is_clinical and all(column.footer["Estimates"].endswith(" ratios") for column in columns):
         lines = [line for line in lines if line not in ("Family", "Link", "Estimates")]
     relabelled = {line: style.labels.get(name, line) for name, line in STATISTICS.items()}
@@ -166,12 +170,15 @@ def _rebased(columns: list[ModelColumn], shown: list[Name]) -> dict[str, None]:
     return {n.term: None for n in names if first.get(n.label, n.contrasts) != n.contrasts}
 
 
-def _cautions(columns: list[ModelColumn], headings: list[str], shows_intercept: bool) -> list[str]:
+def _cautions(
+    columns: list[ModelColumn], headings: list[str], shows_intercept: bool, terms: set[str]
+) -> list[str]:
     """Each model's notes, once, with the models that they are about unless that is all of them."""
     applies_to: dict[str, list[str]] = {}
     for heading, column in zip(headings, columns, strict=True):
         shows_baseline = shows_intercept or "Intercept" not in column.entries
-        notes = [*column.notes, column.baseline_note if shows_baseline else None]
+        on_curves = (note for note, about in column.curve_notes.items() if terms & {*about})
+        notes = [*column.notes, *on_curves, column.baseline_note if shows_baseline else None]
         for note in dict.fromkeys(filter(None, notes)):
             applies_to.setdefault(note, []).append(heading)
     return [

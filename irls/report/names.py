@@ -11,6 +11,9 @@ from irls.formatting import plain_bins
 Selector: TypeAlias = str | re.Pattern[str]
 Selectors: TypeAlias = Selector | Sequence[Selector] | None
 
+WORD = re.compile(r"(?<![\w.'\"])\w+(?![\w(])")
+"""A word of a factor's code that may be a column: no function, attribute or quoted text."""
+
 
 class Piece(NamedTuple):
     """One factor of a row's term. It has a `column` if it is that column, bare or in `C()`."""
@@ -26,7 +29,8 @@ class Name:
 
     `contrasts` are the (variable, contrast) pairs of the marginal effects that belong in the row.
     `settings` are the (column, value) pairs at which it holds. `exact` is a coefficient's name in
-    `params`, which differs from its label in how bins are spelt.
+    `params`, which differs from its label in how bins are spelt. The only row of an interaction
+    `is_whole`: its term's label needs no level.
     """
 
     label: str
@@ -36,13 +40,21 @@ class Name:
     contrasts: tuple[tuple[str, str], ...] = ()
     settings: tuple[tuple[str, str], ...] = ()
     exact: str = ""
+    is_whole: bool = False
 
     @property
     def level(self) -> str:
         return " × ".join(piece.level for piece in self.pieces if piece.level)
 
+    @property
+    def spellings(self) -> list[str]:
+        """The names of this very row. A level of `C(g)` is also known as `g[level]`."""
+        column = self.pieces[0].column if len(self.pieces) == 1 and self.level else None
+        is_level = column and self.term == self.pieces[0].code
+        return [self.label, self.exact, f"{column}[{self.level}]" if is_level else ""]
+
     def is_called(self, text: str) -> bool:
-        return text == self.term or plain_bins(text) in map(plain_bins, (self.label, self.exact))
+        return text == self.term or plain_bins(text) in map(plain_bins, self.spellings)
 
 
 def matching(wanted: Selector, names: Sequence[Name]) -> list[Name]:
@@ -86,7 +98,7 @@ class Labels:
     def require_known(self, names: Sequence[Name], others: Iterable[str]) -> None:
         known = {*others}
         for name in names:
-            known |= {name.label, name.exact, name.term, *name.variables}
+            known |= {*name.spellings, name.term, *name.variables}
             known |= {piece.code for piece in name.pieces} | dict(name.settings).keys()
         if unknown := sorted(self._texts.keys() - {*map(plain_bins, known)}):
             terms = dict.fromkeys(name.term for name in names)
@@ -100,14 +112,14 @@ class Labels:
 
     def own(self, name: Name) -> str:
         """The words for this very row, if there are any."""
-        return self.get(name.label) or self.get(name.exact)
+        return next(filter(None, map(self.get, name.spellings)), "")
 
     def row(self, name: Name) -> str:
         """A row's whole label: 'Race: black', 'Age × Race: black'."""
         if own := self.own(name):
             return own
         if term := self.get(name.term):
-            text = _with_level(term, name.level)
+            text = term if name.is_whole else _with_level(term, name.level)
         else:
             words = [self._piece(piece, name) for piece in name.pieces]
             if not any([*words, *(self.get(column) for column, _ in name.settings)]):
@@ -136,7 +148,7 @@ class Labels:
         def word(found: re.Match[str]) -> str:
             return self.get(found[0], found[0]) if found[0] in name.variables else found[0]
 
-        code = re.sub(r"(?<![\w.'\"])\w+(?![\w(])", word, piece.code)
+        code = WORD.sub(word, piece.code)
         return "" if code == piece.code else code
 
 

@@ -1,8 +1,9 @@
 """Crude estimates: each variable of a model fitted alone, on the model's own rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
+from irls.effects.ratios import curves, is_compound
 from irls.errors import ConvergenceError, SeparationError, listing
 from irls.formula.spec import Spec
 from irls.formula.terms import Term
@@ -16,23 +17,28 @@ from irls.results.result import Result
 _SHARED_LINES = ("Modelled", "Family", "Link", "Penalty", "Estimates", "Errors", "Clusters", "Rows")
 
 
-def crude_models(spec: Spec) -> list[list[Term]]:
-    """The terms of each crude model.
+def crude_models(spec: Spec, indicators: Collection[str] = ()) -> list[list[Term]]:
+    """The terms of each crude model: one term, or all the parts of a curve such as `x + I(x**2)`.
 
-    All the terms of one variable go together, so that `x` beside `I(x**2)` means what it does in
-    the whole model. An interaction has no crude estimate, even if it is written as `I(a * b)`.
+    An interaction has no crude estimate, even if it is written as `I(a * b)`. Nor has a recoded
+    number beside a factor of the same column: without `x.isna()`, the slope of `x.fillna(0)`
+    would depend on the value that fills the gaps.
     """
-    groups: dict[frozenset[str], list[Term]] = {}
-    for term in spec.terms:
-        variables = frozenset(spec.variables_of(term))
-        if len(term.factors) == 1 or len(variables) == 1:
-            groups.setdefault(variables, []).append(term)
-    return [
-        terms
-        for variables, terms in groups.items()
-        if len(variables) == 1
-        or not any(variables & other for other in groups.keys() - {variables})
-    ]
+
+    def has_levels(term: Term) -> bool:
+        return any(spec.factors[code].levels or code in indicators for code in term.factors)
+
+    parts, terms = curves(spec, indicators), spec.terms[spec.has_intercept :]
+    single = [term for term in terms if len(term.factors) == 1 and not is_compound(spec, term)]
+    split = [{*spec.variables_of(term)} for term in single if has_levels(term)]
+    models = {
+        tuple(parts.get(term, [term])): None
+        for term in single
+        if has_levels(term)
+        or spec.factors[term.name].own_column
+        or {*spec.variables_of(term)} not in split
+    }
+    return [list(model) for model in models]
 
 
 def crude_column(
@@ -41,7 +47,8 @@ def crude_column(
     """The crude estimates beside those of `adjusted`, which `column_of` made from the result."""
     analysis, fitted = result._analysis, result._fitted
     fit, spec = analysis.fit_for("crude=True"), fitted.spec
-    models, names, entries = crude_models(spec), list[Name](), dict[str, Entry]()
+    models = crude_models(spec, analysis.indicators())
+    names, entries = list[Name](), dict[str, Entry]()
     doubts = [fitted.covariance.caution(spec, fitted.model), *fitted.penalty.table_notes()]
     for terms in models:
         title = " + ".join(term.name for term in terms)
@@ -74,6 +81,11 @@ def crude_column(
         statistics={"nobs": adjusted.statistics["nobs"]},
         notes=[meaning, *filter(None, doubts)],
         baseline_note=None,
+        curve_notes={
+            note: about
+            for note, about in adjusted.curve_notes.items()
+            if any(term.name in about for term in covered)
+        },
         source="crude",
     )
 
@@ -90,5 +102,6 @@ def joined(first: ModelColumn, second: ModelColumn) -> ModelColumn | None:
         names=list(dict.fromkeys(first.names + second.names)),
         entries=first.entries | second.entries,
         notes=first.notes + second.notes,
+        curve_notes=first.curve_notes | second.curve_notes,
         counts=first.counts | second.counts,
     )

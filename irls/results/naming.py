@@ -7,7 +7,7 @@ import pandas as pd
 
 from irls import formatting
 from irls.arrays import Ints
-from irls.effects.ratios import ratio_rows
+from irls.effects.ratios import is_compound, ratio_rows
 from irls.errors import counted
 from irls.formula.factor import Factor
 from irls.formula.spec import Spec
@@ -23,6 +23,7 @@ def coefficient_names(spec: Spec) -> list[Name]:
     names: list[Name] = []
     for term in spec.terms:
         variables = frozenset(spec.variables_of(term))
+        is_whole = spec.width(term) == 1 and (len(term.factors) > 1 or is_compound(spec, term))
         for subterm in term.subterms:
             # The leftmost factor varies fastest.
             choices = [_pieces(spec.factors[code], full) for code, full in reversed(subterm)]
@@ -31,7 +32,9 @@ def coefficient_names(spec: Spec) -> list[Name]:
                 is_alone = len(term.factors) == 1 and not subterm[0][1]
                 effects = contrasts(spec.factors[term.factors[0]], pieces[0]) if is_alone else ()
                 label = formatting.readable(exact)
-                names.append(Name(label, term.name, variables, pieces, effects, exact=exact))
+                names.append(
+                    Name(label, term.name, variables, pieces, effects, (), exact, is_whole)
+                )
     return names
 
 

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from irls.effects.ratios import baseline_term, containing, is_curve
+from irls.effects.ratios import baseline_term, containing, curves, is_compound, is_curve
 from irls.errors import counted, listing, warn
 from irls.formatting import readable
+from irls.formula.spec import Spec
+from irls.formula.terms import Subterm, Term
 from irls.inference.fitted import FittedModel
 
 
@@ -116,15 +118,59 @@ def baseline_note(fitted: FittedModel) -> str | None:
 
 def ratio_notes(fitted: FittedModel) -> list[str]:
     """Which other exponentiated coefficients are not the ratios that they seem to be."""
-    spec, notes = fitted.spec, []
-    if curves := [term.name for term in spec.terms if is_curve(spec, term)]:
-        notes.append(
-            f"The columns of {listing(curves, show=str)} shape a curve together, and none has a "
+    return [*curve_notes(fitted.spec), *interaction_notes(fitted.spec, "ratio")]
+
+
+def curve_notes(spec: Spec) -> dict[str, list[str]]:
+    """The notes on columns that never change alone, each with the terms that it is about."""
+    notes = {}
+    if splines := [term.name for term in spec.terms if is_curve(spec, term)]:
+        notes[
+            f"The columns of {listing(splines, show=str)} shape a curve together, and none has a "
             "ratio of its own. plot_effect() draws the curve."
-        )
-    if inner := [term.name for term in spec.terms if term.factors and containing(spec, term)]:
-        notes.append(
-            f"The ratios of {listing(inner, show=str)} hold where the variables that they interact "
-            "with are at the reference level or zero. An interaction's figure is a ratio of ratios."
-        )
+        ] = splines
+    products = {other for term in spec.terms if term.factors for other in containing(spec, term)}
+    tied = [*curves(spec), *(t for t in spec.terms if is_compound(spec, t) and t not in products)]
+    if names := [term.name for term in tied if term.name not in splines]:
+        notes[
+            f"A column of {listing(names, show=str)} never changes alone, since another term uses "
+            "the same variable. So its figure is not the ratio for a change in that variable, "
+            "which odds_ratios(variables=...) gives."
+        ] = names
     return notes
+
+
+def interaction_notes(spec: Spec, measure: str, on_counts: str = "") -> list[str]:
+    """What the figures in and beside interactions compare. `measure` is ratio or difference."""
+    terms, sentences = spec.terms[spec.has_intercept :], []
+    if inner := [term for term in terms if containing(spec, term)]:
+        sentences.append(
+            f"The {measure}s of {listing((term.name for term in inner), show=str)} hold where the "
+            f"variables that they interact with are at the reference level or zero{on_counts}."
+        )
+    nested = {
+        term: found
+        for term in terms
+        if (found := [*filter(None, (_nesting(term, part, measure) for part in term.subterms))])
+    }
+    sentences += [sentence for found in nested.values() for sentence in found]
+    if any(other not in nested for term in inner for other in containing(spec, term)):
+        which = "Any other" if nested else "An"
+        sentences.append(f"{which} interaction's figure is a {measure} of {measure}s.")
+    return [" ".join(sentences)] if sentences else []
+
+
+def _nesting(term: Term, subterm: Subterm, measure: str) -> str | None:
+    """What a block of columns compares, if it does so only within levels of other factors.
+
+    A factor with full coding has a column for every level, so nothing is compared across it.
+    """
+    compared = [code for code, full in subterm if not full]
+    within = " and ".join(code for code, full in subterm if full)
+    absent = " and ".join(code for code in term.factors if code not in dict(subterm))
+    if not (compared and (within or absent)):
+        return None
+    places = [f"within each level of {within}"] * bool(within)
+    places += [f"at the reference level of {absent}"] * bool(absent)
+    kind = f"{measure} of {measure}s" if compared[1:] else measure
+    return f"{term.name} gives the {kind} for {':'.join(compared)} {', '.join(places)}."

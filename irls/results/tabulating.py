@@ -8,10 +8,9 @@ import numpy as np
 
 from irls import formatting
 from irls.arrays import Floats
-from irls.effects.indicators import Indicators, indicator_counts
-from irls.effects.ratios import baseline_term, containing, is_curve, ratio_name, without_ratio
-from irls.errors import IrlsError, listing
-from irls.formula.spec import Spec
+from irls.effects.indicators import indicator_counts
+from irls.effects.ratios import baseline_term, curves, is_compound, ratio_name, without_ratio
+from irls.errors import IrlsError
 from irls.formula.terms import Term
 from irls.inference import hypotheses
 from irls.report.model_column import Entry, ModelColumn, entries_of
@@ -21,6 +20,8 @@ from irls.results import description, notes
 from irls.results.analysis import Analysis
 from irls.results.naming import coefficient_names, long_terms
 from irls.results.result import Result
+
+_ON_CURVES = "A curve has no single estimate. Its p-value tests all of its columns together."
 
 
 def coefficient_column(result: Result, exponentiate: bool, with_intervals: bool) -> ModelColumn:
@@ -42,7 +43,7 @@ def coefficient_column(result: Result, exponentiate: bool, with_intervals: bool)
         **{STATISTICS[name]: statistics[name] for name in ("llf", "aic", "bic", "prsquared")},
         **{label: formatting.number(value) for label, (value, _) in parameters},
     }
-    on_ratios = notes.ratio_notes(fitted) if exponentiate else []
+    on_ratios = notes.interaction_notes(fitted.spec, "ratio") if exponentiate else []
     return ModelColumn(
         names,
         {n.label: e for n, e, hide in zip(names, entries, hidden, strict=True) if not hide},
@@ -51,6 +52,7 @@ def coefficient_column(result: Result, exponentiate: bool, with_intervals: bool)
         [*notes.cautions(fitted), *on_ratios, *penalty.table_notes()],
         exponentiate,
         baseline_note=notes.baseline_note(fitted) if exponentiate else None,
+        curve_notes=notes.curve_notes(fitted.spec) if exponentiate else {},
         long_terms=tuple(term.name for term in long_terms(fitted.spec)),
     )
 
@@ -76,7 +78,7 @@ def clinical_column(result: Result, exponentiate: bool) -> ModelColumn:
     analysis, fitted, spec = result._analysis, result._fitted, result._fitted.spec
     column = coefficient_column(result, exponentiate or bool(fitted.ratio_name), True)
     indicators, baselines = analysis.indicators(), baseline_term(spec)
-    curves = _curves(spec, indicators)
+    parts = curves(spec, indicators)
     names = column.names[: spec.has_intercept]
     entries: dict[str, Entry] = {}
     counts: dict[str, Floats] = {}
@@ -85,8 +87,8 @@ def clinical_column(result: Result, exponentiate: bool) -> ModelColumn:
         rows = [(name, column.entries.get(name.label, Entry())) for name in own]
         if term == baselines:
             rows = [(name, Entry(remark="baseline")) for name in own]
-        if term in curves:
-            rows = [_curve_row(analysis, curves[term])] if term == curves[term][0] else []
+        if term in parts:
+            rows = [_curve_row(analysis, parts[term])] if term == parts[term][0] else []
         elif (levels := _levels(analysis, term)) is not None:
             rows = list(_level_rows(rows, *levels[:2]))
             counts |= zip((name.label for name, _ in rows), levels[2].T, strict=True)
@@ -105,8 +107,9 @@ def clinical_column(result: Result, exponentiate: bool) -> ModelColumn:
         column,
         names=names,
         entries=entries,
-        notes=[*notes.cautions(fitted), *_notes(analysis, curves), *fitted.penalty.table_notes()],
+        notes=[*notes.cautions(fitted), *_notes(analysis), *fitted.penalty.table_notes()],
         baseline_note=None,
+        curve_notes={_ON_CURVES: [term.name for term in parts]} if parts else {},
         counts=texts,
         counts_heading=heading + ", weighted" * bool(spec.inputs.weights),
     )
@@ -115,6 +118,8 @@ def clinical_column(result: Result, exponentiate: bool) -> ModelColumn:
 def _levels(analysis: Analysis, term: Term) -> tuple[list[str], int, Floats] | None:
     """A factor's or 0/1 column's levels, the reference's place, and their (2, levels) counts."""
     fitted, spec = analysis.fitted, analysis.fitted.spec
+    if is_compound(spec, term):
+        return None
     if term.name in (indicators := analysis.indicators()):
         return ["0", "1"], 0, indicator_counts(fitted, indicators[term.name])
     levels = spec.factors[term.factors[0]].levels
@@ -135,20 +140,6 @@ def _level_rows(
         pieces = (name.pieces[0]._replace(level=level),)
         exact = "" if name.exact == name.term else name.exact  # a 0/1 column's is the heading
         yield replace(name, label=f"{name.term}[{level}]", pieces=pieces, exact=exact), entry
-
-
-def _curves(spec: Spec, indicators: Indicators) -> dict[Term, list[Term]]:
-    """For each term that is part of a curve, all its parts: a spline, or `x + I(x**2)`."""
-    groups: dict[object, list[Term]] = {}
-    for term in spec.terms[spec.has_intercept :]:
-        factors = {code for code in term.factors if spec.factors[code].levels}
-        numbers = {
-            name for code in {*term.factors} - factors for name in spec.factors[code].columns
-        }
-        is_part = len(numbers) == 1 and not {*term.factors} & indicators.keys()
-        groups.setdefault((*numbers, *sorted(factors)) if is_part else term, []).append(term)
-    curves = (parts for parts in groups.values() if parts[1:] or is_curve(spec, parts[0]))
-    return {term: parts for parts in curves for term in parts}
 
 
 def _curve_row(analysis: Analysis, terms: list[Term]) -> tuple[Name, Entry]:
@@ -177,16 +168,8 @@ def _joint_p_value(analysis: Analysis, terms: list[Term]) -> float:
             return math.nan
 
 
-def _notes(analysis: Analysis, curves: Mapping[Term, list[Term]]) -> Iterator[str]:
-    spec = analysis.fitted.spec
-    if curves:
-        yield "A curve has no single estimate. Its p-value tests all of its columns together."
-    if inner := [term.name for term in spec.terms if term.factors and containing(spec, term)]:
-        compares = "ratio of ratios" if analysis.fitted.ratio_name else "difference of differences"
-        yield (
-            f"The figures for {listing(inner, show=str)} hold where the variables that they "
-            "interact with are at the reference level or zero, though any counts are of all rows. "
-            f"An interaction's figure is a {compares}."
-        )
+def _notes(analysis: Analysis) -> Iterator[str]:
+    spec, measure = analysis.fitted.spec, "ratio" if analysis.fitted.ratio_name else "difference"
+    yield from notes.interaction_notes(spec, measure, ", though any counts are of all rows")
     if term := baseline_term(spec):
         yield f"With no intercept, the levels of {term.name} are not compared with a reference."
