@@ -67,7 +67,9 @@ def crude_column(
             doubts.append(f"With {title} alone: {misfit}")
     covered = {term for terms in models for term in terms}
     others = [term.name for term in spec.terms if term.factors and term not in covered]
-    meaning = "Each variable is fitted alone, on the same rows."
+    variables = {frozenset(spec.variables_of(terms[0])) for terms in models}
+    unit = "variable" if len(variables) == len(models) else "term"
+    meaning = f"Each {unit} is fitted alone, on the same rows."
     if others:
         meaning += (
             " So the figures hold over all strata, and there is none for "

@@ -100,6 +100,7 @@ def test_a_curves_note_goes_with_its_row(data):
     for options in ({"layout": "clinical"}, {"exponentiate": True}):
         assert "curve" in words(fit, **options)
         assert "curve" not in words(fit, indicate={"Spline": "x"}, **options)
+    assert "not estimable" not in words(fit.odds_ratios(), layout="clinical")
     assert "For Adjusted" not in words(fit, layout="clinical", crude=True)
 
 
