@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -23,8 +23,8 @@ from irls.effects.grid import ReferenceGrid
 from irls.effects.means import Predictions
 from irls.effects.population import Population
 from irls.effects.prediction import require_rowwise
-from irls.effects.variables import read_at, read_names
-from irls.errors import IrlsError, counted, listing, require_choice, warn
+from irls.effects.variables import describer, read_at, read_names
+from irls.errors import counted, require_choice, warn
 from irls.formula.encode import Encoder
 from irls.inference.fitted import FittedModel
 from irls.sources.batch import Batch
@@ -98,15 +98,18 @@ def _measure(
 def _at_typical_row(
     fitted: FittedModel, population: Population, measures: list[Measure]
 ) -> list[tuple[Label, list[Floats]]]:
-    spec = fitted.spec
-    if outside := [name for key, name in population.by.items() if key not in spec.used_columns]:
-        raise IrlsError(
-            f"at='mean' evaluates one row, which {listing(outside)} in by= does not change. "
-            "Leave at= out, or pass each group's rows as data=."
-        )
-    variables, found = population.variables(spec.used_columns), []
-    for group, _ in population.sum(len):
-        grid = ReferenceGrid.of(fitted, variables, (), {k: [v] for k, v in group.items()})
+    """One row for each group, at that group's own means and commonest levels."""
+    spec, found = fitted.spec, []
+    overall = population.variables(spec.used_columns)
+    for group, described in population.sum(describer(spec, spec.used_columns)):
+        variables = {
+            name: replace(
+                whole, moments=whole.moments and own.moments, counts=whole.counts and own.counts
+            )
+            for (name, whole), own in zip(overall.items(), described, strict=True)
+        }
+        own_values = {key: [group[name]] for key, name in population.by.items()}
+        grid = ReferenceGrid.of(fitted, variables, (), own_values)
         encoder = Encoder(spec, table := grid.table({}))
         row = Counterfactual.of(fitted, table, encoder.design(), encoder.offset(), np.ones(1))
         found.append((group, [measure.sums(row) for measure in measures]))

@@ -13,6 +13,7 @@ from irls.formula.spec import Spec
 from irls.formula.syntax import can_jump
 
 _MOST_CANDIDATES = 100
+_LEAST_CODE = 90
 
 
 def codes_for_no_value(spec: Spec, table: Table, name: str) -> frozenset[float]:
@@ -26,7 +27,10 @@ def codes_for_no_value(spec: Spec, table: Table, name: str) -> frozenset[float]:
     ):
         return frozenset()
     x, codes = table.numbers(name), []
-    for number in list(_numbers_in(factors))[:_MOST_CANDIDATES]:
+    # Zero is a real value. So is a small number, unless an indicator sets it apart.
+    has_indicator = any(factor.levels for factor in factors)
+    numbers = [n for n in _numbers_in(factors) if n and (has_indicator or not 0 < n < _LEAST_CODE)]
+    for number in sorted(numbers)[:_MOST_CANDIDATES]:
         if len(rows := np.flatnonzero(x == number)):
             around = number + 1e-7 * max(abs(number), 1) * np.array([0, -1, 1, 2])
             probe = table.take(rows[:1].repeat(len(around))).assign({name: around})

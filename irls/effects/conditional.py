@@ -98,6 +98,11 @@ def conditional_table(
             require_few(len(levels) * (len(levels) - 1) // 2, "hypothesis='pairwise'")
             pairs, hypothesis = [(b, a) for a, b in itertools.combinations(levels, 2)], None
         strata = _strata(fitted, population, described, name, by, at)
+        if idle := [other for other in by if other not in moderators(fitted, name)]:
+            warn(
+                f"The model has no interaction of {name} with {listing(idle, show=str)}, so it "
+                f"gives all those strata one ratio. For their own, fit {name} * {idle[0]}."
+            )
         require_few(len(strata) * len(pairs), "This")
         groups.append([Comparison(name, *pair, s, is_per_unit) for s in strata for pair in pairs])
     estimand = Estimand.stack([ratios(fitted, described, group) for group in groups])
@@ -108,7 +113,9 @@ def conditional_table(
         )
     if is_pairwise and len(estimand.values) == 1:
         hypothesis = None  # two levels are their own only pair
-    estimand = compared(estimand, hypothesis)
+    if len(groups) > 1 and hypothesis == "reference":
+        raise IrlsError("hypothesis='reference' compares one variable's ratios. Name it alone.")
+    estimand = compared(estimand, hypothesis, len(pairs) if len(strata) > 1 else 1)
     table = estimand.table(alpha).rename(columns={"hypothesis": "term"})
     if estimand.scale is not Scale.LOG:
         return table, estimand.scale
@@ -187,7 +194,8 @@ def _strata(
 def _place(comparison: Comparison, variable: Variable, table: pd.DataFrame) -> Label:
     is_curve = variable.counts is None and not comparison.is_per_unit
     place = comparison.stratum | ({comparison.name: comparison.value} if is_curve else {})
-    return dict(list(joined(dict.fromkeys(table.columns), place).items())[table.shape[1] :])
+    taken = dict.fromkeys([*table.columns, "estimate"])
+    return dict(list(joined(taken, place).items())[len(taken) :])
 
 
 def _counts(

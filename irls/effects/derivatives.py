@@ -102,15 +102,10 @@ def changes_level(spec: Spec, factor: Factor, table: Table, name: str, variable:
     x = table.numbers(name)
     step = 1e-12 * np.where(x == 0, variable.spread or 1.0, np.abs(x))
     step[np.isin(x, [*variable.codes])] = 0
-    sides = _sides(factor, variable, x, step)
-    # I(x == 0) singles out its one point, and has no edge there.
-    both = (sides, (x + step, x - step))
+    sides = (x, *_sides(factor, variable, x, step))
+    encoders = (Encoder(spec, table.assign({name: side})) for side in sides)
     try:
-        for pair in both:
-            encoders = (Encoder(spec, table.assign({name: side})) for side in pair)
-            above, below = (encoder.cells((factor.code,)).codes for encoder in encoders)
-            if (above == below).all():
-                return False
+        own, above, below = (encoder.cells((factor.code,)).codes for encoder in encoders)
     except FormulaError:
-        pass
-    return True
+        return True
+    return bool(((own != above) | (own != below)).any())

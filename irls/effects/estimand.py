@@ -10,7 +10,7 @@ import pandas as pd
 import scipy
 
 from irls.arrays import Floats, Ints
-from irls.errors import IrlsError
+from irls.errors import IrlsError, counted, warn
 from irls.formatting import readable
 from irls.inference.distributions import critical_value, wald_columns
 from irls.inference.fitted import FittedModel
@@ -48,6 +48,8 @@ class Estimand:
     jacobian: Floats
     moves: Floats
     scale: Scale = Scale.PLAIN
+    most_missed: float = 2.0
+    """The variance that a sandwich may miss, as a multiple of what it sees."""
 
     @classmethod
     def linear(cls, fitted: FittedModel, labels: list[Label], contrasts: Floats) -> "Estimand":
@@ -94,9 +96,20 @@ class Estimand:
         estimate = self.fitted.estimate
         errors = estimate.errors(Design.of(self.jacobian.T))
         errors[~np.isfinite(self.values)] = np.nan
-        if estimate.blind is not None:
-            moves = estimate.basis.contract(self.moves.T)
-            errors[estimate.is_blind(moves) & estimate.is_blind(self.jacobian.T)] = np.nan
+        if estimate.missed is None:
+            return errors
+        # An effect bends with the level of the mean, so it too can rest on the clusters' dummies.
+        missed = np.square(self.jacobian @ estimate.missed).sum(axis=1)
+        is_blind = estimate.is_blind(estimate.basis.contract(self.moves.T))
+        is_blind |= missed > self.most_missed * errors**2
+        if (is_blind := is_blind & estimate.is_blind(self.jacobian.T)).any():
+            errors[is_blind] = np.nan
+            unit = self.fitted.covariance.unit
+            warn(
+                f"The error is NaN for {counted(is_blind.sum(), 'estimate')} resting on "
+                f"coefficients of a single {unit}, whose variance these errors cannot show. "
+                f"Leave out the terms that single out a {unit}, or report a conditional ratio."
+            )
         return errors
 
     def figures(self, alpha: float) -> dict[str, Floats]:

@@ -15,18 +15,31 @@ from irls.errors import IrlsError, require_choice
 from irls.inference.names import Names
 
 
-def compared(rows: Estimand, hypothesis: Any) -> Estimand:
-    """The comparisons that `hypothesis` asks for; without one, the rows themselves."""
+def compared(rows: Estimand, hypothesis: Any, per_stratum: int = 1) -> Estimand:
+    """The comparisons that `hypothesis` asks for; without one, the rows themselves.
+
+    With several rows `per_stratum`, the reference of each is its like in the first stratum.
+    """
     if hypothesis is None:
         return rows
-    if not (isinstance(hypothesis, str) and hypothesis in ("pairwise", "reference")):
+    # Between groups the variance that a sandwich sees cancels, and what it misses does not.
+    return replace(_compared(rows, hypothesis, per_stratum), most_missed=0.5)
+
+
+def is_expression(hypothesis: Any) -> bool:
+    return not (isinstance(hypothesis, str) and hypothesis in ("pairwise", "reference"))
+
+
+def _compared(rows: Estimand, hypothesis: Any, per_stratum: int) -> Estimand:
+    if is_expression(hypothesis):
         return _functions(rows, named_expressions("hypothesis", hypothesis))
     if (count := len(rows.values)) < 2:
         raise IrlsError(
             f"hypothesis={hypothesis!r} compares rows, but there is only one. Make more with "
             "variables=, at= or by=."
         )
-    earlier, later = np.zeros(count - 1, np.intp), np.arange(1, count)
+    later = np.arange(per_stratum, count)
+    earlier = later % per_stratum
     if hypothesis == "pairwise":
         require_few(count * (count - 1) // 2, "hypothesis='pairwise'")
         earlier, later = np.triu_indices(count, 1)

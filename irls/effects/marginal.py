@@ -84,7 +84,8 @@ def _warn_of_missing_effects(stepped: list[str], others: list[str]) -> None:
         warn(
             f"The effect of {listing(others, show=str)} is NaN: changing it alone leads to rows "
             "that have no prediction, through aliased or separated terms, a missing value, or a "
-            "mean outside the link's range or the scale's. Compare predict() at chosen values."
+            "mean outside the link's range. A ratio also needs positive means. Compare predict() "
+            "at chosen values."
         )
 
 

@@ -158,8 +158,8 @@ def _read_rows(spec: Spec, data: Any, named: list[str], given: dict[str, Any]) -
     """The complete rows of `data`, which need no response."""
     data = as_table(data, spec.used_columns)
     frame = Frame(schema_of(data) if is_dask(data) else data)
-    require_columns(frame, spec.used_columns)
-    spec = with_weights_in(frame, for_new_rows(spec), "data=", with_trials=True)
+    require_columns(frame, for_new_rows(spec).used_columns)
+    spec = with_weights_in(frame, spec, "data=", with_trials=True)
     names = list(dict.fromkeys([*spec.used_columns, *spec.inputs.weight_columns, *named]))
     frames: Partitions[Any] = InMemory(frame)
     if is_dask(data):

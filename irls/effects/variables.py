@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -88,15 +88,8 @@ def describe(spec: Spec, rows: Rows, names: list[str]) -> dict[str, Variable]:
     """Some of the columns that the terms and the offset use, weighted, in one pass."""
     if not names:
         return {}
-    as_factors = {factor.own_column for factor in spec.factors.values() if factor.levels}
-    # A number is a factor if an expression such as x.astype("category") gives each value a level.
-    n_levels = {
-        factor.columns[0]: len(factor.levels.values)
-        for factor in spec.factors.values()
-        if factor.levels and len(factor.columns) == 1
-    }
-    found = rows.sum_whole(partial(_describe, spec, names, as_factors, n_levels))
-    variables = dict(zip(names, found, strict=True))
+    variables = dict(zip(names, rows.sum_whole(describer(spec, names)), strict=True))
+    n_levels = _level_counts(spec)
     for name, variable in variables.items():
         variable.edges = variable.extent
         if variable.moments is not None and variable.counts and variable.counts.keys() - {0, 1}:
@@ -105,6 +98,18 @@ def describe(spec: Spec, rows: Rows, names: list[str]) -> dict[str, Variable]:
             else:
                 variable.counts = None
     return variables
+
+
+def describer(spec: Spec, names: list[str]) -> Callable[[Batch], Sums]:
+    """The function that describes these columns in a batch, as sums that add up."""
+    as_factors = {factor.own_column for factor in spec.factors.values() if factor.levels}
+    return partial(_describe, spec, names, as_factors, _level_counts(spec))
+
+
+def _level_counts(spec: Spec) -> dict[str, int]:
+    """A number is a factor if code such as x.astype("category") gives each value a level."""
+    factors = (factor for factor in spec.factors.values() if len(factor.columns) == 1)
+    return {f.columns[0]: len(f.levels.values) for f in factors if f.levels}
 
 
 def _describe(

@@ -5,7 +5,8 @@ exactly zero, whatever the response. The sandwich then reports no variance where
 (MacKinnon, Nielsen and Webb 2023, on one treated cluster). Without clusters, the same holds for a
 row of leverage 1. We call such directions blind.
 
-Only whether an estimate involves any of them matters, so one arbitrary mixture stands for all.
+A few arbitrary mixtures stand for all of them. Each set of mixtures M is scaled so that MM′ is, on
+average, the part of (X′WX)⁻¹ that lies in those directions: the variance that the sandwich misses.
 """
 
 from functools import partial
@@ -14,7 +15,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from irls.arrays import Array, Floats
+from irls.arrays import Array, Floats, Ints
 from irls.families.family import Family
 from irls.inference.clusters import identify
 from irls.matrix.basis import Basis
@@ -22,24 +23,30 @@ from irls.sources.batch import Batch
 from irls.sources.rows import Rows, Sums
 
 TOLERANCE = 1e-8  # the share of a direction's information that may lie outside its cluster or row
+MIXTURES = 16
 _NOISE = 1e-6  # in model-based standard errors
 
 
-def of_rows(rows: Rows, family: Family, gamma: Floats, inverse: Floats) -> Floats:
-    """A mixture of the directions (X′WX)⁻¹x, over the rows x that have leverage 1."""
-    return _cleaned(inverse @ rows.sum(partial(_pinned_rows, family, gamma, inverse)), inverse)
+def of_rows(rows: Rows, family: Family, gamma: Floats, inverse: Floats) -> tuple[int, Floats]:
+    """The number of rows x that have leverage 1, and mixtures of their directions (X′WX)⁻¹x."""
+    count, sums = rows.sum(partial(_pinned_rows, family, gamma, inverse))
+    return count, _cleaned(inverse @ sums, inverse)
 
 
-def _pinned_rows(family: Family, gamma: Floats, inverse: Floats, batch: Batch) -> Floats:
+def _pinned_rows(family: Family, gamma: Floats, inverse: Floats, batch: Batch) -> Sums:
     curvature = batch.derivatives(family, gamma, expected=True).curvature
-    pinned = batch.leverage(curvature, inverse) > 1 - TOLERANCE
+    pinned = np.flatnonzero(batch.leverage(curvature, inverse) > 1 - TOLERANCE)
+    design, roots = batch.design.take(pinned), np.sqrt(batch.per_copy(curvature)[pinned] / MIXTURES)
     # Shares taken from the rows' own values differ between rows in any block or partition.
-    keys = pd.util.hash_array(batch.design.dot(_shares(len(gamma)) * np.sqrt(inverse.diagonal())))
-    return batch.design.tdot(pinned * np.sqrt(batch.per_copy(curvature)) * (2 + _marks(keys, 0)))
+    keys = pd.util.hash_array(design.dot(_shares(len(gamma)) * np.sqrt(inverse.diagonal())))
+    shares = (scipy.special.ndtri(_marks(keys, draw)) for draw in range(MIXTURES))
+    return Sums((len(pinned), np.column_stack([design.tdot(roots * each) for each in shares])))
 
 
-def of_clusters(rows: Rows, family: Family, gamma: Floats, inverse: Floats, column: str) -> Floats:
-    """A mixture of the directions that move one cluster of `column` only.
+def of_clusters(
+    rows: Rows, family: Family, gamma: Floats, inverse: Floats, column: str
+) -> tuple[int, Floats]:
+    """The number of directions that move one cluster of `column` only, and mixtures of them.
 
     Give each cluster an arbitrary mark r. If d is a sum of such directions, r·Xd is again a
     combination of the columns of X. Any other d passes that test only for some marks, so marks
@@ -49,9 +56,11 @@ def of_clusters(rows: Rows, family: Family, gamma: Floats, inverse: Floats, colu
     count = len(gamma) + 1
     while True:
         draws.append(rows.sum_whole(partial(_grams, family, gamma, rows.basis, column, len(draws))))
-        before, (count, mixture) = count, _passing(draws, inverse)
+        information = draws[0][0].to_array()
+        alone, others = _passing(draws, information, inverse)
+        before, count = count, len(alone) + others.shape[1]
         if not 0 < count < before:
-            return _cleaned(mixture, inverse)
+            return count, _cleaned(_mixtures(alone, others, information), inverse)
 
 
 def _grams(
@@ -64,9 +73,8 @@ def _grams(
     return Sums(batch.design.gram(curvature * marks**power) for power in range(3))
 
 
-def _passing(draws: list[Sums], inverse: Floats) -> tuple[int, Floats]:
-    """The number of directions that pass for every draw, and a mixture of them."""
-    information = draws[0][0].to_array()
+def _passing(draws: list[Sums], information: Floats, inverse: Floats) -> tuple[Ints, Floats]:
+    """The directions that pass for every draw: single coordinates, and a matrix of others."""
     sizes = information.diagonal()
     # A column over whose rows no mark varies is such a direction itself. Setting those aside
     # leaves a small problem even with thousands of clusters' dummies.
@@ -74,11 +82,9 @@ def _passing(draws: list[Sums], inverse: Floats) -> tuple[int, Floats]:
         second.to_array().diagonal() / sizes - (first.to_array().diagonal() / sizes) ** 2
         for _, first, second in draws
     )
-    alone = np.asarray(variances < 1e-13)
-    rest = np.flatnonzero(~alone)
-    mixture = alone * _shares(len(sizes)) / np.sqrt(sizes)
+    alone, rest = np.flatnonzero(variances < 1e-13), np.flatnonzero(variances >= 1e-13)
     if not len(rest):
-        return len(sizes), mixture
+        return alone, np.empty((len(sizes), 0))
     left_over = np.zeros((len(rest), len(rest)))  # the squares of r·X's residuals on X
     for _, first, second in draws:
         cross = first.to_array()[:, rest]
@@ -86,15 +92,37 @@ def _passing(draws: list[Sums], inverse: Floats) -> tuple[int, Floats]:
     _, directions = scipy.linalg.eigh(
         left_over, information[np.ix_(rest, rest)], subset_by_value=(-np.inf, TOLERANCE)
     )
-    mixture[rest] = directions @ _shares(directions.shape[1])
-    return int(alone.sum()) + directions.shape[1], mixture
+    others = np.zeros((len(sizes), directions.shape[1]))
+    others[rest] = directions
+    return alone, others
 
 
-def normalized(rows: Rows, mixture: Floats) -> Floats | None:
-    """The mixture scaled to move η by 1, as a root mean square; None if it is empty."""
-    if not mixture.any():
-        return None
-    return np.asarray(mixture / np.sqrt(rows.sum(partial(_squares_of_eta, mixture)) / rows.n_rows))
+def _mixtures(alone: Ints, others: Floats, information: Floats) -> Floats:
+    """DL⁻ᵀZ, for the directions D, the Cholesky factor L of D′X′WXD, and shares with ZZ′ ≈ I."""
+    pulled = information @ others
+    gram = np.block(
+        [[information[np.ix_(alone, alone)], pulled[alone]], [pulled[alone].T, others.T @ pulled]]
+    )
+    shares = np.random.default_rng(0).normal(size=(len(gram), MIXTURES)) / np.sqrt(MIXTURES)
+    if len(gram) <= MIXTURES:
+        shares = np.linalg.qr(shares.T)[0].T  # with so few directions, ZZ′ can be I exactly
+    shares = scipy.linalg.solve_triangular(scipy.linalg.cholesky(gram), shares)
+    mixtures = others @ shares[len(alone) :]
+    mixtures[alone] += shares[: len(alone)]
+    return np.asarray(mixtures)
+
+
+def summarised(
+    rows: Rows, count: int, mixtures: Floats, bread: Floats, meat: Floats
+) -> tuple[Floats | None, Floats | None]:
+    """One mixture that moves η by 1, as a root mean square, and all on the sandwich's scale."""
+    if not mixtures.any():
+        return None, None
+    one = mixtures @ _shares(MIXTURES)
+    size = np.sqrt(rows.sum(partial(_squares_of_eta, one)) / rows.n_rows)
+    # The missed variance is taken to exceed the model's as the variance that is seen does.
+    inflation = np.vdot(bread, meat) / (len(bread) - count) if count < len(bread) else 1.0
+    return one / size, mixtures * np.sqrt(abs(inflation))
 
 
 def _squares_of_eta(direction: Floats, batch: Batch) -> float:
@@ -110,6 +138,7 @@ def _shares(count: int) -> Floats:
     return np.random.default_rng(count).uniform(1, 2, count)
 
 
-def _cleaned(mixture: Floats, inverse: Floats) -> Floats:
-    """The mixture with exact zeros in the coordinates that only rounding error moves."""
-    return np.where(np.abs(mixture) > _NOISE * np.sqrt(inverse.diagonal()), mixture, 0.0)
+def _cleaned(mixtures: Floats, inverse: Floats) -> Floats:
+    """The mixtures with exact zeros in the coordinates that only rounding error moves."""
+    is_moved = np.linalg.norm(mixtures, axis=1) > _NOISE * np.sqrt(inverse.diagonal())
+    return np.asarray(mixtures * is_moved[:, None])

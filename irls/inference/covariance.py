@@ -17,11 +17,13 @@ class Estimated(NamedTuple):
 
     A sandwich has no information on a direction of γ that moves only one cluster's rows. `blind`,
     of γ's shape, is a random mixture of all such directions, so one product tests for any of them.
+    `missed` is a thin matrix M, for which MM′ is roughly the covariance in those directions.
     """
 
     covariance: "Covariance"
     matrix: Floats
     blind: Floats | None = None
+    missed: Floats | None = None
 
 
 @dataclass(frozen=True)

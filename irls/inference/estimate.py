@@ -24,6 +24,7 @@ class Estimate:
 
     Everything is computed there, where nothing cancels, and only reported in the model's columns.
     `blind` is a mixture of the directions of γ on which a sandwich has no information, if any.
+    `missed` is a thin matrix M, for which MM′ is roughly the covariance in those directions.
     """
 
     basis: Basis
@@ -33,6 +34,7 @@ class Estimate:
     collinearity: NullSpace | None
     limit: Limit | None
     blind: Floats | None
+    missed: Floats | None
 
     @property
     def covariance(self) -> Floats:

@@ -32,9 +32,9 @@ class FittedModel:
     @classmethod
     def of(cls, fit: Fit, covariance: Covariance, row_counts: RowCounts) -> "FittedModel":
         """Estimate a fit's covariance, and keep all of the fit but its rows."""
-        covariance, matrix, blind = covariance.estimate(fit)
+        covariance, matrix, blind, missed = covariance.estimate(fit)
         estimate = Estimate(
-            fit.basis, fit.gamma, matrix, fit.aliased, fit.collinearity, fit.limit, blind
+            fit.basis, fit.gamma, matrix, fit.aliased, fit.collinearity, fit.limit, blind, missed
         )
         model = fit.model
         if covariance.sampling_weights:  # a nuisance parameter's error comes from the likelihood

@@ -45,8 +45,8 @@ class Robust(Covariance):
         matrix = _sandwich(factor, bread, meat)
         if not _may_be_blind(fit, matrix, bread):
             return Estimated(self, matrix)
-        mixture = blind.of_rows(rows, family, gamma, fit.inverse_information())
-        return Estimated(self, matrix, blind.normalized(rows, mixture))
+        count, mixtures = blind.of_rows(rows, family, gamma, fit.inverse_information())
+        return Estimated(self, matrix, *blind.summarised(rows, count, mixtures, bread, meat))
 
     def df(self, df_dispersion: float) -> float:
         return math.inf
@@ -80,20 +80,21 @@ class Clustered(Covariance):
         matrix = _sandwich(
             factor, bread, meats[0] if is_one_way else meats[0] + meats[1] - meats[2]
         )
-        mixture: Floats = np.zeros(len(gamma))
+        count, mixtures = 0, np.zeros((len(gamma), blind.MIXTURES))
         for column, meat in zip(self.columns, meats, strict=False):
             if _may_be_blind(fit, matrix if is_one_way else bread @ meat @ bread, bread):
-                found = blind.of_clusters(
+                more, found = blind.of_clusters(
                     rows, family, gamma, fit.inverse_information(), column.key
                 )
-                mixture = np.pi * mixture + found  # so that two ways' mixtures cannot cancel
-        if not is_one_way and (matrix.diagonal()[mixture == 0] < 0).any():
+                # Rolling keeps two ways' mixtures from cancelling.
+                count, mixtures = max(count, more), np.roll(mixtures, 1, axis=1) + found
+        if not is_one_way and (matrix.diagonal()[~mixtures.any(axis=1)] < 0).any():
             warn(
                 "Two-way clustering gives some coefficients a negative variance, so their errors "
                 "are NaN. That happens with few clusters: cluster one way, by the coarser column."
             )
         learned = replace(self, counts=counts, cluster_df=min(counts) - 1)
-        return Estimated(learned, matrix, blind.normalized(rows, mixture))
+        return Estimated(learned, matrix, *blind.summarised(rows, count, mixtures, bread, meats[0]))
 
     def df(self, df_dispersion: float) -> float:
         return self.cluster_df

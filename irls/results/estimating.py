@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import pandas as pd
 
 from irls.effects import curves, marginal
-from irls.effects.averages import margins
+from irls.effects.averages import is_mean, margins
 from irls.effects.conditional import conditional_table
 from irls.effects.estimand import Estimand, Scale
 from irls.effects.expression import functions_of_coefficients
-from irls.effects.hypothesis import adjusted, compared
+from irls.effects.hypothesis import adjusted, compared, is_expression
+from irls.effects.population import Population
 from irls.effects.ratios import ratio_name, ratio_table
-from irls.errors import IrlsError
+from irls.errors import IrlsError, counted
 from irls.report.plots.effect import draw_effect
+from irls.report.provenance import Provenance
 from irls.results import description
 from irls.results.analysis import Holder, IntervalMethod
 
@@ -53,7 +55,7 @@ class Estimating(Holder):
             takes its extremes and quartiles, or all its values if there are at most 10.
         at : dict or "mean", optional
             ``{column: values}`` sets those columns on every row, for each combination of values.
-            "mean" evaluates one row, at the means and the commonest levels.
+            "mean" evaluates one row for each group, at its means and commonest levels.
         by : str, Series or list of them, optional
             Average within each group of these columns, of the model or of `data`. Unlike
             `variables`, it changes no row, so the groups differ in their other variables too.
@@ -75,9 +77,11 @@ class Estimating(Holder):
         """
         analysis = self._analysis
         with analysis.working("Margins"):
-            rows = margins(self._fitted, analysis.population(data, by), variables, at, which)
+            population = analysis.population(data, by)
+            rows = margins(self._fitted, population, variables, at, which)
             kind = "average predictions" if which == "mean" else "average linear predictors"
-            return self._frame(rows, kind, None, hypothesis, p_adjust, alpha)
+            source = self._source(kind, None, alpha, _averaged_over(population, at))
+            return _frame(rows, source, hypothesis, p_adjust)
 
     def marginal_effects(
         self,
@@ -126,7 +130,8 @@ class Estimating(Holder):
             population = self._analysis.population(data, by)
             rows = marginal.marginal_effects(self._fitted, population, variables, at, change, scale)
             kind, null = marginal.SCALES[scale], float(rows.scale is Scale.LOG)
-            return self._frame(rows, kind, null, hypothesis, p_adjust, alpha)
+            source = self._source(kind, null, alpha, _averaged_over(population, at))
+            return _frame(rows, source, hypothesis, p_adjust)
 
     def odds_ratios(
         self,
@@ -165,7 +170,7 @@ class Estimating(Holder):
             The value to compare with. By default, the first in `at`.
         hypothesis : str, list or dict, optional
             "pairwise" compares every pair of levels. Where there is only one pair, it compares
-            the strata, as "reference" always does with the rows: by a ratio of ratios. An
+            the strata. "reference" divides each ratio by its like in the first stratum. An
             expression in the ratios `b0`, `b1`, ... gives a frame like that of `estimate`.
         data : data frame, optional
             The rows that give the means and quartiles, if not the fitted ones.
@@ -180,7 +185,10 @@ class Estimating(Holder):
         """
         fitted, analysis = self._fitted, self._analysis
         if all(given is None for given in (variables, by, at, reference, hypothesis, data)):
-            return ratio_table(fitted, analysis.tidy(alpha, method), analysis.indicators())
+            table = ratio_table(fitted, analysis.tidy(alpha, method), analysis.indicators())
+            source = self._source(f"{ratio_name(fitted)}s", 1.0, alpha)
+            source.footer["Intervals"] = "profile" if analysis.is_profiled(method) else ""
+            return source.attach(table)
         if method is not None and analysis.is_profiled(method):
             raise IrlsError(
                 "A profile interval is of one coefficient. Leave method= out, or refit with "
@@ -190,9 +198,8 @@ class Estimating(Holder):
             table, scale = conditional_table(
                 fitted, analysis.population(data), variables, by, at, reference, hypothesis, alpha
             )
-        kind, null = (f"{ratio_name(fitted)}s", 1.0) if scale is Scale.LOG else ("estimates", 0.0)
-        source = replace(description.provenance(fitted), kind=kind, null=null, alpha=alpha)
-        return source.attach(table)
+        source = self._source(f"{ratio_name(fitted)}s", 1.0, alpha)
+        return (source if scale is Scale.LOG else _of_expressions(source)).attach(table)
 
     def estimate(
         self, expression: str | Sequence[str] | Mapping[str, str], *, alpha: float = 0.05
@@ -219,27 +226,14 @@ class Estimating(Holder):
         """
         with self._analysis.working("Estimating"):
             rows = functions_of_coefficients(self._fitted, expression)
-            return self._frame(rows, "estimates", 0.0, None, None, alpha)
+            return _frame(rows, _of_expressions(self._source("estimates", 0.0, alpha)), None, None)
 
-    def _frame(
-        self,
-        rows: Estimand,
-        kind: str,
-        null: float | None,
-        hypothesis: Hypothesis,
-        p_adjust: Adjustment,
-        alpha: float,
-    ) -> pd.DataFrame:
-        """The table of some estimates or of their comparisons, with what a report says of them."""
-        if hypothesis is not None:
-            rows = compared(rows, hypothesis)
-            kind, null = f"comparisons of {kind}", float(rows.scale is Scale.LOG)
-        table = rows.table(alpha, head=("variable", "contrast"))
+    def _source(self, kind: str, null: float | None, alpha: float, over: str = "") -> Provenance:
+        """What a report must say of a frame of estimates."""
         source = replace(description.provenance(self._fitted), kind=kind, null=null, alpha=alpha)
-        if p_adjust is not None:
-            table["p_value"] = adjusted(table["p_value"].to_numpy(), p_adjust)
-            source.footer["Adjustment"] = p_adjust.capitalize()
-        return source.attach(table)
+        source.footer["Averaged over"] = over
+        source.footer["Intervals"] = "Wald" if self._fitted.penalty.tests_by_profile else ""
+        return source
 
     def plot_effect(
         self,
@@ -289,3 +283,31 @@ class Estimating(Holder):
             )
             labels, are_ratios = (variable, drawn.quantity), reference is not None
             return draw_effect(ax, drawn.x, drawn.series, labels, by, drawn.held, are_ratios)
+
+
+def _averaged_over(population: Population, at: Any) -> str:
+    """The rows behind an average, if they are not simply the fitted ones."""
+    other = population.other_rows
+    rows = "" if other is None else f"{counted(other.n_rows, 'row')} of other data"
+    return f"the typical row of {rows or 'the data'}" if is_mean(at) else rows
+
+
+def _of_expressions(source: Provenance) -> Provenance:
+    caution = "Each expression is tested against 0, even if it is a ratio."
+    return replace(source, kind="estimates", null=0.0, cautions=[*source.cautions, caution])
+
+
+def _frame(
+    rows: Estimand, source: Provenance, hypothesis: Hypothesis, p_adjust: Adjustment
+) -> pd.DataFrame:
+    """The table of some estimates, or of their comparisons."""
+    if hypothesis is not None:
+        rows = compared(rows, hypothesis)
+        kind, null = f"comparisons of {source.kind}", float(rows.scale is Scale.LOG)
+        source = _of_expressions(source) if is_expression(hypothesis) else source
+        source = replace(source, kind=kind, null=null)
+    table = rows.table(source.alpha, head=("variable", "contrast"))
+    if p_adjust is not None:
+        table["p_value"] = adjusted(table["p_value"].to_numpy(), p_adjust)
+        source.footer["Adjustment"] = p_adjust.capitalize()
+    return source.attach(table)

@@ -279,8 +279,9 @@ class Result(Predicting, Estimating):
         ----------
         hypothesis : str
             Such as ``"exam1 = exam2"``, or ``"exam1 = 0, exam2 = 0"`` for a joint test. The name
-            of a term tests all its coefficients, and that of a variable all the terms that use
-            it. A list of equations, a matrix R, or a pair (R, q) for Rβ = q also works.
+            of a term tests its coefficients, and not its interactions. That of a column which is
+            no term itself tests all the terms that use it, as ``anova(by="variable")`` does for
+            any column. A list of equations, a matrix R, or a pair (R, q) for Rβ = q also works.
 
         Examples
         --------

@@ -9,6 +9,7 @@ from irls.errors import IrlsError
 from irls.fitting import cones
 from irls.fitting.limit import Limit
 from irls.fitting.rank import NullSpace
+from irls.inference.blind import MIXTURES
 from irls.inference.estimate import Estimate
 from irls.matrix.basis import Basis
 from irls.storage.covariance import read_covariance, write_covariance
@@ -34,6 +35,7 @@ def write_estimate(estimate: Estimate, covariance: bool, model_based: bool) -> d
         "collinearities": collinearity and write_numbers(collinearity.directions.T),
         "limit": estimate.limit and _write_limit(estimate.limit),
         "blind": None if estimate.blind is None else write_numbers(estimate.blind),
+        "missed": None if estimate.missed is None else write_numbers(estimate.missed),
     }
 
 
@@ -60,6 +62,7 @@ def read_estimate(field: Field, n_columns: int) -> Estimate:
         collinearity,
         _read_limit(field["limit"], n_columns) if field["limit"] else None,
         field["blind"].numbers(size) if field.get("blind") else None,
+        field["missed"].numbers(size, MIXTURES) if field.get("blind") else None,
     )
     accounted = len({*columns, *aliased, *estimate.separated}) == n_columns
     field["columns"].require(

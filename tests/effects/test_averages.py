@@ -150,13 +150,45 @@ def test_a_sandwich_gives_no_error_where_it_is_blind(data):
     data["cl"] %= 10
     with pytest.warns(irls.IrlsWarning):
         fit = irls.logit("y ~ h + x + C(cl)", data, cluster="cl")
-    assert fit.margins("h").std_error.isna().all()
+    with pytest.warns(irls.IrlsWarning, match="NaN for 2 estimates"):
+        assert fit.margins("h").std_error.isna().all()
     assert fit.margins("h", hypothesis="pairwise").std_error.notna().all()
     data.loc[0, "g"] = "lone"
     with pytest.warns(irls.IrlsWarning):
         fit = irls.glm("pos ~ h + g", data, "gaussian", cov_type="HC0")
     assert fit.margins("h").std_error.notna().all()
-    assert list(fit.margins("g").std_error.isna()) == [0, 0, 0, 1]
+    with pytest.warns(irls.IrlsWarning, match="single row"):
+        assert list(fit.margins("g").std_error.isna()) == [0, 0, 0, 1]
+
+
+@pytest.mark.parametrize("term", ["C(cl)", "I(cl == 0)"])
+@pytest.mark.parametrize("unit", [1, 1000])
+def test_effects_in_other_clusters_differ_by_what_the_sandwich_misses(path, term, unit):
+    data = simulate(4000).assign(w=lambda d: unit * d.pos)
+    with pytest.warns(irls.IrlsWarning):
+        fit = irls.logit(f"y ~ x + {term}", data, cluster="cl", weights="w")
+    fit.save(path)
+    for model in (fit, irls.load(path)):
+        assert model.marginal_effects(variables="x", data=data).std_error.notna().all()
+        with pytest.warns(irls.IrlsWarning, match="single cluster"):
+            found = model.marginal_effects(
+                {"cl": [0, 1]}, variables="x", data=data, hypothesis="pairwise"
+            )
+        assert found.estimate.notna().all() and found.std_error.isna().all()
+
+
+def test_each_group_has_its_own_typical_row(data):
+    fit = irls.logit("y ~ x + pos", data)
+    band = (data.x > 0).rename("band")
+    expected = fit.predict(data[["x", "pos"]].groupby(band).mean())
+    assert_allclose(fit.margins(at="mean", by=band).estimate, expected)
+
+
+@pytest.mark.parametrize("terms", ["w.replace(4, 3)", "count.replace(0, 1) + I(count == 0)"])
+def test_a_recoded_value_is_still_a_value(data, terms):
+    fit = irls.logit(f"y ~ {terms}", data)
+    moved = fit.predict(data[["w", "count"]] + 1) - fit.predict()
+    assert_allclose(fit.marginal_effects(change=1).estimate, moved.mean())
 
 
 def test_a_code_for_no_value_is_treated_as_a_gap(data):
@@ -180,7 +212,6 @@ def test_a_corner_at_the_end_of_the_data_does_not_halve_the_slope(data, term):
         ("margins", {"variables": "nope"}, "does not use"),
         ("margins", {"by": "h"}, "pass data= too"),
         ("margins", {"by": [1, 2]}, "one value a row"),
-        ("margins", {"by": "pos", "at": "mean", "data": simulate()}, "evaluates one row"),
         ("margins", {"by": np.arange(1200), "data": simulate(1200)}, "over the limit"),
         ("margins", {"at": {"x": range(10**5)}}, "over the limit"),
         ("margins", {"at": {"g": "d"}}, "with g set to d"),

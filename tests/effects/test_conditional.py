@@ -79,3 +79,16 @@ def test_an_empty_or_pure_cell_costs_only_its_own_ratio(data):
 def test_refusals(logit_fit, options, words):
     with refuses(words):
         logit_fit.odds_ratios(**options)
+
+
+def test_each_ratio_is_compared_with_its_like_in_the_first_stratum(data):
+    fit = irls.logit("y ~ g * h", data)
+    found = fit.odds_ratios(variables="g", by="h", hypothesis="reference")
+    assert_allclose(found[FIGURES[:4]], fit.odds_ratios()[FIGURES[:4]][-2:])
+
+
+def test_strata_that_the_model_makes_alike_are_pointed_out(data):
+    fit = irls.logit("y ~ x + estimate", data.rename(columns={"h": "estimate"}))
+    with pytest.warns(irls.IrlsWarning, match=r"fit x \* estimate"):
+        found = fit.odds_ratios(variables="x", by="estimate")
+    assert list(found.estimate_) == ["u", "v"] and "estimate = v" in str(irls.table([found]))
