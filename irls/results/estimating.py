@@ -21,6 +21,7 @@ from irls.report.plots.effect import draw_effect
 from irls.report.provenance import Provenance
 from irls.results import description
 from irls.results.analysis import Holder, IntervalMethod
+from irls.results.notes import ratio_notes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -188,6 +189,7 @@ class Estimating(Holder):
             table = ratio_table(fitted, analysis.tidy(alpha, method), analysis.indicators())
             source = self._source(f"{ratio_name(fitted)}s", 1.0, alpha)
             source.footer["Intervals"] = "profile" if analysis.is_profiled(method) else ""
+            source.cautions.extend(ratio_notes(fitted))
             return source.attach(table)
         if method is not None and analysis.is_profiled(method):
             raise IrlsError(
