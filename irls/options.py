@@ -58,7 +58,7 @@ class Options:
             require_choice("cov_type", self.cov_type, COV_TYPES)
         require_choice("information", self.information, INFORMATIONS)
         require_choice("missing", self.missing, _MISSING)
-        if np.ndim(self.firth) or self.firth not in (True, False):
+        if not (np.isscalar(self.firth) and self.firth in (True, False)):
             raise IrlsError(f"firth={self.firth!r} must be True or False.")
         if (ridge := self.ridge) is not None and (
             not isinstance(ridge, _NUMBER) or isinstance(ridge, bool) or not 0 <= ridge < math.inf

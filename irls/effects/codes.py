@@ -22,6 +22,8 @@ def codes_for_no_value(spec: Spec, table: Table, name: str) -> frozenset[float]:
     Such rows have no slope, and are no part of the variable's mean or range.
     """
     factors = [factor for factor in spec.factors.values() if name in factor.columns]
+    if any(f.expression.column for f in factors):
+        return frozenset()
     if all(f.levels for f in factors) or not all(
         can_jump(f.expression, f.variables) for f in factors
     ):

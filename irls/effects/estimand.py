@@ -77,8 +77,13 @@ class Estimand:
 
     def differences(self, later: Ints, earlier: Ints, labels: list[Label]) -> "Estimand":
         """The quantities at the places `later`, each less the one at `earlier`."""
-        identity = scipy.sparse.eye_array(len(self.values), format="csr")
-        return self.combined(identity[later] - identity[earlier], labels)
+        count = len(later)
+        entries = (
+            np.tile([1.0, -1.0], count),
+            np.ravel([later, earlier], "F"),
+            np.arange(count + 1) * 2,
+        )
+        return self.combined(scipy.sparse.csr_array(entries, (count, len(self.values))), labels)
 
     def combined(self, weights: Any, labels: list[Label]) -> "Estimand":
         """A weighted sum for each row of a sparse matrix, so that an unused NaN does no harm."""

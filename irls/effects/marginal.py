@@ -50,7 +50,8 @@ def marginal_effects(
         if isinstance(each.measure, Predictions):
             effects.append(_contrasts(found, labels, scale))
             continue
-        is_flat = (found.sums[0, :, MOVES] == 0) & _may_jump(fitted.spec, each.name)
+        if (is_flat := found.sums[0, :, MOVES] == 0).any():
+            is_flat &= _may_jump(fitted.spec, each.name)
         if (in_steps := (found.sums[0, :, JUMPS] > 0) | is_flat).any():
             found.sums[0, in_steps] = np.nan
             stepped.append(each.name)

@@ -1,11 +1,12 @@
 """Sums of predictions under each of some settings, and their gradients."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
 
-from irls.arrays import Floats, Ints
+from irls.arrays import Floats
 from irls.columns.table import Table
 from irls.effects.counterfactuals import GRADIENT, LIMITS, VALUE, Counterfactual, Patched, Setting
 from irls.effects.variables import checked_column
@@ -26,8 +27,8 @@ class Predictions:
     _codings: Floats | None = None
 
     def sums(self, rows: Counterfactual) -> Floats:
-        if (interpolated := self._interpolated(rows)) is not None:
-            return interpolated
+        if (shifted := self._as_shifts(rows)) is not None:
+            return shifted
         if rows.fitted.estimate.limit is None:
             return np.array([self._sums(rows, rows.under(each)) for each in self.settings])
         # Rows that are at a limit whatever the setting add a known amount, and no error.
@@ -47,18 +48,14 @@ class Predictions:
             value, gradient = rows.fitted.model.sum_means(design, eta, weights)
         return rows.sums([value, at_limit, 0, 0], gradient, design)
 
-    def _interpolated(self, rows: Counterfactual) -> Floats | None:
-        """The sums for hundreds of levels at the price of a few, or None where that cannot be.
+    def _as_shifts(self, rows: Counterfactual) -> Floats | None:
+        """The sums if each setting only adds one number c to every row's η, and otherwise None.
 
-        A variable with no interaction adds one number c to every row's η, and the sums are smooth
-        in c. A polynomial through Chebyshev's points then gives them to rounding error
-        (Trefethen 2013, Approximation Theory and Approximation Practice, chapter 8).
+        That holds for a variable with no interaction, and all the settings are then coded at once.
         """
         spec, estimate, first = rows.fitted.spec, rows.fitted.estimate, self.settings[0]
-        if len(self.settings) <= _NODES[1] or not estimate.is_ordinary:
-            return None
         part, columns = spec.part_using(first.values)
-        is_shift = len(columns) and first.fixes(part.variables)
+        is_shift = len(columns) and estimate.is_ordinary and first.fixes(part.variables)
         if not is_shift or first.values.keys() & spec.offset_columns:
             return None
         if self._codings is None:
@@ -69,30 +66,41 @@ class Predictions:
             except IrlsError:
                 return None  # one at a time, the message can name the setting
         shifts = self._codings @ estimate.finite_part[columns]
-        if (sums := self._through_nodes(rows, columns, shifts)) is not None:
-            # Each node had ones in the variable's own columns.
-            for start in range(GRADIENT, sums.shape[1], len(spec.column_names)):
-                sums[:, start + columns] *= self._codings
-        return sums
-
-    def _through_nodes(self, rows: Counterfactual, columns: Ints, shifts: Floats) -> Floats | None:
         design = Patched(rows.design, columns, Design.of(np.ones((len(columns), 1))))
-        middle, reach = (shifts.max() + shifts.min()) / 2, max(np.ptp(shifts) / 2, 1e-3)
 
-        def at(nodes: Floats) -> Floats:
-            linears = (rows.rest(columns) + middle + reach * node for node in nodes)
+        def at(constants: Floats) -> Floats:
+            linears = (rows.rest(columns) + c for c in constants)
             changed = (replace(rows, design=design, linear=linear) for linear in linears)
             return np.array([self._sums(rows, each) for each in changed])
 
-        nodes = np.cos(np.linspace(0, np.pi, _NODES[0]))
-        sums, watched = at(nodes), [VALUE, GRADIENT + columns[0]]
-        for count in (count for count in _NODES[1:] if count < len(shifts)):
-            between = np.cos(np.linspace(0, np.pi, count))[1::2]
-            found, guessed = at(between), _polynomial(nodes, sums[:, watched], between)
-            nodes, sums = np.append(nodes, between), np.concatenate([sums, found])
-            if np.allclose(guessed, found[:, watched], _AGREEMENT, 0):
-                return _polynomial(nodes, sums, (shifts - middle) / reach)
-        return None
+        sums = _interpolated(at, shifts, watched=[VALUE, GRADIENT + columns[0]])
+        # The design had ones in the variable's own columns.
+        for start in range(GRADIENT, sums.shape[1], len(spec.column_names)):
+            sums[:, start + columns] *= self._codings
+        return sums
+
+
+def _interpolated(
+    function: Callable[[Floats], Floats], points: Floats, watched: list[int]
+) -> Floats:
+    """A smooth function at hundreds of points, for the price of a few.
+
+    A polynomial through Chebyshev's nodes gives it to rounding error (Trefethen 2013, Approximation
+    Theory and Approximation Practice, chapter 8). The nodes double until the `watched` columns are
+    foreseen at the new ones.
+    """
+    if not (counts := [count for count in _NODES[1:] if count < len(points)]):
+        return function(points)
+    middle, reach = (points.max() + points.min()) / 2, max(np.ptp(points) / 2, 1e-3)
+    nodes = middle + reach * np.cos(np.linspace(0, np.pi, _NODES[0]))
+    values = function(nodes)
+    for count in counts:
+        between = middle + reach * np.cos(np.linspace(0, np.pi, count))[1::2]
+        found, foreseen = function(between), _polynomial(nodes, values[:, watched], between)
+        nodes, values = np.append(nodes, between), np.concatenate([values, found])
+        if np.allclose(foreseen, found[:, watched], _AGREEMENT, 0):
+            return _polynomial(nodes, values, points)
+    return function(points)
 
 
 def _polynomial(nodes: Floats, values: Floats, points: Floats) -> Floats:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
 from irls.arrays import Floats
 from irls.families.family import Family
 from irls.matrix.gram import Gram
@@ -38,7 +40,7 @@ def _sums(family: Family, beta: Floats, expected: bool, with_hessian: bool, batc
     loss, score, curvature = family.derivatives(eta, batch.y, expected)
     if family.from_saturated:
         loss = family.half_deviance(eta, batch.y)
-    ends = [float(eta.min()), float(eta.max())]
+    ends = [float(np.minimum.reduce(eta)), float(np.maximum.reduce(eta))]
     sums = batch.total(loss), batch.design.tdot(batch.weighted(score)), ends
     return Sums((*sums, batch.design.gram(batch.weighted(curvature))) if with_hessian else sums)
 
