@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from statsmodels.stats.multitest import multipletests
 
 import irls
 from tests.support import refuses
@@ -84,7 +83,9 @@ def test_a_contrast_that_the_model_makes_zero_has_no_test(data, hypothesis):
 def test_adjusted_p_values_leave_out_the_rows_with_no_test(limit_fit, method):
     plain = limit_fit.margins("g", hypothesis="pairwise").p_value
     found = limit_fit.margins("g", hypothesis="pairwise", p_adjust=method).p_value
-    assert_allclose(found[plain.notna()], multipletests(plain.dropna(), method=method)[1])
+    ordered = plain.dropna().sort_values()
+    expected = (ordered * [3, 2, 1]).cummax() if method == "holm" else 3 * ordered
+    assert_allclose(found[ordered.index], expected.clip(upper=1))
     assert found[plain.isna()].isna().all()
 
 

@@ -46,8 +46,11 @@ def test_the_generator_writes_each_form_of_a_large_covariance(tmp_path, monkeypa
     generate.write(tmp_path)
     for name in generate.LARGE:
         assert_gives_its_figures(file := tmp_path / f"{name}.json")
-        form = json.loads(file.read_text())["estimate"]["covariance"]
-        assert (form["kind"] if form else "no_covariance") == name
+        estimate = json.loads(file.read_text())["estimate"]
+        if name == "blind":
+            assert len(estimate["missed"]) == len(estimate["blind"])
+        else:
+            assert (estimate["covariance"] or {"kind": "no_covariance"})["kind"] == name
 
 
 @pytest.mark.filterwarnings("ignore:(Separation|Aliased):irls.IrlsWarning")
