@@ -174,6 +174,8 @@ class _Rewriter(ast.NodeTransformer):
         roles, keyword_role = [self.role] * len(node.args), self.role
         if name in _TAKE_SETTINGS and not is_method:
             roles[1:], keyword_role = [Role.SETTING] * (len(roles) - 1), Role.SETTING
+            if name == "poly" and any(keyword.arg == "degree" for keyword in node.keywords):
+                roles = [self.role] * len(roles)  # as in poly(u, v, degree=2), they are all data
         elif name in _TAKE_TABLES:
             on_module = not is_method or ast.unparse(node.func).startswith(("np.", "pd."))
             roles[on_module:] = [Role.ARGUMENT] * (len(roles) - on_module)

@@ -1,5 +1,6 @@
 """`center`, `standardize` and `poly`, and what all transforms share."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,7 @@ from irls.formula.learning import PowerTriangle, TransformState
 from irls.threads import in_blocks
 
 MAX_DEGREE = 20
+MAX_PRODUCTS = 1000
 
 
 def numbers(x: Any, one_column: bool = False) -> Floats:
@@ -55,9 +57,43 @@ def standardize(
     return _like_a_column((x - moments["mean"] if center else x) / (spread if rescale else 1))
 
 
-def poly(learn: TransformState, x: Any, degree: int = 1, raw: bool = False) -> Floats:
-    """R's orthonormal polynomials, or with `raw` the plain powers."""
-    x, degree = numbers(x, one_column=True), whole_number("degree", degree, 1, MAX_DEGREE)
+def poly(
+    learn: TransformState, x: Any, *more: Any, degree: Any = None, raw: bool = False
+) -> Floats:
+    """R's orthonormal polynomials, or with `raw` the plain powers.
+
+    Of several columns it gives all the products up to a total `degree`, ordered as by R's `polym`.
+    """
+    columns = [x, *(argument for argument in more if np.ndim(argument))]
+    settings = [argument for argument in more if not np.ndim(argument)]
+    if (
+        len(settings) > 2
+        or (degree is None and len(columns) > 1)
+        or (degree is not None and settings)
+    ):
+        raise IrlsError("write poly(x, 3) for one column, and poly(u, v, degree=3) for several")
+    degree = settings[0] if settings else 1 if degree is None else degree
+    raw = settings[1] if len(settings) == 2 else raw
+    degree = whole_number("degree", degree, 1, MAX_DEGREE)
+    if (width := math.comb(degree + len(columns), degree) - 1) > MAX_PRODUCTS:
+        raise IrlsError(
+            f"it has {width:,} columns, over the limit of {MAX_PRODUCTS:,}. Lower degree"
+        )
+    bases = [_powers(learn, numbers(column, one_column=True), degree, raw) for column in columns]
+    if len(bases) == 1:
+        return bases[0]
+    products: list[tuple[int, Floats]] = [(0, np.ones(len(bases[0])))]
+    for basis in bases:
+        products += [
+            (total + power, product * basis[:, power - 1])
+            for power in range(1, degree + 1)
+            for total, product in products
+            if total + power <= degree
+        ]
+    return np.array([product for _, product in products[1:]]).T
+
+
+def _powers(learn: TransformState, x: Floats, degree: int, raw: bool) -> Floats:
     coefficients = np.eye(degree + 1)
     if not raw:
         x = np.asarray(standardize(learn, x))
