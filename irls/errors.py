@@ -8,6 +8,8 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, SupportsFloat
 
+import numpy as np
+
 _PACKAGE = str(Path(__file__).parent / "_")[:-1]
 
 
@@ -15,12 +17,30 @@ class IrlsError(ValueError):
     """A refusal. The message names the column or term, the cause and the fix."""
 
 
-class SeparationError(IrlsError):
-    """The model predicts every row perfectly, so no coefficient has a finite estimate."""
+class FitError(IrlsError):
+    """A fit that has no result. `cost_trace` is empty if Newton's method never started."""
+
+    cost_trace: Any = np.empty(0)
 
 
-class ConvergenceError(IrlsError):
-    """The solver did not reach the optimum."""
+class SeparationError(FitError):
+    """The model predicts every row perfectly, so no coefficient has a finite estimate.
+
+    Attributes
+    ----------
+    cost_trace : array
+        The cost at the start and after each step that was taken, as in a result.
+    """
+
+
+class ConvergenceError(FitError):
+    """The solver did not reach the optimum.
+
+    Attributes
+    ----------
+    cost_trace : array
+        The cost at the start and after each step that was taken, as in a result.
+    """
 
 
 class IrlsWarning(UserWarning):

@@ -130,10 +130,9 @@ class Fit:
             )
 
     def trace(self) -> Trace:
-        newton, totals = self._solution.newton, self._problem.totals
-        # The last steps change the loss by less than its rounding error, which may show as a rise.
-        losses = np.minimum.accumulate(newton.losses) - self.model.least_cost(totals)
-        return Trace(losses / totals.nobs, self.basis.expand(np.array(newton.betas).T).T)
+        newton = self._solution.newton
+        betas = self.basis.expand(np.array(newton.betas).T).T
+        return Trace(self._problem.costs(newton.losses), betas)
 
     def loss_without(self, columns: Ints) -> tuple[float, int]:
         """The least loss of the model without these columns, and the parameters that it loses."""

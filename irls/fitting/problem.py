@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from irls.arrays import Floats
 from irls.families.family import Family
 from irls.formula.spec import Spec
@@ -33,6 +35,12 @@ class Problem:
 
     def penalty_strengths(self) -> Floats:
         return self.penalty.strengths(self.rows.basis.n_columns, self.spec.has_intercept)
+
+    def costs(self, losses: list[float]) -> Floats:
+        """The losses of a descent as a cost trace."""
+        # The last steps change the loss by less than its rounding error, which may show as a rise.
+        least = self.model.least_cost(self.totals)
+        return (np.minimum.accumulate(losses) - least) / self.totals.nobs
 
     def objective(self, rows: Rows, scoring: bool = False) -> Objective:
         """The penalised loss on these rows, in their coordinates."""

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from irls.arrays import Floats, Ints
-from irls.errors import ConvergenceError, listing
+from irls.errors import ConvergenceError, FitError, listing
 from irls.fitting import separation
 from irls.fitting.aliasing import choose_aliased
 from irls.fitting.limit import Limit
@@ -60,12 +60,26 @@ class Solution:
 
 def solve(problem: Problem, start: Floats | None = None, columns: Ints | None = None) -> Solution:
     """Fit the model, or the part of it that has only these `columns`."""
+    losses = [problem.null.loss]
+    try:
+        return _solve(problem, start, columns, losses)
+    except FitError as error:
+        error.cost_trace = problem.costs(losses)
+        raise
+
+
+def _solve(
+    problem: Problem, start: Floats | None, columns: Ints | None, losses: list[float]
+) -> Solution:
+    """Descend, and repair what goes wrong. `losses` keeps those of the last descent of all rows."""
     repairs = _Repairs(problem, columns)
     if not problem.penalty.keeps_finite and (suspects := separation.in_pure_levels(problem)):
         repairs.remove_aliased()
         repairs.remove_separated(suspects)
     for _ in range(_MAX_ATTEMPTS):
         newton = descend(repairs.problem, repairs.rows, start)
+        if repairs.limit is None:
+            losses[:] = newton.losses
         inverse = None if newton.curvature is None else newton.curvature.inverse()
         accurate = inverse is not None and is_well_conditioned(newton.point.hessian, inverse)  # type: ignore[arg-type]
         ruled_out = separation.is_ruled_out(problem, newton)

@@ -88,3 +88,14 @@ def test_the_shortcuts_for_large_data_do_not_change_the_answer(family, link, mon
         observed, irls.glm(formula, data, family, link, information="observed"), rtol=1e-7
     )
     assert_same_solution(fit, irls.glm(formula, data, family, link), rtol=1e-7)
+
+
+def test_a_fit_that_fails_still_has_its_cost_trace(data):
+    whole = irls.logit("y ~ x + z", data, start=0).cost_trace
+    with pytest.raises(irls.ConvergenceError) as stopped:
+        irls.logit("y ~ x + z", data, start=0, max_iter=2)
+    np.testing.assert_array_equal(stopped.value.cost_trace, whole[:3])
+    with pytest.raises(irls.SeparationError) as separated:
+        irls.logit("I(x + z > 0) ~ x + z", data, start=0)
+    costs = separated.value.cost_trace
+    assert costs[0] == pytest.approx(np.log(2)) and costs[-1] < 0.01 and (np.diff(costs) <= 0).all()
