@@ -16,6 +16,7 @@ PLOTS = {
     "admissions": ["boundary.png", "cost.png"],
     "birth_weight": ["birth_weight.png"],
     "labour_supply": ["labour_supply.png"],
+    "rings": ["rings.png"],
 }
 
 
@@ -63,3 +64,9 @@ def test_labour_supply_agrees_with_r(run):
     assert r"Age effects & No & Yes & Yes & Yes \\" in printed
     assert r"Household controls & No & No & Yes & Yes \\" in printed
     assert "college - no college 0.038 0.067" in printed
+
+
+def test_a_stronger_ridge_fits_the_rings_less_closely(run):
+    words = run("rings").split()
+    weak, middle, strong = (float(words[i + 1]) for i, w in enumerate(words) if w == "deviance")
+    assert weak < middle < strong

@@ -4,8 +4,10 @@ A grid over the data's range shows which of its edges the boundary crosses. Root
 places a point on each such edge, and marching squares joins the points into pieces.
 """
 
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,7 +16,7 @@ import pandas as pd
 from irls.arrays import Floats, Ints, Mask
 from irls.effects.grid import ReferenceGrid, axis_points
 from irls.effects.variables import Variable, read_at, require_variables
-from irls.errors import IrlsError, listing, require_probability, warn
+from irls.errors import IrlsError, IrlsWarning, listing, require_probability, warn
 from irls.inference.fitted import FittedModel
 
 Excess: TypeAlias = Callable[[Floats], Floats]
@@ -33,8 +35,28 @@ class Boundary:
 
     reference: ReferenceGrid
     grid: dict[str, Floats]
+    threshold: float
     excess: Floats
     pieces: list[Floats]
+
+    def excess_on(self, grid: Mapping[str, Floats]) -> Floats:
+        """`excess` on a wider grid, such as fills a plot's margins."""
+        with warnings.catch_warnings(action="ignore", category=IrlsWarning):  # of extrapolation
+            return _on_grid(partial(_excess, self.reference, [*grid], self.threshold), grid)[1]
+
+    def absence(self) -> str:
+        """Why there is no boundary and how to find one, if the probability never gets there."""
+        known = self.excess[~np.isnan(self.excess)]
+        if self.pieces or not len(known) or known.min() < 0 <= known.max():
+            return ""
+        model = self.reference.fitted.model
+        nearest = np.tan(known[np.abs(known).argmin()])
+        mean = model.mean(model.family.link.linkfun(np.array([self.threshold])) + nearest).item()
+        advice = "Try other values in at=, or" if self.reference.held else "Try"
+        return (
+            f"No boundary: p is at {'least' if nearest > 0 else 'most'} {mean:.2g} over the range "
+            f"of the data.\n{advice} another threshold=."
+        )
 
     def probabilities(self) -> Floats:
         """The prediction at each point of a grid with one axis."""
@@ -63,17 +85,9 @@ def find_boundary(
     at = read_at(at, fitted.spec)
     names = _choose_axes(fitted, variables, x, y, at)
     reference = ReferenceGrid.of(fitted, variables, names, at)
-    target = fitted.model.family.link.linkfun(np.array(threshold))
-
-    def excess_at(points: Floats) -> Floats:
-        # The arctangent keeps the infinite η of a limit fit usable, and changes nothing near 0.
-        return np.asarray(
-            np.arctan(reference.eta(dict(zip(names, points.T, strict=True))) - target)
-        )
-
+    excess_at = partial(_excess, reference, names, threshold)
     grid = {name: axis_points(variables[name], GRID_POINTS[len(names)]) for name in names}
-    nodes = np.stack(np.meshgrid(*grid.values(), indexing="ij"), axis=-1)
-    excess = excess_at(nodes.reshape(-1, len(names))).reshape(nodes.shape[:-1])
+    nodes, excess = _on_grid(excess_at, grid)
     if np.isnan(excess).mean() > 0.98:
         warn(
             f"The fit determines almost no prediction over the range of {listing(names, show=str)}"
@@ -86,7 +100,18 @@ def find_boundary(
     else:
         chains = _chains(_segments(excess, edges), found)
         pieces = [points[chain] for chain in chains]
-    return Boundary(reference, grid, excess, pieces)
+    return Boundary(reference, grid, threshold, excess, pieces)
+
+
+def _excess(reference: ReferenceGrid, names: list[str], threshold: float, points: Floats) -> Floats:
+    target = reference.fitted.model.family.link.linkfun(np.array(threshold))
+    # The arctangent keeps the infinite η of a limit fit usable, and changes nothing near 0.
+    return np.asarray(np.arctan(reference.eta(dict(zip(names, points.T, strict=True))) - target))
+
+
+def _on_grid(excess_at: Excess, grid: Mapping[str, Floats]) -> tuple[Floats, Floats]:
+    nodes = np.stack(np.meshgrid(*grid.values(), indexing="ij"), axis=-1)
+    return nodes, excess_at(nodes.reshape(-1, len(grid))).reshape(nodes.shape[:-1])
 
 
 def _choose_axes(

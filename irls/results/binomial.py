@@ -158,12 +158,24 @@ class BinomialResult(GlmResult):
         at: Mapping[str, Any] | None = None,
         threshold: float = 0.5,
         *,
+        label: str | None = None,
+        legend: bool = True,
         ax: Axes | None = None,
     ) -> Axes:
-        """The events as +, the rest as o, and the boundary. The arguments are `boundary`'s.
+        """The events as +, the rest as o, and the boundary, with the events' side tinted.
 
         With one predictor it draws the fitted curve, and the points where that crosses the
         threshold. Beyond 1,500 rows it marks a sample, and the legend says so.
+
+        Parameters
+        ----------
+        x, y, at, threshold
+            As for `boundary`.
+        label : str, optional
+            The boundary's name, where several share one `ax`. Each gets a colour, and none a tint.
+        legend : bool
+            With False, the data fills the axes, which suits small panels.
+        ax : matplotlib Axes, optional
 
         Examples
         --------
@@ -177,8 +189,10 @@ class BinomialResult(GlmResult):
             found = find_boundary(fitted, self._analysis.variables(what), x, y, at, threshold)
             picture = BoundaryPicture(
                 found.grid,
-                found.probabilities() if len(found.grid) == 1 else found.excess,
+                found.probabilities() if len(found.grid) == 1 else None,
+                found.excess_on,
                 found.pieces,
+                found.absence(),
                 threshold,
                 [batch.table.numbers(name) for name in found.grid],
                 batch.y,
@@ -186,7 +200,7 @@ class BinomialResult(GlmResult):
                 fitted.quantity,
                 found.reference.held,
             )
-            return draw_boundary(ax, picture)
+            return draw_boundary(ax, picture, label, legend)
 
     def plot_roc(
         self, data: Any = None, *, label: str | None = None, ax: Axes | None = None

@@ -1,6 +1,6 @@
 """The rows as + and o, and where the prediction crosses the threshold."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -16,20 +16,25 @@ if TYPE_CHECKING:
 
 MAX_MARKERS = 1500
 MIN_MARKERS = 200  # of each outcome, so that a rare one stays visible
+_MARGIN_POINTS = 101
+_BOUNDARY = "boundary"
 
 
 @dataclass(frozen=True)
 class BoundaryPicture:
     """All that is drawn, along the one or two axes of the `grid`.
 
-    `surface` has a value for each node of the grid: with one axis the predicted probability, and
-    with two a number that is positive above the threshold. `pieces` are the boundary's points.
-    `columns` and `response` are the rows, and `outcomes` name the events and the others.
+    With one axis, `curve` is the predicted probability along it. With two, `excess_on` gives, for
+    the nodes of any grid, a number that is positive above the threshold. `pieces` are the
+    boundary's points, and `absence` says why there are none. `columns` and `response` are the rows,
+    and `outcomes` name the events and the others.
     """
 
     grid: dict[str, Floats]
-    surface: Floats
+    curve: Floats | None
+    excess_on: Callable[[dict[str, Floats]], Floats]
     pieces: list[Floats]
+    absence: str
     threshold: float
     columns: list[Floats]
     response: Floats
@@ -38,19 +43,55 @@ class BoundaryPicture:
     held: Mapping[str, Any]
 
 
-def draw_boundary(ax: "Axes | None", picture: BoundaryPicture) -> "Axes":
+def draw_boundary(
+    ax: "Axes | None", picture: BoundaryPicture, label: str | None, legend: bool
+) -> "Axes":
+    """A boundary with a `label` is one of several, so it gets a colour of its own and no tint."""
     ax, names, y = canvas.open_axes(ax), list(picture.grid), picture.response
-    if len(names) == 1:
-        markers = _draw_rows(ax, picture.outcomes, y, picture.columns[0], y)
-        lines = _draw_crossings(ax, picture)
-        canvas.label_axes(ax, names[0], picture.quantity)
+    earlier = sum(line.get_gid() == _BOUNDARY for line in ax.lines)
+    is_alone = label is None and not earlier
+    colour = canvas.ink(ax) if is_alone else canvas.colour(2 + earlier)
+    style = {
+        "color": colour,
+        "linestyle": canvas.DASHES[earlier % len(canvas.DASHES)],
+        "gid": _BOUNDARY,
+    }
+    artists = _draw_rows(ax, picture.outcomes, y, *[*picture.columns, y][:2])
+    if picture.curve is None:
+        artists += _draw_pieces(ax, picture, label, style)
     else:
-        markers = _draw_rows(ax, picture.outcomes, y, *picture.columns)
-        lines = _draw_pieces(ax, picture)
-        canvas.label_axes(ax, *names)
+        artists += _draw_crossings(ax, picture, picture.curve, label, style)
+    is_tinted = is_alone and picture.curve is None and min(map(len, picture.grid.values())) > 1
+    tint = {"color": canvas.colour(0), "alpha": 0.12}
+    if is_tinted and (picture.excess_on(picture.grid) >= 0).any():
+        from matplotlib.patches import Patch
+
+        artists.append(Patch(linewidth=0, label=f"p > {picture.threshold:g}", **tint))
+    if picture.absence and is_alone:
+        box = {"facecolor": ax.get_facecolor(), "alpha": 0.85, "linewidth": 0}
+        ax.text(
+            0.5, 0.03, picture.absence, transform=ax.transAxes, ha="center", size="small", bbox=box
+        )
+    canvas.label_axes(ax, *[*names, picture.quantity][:2])
     canvas.note_held(ax, picture.held)
-    canvas.legend_on_top(ax, markers + lines)
+    if legend:
+        canvas.legend_on_top(ax, artists)
+    if is_tinted:  # last, as the legend moves the top of the axes
+        _fill_axes(ax, picture, tint)
     return ax
+
+
+def _fill_axes(ax: "Axes", picture: BoundaryPicture, tint: dict[str, Any]) -> None:
+    """Tint the side of the events out to the edges. That also shows where p jumps."""
+    limits, extent = (ax.get_xlim(), ax.get_ylim()), ax.dataLim.frozen()
+    grid = {
+        name: np.union1d(points, np.linspace(*ends, _MARGIN_POINTS))
+        for (name, points), ends in zip(picture.grid.items(), limits, strict=True)
+    }
+    if ((excess := picture.excess_on(grid)) >= 0).any():
+        ax.contourf(*grid.values(), excess.T, [0, 2], colors=[tint["color"]], alpha=tint["alpha"])
+    ax.set(xlim=limits[0], ylim=limits[1])
+    ax.dataLim.set(extent)
 
 
 def _draw_rows(
@@ -68,6 +109,9 @@ def _draw_rows(
         if len(rows) > quota:
             label += f" ({quota:,} of {len(rows):,})"
             rows = rng.choice(rows, quota, replace=False)
+        points = np.column_stack([x[rows], y[rows]])
+        if any(np.array_equal(line.get_xydata(), points) for line in ax.lines):
+            continue  # another model of the same rows has drawn them
         drawn += ax.plot(
             x[rows],
             y[rows],
@@ -83,36 +127,29 @@ def _draw_rows(
     return drawn
 
 
-def _draw_pieces(ax: "Axes", picture: BoundaryPicture) -> "list[Artist]":
-    """The boundary, and a tint on the side of the events, which also shows where p jumps."""
-    from matplotlib.patches import Patch
-
-    threshold = picture.threshold
-    key: list[Artist] = []
-    if (picture.surface >= 0).any() and min(picture.surface.shape) > 1:
-        colour, alpha = canvas.colour(0), 0.12
-        key.append(Patch(facecolor=colour, alpha=alpha, label=f"p > {threshold:g}"))
-        tint = ax.contourf(
-            *picture.grid.values(), picture.surface.T, [0, 2], colors=[colour], alpha=alpha
-        )
-        tint.sticky_edges.x[:] = tint.sticky_edges.y[:] = []  # keep the margins
-        ax.autoscale_view()
+def _draw_pieces(
+    ax: "Axes", picture: BoundaryPicture, label: str | None, style: dict[str, Any]
+) -> "list[Artist]":
     gap = np.full((1, 2), np.nan)
     parts = [part for piece in picture.pieces for part in (gap, piece)][1:]
     x, y = np.concatenate([gap[:0], *parts]).T
-    label = f"p = {threshold:g}" + ("" if parts else " (not met)")
-    return [*ax.plot(x, y, "-", color=canvas.ink(ax), zorder=3, label=label), *key]
+    label = (label or f"p = {picture.threshold:g}") + ("" if parts else " (not met)")
+    return [*ax.plot(x, y, zorder=3, label=label, **style)]
 
 
-def _draw_crossings(ax: "Axes", picture: BoundaryPicture) -> "list[Artist]":
+def _draw_crossings(
+    ax: "Axes", picture: BoundaryPicture, mean: Floats, label: str | None, style: dict[str, Any]
+) -> "list[Artist]":
     """The fitted curve of a single predictor, and the points where it meets the threshold."""
-    ((name, x),), mean, threshold = picture.grid.items(), picture.surface, picture.threshold
-    lines = ax.plot(x, without_jumps(mean), "-", color=canvas.ink(ax), label="fitted")
+    ((name, x),), threshold = picture.grid.items(), picture.threshold
+    lines = ax.plot(x, without_jumps(mean), label=label or "fitted", **style)
     ax.axhline(threshold, **canvas.guide(ax))
     crossings = [float(piece.item()) for piece in picture.pieces]
-    label = f"p = {threshold:g}" + ("" if crossings else " (not met)")
+    text = f"p = {threshold:g}" + ("" if crossings else " (not met)")
     if 0 < len(crossings) <= 3:
-        label += f" at {name} = {', '.join(map(canvas.show_value, crossings))}"
-    heights = [threshold] * len(crossings)
-    lines += ax.plot(crossings, heights, "D", color=canvas.colour(2), zorder=3, label=label)
+        text += f" at {name} = {', '.join(map(canvas.show_value, crossings))}"
+    colour = canvas.colour(2) if style["color"] == canvas.ink(ax) else style["color"]
+    lines += ax.plot(
+        crossings, [threshold] * len(crossings), "D", color=colour, zorder=3, label=text
+    )
     return [*lines]

@@ -127,10 +127,9 @@ def _extend_legend(ax: "Axes", artists: "Sequence[Artist]", **options: Any) -> "
 def legend_on_top(ax: "Axes", artists: "Sequence[Artist]", title: str | None = None) -> None:
     """A legend with as many columns as fit, in room made for it above the data."""
     existing = ax.get_legend()
+    count = len(artists) + series_drawn(ax)
     # Only counts of columns that leave no column nearly empty.
-    for columns in sorted(
-        {-(-len(artists) // n) for n in range(1, len(artists) + 1)}, reverse=True
-    ):
+    for columns in sorted({-(-count // n) for n in range(1, count + 1)}, reverse=True):
         ax.legend_ = existing
         made = _extend_legend(
             ax, artists, loc="upper center", ncols=columns, title=title, columnspacing=1.2

@@ -49,3 +49,33 @@ def test_many_rows_are_thinned_and_a_rare_event_stays():
 def test_a_boundary_plot_of_counts(data):
     ax = irls.logit("y ~ x + z", data, trials="w").plot_boundary(ax=Figure().subplots())
     assert ax.get_legend_handles_labels()[1][:2] == ["y: some events", "y: some non-events"]
+
+
+@pytest.mark.parametrize("legend", [True, False])
+def test_the_tint_is_the_events_side_of_the_whole_axes(students, legend):
+    fit = irls.logit("admitted ~ bs(exam1, df=3) + exam2", students)
+    ax = fit.plot_boundary(legend=legend)
+    assert (ax.get_legend() is not None) == legend
+    shares = np.linspace(0.003, 0.997, 9)
+    places = np.stack(np.meshgrid(shares, shares), axis=-1).reshape(-1, 2)
+    points = (ax.transAxes - ax.transData).transform(places)
+    with pytest.warns(irls.IrlsWarning, match="extrapolating"):
+        p = fit.predict(pd.DataFrame(points, columns=["exam1", "exam2"]))
+    (tint,) = ax.collections[0].get_paths()
+    np.testing.assert_array_equal(tint.contains_points(points), p > 0.5)
+
+
+def test_several_boundaries_share_their_rows_and_differ_in_colour(students):
+    ax = Figure().subplots()
+    for label, terms in {"line": "exam1 + exam2", "$curve$": "exam1 * exam2"}.items():
+        irls.logit(f"admitted ~ {terms}", students).plot_boundary(label=label, ax=ax)
+    assert legend_of(ax) == ["admitted = 1", "admitted = 0", "line", "$curve$"]
+    assert len({line.get_color() for line in ax.lines}) == 4 and not ax.collections
+
+
+def test_a_missing_boundary_is_explained(data):
+    fit = irls.logit("y ~ x + pos + z", data)
+    corners = {"x": [data.x.max()] * 2, "pos": [data.pos.min(), data.pos.max()], "z": 30}
+    (text,) = fit.plot_boundary(at={"z": 30}).texts
+    assert f"at most {fit.predict(corners).max():.2g} " in text.get_text()
+    assert "at=" in text.get_text() and not fit.plot_boundary().texts
