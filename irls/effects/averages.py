@@ -18,7 +18,15 @@ from irls.effects.counterfactuals import (
     Measure,
     Setting,
 )
-from irls.effects.estimand import Estimand, Label, Scale, joined, require_few
+from irls.effects.estimand import (
+    MOST_MISSED,
+    MOST_MISSED_OVERALL,
+    Estimand,
+    Label,
+    Scale,
+    joined,
+    require_few,
+)
 from irls.effects.grid import ReferenceGrid
 from irls.effects.means import Predictions
 from irls.effects.population import Population
@@ -38,6 +46,7 @@ class Averages:
     fitted: FittedModel
     places: list[Label]
     sums: Floats
+    is_overall: bool
 
     def labels(self, quantities: list[Label]) -> list[Label]:
         return [joined(*pair) for pair in itertools.product(quantities, self.places)]
@@ -50,7 +59,8 @@ class Averages:
         if estimate.limit is not None:
             jacobian[(sums[:, LIMITS] > 0) | ~gradient.any(axis=1)] = np.nan
         labels = self.labels(quantities)
-        return Estimand(self.fitted, labels, sums[:, VALUE], jacobian, moves, scale)
+        most = MOST_MISSED_OVERALL if self.is_overall else MOST_MISSED
+        return Estimand(self.fitted, labels, sums[:, VALUE], jacobian, moves, scale, most)
 
 
 def combinations(choices: Mapping[str, list[Any]]) -> list[Label]:
@@ -78,9 +88,9 @@ def average(
             for i, values in enumerate(fixed)
             for group, (weight, *measured) in groups
         ]
-    places = [place for place, _ in found]
+    places, is_overall = [place for place, _ in found], not (at or population.by)
     return [
-        Averages(fitted, places, np.stack([sums[m] for _, sums in found], axis=1))
+        Averages(fitted, places, np.stack([sums[m] for _, sums in found], axis=1), is_overall)
         for m in range(len(measures))
     ]
 

@@ -20,6 +20,8 @@ Label: TypeAlias = dict[str, Any]
 """What tells one quantity from the others, by the name of its column in the table."""
 
 MAX_ESTIMATES = 50_000
+MOST_MISSED = 0.5
+MOST_MISSED_OVERALL = 2.0  # a variable's average effect keeps its error longer, with a warning
 _ROUNDING = 1e-9
 
 
@@ -48,7 +50,7 @@ class Estimand:
     jacobian: Floats
     moves: Floats
     scale: Scale = Scale.PLAIN
-    most_missed: float = 2.0
+    most_missed: float = MOST_MISSED
     """The variance that a sandwich may miss, as a multiple of what it sees."""
 
     @classmethod
@@ -95,7 +97,8 @@ class Estimand:
         jacobian[is_fixed] = 0
         values[is_fixed & (np.abs(values) < noise @ np.abs(self.values))] = 0
         scale = Scale.LOG if self.scale is Scale.LOG else Scale.PLAIN
-        return Estimand(self.fitted, labels, values, jacobian, weights @ self.moves, scale)
+        moves = weights @ self.moves
+        return Estimand(self.fitted, labels, values, jacobian, moves, scale, self.most_missed)
 
     def errors(self) -> Floats:
         estimate = self.fitted.estimate
@@ -114,6 +117,13 @@ class Estimand:
                 f"The error is NaN for {counted(is_blind.sum(), 'estimate')} resting on "
                 f"coefficients of a single {unit}, whose variance these errors cannot show. "
                 f"Leave out the terms that single out a {unit}, or report a conditional ratio."
+            )
+        if (is_short := (missed > MOST_MISSED * errors**2) & (errors > 0)).any():
+            shortfall = np.sqrt(1 + missed[is_short] / errors[is_short] ** 2).max()
+            warn(
+                f"The error of {counted(is_short.sum(), 'estimate')} leaves out the variance of "
+                f"coefficients of a single {self.fitted.covariance.unit}, and should be up to "
+                f"about {shortfall:.1f} times as large. A conditional ratio has no such gap."
             )
         return errors
 

@@ -9,7 +9,7 @@ import scipy
 
 from irls import formatting
 from irls.arrays import Floats
-from irls.effects.estimand import Estimand, Label, Scale, require_few
+from irls.effects.estimand import MOST_MISSED, Estimand, Label, Scale, require_few
 from irls.effects.expression import Expression, named_expressions
 from irls.errors import IrlsError, require_choice
 from irls.inference.names import Names
@@ -22,8 +22,7 @@ def compared(rows: Estimand, hypothesis: Any, per_stratum: int = 1) -> Estimand:
     """
     if hypothesis is None:
         return rows
-    # Between groups the variance that a sandwich sees cancels, and what it misses does not.
-    return replace(_compared(rows, hypothesis, per_stratum), most_missed=0.5)
+    return replace(_compared(rows, hypothesis, per_stratum), most_missed=MOST_MISSED)
 
 
 def is_expression(hypothesis: Any) -> bool:

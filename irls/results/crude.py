@@ -70,6 +70,11 @@ def crude_column(
     variables = {frozenset(spec.variables_of(terms[0])) for terms in models}
     unit = "variable" if len(variables) == len(models) else "term"
     meaning = f"Each {unit} is fitted alone, on the same rows."
+    if unit == "term":
+        meaning += (
+            " Alone, terms of one column compare other groups than they do together, so their "
+            "crude and adjusted figures may differ without any confounding."
+        )
     if others:
         meaning += (
             " So the figures hold over all strata, and there is none for "

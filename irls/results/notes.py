@@ -148,6 +148,16 @@ def interaction_notes(spec: Spec, measure: str, on_counts: str = "") -> list[str
             f"The {measure}s of {listing((term.name for term in inner), show=str)} hold where the "
             f"variables that they interact with are at the reference level or zero{on_counts}."
         )
+        codes = (
+            code for term in inner for other in containing(spec, term) for code in other.factors
+        )
+        if coded := [
+            c for c in dict.fromkeys(codes) if (v := spec.factors[c].levels) and v.matrices
+        ]:
+            sentences.append(
+                f"{listing(coded, show=str)} has no reference level: its zero is where its "
+                "contrasts are, which for Sum, Helmert and Poly is the average over its levels."
+            )
     nested = {
         term: found
         for term in terms

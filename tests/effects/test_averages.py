@@ -235,3 +235,15 @@ def test_a_setting_that_leaves_rows_with_no_value_has_no_effects(data):
     with pytest.warns(irls.IrlsWarning, match="a missing value"):
         found = fit.marginal_effects({"h": ["u", "v"]}, variables=["g", "x"])
     assert list(found.estimate.isna()) == list(found.h == "v")
+
+
+def test_a_slope_within_a_cluster_has_no_error_and_a_steep_one_overall_warns():
+    data = simulate(4000)
+    data["count"] = np.random.default_rng(1).poisson(np.exp(data.x))
+    with pytest.warns(irls.IrlsWarning):
+        fit = irls.glm("count ~ x + C(cl)", data, "poisson", cluster="cl")
+    with pytest.warns(irls.IrlsWarning, match="NaN for 40 estimates"):
+        fit.marginal_effects(variables="x", by="cl")
+    # The mean's variance adds about β² var(x) = 1 times the coefficient's.
+    with pytest.warns(irls.IrlsWarning, match=r"about 1\.[3-6] times"):
+        assert fit.marginal_effects(variables="x").std_error.notna().all()

@@ -41,7 +41,9 @@ def test_one_treated_cluster_in_a_difference_in_differences(states, tmp_path):
             model.wald_test("treated + x = 0")
         assert model.wald_test("x = 0").p_value == pytest.approx(model.pvalues["x"])
     effects = fit.marginal_effects(by="treated").set_index(["variable", "treated"])["std_error"]
-    assert effects.isna().tolist() == [False, False, True, True, False, True]
+    # In the treated state even the slope of x bends with that state's own level.
+    assert effects.isna().tolist() == [False, True, True, True, False, True]
+    assert fit.marginal_effects(variables="x")["std_error"].notna().all()
 
 
 def test_the_other_errors_are_the_sandwich(states):

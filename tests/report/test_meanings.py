@@ -118,3 +118,14 @@ def test_all_that_a_frame_says_is_printed(data, layout):
     frame.attrs["irls"]["cautions"].append("Take care.")
     text = words(frame, layout=layout)
     assert "Adjustment Holm" in text and "Take care." in text
+
+
+def test_notes_on_sum_contrasts_and_on_indicators_of_one_column(data):
+    def words(formula):
+        return " ".join(
+            str(irls.table(irls.logit(formula, data), layout="clinical", crude=True)).split()
+        )
+
+    assert "C(g, Sum) has no reference level" in words("y ~ C(g, Sum) * a")
+    assert "without any confounding" in words("y ~ I(k == 2) + I(k == 3)")
+    assert not {"confounding.", "contrasts"} & {*words("y ~ g * a").split()}

@@ -112,7 +112,8 @@ def _draw_rows(
         points = np.column_stack([x[rows], y[rows]])
         if any(np.array_equal(line.get_xydata(), points) for line in ax.lines):
             continue  # another model of the same rows has drawn them
-        drawn += ax.plot(
+        is_named = any(line.get_marker() == marker for line in ax.lines)
+        lines = ax.plot(
             x[rows],
             y[rows],
             linestyle="none",
@@ -122,8 +123,9 @@ def _draw_rows(
             markersize=rcParams["lines.markersize"] * (1.3, 1)[index] * (0.65 if crowded else 1),
             markeredgewidth=0.7 if crowded else 1.3,
             zorder=2.2 - index / 10,
-            label=label,
+            label="_" if is_named else label,
         )
+        drawn += [] if is_named else lines
     return drawn
 
 

@@ -79,3 +79,10 @@ def test_a_missing_boundary_is_explained(data):
     (text,) = fit.plot_boundary(at={"z": 30}).texts
     assert f"at most {fit.predict(corners).max():.2g} " in text.get_text()
     assert "at=" in text.get_text() and not fit.plot_boundary().texts
+
+
+def test_fits_of_other_rows_name_each_marker_once(students):
+    ax = Figure().subplots()
+    for label, rows in {"all": students, "some": students[9:]}.items():
+        irls.logit("admitted ~ exam1 + exam2", rows).plot_boundary(label=label, ax=ax)
+    assert legend_of(ax) == ["admitted = 1", "admitted = 0", "all", "some"]
