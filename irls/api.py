@@ -36,7 +36,8 @@ def _analyse(formula: str, frame: Any, model: Model, options: Options) -> Analys
     with working("Fitting", options.progress):
         data = load_data(formula, frame, model.family, model.learn_response, options)
         covariance = choose_covariance(data, model, penalty, options)
-        fit = fit_model(data, model, penalty, options)
+        start = options.start_vector(data.spec.column_names)
+        fit = fit_model(data, model, penalty, start, options.max_iter, options.tol)
         fitted = FittedModel.of(fit, covariance, data.row_counts)
         warn_of_doubts(fitted, chose_errors=options.cov_type is not None)
     return Analysis(fitted, fit, progress=options.progress)

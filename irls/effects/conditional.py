@@ -18,7 +18,7 @@ from irls.effects.averages import combinations
 from irls.effects.changes import levels_of, values_to_show
 from irls.effects.estimand import Estimand, Label, Scale, joined, require_few
 from irls.effects.hypothesis import compared
-from irls.effects.indicators import indicator_counts
+from irls.effects.indicators import indicator_counts, row_amounts
 from irls.effects.population import MAX_GROUPS, Population
 from irls.effects.prediction import require_rowwise
 from irls.effects.ratios import ratio_name
@@ -220,5 +220,4 @@ def _key(value: Any) -> Any:
 
 
 def _tally(batch: Batch) -> Floats:
-    amounts = np.array([batch.y, np.ones(len(batch)), np.exp(batch.row_offsets)])
-    return np.asarray(amounts @ batch.row_weights)
+    return np.asarray(row_amounts(batch).sum(axis=1))

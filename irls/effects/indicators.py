@@ -36,11 +36,16 @@ def tally_indicators(spec: Spec, rows: Rows) -> Indicators:
 def _tally(columns: Ints, batch: Batch) -> Sums:
     """For each column, the rows that are neither 0 nor 1, and the sums of `Indicators`."""
     picker = np.equal.outer(np.arange(batch.design.n_columns), columns).astype(np.float64)
-    x, weights = batch.design.dot(picker), batch.row_weights
+    x, amounts = batch.design.dot(picker), row_amounts(batch)
     zeros, ones = x == 0, x == 1
-    amounts = np.array([batch.y, np.ones(len(batch)), np.exp(batch.row_offsets)]) * weights
     sums = np.stack([(amounts @ zeros).T, (amounts @ ones).T], axis=2)
     return Sums((np.count_nonzero(~(zeros | ones), axis=0), sums))
+
+
+def row_amounts(batch: Batch) -> Floats:
+    """Each row's wy, w and w·exp(offset), of shape (3, rows)."""
+    amounts = np.array([batch.y, np.ones(len(batch)), np.exp(batch.row_offsets)])
+    return batch.weighted(amounts)
 
 
 def indicator_counts(fitted: FittedModel, sums: Floats) -> Floats:

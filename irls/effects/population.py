@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from irls.arrays import Ints, chunks
-from irls.columns.column import Column, Labels, as_labels, plain_level, take, with_gaps
+from irls.arrays import chunks
+from irls.columns.column import Column, Labels, as_labels, has_text, plain_level, take, with_gaps
 from irls.columns.frames import Frame, as_table
 from irls.columns.read import read_column
 from irls.columns.table import Table
@@ -145,8 +145,7 @@ def _from_spec(spec: Spec, name: str, indicators: Collection[str]) -> Variable:
             return Variable(np.zeros(1), None, None, Counter([0, 1]))
         if factor.levels and factor.own_column == name:
             levels, first = factor.levels.values, np.zeros(1, np.intp)
-            is_text = any(isinstance(level, str) for level in levels)
-            example = Labels(first, levels) if is_text else np.array(levels[:1])
+            example = Labels(first, levels) if has_text(levels) else np.array(levels[:1])
             return Variable(example, None, None, Counter(levels), levels=levels)
     is_text = any(name in factor.text_columns for factor in factors)
     return Variable(
@@ -214,12 +213,9 @@ def _sum_groups(names: list[str], function: Callable[[Batch], Any], batch: Batch
     _require_few_groups(len(groups))
     blocks = [rows[part] for rows in groups for part in chunks(len(rows), batch.design.block_rows)]
 
-    def measure(rows: Ints) -> Any:
-        block = batch.take(rows)
-        return function(replace(block, design=block.design.widened()))
-
+    totals = in_threads(lambda rows: function(batch.take(rows)), blocks, len(batch) > 50_000)
     sums: dict[Key, Any] = {}
-    for rows, total in zip(blocks, in_threads(measure, blocks, len(batch) > 50_000), strict=True):
+    for rows, total in zip(blocks, totals, strict=True):
         key = tuple(_whole(labels.levels[labels.codes[rows[0]]]) for labels in columns)
         sums[key] = sums[key] + total if key in sums else total
     return _Groups(sums, [labels[:1] for labels in columns])

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -22,7 +21,7 @@ from irls.matrix.basis import Basis
 from irls.matrix.cholesky import factorize
 from irls.models.model import FitStatistics, Model
 from irls.optimize.objective import Objective
-from irls.options import Information, Options
+from irls.options import Information
 from irls.penalties.penalty import Penalty
 from irls.sources.batch import Batch
 from irls.sources.load import Data
@@ -30,10 +29,11 @@ from irls.sources.rows import Rows
 from irls.sources.totals import Totals
 
 
-def fit_model(data: Data, model: Model, penalty: Penalty, options: Options) -> "Fit":
+def fit_model(
+    data: Data, model: Model, penalty: Penalty, start: Floats | None, max_iter: int, tol: float
+) -> "Fit":
     """Solve for the coefficients. A model with further parameters is solved again at their best."""
-    start = options.start_vector(data.spec.column_names)
-    problem = build_problem(data, model, penalty, options)
+    problem = build_problem(data, model, penalty, max_iter, tol)
     solution = solve(problem, start)
 
     def objective(trial: Model) -> Objective:
@@ -42,11 +42,11 @@ def fit_model(data: Data, model: Model, penalty: Penalty, options: Options) -> "
     optimum, control = solution.newton.point, problem.control
     if best := problem.model.with_nuisance(solution.rows, data.totals, optimum, objective, control):
         totals = data.rows.sum(partial(Totals.of, best.family, data.spec.inputs.trials))
-        problem = build_problem(replace(data, totals=totals), best, penalty, options)
+        problem = build_problem(replace(data, totals=totals), best, penalty, max_iter, tol)
         solution = solve(problem, start)
     # The Hessian is p² numbers that nothing reads again.
     solution.newton.point = solution.newton.point._replace(hessian=None)
-    return Fit(problem, solution, data, _Settings(model, options.max_iter, options.tol))
+    return Fit(problem, solution, data, _Settings(model, max_iter, tol))
 
 
 @dataclass(slots=True)
@@ -59,12 +59,6 @@ class _Settings:
     model: Model
     max_iter: int
     tol: float
-
-    def options(self) -> Options:
-        given: dict[str, Any] = dict.fromkeys(field.name for field in fields(Options))
-        given |= {"information": "expected", "missing": "drop", "firth": False}
-        given |= {"max_iter": self.max_iter, "tol": self.tol}
-        return Options(**given)
 
 
 def _recoded(spec: Spec, batch: Batch) -> Batch:
@@ -155,7 +149,8 @@ class Fit:
         rows = Rows(batches, self.rows.n_rows, Basis.of(len(spec.column_names)))
         totals = rows.sum(partial(Totals.of, model.family, spec.inputs.trials))
         data = Data(spec, self._row_counts, rows, totals)
-        return fit_model(data, model, self.penalty, self._settings.options())
+        settings = self._settings
+        return fit_model(data, model, self.penalty, None, settings.max_iter, settings.tol)
 
     def has_loss_on(self, rows: Rows, beta: Floats) -> bool:
         """Whether this model, on other rows and at other coefficients, has this fit's loss."""

@@ -10,7 +10,6 @@ from irls.formula.spec import Spec
 from irls.models.model import Model, NullModel
 from irls.optimize.newton import Control
 from irls.optimize.objective import Objective
-from irls.options import Options
 from irls.penalties.penalty import Penalty
 from irls.sources.load import Data
 from irls.sources.rows import Rows
@@ -47,10 +46,10 @@ class Problem:
         return self.penalty.objective(self.model.likelihood(rows, scoring), self.spec.has_intercept)
 
 
-def build_problem(data: Data, model: Model, penalty: Penalty, options: Options) -> Problem:
+def build_problem(data: Data, model: Model, penalty: Penalty, max_iter: int, tol: float) -> Problem:
     """Fit the null model, and state the problem with a stopping rule on its scale."""
     null, rows = model.null_model(data), data.rows
-    control = null.model.stopping_rule(null, rows.n_rows, options.max_iter, options.tol)
+    control = null.model.stopping_rule(null, rows.n_rows, max_iter, tol)
     if not model.family.is_convex:
         rows = replace(rows, sample=None)  # a sample's fit could lead to another minimum
     if rows.sample is not None and rows.partitions.in_memory:
