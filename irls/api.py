@@ -100,7 +100,9 @@ def _analyse(formula: str, frame: Any, model: Model, options: Options) -> Analys
         data = model.prepared(data)
         covariance = choose_covariance(data, model, penalty, options)
         start = None if options.start is None else _start(options, model.parameters(data.spec))
-        fitted = FittedModel.of(fit := _fit(data, model, penalty, start, options), covariance)
+        settings = Settings(model, options.max_iter, options.tol)
+        fit = _fit(data, settings, penalty, start, covariance.information)
+        fitted = FittedModel.of(fit, covariance)
         warn_of_doubts(fitted, chose_errors=options.cov_type is not None)
     return Analysis(fitted, fit, progress=options.progress)
 
@@ -109,9 +111,10 @@ def _start(options: Options, parameters: Parameters) -> Floats:
     return options.start_vector(parameters.names[: parameters.n_shown])
 
 
-def _fit(data: Data, model: Model, penalty: Penalty, start: Floats | None, options: Options) -> Fit:
-    settings = Settings(model, options.max_iter, options.tol)
-    if isinstance(model, RandomIntercept):
+def _fit(
+    data: Data, settings: Settings, penalty: Penalty, start: Floats | None, information: Information
+) -> Fit:
+    if isinstance(settings.model, RandomIntercept):
         return fit_mixed(data, start, settings)
     if not data.spec.inputs.absorbed:
         return fit_model(data, start, settings, penalty)
@@ -120,7 +123,7 @@ def _fit(data: Data, model: Model, penalty: Penalty, start: Floats | None, optio
             "A penalty needs a column for each effect, so firth= and ridge= do not go with a bar. "
             "Write the factors as terms, C(firm)."
         )
-    return fit_absorbed(data, start, settings, options.information)
+    return fit_absorbed(data, start, settings, information)
 
 
 def _net_model(
@@ -163,7 +166,7 @@ def logit(
     strata: Values | None = None,
     subpop: Values | None = None,
     lonely: Lonely = "raise",
-    information: Information = "expected",
+    information: Information | None = None,
     firth: bool = False,
     ridge: float | None = None,
     quadrature: int | None = None,
@@ -201,11 +204,13 @@ def logit(
         Each row stands for this many identical rows.
     offset : column name, Series or array, optional
         Added to the linear predictor, as is ``offset(...)`` in the formula.
-    cov_type : {"nonrobust", "HC0", "HC1", "HC2", "HC3"}, optional
+    cov_type : {None, "nonrobust", "HC0", "HC1", "HC2", "HC3"}, optional
         Model-based errors, or robust ones as in R's ``sandwich::vcovHC``. By default they are
-        model-based, but "HC0" with `cluster` or with sampling weights.
+        model-based, but "HC2" with `cluster`, and "HC0" with sampling weights or for a Poisson
+        fit of a 0/1 response. "HC0" and "HC1" reproduce the errors of R, Stata and fixest.
     cluster : column name, Series or array, or a list of up to three, optional
-        Clustered errors, as in ``sandwich::vcovCL``. With under 30 clusters, use "HC3".
+        Clustered errors. By default they are CR2, and each estimate has Satterthwaite's degrees of
+        freedom, so that tests hold with few clusters too.
     strata : column name, Series or array, optional
         A survey's strata, for the design-based errors of ``survey::svyglm``. `cluster` then names
         the sampling units within them, and `weights` the sampling weights.
@@ -214,8 +219,10 @@ def logit(
         dropped for missing values, so pass all the data.
     lonely : {"raise", "center"}
         What to do with a stratum of one unit: refuse it, or measure it from the overall mean.
-    information : {"expected", "observed"}
-        The matrix that errors are taken from. For the logit the two are the same.
+    information : {None, "expected", "observed"}
+        The matrix that errors are taken from. For the logit the two are the same. By default it is
+        the expected one, but the observed one for a gamma, inverse gaussian, Tweedie or negative
+        binomial fit with fixed effects.
     firth : bool
         Firth's bias-reduced fit, as in R's ``logistf``. It is finite on separated data.
     ridge : float, optional
@@ -301,7 +308,7 @@ def probit(
     strata: Values | None = None,
     subpop: Values | None = None,
     lonely: Lonely = "raise",
-    information: Information = "expected",
+    information: Information | None = None,
     firth: bool = False,
     ridge: float | None = None,
     quadrature: int | None = None,
@@ -368,7 +375,7 @@ def glm(
     strata: Values | None = None,
     subpop: Values | None = None,
     lonely: Lonely = "raise",
-    information: Information = "expected",
+    information: Information | None = None,
     firth: bool = False,
     ridge: float | None = None,
     quadrature: int | None = None,

@@ -55,7 +55,7 @@ class Options:
     strata: Values | None
     subpop: Values | None
     lonely: Lonely
-    information: Information = "expected"
+    information: Information | None = None
     firth: bool = False
     ridge: float | None
     missing: Missing
@@ -72,7 +72,8 @@ class Options:
             )
         if self.cov_type is not None:
             require_choice("cov_type", self.cov_type, COV_TYPES)
-        require_choice("information", self.information, INFORMATIONS)
+        if self.information is not None:
+            require_choice("information", self.information, INFORMATIONS)
         require_choice("lonely", self.lonely, ("raise", "center"))
         require_choice("missing", self.missing, _MISSING)
         if not (np.isscalar(self.firth) and self.firth in (True, False)):

@@ -78,8 +78,8 @@ env                      +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
 cov_type nonrobust       +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  s  s  s  +
 cov_type HC0             +  +  +  +  +  +  +  +  +  p  p  +  +  +  +  +  +  +  +  s  s  s  +
 cov_type HC1             +  +  +  +  +  +  +  +  +  p  p  +  +  +  +  +  +  +  +  s  s  s  +
-cov_type HC2             +  +  +  +  +  +  +  +  +  p  p  h  h  h  h  h  h  h  h  s  s  s  +
-cov_type HC3             +  +  +  +  +  +  +  +  +  p  p  h  h  h  h  h  h  h  h  s  s  s  +
+cov_type HC2             +  +  +  +  +  +  +  +  +  p  p  h  h  h  h  h  +  +  +  s  s  s  +
+cov_type HC3             +  +  +  +  +  +  +  +  +  p  p  h  h  h  h  h  +  +  +  s  s  s  +
 data Polars              +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
 data Dask                +  +  +  +  +  +  +  +  +  +  +  +  +  d  d  d  +  +  +  d  d  d  +
 """

@@ -42,7 +42,6 @@ from tests.support import refusal, refuses
         ({}, {"freq_weights": "pos"}, "whole numbers"),
         ({"z": np.inf}, {"offset": "z"}, "infinite"),
         ({"cl": 1}, {"cluster": "cl"}, "only one cluster"),
-        ({}, {"cluster": ["cl", "g"], "cov_type": "HC3"}, "HC0"),
         ({}, {"cov_type": "robust"}, "'HC1'"),
         ({}, {"cov_type": "cluster"}, "cluster='column'"),
         ({}, {"firth": True, "ridge": 1}, "Choose one"),

@@ -11,11 +11,12 @@ import scipy
 
 from irls.arrays import Floats, Ints, triangle
 from irls.effects.counterfactuals import GRADIENT, LIMITS
-from irls.errors import IrlsError, warn
+from irls.errors import IrlsError
 from irls.fitting.absorbed.fit import AbsorbedFit
+from irls.inference.covariance import Covariance
 from irls.inference.estimate import Estimate
 from irls.inference.fitted import FittedModel
-from irls.inference.sandwich import LEVERAGE_POWERS, Sandwich
+from irls.inference.sandwich import Sandwich
 from irls.inference.scores import ModelScores
 from irls.matrix.basis import Basis
 
@@ -23,36 +24,25 @@ MAX_AVERAGES = 500
 
 
 def in_few_coordinates(
-    fitted: FittedModel, fit: AbsorbedFit | None, sums: Floats
+    fitted: FittedModel, fit: AbsorbedFit, sums: Floats
 ) -> tuple[FittedModel, Floats]:
     """A stand-in for the fit whose coefficients are those directions, and the `sums` of the
     averages, one in each row, with their gradients in those coefficients.
     """
     head, gradients, n_slopes = sums[:, :GRADIENT], sums[:, GRADIENT:], len(fitted.parameters)
     is_known = np.asarray(np.isfinite(gradients).all(axis=1))
-    needs_rows = is_known & gradients[:, n_slopes:].any(axis=1)
-    if fit is None or not needs_rows.any():
-        if needs_rows.any():
-            warn(
-                "The errors are NaN: they depend on those of the fixed effects, which a loaded "
-                "model does not have. Use the fit itself, or keep it with pickle."
-            )
-        slopes = np.where(needs_rows[:, None], np.nan, gradients[:, :n_slopes])
-        moves = slopes[:, :0] if fitted.estimate.blind is None else slopes
-        return fitted, np.hstack([head, slopes, moves])
     if len(sums) > MAX_AVERAGES:
         raise IrlsError(
             f"This takes {len(sums):,} averages, over the limit of {MAX_AVERAGES} for a fit with "
             "fixed effects. Choose fewer with variables=, at= or by=."
         )
     chosen, shares = _spanning(gradients[is_known], n_slopes)
-    estimate = _of_functions(fitted, fit, gradients[is_known][chosen].T)
+    covariance, estimate = _of_functions(fitted, fit, gradients[is_known][chosen].T)
     jacobian = np.full((len(sums), len(chosen)), np.nan)
     jacobian[is_known] = shares
     if fitted.estimate.limit is not None:
         jacobian[(head[:, LIMITS] > 0) | ~gradients.any(axis=1)] = np.nan
-    moves = np.zeros_like(jacobian) if estimate.blind is not None else jacobian[:, :0]
-    return replace(fitted, estimate=estimate), np.hstack([head, jacobian, moves])
+    return replace(fitted, covariance=covariance, estimate=estimate), np.hstack([head, jacobian])
 
 
 def _spanning(gradients: Floats, n_slopes: int) -> tuple[Ints, Floats]:
@@ -67,18 +57,17 @@ def _spanning(gradients: Floats, n_slopes: int) -> tuple[Ints, Floats]:
     return order[:rank], shares * lengths[:, None] / lengths[order[:rank]]
 
 
-def _of_functions(fitted: FittedModel, fit: AbsorbedFit, gradients: Floats) -> Estimate:
+def _of_functions(
+    fitted: FittedModel, fit: AbsorbedFit, gradients: Floats
+) -> tuple[Covariance, Estimate]:
     """The covariance of g′(slopes, effects), for each column g of `gradients`."""
     model_based, slopes, rows, sizes = fit.influences(gradients)
     covariance, scale = fitted.covariance, fitted.statistics.scale
     if not isinstance(covariance, Sandwich):
-        return _estimate(scale * model_based, None)
+        return covariance, _estimate(scale * model_based, None)
     nested = covariance.nested_factors(fit)
-    if covariance.cov_type in LEVERAGE_POWERS:  # every factor is then nested, and has no score
-        matrix: Floats = slopes.T @ fitted.estimate.covariance @ slopes
-    else:
-        scores = ModelScores(fit.model, np.zeros(len(rows.basis)), rows.basis)
-        matrix = covariance.meat(fit, rows, scores).matrix
+    scores = ModelScores(fit.model, np.zeros(len(rows.basis)), rows.basis)
+    covariance, matrix = covariance.meat(fit, rows, scores).between(np.eye(len(rows.basis)))
     missed: list[Floats] = [] if (own := fitted.estimate.missed) is None else [slopes.T @ own]
     if nested:  # a cluster's scores sum to zero within each of its own levels
         assert fitted.effects is not None
@@ -86,7 +75,7 @@ def _of_functions(fitted: FittedModel, fit: AbsorbedFit, gradients: Floats) -> E
         span = max((spans[factor] for factor in nested), key=lambda s: s.stop - s.start)
         spread = np.sqrt(np.where(sizes[span] > 0, scale / sizes[span], 0))
         missed.append(triangle(effects[span] * spread[:, None]).T)
-    return _estimate(matrix, np.hstack(missed) if missed else None)
+    return covariance, _estimate(matrix, np.hstack(missed) if missed else None)
 
 
 def _estimate(covariance: Floats, missed: Floats | None) -> Estimate:

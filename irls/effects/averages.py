@@ -21,8 +21,7 @@ from irls.effects.counterfactuals import (
 )
 from irls.effects.drift import Drift
 from irls.effects.estimand import (
-    MOST_MISSED,
-    MOST_MISSED_OVERALL,
+    ON_EFFECTS,
     Estimand,
     Label,
     Scale,
@@ -33,11 +32,12 @@ from irls.effects.grid import ReferenceGrid
 from irls.effects.means import Predictions
 from irls.effects.new_rows import require_rowwise
 from irls.effects.population import Population
-from irls.effects.prediction import require_no_effects
+from irls.effects.prediction import require_no_effects, warn_of_risks_above_one
 from irls.effects.variables import describer, read_at, read_names
 from irls.errors import IrlsError, counted, require_choice, warn
 from irls.formula.encode import Encoder
 from irls.inference.fitted import FittedModel
+from irls.inference.survey import DesignBased
 from irls.sources.batch import Batch
 from irls.sources.rows import Sums
 
@@ -46,30 +46,28 @@ from irls.sources.rows import Sums
 class Averages:
     """One measure's `sums` over the total weight, of shape (quantities, places, sums).
 
-    A place is one combination of `at`, a group of `by` and an outcome. `is_overall` means that
-    neither option was given. `drift` is as in `Estimand`.
+    A place is one combination of `at`, a group of `by` and an outcome. `drift` is as in
+    `Estimand`, and so is `subgroup_df`, which has a value for each place.
     """
 
     fitted: FittedModel
     places: list[Label]
     sums: Floats
-    is_overall: bool
+    subgroup_df: Floats | None
     drift: dict[str, Floats] = field(default_factory=dict)
 
     def estimand(self, quantities: list[Label], scale: Scale = Scale.PLAIN) -> Estimand:
         """A row for each quantity in each place."""
         estimate, sums = self.fitted.estimate, self.sums.reshape(-1, self.sums.shape[2])
-        gradient, moves = np.split(sums[:, GRADIENT:], [estimate.basis.n_columns], axis=1)
+        gradient = sums[:, GRADIENT:]
         jacobian = estimate.basis.contract(gradient.T).T
         if estimate.limit is not None:
             jacobian[(sums[:, LIMITS] > 0) | ~gradient.any(axis=1)] = np.nan
         if self.fitted.spec.response.outcomes:
             quantities = [*map(_beside_outcome, quantities)]
         labels = [joined(*pair) for pair in itertools.product(quantities, self.places)]
-        most = MOST_MISSED_OVERALL if self.is_overall else MOST_MISSED
-        return Estimand(
-            self.fitted, labels, sums[:, VALUE], jacobian, moves, scale, most, self.drift
-        )
+        df = None if self.subgroup_df is None else np.tile(self.subgroup_df, len(quantities))
+        return Estimand(self.fitted, labels, sums[:, VALUE], jacobian, scale, True, self.drift, df)
 
 
 def combinations(choices: Mapping[str, list[Any]]) -> list[Label]:
@@ -95,7 +93,7 @@ def average(
         fixed = combinations(read_at(at, fitted.spec, "'mean', or "))
         require_not_absorbed(fitted, fixed[0])
         groups = population.sum(
-            partial(_measure, fitted.for_rows, list(map(Setting, fixed)), [*measures, *drifts])
+            partial(_measure, fitted.for_passes, list(map(Setting, fixed)), [*measures, *drifts])
         )
         found = [
             (joined(values, group), [sums[i] / weight for sums in measured])
@@ -104,12 +102,11 @@ def average(
         ]
     places, by_place = zip(*found, strict=True)
     sums = [np.stack(each, axis=1) for each in zip(*by_place, strict=True)]  # one for each measure
-    is_overall, averages = not (at or population.by), []
+    by_group, averages = _df_of_subgroups(fitted, population), []
     for measure, own in zip(measures, sums, strict=False):
         labels = _by_outcome(fitted, measure, list(places))
-        averages.append(
-            Averages(fitted, labels, own.reshape(len(own), len(labels), -1), is_overall)
-        )
+        df = by_group and np.resize(by_group, len(places)).repeat(len(labels) // len(places))
+        averages.append(Averages(fitted, labels, own.reshape(len(own), len(labels), -1), df))
     for m, drift in enumerate(drifts):
         moved = sums[len(measures) + m].reshape(-1, len(drift.names))
         if not drift.is_additive(fitted):  # no two averages then move alike
@@ -118,13 +115,38 @@ def average(
     return _with_effects_errors(averages, population) if fitted.effects else averages
 
 
+def _df_of_subgroups(fitted: FittedModel, population: Population) -> Any:
+    """In a survey, a list of the degrees of freedom that each group of `by` has. Otherwise None."""
+    design = fitted.covariance
+    if not (isinstance(design, DesignBased) and population.by):
+        return None
+    occupied = [units for _, units in population.sum(design.occupied)]
+    return design.df_of_subgroups(occupied) if all(occupied) else None
+
+
 def _with_effects_errors(averages: list[Averages], population: Population) -> list[Averages]:
-    flat = [each.sums.reshape(-1, each.sums.shape[2]) for each in averages]
-    fitted, sums = in_few_coordinates(averages[0].fitted, population.fit, np.concatenate(flat))
-    parts = np.split(sums, np.cumsum([len(each) for each in flat])[:-1])
+    """The averages with gradients in no more coefficients than have a covariance."""
+    fitted, flat = (
+        averages[0].fitted,
+        [each.sums.reshape(-1, each.sums.shape[2]) for each in averages],
+    )
+    end = GRADIENT + len(fitted.parameters)
+    if population.fit is not None and any(np.nan_to_num(each[:, end:]).any() for each in flat):
+        fitted, sums = in_few_coordinates(fitted, population.fit, np.concatenate(flat))
+        parts = np.split(sums, np.cumsum([len(each) for each in flat])[:-1])
+        return [
+            replace(each, fitted=fitted, sums=part.reshape(*each.sums.shape[:2], -1))
+            for each, part in zip(averages, parts, strict=True)
+        ]
+    # Without the rows, only the comparisons in which the effects cancel have errors.
+    mixture = np.random.default_rng(0).uniform(1, 2, flat[0].shape[1] - end)
     return [
-        replace(each, fitted=fitted, sums=part.reshape(*each.sums.shape[:2], -1))
-        for each, part in zip(averages, parts, strict=True)
+        replace(
+            each,
+            sums=each.sums[..., :end],
+            drift=each.drift | {ON_EFFECTS: np.nan_to_num(sums[:, end:] @ mixture)},
+        )
+        for each, sums in zip(averages, flat, strict=True)
     ]
 
 
@@ -200,6 +222,8 @@ def margins(
     measure = Predictions(list(map(Setting, settings)), which == "linear")
     (averages,) = average(fitted, population, at if is_mean(at) else None, [measure])
     estimand = averages.estimand(settings, Scale.LINK if which == "mean" else Scale.PLAIN)
+    if which == "mean":
+        warn_of_risks_above_one(fitted, estimand.values)
     if unknown := np.count_nonzero(np.isnan(estimand.values)):
         warn(
             f"The result has {counted(unknown, 'average')} given as NaN, as some rows have no "

@@ -27,10 +27,8 @@ VALUE     Σwμ, or the same sum of slopes.
 LIMITS    The number of rows that a change takes to an infinite η.
 JUMPS     Positive if some row sits at a jump of the prediction.
 MOVED     Positive if a slope's variable moves some row.
-GRADIENT  From here, the value's gradient in β. Then comes `Counterfactual.moves`.
+GRADIENT  From here, the value's gradient in β.
 """
-
-_FEW_ROWS = 0.05
 
 
 @dataclass(frozen=True)
@@ -207,27 +205,6 @@ class Counterfactual:
         """Σwμ′, and its gradient Σwμ″x, in a model with one η."""
         (mean,) = self.means
         return float(mean.gradient.dot(self.weights)), self.design.tdot(mean.bend(self.weights))
-
-    def moves(self, x: Any) -> Floats:
-        """Σwx for the matrix `x` that a quantity averages. It is empty for most fits.
-
-        A sandwich is blind to a direction of β that moves one cluster alone, and this sum shows
-        whether the quantity rests on one. Several equations count as one arbitrary mixture of them.
-        """
-        if self.fitted.estimate.blind is None:
-            return np.empty(0)
-        parameters = self.fitted.parameters
-        shares = np.random.default_rng(0).uniform(1, 2, parameters.shape) if parameters.shape else 1
-        return np.asarray(parameters.on(x).tdot(np.multiply.outer(shares, self._sighted_weights)))
-
-    @cached_property
-    def _sighted_weights(self) -> Floats:
-        """The weights, less those of rows on a blind direction if they are few. So a few rows with
-        a coefficient of their own do not make an average's error NaN.
-        """
-        is_blind = np.asarray(self.fitted.blind_rows(self.design))
-        are_few = self.weights[is_blind].sum() <= _FEW_ROWS * self.weights.sum()
-        return self.weights * ~is_blind if are_few else self.weights
 
 
 class Measure(Protocol):

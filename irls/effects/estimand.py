@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from irls.arrays import Floats, Ints
+from irls.arrays import Floats, Ints, Mask
+from irls.effects.multiplicity import adjusted, adjusted_alpha
 from irls.errors import IrlsError, counted, listing, warn
 from irls.formatting import readable
 from irls.inference.distributions import critical_value, wald_columns
@@ -20,10 +21,11 @@ Label: TypeAlias = dict[str, Any]
 """What tells one quantity from the others, by the name of its column in the table."""
 
 MAX_ESTIMATES = 50_000
-MOST_MISSED = 0.5
-"""An error is NaN if a sandwich misses more variance than this, as a multiple of what it sees."""
-MOST_MISSED_OVERALL = 2.0
-"""The same limit for an average over all the rows. Between the two limits it gets a warning."""
+MOST_MISSED = 0.05
+"""The variance that a sandwich may miss of an average, as a multiple of what it sees. A 5% test
+then rejects at most 5.6% of the time, or 8% if that part is five times what the model says."""
+ON_EFFECTS = ""
+"""The key in `Estimand.drift` for fixed effects whose covariance is not at hand."""
 _ROUNDING = 1e-9
 
 
@@ -41,20 +43,19 @@ class Scale(Enum):
 class Estimand:
     """Several quantities, each with a label, a value and a row of the `jacobian` in γ.
 
-    That row is NaN where the delta method fails, because a coefficient is infinite. `moves` has
-    the change in X that each quantity stands for, which shows whether it rests on a direction
-    that a sandwich is blind to. It has no columns if the covariance has no such direction.
+    That row is NaN where the delta method fails, because a coefficient is infinite.
     """
 
     fitted: FittedModel
     labels: list[Label]
     values: Floats
     jacobian: Floats
-    moves: Floats
     scale: Scale = Scale.PLAIN
-    most_missed: float = MOST_MISSED
+    is_average: bool = False
     drift: Mapping[str, Floats] = field(default_factory=dict)
     """How far the unknown main effect of each absorbed variable moves each quantity."""
+    subgroup_df: Floats | None = None
+    """In a survey, the degrees of freedom of the group that each quantity is about."""
 
     @classmethod
     def linear(cls, fitted: FittedModel, labels: list[Label], contrasts: Floats) -> "Estimand":
@@ -63,8 +64,7 @@ class Estimand:
         values = estimate.eta(Design.of(contrasts.T), None)
         jacobian = estimate.basis.contract(contrasts.T).T
         jacobian[~np.isfinite(values)] = np.nan
-        moves = contrasts[:, :0] if estimate.blind is None else contrasts
-        return cls(fitted, labels, values, jacobian, moves)
+        return cls(fitted, labels, values, jacobian)
 
     @classmethod
     def stack(cls, parts: Sequence["Estimand"]) -> "Estimand":
@@ -72,13 +72,14 @@ class Estimand:
             name: np.concatenate([p.drift.get(name, np.zeros(len(p.values))) for p in parts])
             for name in dict.fromkeys(name for part in parts for name in part.drift)
         }
+        by_subgroup = [part.subgroup_df for part in parts if part.subgroup_df is not None]
         return replace(
             parts[0],
             drift=drift,
             labels=[label for part in parts for label in part.labels],
             values=np.concatenate([part.values for part in parts]),
             jacobian=np.concatenate([part.jacobian for part in parts]),
-            moves=np.concatenate([part.moves for part in parts]),
+            subgroup_df=np.concatenate(by_subgroup) if by_subgroup else None,
         )
 
     def mapped(self, values: Floats, slopes: Floats, scale: Scale) -> "Estimand":
@@ -111,18 +112,19 @@ class Estimand:
         jacobian[is_fixed] = 0
         values[is_fixed & (np.abs(values) < noise @ np.abs(self.values))] = 0
         scale = Scale.LOG if self.scale is Scale.LOG else Scale.PLAIN
-        moves = weights @ self.moves
         drift = {
             name: weights @ each * (np.abs(weights @ each) > noise @ np.abs(each))
             for name, each in self.drift.items()
         }
-        return Estimand(
-            self.fitted, labels, values, jacobian, moves, scale, self.most_missed, drift
-        )
+        df = self.subgroup_df
+        if df is not None:  # the least of the groups that are compared
+            df = 1 / ((weights != 0) * (1 / df)).max(axis=1).toarray().ravel()
+        return Estimand(self.fitted, labels, values, jacobian, scale, self.is_average, drift, df)
 
     def determined(self) -> "Estimand":
         """With NaN, and a warning, for the quantities that drift."""
         drifts = {name: (each != 0) & ~np.isnan(self.values) for name, each in self.drift.items()}
+        drifts.pop(ON_EFFECTS, None)
         if not (names := [name for name, rows in drifts.items() if rows.any()]):
             return self
         is_lost = np.any([*drifts.values()], axis=0)
@@ -143,42 +145,49 @@ class Estimand:
             return np.full(len(self.values), np.nan)
         errors = estimate.errors(Design.of(self.jacobian.T))
         errors[~np.isfinite(self.values)] = np.nan
-        return errors if estimate.missed is None else self._where_seen(errors, estimate.missed)
-
-    def _where_seen(self, errors: Floats, missed_root: Floats) -> Floats:
-        """The errors, with NaN or a warning where the sandwich misses much of the variance."""
-        estimate = self.fitted.estimate
-        # An effect bends with the level of the mean, so it too can rest on the clusters' dummies.
-        missed = np.square(self.jacobian @ missed_root).sum(axis=1)
-        is_blind = estimate.is_blind(estimate.basis.contract(self.moves.T))
-        is_blind |= missed > self.most_missed * errors**2
-        if (is_blind := is_blind & estimate.is_blind(self.jacobian.T)).any():
-            errors[is_blind] = np.nan
-            unit = self.fitted.covariance.unit
-            what = "coefficients"
-            fix = f"Leave out the terms that single out a {unit}, or report a conditional ratio."
-            if self.fitted.effects:
-                what = "the fixed effects or coefficients"
-                fix = "Report the slopes, or a difference or ratio in which the effects cancel."
+        if (is_lost := (self.drift.get(ON_EFFECTS, 0) != 0) & (errors >= 0)).any():
+            errors[is_lost] = np.nan
             warn(
-                f"The error is NaN for {counted(is_blind.sum(), 'estimate')} resting on "
-                f"{what} of a single {unit}, whose variance these errors cannot show. {fix}"
+                f"The error is NaN for {counted(is_lost.sum(), 'estimate')} resting on the fixed "
+                "effects, whose errors a loaded model does not have. Use the fit itself, or keep "
+                "it with pickle."
             )
-        if (is_short := (missed > MOST_MISSED * errors**2) & (errors > 0)).any():
-            shortfall = np.sqrt(1 + missed[is_short] / errors[is_short] ** 2).max()
+        if estimate.missed is not None and (is_lost := self._unseen(errors, estimate.missed)).any():
+            errors[is_lost] = np.nan
+            unit = self.fitted.covariance.unit
             warn(
-                f"The error of {counted(is_short.sum(), 'estimate')} leaves out the variance of "
-                f"coefficients of a single {self.fitted.covariance.unit}, and should be up to "
-                f"about {shortfall:.1f} times as large. A conditional ratio has no such gap."
+                f"The error is NaN for {counted(is_lost.sum(), 'estimate')} resting on the own "
+                f"coefficients or effects of single {unit}s, whose variance these errors cannot "
+                "show. Report coefficients, or a ratio or difference in which those cancel."
             )
         return errors
 
-    def figures(self, alpha: float) -> dict[str, Floats]:
+    def _unseen(self, errors: Floats, missed_root: Floats) -> Mask:
+        """The quantities that rest on what one cluster or row alone informs.
+
+        Every average bends a little with the level of each row, so a small part is let pass.
+        """
+        is_unseen = self.fitted.estimate.is_blind(self.jacobian.T) & ~np.isnan(errors)
+        if not self.is_average:
+            return is_unseen
+        missed = np.square(self.jacobian @ missed_root).sum(axis=1)
+        return np.asarray(is_unseen & (missed > MOST_MISSED * errors**2))
+
+    def _df(self) -> float | Floats:
+        if self.subgroup_df is not None:
+            return np.minimum(self.subgroup_df, self.fitted.df_inference)
+        degrees = self.fitted.covariance.degrees
+        return self.fitted.df_inference if degrees is None else degrees.of(self.jacobian)
+
+    def figures(self, alpha: float, p_adjust: str | None = None) -> dict[str, Floats]:
         """The estimates with their errors, tests and 1 − `alpha` intervals."""
-        fitted, errors = self.fitted, self.errors()
-        df = fitted.covariance.df_of(lambda: self.jacobian.T, fitted.df_inference)
+        fitted, errors, df = self.fitted, self.errors(), self._df()
+        if isinstance(df, np.ndarray):  # a quantity that is fixed has an interval of no width
+            df = np.where(errors == 0, np.inf, df)
+        alpha = adjusted_alpha(alpha, errors, p_adjust)
         figures = wald_columns(fitted, self.values, errors, alpha, df)
         figures["statistic"][errors == 0] = figures["p_value"][errors == 0] = np.nan
+        figures["p_value"] = adjusted(figures["p_value"], p_adjust)
         if self.scale is Scale.LOG:
             figures |= {key: np.exp(figures[key]) for key in ("estimate", "conf_low", "conf_high")}
         if self.scale is Scale.LINK:
@@ -187,9 +196,11 @@ class Estimand:
             figures["conf_low"], figures["conf_high"] = bounds
         return figures
 
-    def table(self, alpha: float, head: Sequence[str] = ()) -> pd.DataFrame:
+    def table(
+        self, alpha: float, head: Sequence[str] = (), p_adjust: str | None = None
+    ) -> pd.DataFrame:
         """The labels, then the `figures`. With no quantities, the label columns are `head`."""
-        figures = self.determined().figures(alpha)
+        figures = self.determined().figures(alpha, p_adjust)
         names = self.labels[0] if self.labels else head
         labels = {
             f"{name}_" if name in figures else name: [_shown(label[name]) for label in self.labels]

@@ -13,7 +13,7 @@ from irls.columns.table import Table
 from irls.effects.groups import mixed_interval
 from irls.effects.lenient import numbers_or_nan, run_leniently
 from irls.effects.new_rows import require_rowwise
-from irls.effects.outcomes import Intervals
+from irls.effects.outcomes import probability_intervals
 from irls.effects.prediction import (
     INTERVAL_COLUMNS,
     Predicted,
@@ -96,7 +96,7 @@ class ReferenceGrid:
             means = np.atleast_2d(fitted.model.mean(predicted.eta))
             found = np.array([means, *[means * np.nan] * 3])
         elif fitted.spec.response.outcomes:
-            found = Intervals(fitted, alpha).of_probabilities(predicted)
+            found = probability_intervals(alpha, predicted)
         elif fitted.group_effects:
             found = mixed_interval(alpha, "mean", predicted, np.full(len(rows), -1))[:, None]
         else:

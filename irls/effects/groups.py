@@ -118,7 +118,7 @@ def choices(
         return p
     x -= (groups.indicator(frequencies * np.nan_to_num(p)) @ x)[codes]
     errors = np.where((p > 0) & (p < 1), p * estimate.eta_errors(Design.of(x.T)), np.nan)
-    reach = critical_value(alpha, fitted.df_inference)
+    reach = critical_value(alpha, fitted.df_of_predictions(lambda: estimate.basis.contract(x.T).T))
     return np.array([p, errors, *find_glm("binomial", "logit").average_bounds(p, errors, reach)])
 
 
@@ -162,7 +162,7 @@ def mixed_interval(alpha: float, which: str, rows: Predicted, places: Ints) -> F
     fitted, design, eta, _ = rows
     effects, estimate, model = fitted.group_effects, fitted.estimate, fitted.model
     assert effects is not None
-    is_known, errors = places >= 0, np.empty(len(eta))
+    is_known, (errors, df) = places >= 0, np.empty((2, len(eta)))
     (averaged,) = model.means(eta)
     assert averaged.by_spread is not None
     is_averaged = ~is_known & (which == "mean")
@@ -171,9 +171,10 @@ def mixed_interval(alpha: float, which: str, rows: Predicted, places: Ints) -> F
         jacobian = estimate.basis.contract(np.vstack([design.take(block).by_row().T, by_sd[block]]))
         jacobian += effects.slopes[places[block]].T * is_known[block]
         errors[block] = estimate.errors(Design.of(jacobian))
+        df[block] = fitted.df_of_predictions(jacobian.transpose)
     errors = np.hypot(errors, effects.errors[places] * is_known)
     errors = np.where(np.isfinite(eta) & ~np.asarray(fitted.blind_rows(design)), errors, np.nan)
-    reach = critical_value(alpha, fitted.df_inference)
+    reach = critical_value(alpha, df)
     if which == "linear":
         return symmetric_interval(eta, errors, reach)
     spread = averaged.gradient * errors

@@ -1,4 +1,4 @@
-"""Comparisons among the rows of a table of estimates, and p-values adjusted for their number."""
+"""Comparisons among the rows of a table of estimates."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,10 +8,9 @@ import numpy as np
 import scipy
 
 from irls import formatting
-from irls.arrays import Floats
-from irls.effects.estimand import MOST_MISSED, Estimand, Label, Scale, require_few
+from irls.effects.estimand import Estimand, Label, Scale, require_few
 from irls.effects.expression import Expression, named_expressions
-from irls.errors import IrlsError, require_choice
+from irls.errors import IrlsError
 from irls.inference.names import Names
 
 
@@ -22,14 +21,6 @@ def compared(rows: Estimand, hypothesis: Any, per_stratum: int = 1) -> Estimand:
     """
     if hypothesis is None:
         return rows
-    return replace(_compared(rows, hypothesis, per_stratum), most_missed=MOST_MISSED)
-
-
-def is_expression(hypothesis: Any) -> bool:
-    return not (isinstance(hypothesis, str) and hypothesis in ("pairwise", "reference"))
-
-
-def _compared(rows: Estimand, hypothesis: Any, per_stratum: int) -> Estimand:
     if is_expression(hypothesis):
         return _functions(rows, named_expressions("hypothesis", hypothesis))
     if (count := len(rows.values)) < 2:
@@ -55,6 +46,10 @@ def _compared(rows: Estimand, hypothesis: Any, per_stratum: int) -> Estimand:
         np.add.outer(places * width, range(width)).ravel() for places in (later, earlier)
     )
     return rows.differences(later, earlier, labels)
+
+
+def is_expression(hypothesis: Any) -> bool:
+    return not (isinstance(hypothesis, str) and hypothesis in ("pairwise", "reference"))
 
 
 def _row_names(labels: list[Label]) -> list[str]:
@@ -83,14 +78,3 @@ def _functions(rows: Estimand, texts: Mapping[str, str]) -> Estimand:
     values = np.array([expression.value(rows.values) for expression in expressions])
     is_zero = (combined.values == 0) & np.isclose(values, 0, atol=1e-9 * np.abs(rows.values).max())
     return replace(combined, values=np.where(is_zero & ~combined.jacobian.any(axis=1), 0, values))
-
-
-def adjusted(p_values: Floats, method: str | None) -> Floats:
-    """Bonferroni's or Holm's (1979) p-values. As in R's `p.adjust`, a NaN is not counted."""
-    require_choice("p_adjust", method, ("holm", "bonferroni", None))
-    count = np.count_nonzero(~np.isnan(p_values))
-    if method != "holm":
-        return p_values if method is None else np.minimum(count * p_values, 1)
-    order, result = np.argsort(p_values)[:count], p_values.copy()
-    result[order] = np.maximum.accumulate(p_values[order] * np.arange(count, 0, -1))
-    return np.minimum(result, 1)

@@ -33,12 +33,12 @@ class Predictions:
         if (shifted := self._as_shifts(rows)) is not None:
             return shifted
         if rows.fitted.estimate.limit is None:
-            return np.array([self._sums(rows, rows.under(each)) for each in self.settings])
+            return np.array([self._sums(rows.under(each)) for each in self.settings])
         # Rows that are at a limit whatever the setting add a known amount, and no error.
         always, found = self._at_limit(rows), []
         for changed in map(rows.under, self.settings):
             always &= (at_limit := self._at_limit(changed))
-            found.append(self._sums(rows, changed))
+            found.append(self._sums(changed))
             found[-1][:, LIMITS] = at_limit.sum(axis=1)
         sums = np.array(found)
         sums[:, :, LIMITS] -= always.sum(axis=1)
@@ -49,13 +49,13 @@ class Predictions:
             return np.array([np.isinf(eta) for eta, _ in _linears(rows)])
         return np.array([mean.at_limit for mean in rows.means])
 
-    def _sums(self, rows: Counterfactual, changed: Counterfactual) -> Floats:
-        weights, moves = changed.weights, rows.moves(changed.design)
+    def _sums(self, changed: Counterfactual) -> Floats:
+        weights = changed.weights
         if self.are_linear:
             pairs = ((eta, x.tdot(weights)) for eta, x in _linears(changed))
         else:
             pairs = ((mean.value, _gradient(changed, mean)) for mean in changed.means)
-        return np.array([np.concatenate([[v.dot(weights), 0, 0, 0], g, moves]) for v, g in pairs])
+        return np.array([np.concatenate([[v.dot(weights), 0, 0, 0], g]) for v, g in pairs])
 
     def _as_shifts(self, rows: Counterfactual) -> Floats | None:
         """The sums if each setting only adds one number c to every row's η, and otherwise None.
@@ -81,12 +81,11 @@ class Predictions:
         def at(constants: Floats) -> Floats:
             linears = (rows.rest(columns) + c for c in constants)
             changed = (replace(rows, design=design, linear=linear) for linear in linears)
-            return np.array([self._sums(rows, each)[0] for each in changed])
+            return np.array([self._sums(each)[0] for each in changed])
 
         sums = _interpolated(at, shifts, watched=[VALUE, GRADIENT + columns[0]])
         # The design had ones in the variable's own columns.
-        for start in range(GRADIENT, sums.shape[1], estimate.basis.n_columns):
-            sums[:, start + columns] *= self._codings
+        sums[:, GRADIENT + columns] *= self._codings
         return sums[:, None]
 
 

@@ -8,7 +8,9 @@ from irls.arrays import Floats, chunks
 from irls.effects.prediction import Predicted, symmetric_interval
 from irls.inference.distributions import critical_value
 from irls.inference.fitted import FittedModel
+from irls.matrix.design import Design
 from irls.matrix.equations import Equations
+from irls.matrix.explicit import Explicit, row_kronecker, to_dense
 
 _CHUNK_VALUES = 2**21
 
@@ -28,47 +30,44 @@ def shown_linears(shown: dict[Any, Equations], rows: Predicted) -> Floats:
     return values[0] if None in shown else values
 
 
-class Intervals:
-    """Errors by the delta method, and bounds built on the log odds of each outcome.
+def probability_intervals(alpha: float, predicted: Predicted) -> Floats:
+    """Each probability, its error and its bounds, of shape (4, outcomes, rows).
 
-    With V = R·diag(signs)·R′, a gradient g has the variance Σ signs·(g′R)². Going through R, and
-    not V, keeps the digits of a model with nearly collinear columns.
+    The errors come from the delta method, and the bounds are built on each outcome's log odds.
     """
+    fitted, design, eta, _ = predicted
+    equations, parts = fitted.parameters.equations, []
+    assert equations is not None
+    for rows in chunks(design.n_rows, max(16, _CHUNK_VALUES // equations.loadings.shape[0])):
+        x = design.take(rows).explicit()
+        figures = []
+        for mean in fitted.model.means(eta[:, rows]):
+            gradients = row_kronecker(mean.gradient.T[:, None], x) @ equations.loadings
+            errors, reach = _errors_and_reach(fitted, gradients, alpha)
+            figures.append([mean.value, np.where(mean.at_limit, np.nan, errors), reach])
+        parts.append(figures)
+    p, errors, reach = np.concatenate(parts, axis=2).swapaxes(0, 1)
+    errors = np.where(fitted.blind_rows(design), np.nan, errors)
+    return np.array([p, errors, *fitted.model.average_bounds(p, errors, reach)])
 
-    def __init__(self, fitted: FittedModel, alpha: float) -> None:
-        estimate = fitted.estimate
-        spread = np.sqrt(np.abs(estimate.covariance.diagonal())).clip(min=1e-150)
-        variances, axes = np.linalg.eigh(estimate.covariance / np.outer(spread, spread))
-        self.root = estimate.basis.expand(spread[:, None] * axes * np.sqrt(np.abs(variances)))
-        self.signs, self.reach = np.sign(variances), critical_value(alpha, fitted.df_inference)
 
-    def of_probabilities(self, predicted: Predicted) -> Floats:
-        """The estimate, its error and its bounds, of shape (4, outcomes, rows)."""
-        fitted, design, eta, _ = predicted
-        equations = fitted.parameters.equations
-        assert equations is not None
-        roots = (equations.loadings @ self.root).reshape(len(eta), design.n_columns, -1)
-        size, parts = max(16, _CHUNK_VALUES // roots[:, 0].size), []
-        for rows in chunks(design.n_rows, size):
-            means = list(fitted.model.means(eta[:, rows]))
-            gradients = np.array([mean.gradient for mean in means]).transpose(2, 0, 1)
-            moved = gradients @ np.stack([design.take(rows).dot(root) for root in roots], axis=1)
-            errors = np.sqrt(moved**2 @ self.signs).T
-            errors[np.array([mean.at_limit for mean in means])] = np.nan
-            parts.append([[mean.value for mean in means], errors])
-        p, errors = np.concatenate(parts, axis=2)
-        errors = np.where(fitted.blind_rows(design), np.nan, errors)
-        return np.array([p, errors, *fitted.model.average_bounds(p, errors, self.reach)])
+def linear_intervals(alpha: float, shown: dict[Any, Equations], predicted: Predicted) -> Floats:
+    """The `shown_linears`, their errors and their bounds, along a new first axis."""
+    fitted, design = predicted.fitted, predicted.design
+    eta, figures = shown_linears(shown, predicted), []
+    pieces = chunks(design.n_rows, max(16, _CHUNK_VALUES // len(fitted.parameters)))
+    for equation in shown.values():
+        gradients = (design.take(rows).explicit() @ equation.loadings for rows in pieces)
+        figures.append(np.hstack([_errors_and_reach(fitted, each, alpha) for each in gradients]))
+        if fitted.estimate.blind is not None:
+            figures[-1][0, fitted.estimate.blind_rows(equation.on(design))] = np.nan
+    error, reach = np.swapaxes(figures, 0, 1).reshape(2, *eta.shape)
+    return symmetric_interval(eta, np.where(np.isfinite(eta), error, np.nan), reach)
 
-    def of_linears(self, shown: dict[Any, Equations], predicted: Predicted) -> Floats:
-        """The `shown_linears`, their errors and their bounds, along a new first axis."""
-        fitted, design = predicted.fitted, predicted.design
-        eta, errors = shown_linears(shown, predicted), []
-        for equation in shown.values():
-            pieces = chunks(design.n_rows, max(16, _CHUNK_VALUES // (len(self.signs) + 1)))
-            moved = (equation.on(design.take(rows)).dot(self.root) for rows in pieces)
-            errors.append(np.sqrt(np.concatenate([each**2 @ self.signs for each in moved])))
-            if fitted.estimate.blind is not None:
-                errors[-1][fitted.estimate.blind_rows(equation.on(design))] = np.nan
-        error = np.where(np.isfinite(eta), np.reshape(errors, eta.shape), np.nan)
-        return symmetric_interval(eta, error, self.reach)
+
+def _errors_and_reach(fitted: FittedModel, gradients: Explicit, alpha: float) -> Floats:
+    """The errors and critical values of some estimates, whose `gradients` in β are rows."""
+    jacobian = fitted.estimate.basis.contract(to_dense(gradients).T)
+    errors = fitted.estimate.errors(Design.of(jacobian))
+    reach = critical_value(alpha, fitted.df_of_predictions(jacobian.transpose))
+    return np.array(np.broadcast_arrays(errors, reach))

@@ -41,7 +41,9 @@ def linear(rows: Predicted) -> Floats:
 
 
 def mean(rows: Predicted) -> Floats:
-    return rows.fitted.model.mean(rows.eta)
+    means = rows.fitted.model.mean(rows.eta)
+    warn_of_risks_above_one(rows.fitted, means)
+    return means
 
 
 def interval(alpha: float, which: str, rows: Predicted) -> Floats:
@@ -49,10 +51,22 @@ def interval(alpha: float, which: str, rows: Predicted) -> Floats:
     fitted, design, eta, _ = rows
     require_no_effects(fitted, "An interval for one row's prediction")
     error = np.where(np.isfinite(eta), fitted.estimate.eta_errors(design), np.nan)
-    reach = critical_value(alpha, fitted.df_inference)
+    df = fitted.df_of_predictions(lambda: design.along(fitted.estimate.basis).explicit())
+    reach = critical_value(alpha, df)
     if which == "linear":
         return symmetric_interval(eta, error, reach)
-    return fitted.model.mean_interval(eta, error, reach)
+    figures = fitted.model.mean_interval(eta, error, reach)
+    warn_of_risks_above_one(fitted, figures[0])
+    return figures
+
+
+def warn_of_risks_above_one(fitted: FittedModel, means: Floats) -> None:
+    is_unbounded = fitted.statistics.is_indicator and not fitted.model.predicts_probability
+    if is_unbounded and fitted.ratio_name == "risk ratio" and (means > 1 + 1e-9).any():
+        warn(
+            "Some predicted risks are above 1, as the log link has no ceiling. For risks, fit "
+            "irls.logit, whose marginal_effects(scale='ratio') gives risk ratios too."
+        )
 
 
 def symmetric_interval(eta: Floats, error: Floats, reach: Any) -> Floats:

@@ -50,9 +50,7 @@ class LinearSlope:
         value = np.nan if np.isnan(rows.eta).any() else beta[self.column] * steepness
         gradient = beta[self.column] * gradient
         gradient[self.column] += steepness
-        ones = np.broadcast_to(1.0, (1, len(rows.weights)))
-        tangent = _Tangent(len(beta), [(np.array([self.column]), Design.of(ones))], ones[0])
-        return np.array([[np.concatenate([[value, 0, 0, 1], gradient, rows.moves(tangent)])]])
+        return np.array([[np.concatenate([[value, 0, 0, 1], gradient])]])
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,7 @@ class Slope:
             at = np.where(is_tail, 0, eta)
             rise[..., fitted.is_left_by(replace(tangent, scale=steps), at)] = np.nan
         rise[np.isnan(eta)] = np.nan
-        moved, sums = rows.moves(tangent), []
+        sums = []
         for mean in rows.means:
             mu, mu_eta, bend, weights = mean.value, mean.gradient, mean.bend(rise), rows.weights
             if is_tail.any():  # there μ, μ′ and μ″ vanish together, and only their ratios count
@@ -93,7 +91,7 @@ class Slope:
                 mu_by_sd, mu_eta_by_sd = mean.by_spread
                 through_mu = slope * mu_by_sd / mu if self.is_elasticity else 0
                 gradient[-1] += weights @ (mu_eta_by_sd * rise - through_mu)
-            sums.append(np.concatenate([[slope.dot(weights), 0, jumps, moves], gradient, moved]))
+            sums.append(np.concatenate([[slope.dot(weights), 0, jumps, moves], gradient]))
         return np.array([sums])
 
     def _tangent(self, rows: Counterfactual) -> tuple[_Tangent, Floats, bool, bool]:

@@ -130,9 +130,9 @@ class Binomial(Family):
             return super().domain_error(started)
         return IrlsError(
             "With the log link, the best fit puts some probabilities at 1, on the boundary, where "
-            "standard errors are not valid. For risk ratios use the family 'poisson' with "
-            "cov_type='HC0' (modified Poisson regression), on a 0/1 response or, in place of "
-            "trials=, on the events with offset(log(trials))."
+            "standard errors are not valid. For risk ratios use the family 'poisson' on a 0/1 "
+            "response (modified Poisson regression). In place of trials=, give the events and the "
+            "others a row each, with their counts as freq_weights=."
         )
 
     def side(self, y: Floats) -> Floats:

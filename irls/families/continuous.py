@@ -55,6 +55,7 @@ class PositiveFamily(Family):
 class Gamma(PositiveFamily):
     name = "gamma"
     links = (Inverse(), Log())
+    observed_under_effects = True
     canonical_link = "inverse"
 
     def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
@@ -91,6 +92,7 @@ class Gamma(PositiveFamily):
 class InverseGaussian(PositiveFamily):
     name = "inverse_gaussian"
     links = (InverseSquared(), Log())
+    observed_under_effects = True
     canonical_link = "inverse_squared"
     non_convex_links = ("log",)
 

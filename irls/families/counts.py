@@ -69,6 +69,7 @@ class NegativeBinomial(Poisson):
     theta: float = np.inf
 
     name = "negative_binomial"
+    observed_under_effects = True
     extra_parameters = 1
 
     @cached_property

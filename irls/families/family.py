@@ -54,6 +54,8 @@ class Family(ABC):
     """Parameters besides β that AIC counts."""
     non_convex_links: ClassVar[tuple[str, ...]] = ()
     """The links under which the loss can have several minima."""
+    observed_under_effects: ClassVar[bool] = False
+    """Whether errors need the observed information where fixed effects rest on few rows each."""
     ratio_names: ClassVar[dict[str, str]] = {"log": "mean ratio"}
 
     @property

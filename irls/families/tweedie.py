@@ -20,6 +20,7 @@ class Tweedie(Family):
 
     name = "tweedie"
     links = (Log(),)
+    observed_under_effects = True
     canonical_link = None
     support = "zero or more (above zero, if power is 2 or more)"
     estimates_dispersion = True

@@ -215,6 +215,6 @@ class Fit:
             df_finite=self.df_finite,
             tallies=totals.tallies,
             exposures=model.exposures(data),
-            is_indicator=not totals.n_fractional and (totals.lowest, totals.highest) == (0, 1),
+            is_indicator=totals.is_indicator,
             outcomes=totals.outcomes,
         )

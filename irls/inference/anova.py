@@ -1,6 +1,7 @@
 """A table of tests, with a row for each term or each variable."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -12,7 +13,7 @@ from irls.fitting.fit import Fit
 from irls.formula.terms import Term
 from irls.inference.distributions import Test
 from irls.inference.fitted import FittedModel
-from irls.inference.hypotheses import wald_given, wald_or_nan
+from irls.inference.hypotheses import wald_given
 
 
 def anova(fitted: FittedModel, fit: Fit | None, by: str) -> pd.DataFrame:
@@ -34,22 +35,19 @@ def anova(fitted: FittedModel, fit: Fit | None, by: str) -> pd.DataFrame:
         """How far, as χ² and in degrees of freedom, the model without `terms` is from the fit."""
         if not terms:
             return 0.0, 0
-        columns = columns_of(terms)
-        if fit is None:
-            test = wald_or_nan(fitted, columns)
-            return test.chi_squared if test.df else 0.0, test.df
-        loss, df = fit.loss_without(columns)
-        gain = fitted.chi_squared(loss - fit.least_loss)
-        return gain, df
+        assert fit is not None
+        loss, df = fit.loss_without(columns_of(terms))
+        return fitted.chi_squared(loss - fit.least_loss), df
 
-    def test(dropped: list[Term], relatives: list[Term]) -> tuple[int, float, float]:
+    def test(dropped: list[Term], relatives: list[Term]) -> Test:
         both = tuple(term for term in spec.terms if term in dropped or term in relatives)
-        if not fitted.covariance.tests_subtract:
-            result = wald_given(fitted, columns_of(both), columns_of(relatives))
-        else:
-            (far, far_df), (near, near_df) = distance(both), distance(tuple(relatives))
-            result = Test.of("", far - near, far_df - near_df, fitted.df_inference)
-        return result.df, result.statistic, result.p_value
+        if fit is None:
+            return wald_given(fitted, columns_of(both), columns_of(relatives))
+        (far, far_df), (near, near_df) = distance(both), distance(tuple(relatives))
+        df = fitted.df_of_likelihood(columns_of(dropped))
+        found = Test.of("", far - near, far_df - near_df, df)
+        # With a random intercept only some rows are F tests, so all show their likelihood ratio.
+        return replace(found, statistic=found.chi_squared) if fitted.group_effects else found
 
     if by == "variable":
         tests = {name: test(terms, []) for name, terms in spec.terms_using.items()}
@@ -59,5 +57,9 @@ def anova(fitted: FittedModel, fit: Fit | None, by: str) -> pd.DataFrame:
             for term in spec.terms
             if term.factors
         }
-    index = pd.Index(list(tests), name=by)
-    return pd.DataFrame(list(tests.values()), index, ["df", "statistic", "p_value"])
+    return table_of_tests(tests, by)
+
+
+def table_of_tests(tests: dict[str, Test], heading: str) -> pd.DataFrame:
+    rows = [(test.df, test.statistic, test.p_value) for test in tests.values()]
+    return pd.DataFrame(rows, pd.Index(list(tests), name=heading), ["df", "statistic", "p_value"])

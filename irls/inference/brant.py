@@ -21,13 +21,16 @@ from irls.families.binomial import Binomial
 from irls.fitting.fit import Fit
 from irls.fitting.limit import separated
 from irls.fitting.rank import NullSpace
+from irls.inference.anova import table_of_tests
+from irls.inference.covariance import Covariance
 from irls.inference.distributions import Test
 from irls.inference.fitted import FittedModel
+from irls.inference.hypotheses import Quadratic
 from irls.inference.sandwich import Sandwich
 from irls.inference.scores import GroupScores, RowFactors
 from irls.matrix.basis import Basis
-from irls.matrix.cholesky import factorize
 from irls.matrix.coded import Cells
+from irls.matrix.explicit import Explicit, row_kronecker
 from irls.matrix.stacked import sparse_group_sums
 from irls.models.glm.binomial import BinomialGlm
 from irls.models.model import Model
@@ -57,29 +60,26 @@ def brant_test(fitted: FittedModel, fit: Fit) -> pd.DataFrame:
     # These take each fit's γ to the common coordinates, in which no columns are nearly collinear.
     changes = [common.locate(each.basis.expand(np.eye(len(each.basis)))) for each in fits]
     gamma = np.array([change @ each.gamma for change, each in zip(changes, fits, strict=True)])
-    covariance = _covariance(fitted, fit, fits, common, changes)
-    spread = np.sqrt(np.abs(np.einsum("jpjp->p", covariance))).clip(min=1e-150)
-    coefficients = common.expand(np.diag(spread))
+    errors, covariance = _covariance(fitted, fit, fits, common, changes)
+    spread = np.sqrt(np.abs(covariance.diagonal()).reshape(gamma.shape).sum(axis=0)).clip(
+        min=1e-150
+    )
+    coefficients, steps = common.expand(np.diag(spread)), np.diff(np.eye(n_cuts))
     is_aliased = np.isin(parameters.places[0], fitted.estimate.aliased)
     infinite = [column for each in fits if each.limit for column in each.limit.columns]
 
-    def test(columns: Ints) -> tuple[int, float, float]:
+    def test(columns: Ints) -> Test:
         columns = columns[~is_aliased[columns]]
         # An orthonormal basis of the same constraints loses no digits to nearly collinear columns.
-        tested = np.linalg.qr(coefficients[columns].T)[0] / spread[:, None]
-        block = np.einsum("ap,jakb,bq->jpkq", tested, covariance, tested, optimize=True)
-        block = np.diff(np.diff(block, axis=0), axis=2).reshape(((n_cuts - 1) * len(columns),) * 2)
-        gaps, cholesky = np.diff(gamma @ tested, axis=0).ravel(), factorize(block)
-        most = fitted.covariance.rank + 1
-        is_testable = len(gaps) < most and not np.isin(columns, infinite).any()
-        statistic = float(gaps @ cholesky.solve(gaps)) if cholesky and is_testable else math.nan
-        result = Test.of("Wald", statistic, len(gaps), fitted.df_inference)
-        return result.df, result.statistic, result.p_value
+        constraints = np.kron(steps, np.linalg.qr(coefficients[columns].T)[0] / spread[:, None])
+        if np.isin(columns, infinite).any():
+            return Test.of("Wald", math.nan, constraints.shape[1], fitted.df_inference)
+        quadratic = Quadratic.of(gamma.ravel(), covariance, constraints, 0.0)
+        return quadratic.test(errors, fitted.df_inference)
 
-    rows = [("Overall", np.arange(1, size))]
-    rows += [(term.name, spec.term_columns[term]) for term in spec.terms[1:]]
-    index = pd.Index([name for name, _ in rows], name="term")
-    table = pd.DataFrame([test(c) for _, c in rows], index, ["df", "statistic", "p_value"])
+    tests = {"Overall": test(np.arange(1, size))}
+    tests |= {term.name: test(spec.term_columns[term]) for term in spec.terms[1:]}
+    table = table_of_tests(tests, "term")
     if untested := table.index[table["statistic"].isna() & (table["df"] > 0)].tolist():
         warn(
             f"The test is NaN for {listing(untested, show=str)}: at some threshold a slope has no "
@@ -131,8 +131,8 @@ class _Cut:
 
 def _covariance(
     fitted: FittedModel, fit: Fit, fits: list[Fit], common: Basis, changes: list[Floats]
-) -> Floats:
-    """The covariance of the binary fits in the `common` γ, of shape (cuts, γ, cuts, γ).
+) -> tuple[Covariance, Floats]:
+    """The kind of errors, and the covariance of the binary fits' `common` γ, one after the other.
 
     Under robust or clustered errors, the scores' own products take the place of the model's.
     """
@@ -140,17 +140,15 @@ def _covariance(
         _Cut(j, f.model, f.basis, f.gamma, f.limit.null_space if f.limit else None)
         for j, f in enumerate(fits)
     ]
-    scores, shape = _CutScores(cuts, common), (len(cuts), len(common)) * 2
-    if isinstance(fitted.covariance, Sandwich):
-        errors = fitted.covariance  # HC1's factor counts the coefficients of another model
-        errors = replace(errors, cov_type="HC0") if errors.cov_type == "HC1" else errors
-        meat = errors.meat(fit, fit.rows, scores).matrix.reshape(shape)
-    else:
-        meat = scores.in_pairs(fit.rows, _slopes).reshape(shape)
-    breads = np.array(
-        [c @ f.inverse_information() @ c.T for c, f in zip(changes, fits, strict=True)]
+    scores, errors = _CutScores(cuts, common), fitted.covariance
+    bread = scipy.linalg.block_diag(
+        *(c @ f.inverse_information() @ c.T for c, f in zip(changes, fits, strict=True))
     )
-    return np.asarray(np.einsum("jpa,jakb,kqb->jpkq", breads, meat, breads, optimize=True))
+    if not isinstance(errors, Sandwich):
+        return errors, bread @ scores.in_pairs(fit.rows, _slopes) @ bread
+    # HC1's factor counts the coefficients of another model.
+    errors = replace(errors, cov_type="HC0") if errors.cov_type == "HC1" else errors
+    return errors.meat(fit, fit.rows, scores).between(bread)
 
 
 @dataclass(frozen=True)
@@ -170,6 +168,16 @@ class _CutScores:
             return np.empty((groups.count, 0)), sums, np.arange(sums.shape[1])
 
         return by_group
+
+    def root(self, batch: Batch) -> Explicit:
+        """A row for each outcome: the scores if that were the outcome, times √ of its chance."""
+        if_above, if_below = np.array([cut.slopes(batch) for cut in self.cuts]).transpose(1, 2, 0)
+        at_most = np.nan_to_num(if_above / (if_above + if_below))
+        chances = np.maximum(np.diff(at_most, prepend=0, append=1), 0)  # the curves may cross
+        is_below = np.arange(len(self.cuts) + 1)[:, None] <= np.arange(len(self.cuts))
+        scores = np.where(is_below, if_below[:, None], -if_above[:, None])
+        scores *= np.sqrt(chances * batch.row_weights[:, None])[..., None]
+        return row_kronecker(scores, batch.design.along(self.common).explicit())
 
     def squares(self, rows: Rows, factors: RowFactors | None) -> Floats:
         return self.in_pairs(rows, partial(_scores, factors))

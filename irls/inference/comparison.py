@@ -166,12 +166,23 @@ def _not_nested() -> IrlsError:
     )
 
 
-def compare(smaller: FittedModel, larger: FittedModel) -> Test:
-    """Twice the gain in log-likelihood, over the larger fit's dispersion."""
-    gain = smaller.statistics.loss - larger.statistics.loss
-    gain += larger.statistics.constant - smaller.statistics.constant  # they differ with θ
-    if gain < -1e-9 * (1 + abs(larger.statistics.loss)) or math.isnan(gain):
+def compare(smaller: FittedModel, larger: FittedModel, fit: Fit | None) -> Test:
+    """Twice the gain in log-likelihood, over the larger fit's dispersion. `fit` is the first's."""
+    small, large, df = smaller.statistics, larger.statistics, larger.df_inference
+    if larger.effects and math.isfinite(larger.model.nuisance.get("theta_se", math.nan)):
+        # An adjusted θ does not maximise the likelihood, so the two fits must share one.
+        if fit is None:
+            raise IrlsError(
+                "With fixed effects, lr_test refits the smaller model at the larger's θ, which "
+                "needs its rows. Fit it again, or use wald_test() on the larger."
+            )
+        small = fit.refit(fit.spec, larger.model.with_nuisance_fixed(), lambda b: b).statistics
+    gain = small.loss - large.loss + large.constant - small.constant  # the constants differ with θ
+    if gain < -1e-9 * (1 + abs(large.loss)) or math.isnan(gain):
         raise _not_nested()
-    df = larger.n_parameters - smaller.n_parameters
-    test = Test.of("Likelihood ratio", larger.chi_squared(gain), df, larger.df_inference)
-    return on_the_boundary(test) if larger.group_effects and not smaller.group_effects else test
+    count = larger.n_parameters - smaller.n_parameters
+    if larger.group_effects and not smaller.group_effects:
+        return on_the_boundary(Test.of("Likelihood ratio", larger.chi_squared(gain), count, df))
+    added = np.flatnonzero(~np.isin(larger.parameters.names, smaller.parameters.names))
+    df = larger.df_of_likelihood(added)
+    return Test.of("Likelihood ratio", larger.chi_squared(gain), count, df)

@@ -2,13 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from irls.arrays import Floats
 from irls.fitting.fit import Fit
 from irls.formula.spec import Spec
+from irls.inference.between_groups import BetweenGroups
+from irls.inference.degrees import DegreesOfFreedom
 from irls.models.model import Model
 from irls.options import CovType, Information
 
@@ -35,13 +36,15 @@ class Covariance(ABC):
     information: Information
     sampling_weights: bool = field(default=False, kw_only=True)
     """Whether the weights have no natural unit, so that neither has the likelihood."""
+    degrees: DegreesOfFreedom | None = field(default=None, kw_only=True)
+    """Each estimate's own degrees of freedom, if they differ. They take the place of `df`."""
+    is_hotelling: bool = field(default=False, kw_only=True)
+    """Whether a joint test allows for the noise in all of the covariance, as Hotelling's does."""
 
     trusts_likelihood: ClassVar[bool] = False
     """Whether likelihood-ratio tests and profile intervals agree with these errors."""
     objection: ClassVar[str] = "which robust or clustered errors do not trust"
     """If they do not, the end of the sentence "This rests on the likelihood, ..."."""
-    tests_subtract: ClassVar[bool] = True
-    """Whether the χ² of one term given others is the difference of two joint tests' χ²."""
 
     @abstractmethod
     def estimate(self, fit: Fit) -> Estimated:
@@ -51,17 +54,10 @@ class Covariance(ABC):
     def df(self, df_dispersion: float) -> float:
         """The degrees of freedom of t and F tests, given those of the model's dispersion."""
 
-    def df_of(self, functions: Callable[[], Floats], df: float) -> Any:
-        """The degrees of freedom of linear functions of γ: one number, or an array if they differ.
-
-        `functions` makes the matrix that has them as columns, and is called only if it is needed.
-        """
-        return df
-
     def joint(
         self, constraints: Floats, gaps: Floats, chi_squared: float, df: float
     ) -> tuple[float, float]:
-        """Wald's `chi_squared` and its denominator's `df`, corrected if this covariance needs it.
+        """Wald's `chi_squared` and its denominator's `df`, corrected for any imputation.
 
         The columns of `constraints` are the rows of R, and `gaps` is Rγ − q.
         """
@@ -118,7 +114,8 @@ class ModelBased(Covariance):
         if not fit.penalty.keeps_finite:  # a penalty's own bias would pass for dispersion
             shown = fit.overdispersion()
         matrix = inverse if sums.scale == 1 else sums.scale * inverse
-        return Estimated(replace(self, overdispersion=shown), matrix)
+        degrees = BetweenGroups.of_fit(fit, matrix) if fit.group_effects else None
+        return Estimated(replace(self, overdispersion=shown, degrees=degrees), matrix)
 
     def df(self, df_dispersion: float) -> float:
         return df_dispersion
@@ -136,5 +133,5 @@ class ModelBased(Covariance):
             return None
         return (
             f"These errors take the weights for {model.weights_meaning}. Sampling weights need "
-            "robust or clustered errors, on a fit without a penalty: cov_type='HC0', or cluster=."
+            "robust or clustered errors, on a fit without a penalty: cov_type='HC3', or cluster=."
         )

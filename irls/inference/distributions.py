@@ -11,6 +11,8 @@ from irls.arrays import Floats
 from irls.errors import require_probability
 from irls.inference.fitted import FittedModel
 
+_AS_NORMAL = 1e15  # some versions of SciPy's t quantile lose digits at infinity
+
 
 @dataclass(frozen=True)
 class Test:
@@ -67,7 +69,7 @@ def critical_value(alpha: float, df: Any) -> Any:
     """The multiple of a standard error on each side of a 1 − alpha interval."""
     require_probability("alpha", alpha)
     if isinstance(df, np.ndarray):
-        return -scipy.special.stdtrit(df, alpha / 2)
+        return -scipy.special.stdtrit(df.clip(max=_AS_NORMAL), alpha / 2)
     if df == math.inf:
         return -float(scipy.special.ndtri(alpha / 2))
     return -float(scipy.special.stdtrit(df, alpha / 2))
@@ -76,13 +78,16 @@ def critical_value(alpha: float, df: Any) -> Any:
 def wald_columns(
     fitted: FittedModel, estimates: Floats, errors: Floats, alpha: float, df: Any
 ) -> dict[str, Floats]:
-    """A tidy table's columns, from estimates and their errors. A penalty may rule out tests."""
+    """A tidy table's columns, from estimates and their errors. A penalty may rule out tests.
+
+    If the estimates have their own degrees of freedom, `df` is an array, and the last column.
+    """
     is_normal = isinstance(df, float) and df == math.inf
     with np.errstate(all="ignore"):
         statistics = estimates / (errors if fitted.penalty.allows_tests else np.nan)
         margin, below = critical_value(alpha, df) * errors, -np.abs(statistics)
         tail = scipy.special.ndtr(below) if is_normal else scipy.special.stdtr(df, below)
-        return {
+        columns = {
             "estimate": estimates,
             "std_error": errors,
             "statistic": statistics,
@@ -90,3 +95,6 @@ def wald_columns(
             "conf_low": estimates - margin,
             "conf_high": estimates + margin,
         }
+    if isinstance(df, np.ndarray):
+        columns["df"] = np.where(np.isnan(errors), np.nan, df)
+    return columns

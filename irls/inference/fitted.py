@@ -1,6 +1,7 @@
 """All that a fit is, apart from its rows."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -14,12 +15,15 @@ from irls.fitting.fit import Fit, Trace
 from irls.formula.row_counts import RowCounts
 from irls.formula.spec import Spec
 from irls.inference.covariance import Covariance
+from irls.inference.degrees import ByCoefficient
 from irls.inference.estimate import Estimate
 from irls.inference.saved_covariance import SavedCovariance
 from irls.matrix.design import Design
+from irls.matrix.explicit import Explicit
 from irls.models.model import FitStatistics, Model
 from irls.models.parameters import Parameters
 from irls.penalties.penalty import Penalty
+from irls.threads import serial_blas
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,11 @@ class FittedModel:
             return self
         spec = replace(self.spec, absorbed=self.effects.absorbed)
         return replace(self, spec=spec, estimate=self.estimate.beside(self.effects), effects=None)
+
+    @property
+    def for_passes(self) -> "FittedModel":
+        """`for_rows` without the clusters' information, which need not travel to a Dask worker."""
+        return replace(self.for_rows, covariance=replace(self.covariance, degrees=None))
 
     @property
     def absorbed_levels(self) -> dict[str, int]:
@@ -175,8 +184,35 @@ class FittedModel:
 
     @property
     def df_inference(self) -> float:
-        """The degrees of freedom of t and F tests; infinite where they are z and χ² tests."""
+        """Those of t and F tests, unless each has its own. They are infinite for z and χ² tests."""
         return self.covariance.df(self.df_dispersion)
+
+    @cached_property
+    def df_coefficients(self) -> float | Floats:
+        """The coefficients' degrees of freedom: one number, or an array if they differ."""
+        if (degrees := self.covariance.degrees) is None:
+            return self.df_inference
+        estimate = self.estimate
+        with serial_blas, np.errstate(all="ignore"):
+            found = degrees.of_coefficients(estimate.basis)
+        return np.where(estimate.finite & ~estimate.without_error, found, np.nan)
+
+    def df_of_predictions(self, gradients: Callable[[], Explicit]) -> float | Floats:
+        """The same for rows, whose `gradients` in γ are made only if they are needed.
+
+        Where each row's own would take too long, it has the least of its coefficients'.
+        """
+        if (degrees := self.covariance.degrees) is None:
+            return self.df_inference
+        if not degrees.is_quick:
+            degrees = ByCoefficient(np.asarray(self.df_coefficients), self.estimate.basis.columns)
+        # A prediction that no coefficient moves has the error 0, whatever it is multiplied by.
+        return np.nan_to_num(degrees.of(gradients()), nan=np.inf, posinf=np.inf)
+
+    def df_of_likelihood(self, columns: Ints) -> float:
+        """The denominator's for a likelihood-ratio test of these coefficients."""
+        degrees = self.covariance.degrees
+        return self.df_inference if degrees is None else degrees.of_likelihood(columns)
 
     @property
     def r_squared(self) -> dict[str, float]:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from irls.errors import IrlsError, listing
 from irls.fitting.fit import Fit
 from irls.formatting import readable
 from irls.formula.terms import linear_constraint
+from irls.inference.covariance import Covariance
 from irls.inference.distributions import Test
 from irls.inference.fitted import FittedModel
 from irls.inference.names import Names
@@ -65,12 +66,55 @@ def _respelled(text: str, parameters: Parameters) -> tuple[list[str], list[int]]
     return equations, list(dict.fromkeys(columns))
 
 
-def _wald(fitted: FittedModel, constraints: Floats, values: Floats | float, known: Mask) -> Test:
-    """(Rβ − q)′(RVR′)⁻¹(Rβ − q), where the columns of `constraints` are the rows of R.
+class Quadratic(NamedTuple):
+    """Wald's `chi_squared` for some `constraints` on γ, which are its columns, and their `gaps`."""
 
-    Only the `known` coefficients may be involved.
-    """
-    estimate, count = fitted.estimate, constraints.shape[1]
+    constraints: Floats
+    gaps: Floats
+    chi_squared: float
+
+    @classmethod
+    def of(
+        cls, gamma: Floats, covariance: Floats, constraints: Floats, values: Floats | float
+    ) -> "Quadratic":
+        """(Rγ − q)′(RVR′)⁻¹(Rγ − q), which is NaN if RVR′ is singular."""
+        spread = np.sqrt(np.abs(covariance.diagonal())).clip(min=1e-150)
+        # Orthonormal constraints test the same hypothesis, and keep RVR′ well conditioned.
+        q, r = np.linalg.qr(constraints * spread[:, None])
+        q[~constraints.any(axis=1)] = 0
+        gaps = np.linalg.solve(r.T, gamma @ constraints - values)
+        variances, axes = np.linalg.eigh(q.T @ (covariance / np.outer(spread, spread)) @ q)
+        is_singular = len(gaps) and variances[0] <= _RANK_TOLERANCE * variances[-1]
+        chi_squared = math.nan if is_singular else float(((gaps @ axes) ** 2 / variances).sum())
+        return cls(q / spread[:, None], gaps, chi_squared)
+
+    def test(self, errors: Covariance, df: float, whole: "Quadratic | None" = None) -> Test:
+        """The test, given any other constraints in the `whole`. It is NaN if the errors have too
+        few degrees of freedom, which are `df` unless each test has its own.
+
+        Hotelling's test of k restrictions on d degrees of freedom has an F on (k, d − k + 1). Given
+        others, it is Rao's (1948) test of additional information.
+        """
+        whole, count = whole or self, len(self.gaps)
+        if not count or len(whole.gaps) > errors.rank or math.isnan(whole.chi_squared):
+            return Test.of("Wald", math.nan, count, df)
+        if errors.degrees is not None:
+            df = errors.degrees.joint((whole if errors.is_hotelling else self).constraints)
+        scale = 1.0
+        if errors.is_hotelling:
+            left = df - len(whole.gaps) + 1
+            scale, df = left / (df + whole.chi_squared - self.chi_squared), left
+        if not df > 0:
+            return Test.of("Wald", math.nan, count, math.nan)
+        chi_squared, df = errors.joint(*self, df)
+        return Test.of("Wald", scale * chi_squared, count, df)
+
+
+def _quadratic(
+    fitted: FittedModel, constraints: Floats, values: Floats | float, known: Mask
+) -> Quadratic:
+    """The columns of `constraints` are the rows of R, and may involve only `known` coefficients."""
+    estimate = fitted.estimate
     if len(bad := np.flatnonzero(constraints.any(axis=1) & ~known)):
         names = listing((fitted.parameters.names[j] for j in bad), show=readable)
         other = "use anova() on a fit with model-based errors"
@@ -78,39 +122,36 @@ def _wald(fitted: FittedModel, constraints: Floats, values: Floats | float, know
             f"A Wald test cannot involve {names}, which has no finite estimate. Merge the sparse "
             f"levels, or {'drop the term' if fitted.needs_sandwich else other}."
         )
-    spread = np.sqrt(np.abs(estimate.covariance.diagonal())).clip(min=1e-150)
-    in_basis = estimate.basis.contract(constraints)
+    covariance, in_basis = estimate.covariance, estimate.basis.contract(constraints)
     if estimate.is_blind(in_basis).any():
         raise _Untestable(
             "This hypothesis rests on a single cluster or row, so robust and clustered errors "
             "cannot test it. Leave out the coefficients whose errors are NaN."
         )
-    # Orthonormal constraints test the same hypothesis, and keep RVR′ well conditioned.
-    q, r = np.linalg.qr(in_basis * spread[:, None])
-    gap = np.linalg.solve(r.T, estimate.gamma @ in_basis - values)
-    variances, axes = np.linalg.eigh(q.T @ (estimate.covariance / np.outer(spread, spread)) @ q)
-    if count > fitted.covariance.rank or (
-        count and variances[0] <= _RANK_TOLERANCE * variances[-1]
-    ):
+    return Quadratic.of(estimate.gamma, covariance, in_basis, values)
+
+
+def _wald(fitted: FittedModel, constraints: Floats, values: Floats | float, known: Mask) -> Test:
+    quadratic = _quadratic(fitted, constraints, values, known)
+    test = quadratic.test(fitted.covariance, fitted.df_inference)
+    if test.df and math.isnan(test.statistic):
         raise _Untestable(
-            f"A joint test of {count} restrictions is beyond the rank of the covariance, which "
-            "is at most the number of clusters less one, or of units less strata. "
-            "Test fewer at once."
+            f"A joint test of {test.df} restrictions is beyond the rank of the covariance, or its "
+            "degrees of freedom: too few clusters or units bear on them. Test fewer at once."
         )
-    statistic = float(((gap @ axes) ** 2 / variances).sum())
-    statistic, df = fitted.covariance.joint(
-        q / spread[:, None], gap, statistic, fitted.df_inference
-    )
-    return Test.of("Wald", statistic, count, df)
+    return test
+
+
+def _not_separated(fitted: FittedModel) -> Mask:
+    known = np.ones_like(fitted.estimate.finite)
+    known[fitted.estimate.separated] = False
+    return known
 
 
 def _wald_of_terms(fitted: FittedModel, columns: Ints) -> Test:
     """The test that the model needs none of these columns."""
-    estimate = fitted.estimate
-    constraints = estimate.constraints_removing(columns)
-    known = np.ones_like(estimate.finite)
-    known[estimate.separated] = False
-    return _wald(fitted, constraints, 0.0, known)
+    constraints = fitted.estimate.constraints_removing(columns)
+    return _wald(fitted, constraints, 0.0, _not_separated(fitted))
 
 
 def wald_or_nan(fitted: FittedModel, columns: Ints) -> Test:
@@ -125,19 +166,20 @@ def wald_or_nan(fitted: FittedModel, columns: Ints) -> Test:
 def wald_given(fitted: FittedModel, columns: Ints, given: Ints) -> Test:
     """The test of some columns, as if those among them that are `given` were known to be zero.
 
-    It tests the constraints that are uncorrelated with those on the `given` columns. That serves
-    where the test is not the difference of two joint tests, as after pooling.
+    It tests the constraints that are uncorrelated with those on the `given` columns, as R's
+    `car::Anova` does. It is NaN where there is no valid one.
     """
-    estimate = fitted.estimate
+    if not len(given):
+        return wald_or_nan(fitted, columns)
+    estimate, known = fitted.estimate, _not_separated(fitted)
     both, held = map(estimate.constraints_removing, (columns, given))
     cross = estimate.basis.contract(both).T @ estimate.covariance @ estimate.basis.contract(held)
     own = both @ np.linalg.qr(cross, "complete")[0][:, held.shape[1] :]
-    known = np.ones_like(estimate.finite)
     try:
-        _wald(fitted, both, 0.0, known)  # raises unless the given columns are testable too
-        return _wald(fitted, own, 0.0, known)
+        whole, part = (_quadratic(fitted, each, 0.0, known) for each in (both, own))
     except _Untestable:
         return Test.of("Wald", math.nan, own.shape[1], fitted.df_inference)
+    return part.test(fitted.covariance, fitted.df_inference, whole)
 
 
 def ratio_test(fitted: FittedModel, gain: float, df: int) -> Test:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -13,92 +13,130 @@ from irls.fitting.fit import Fit, Trace
 from irls.formula.row_counts import RowCounts
 from irls.formula.spec import Spec
 from irls.inference.covariance import Covariance, Estimated
+from irls.inference.degrees import DegreesOfFreedom
 from irls.inference.fitted import FittedModel
+from irls.matrix.basis import Basis
 from irls.models.model import FitStatistics, Model
 from irls.penalties.firth import Firth
 
 
 @dataclass(frozen=True)
 class Rules:
-    """The pooling of `count` estimates, each of which would have `complete_df` on complete data."""
+    """The pooling of `count` estimates, which would have `complete` degrees of freedom if no value
+    were missing.
+    """
 
     count: int
-    complete_df: float
 
     def total(self, within: Any, between: Any) -> Any:
         """The variance of the mean estimate, from those within and between the data sets."""
         return within + (1 + 1 / self.count) * between
 
-    def df(self, share: Any) -> Any:
+    def df(self, share: Any, complete: Any) -> Any:
         """Barnard and Rubin's (1999), from the `share` of the variance that imputation adds."""
-        observed = (1 - share) * self.complete_df * (self.complete_df + 1) / (self.complete_df + 3)
-        return 1 / (share**2 / (self.count - 1) + 1 / observed)
+        return 1 / (share**2 / (self.count - 1) + 1 / _observed_df(share, complete))
 
-    def missing_information(self, share: Any) -> Any:
-        return share + (1 - share) * 2 / (self.df(share) + 3)
-
-    def joint_df(self, rise: float, size: int) -> float:
+    def joint_df(self, rise: float, size: int, complete: float) -> float:
         """The denominator's for a test of `size` restrictions, whose variance has this mean `rise`.
 
-        It is Reiter's (2007), or Li, Raghunathan and Rubin's (1991) where that is not defined.
+        It is Reiter's (2007). That is a series, which falls to 4 and then fails as the rise grows.
+        So it is held at or above Barnard and Rubin's small-sample form of Li, Raghunathan and
+        Rubin's (1991) degrees of freedom.
         """
-        t, complete = size * (self.count - 1), self.complete_df
-        if t > 4:
-            a, limit = rise * t / (t - 2), complete * (complete + 1) / (complete + 3)
-            first, second = limit - 2 * (1 + a), limit - 4 * (1 + a)
-            if second > 0:
-                terms = first / ((1 + a) ** 2 * second) + 8 * first / ((1 + a) * second**2)
-                terms += 4 / ((1 + a) * second) + 4 / (second * first)
-                terms += 16 * first / second**3 + 8 / second**2
-                return 4 + 1 / (1 / second + a**2 * terms / (t - 4))
-        odds = 1 / max(rise, 1e-12)
+        t, odds = size * (self.count - 1), 1 / max(rise, 1e-12)
         large = (
             4 + (t - 4) * (1 + (1 - 2 / t) * odds) ** 2
             if t > 4
             else t * (1 + 1 / size) * (1 + odds) ** 2 / 2
         )
-        return min(large, self.df(rise / (1 + rise)) * size, complete)
+        least: float = 1 / (1 / large + 1 / _observed_df(rise / (1 + rise), complete))
+        if t <= 4:
+            return least
+        a, limit = rise * t / (t - 2), _observed_df(0, complete)
+        first, second = limit - 2 * (1 + a), limit - 4 * (1 + a)
+        if second <= 0:
+            return max(least, min(4.0, float(limit)))
+        terms = first / ((1 + a) ** 2 * second) + 8 * first / ((1 + a) * second**2)
+        terms += 4 / ((1 + a) * second) + 4 / (second * first)
+        terms += 16 * first / second**3 + 8 / second**2
+        return max(least, float(4 + 1 / (1 / second + a**2 * terms / (t - 4))))
+
+
+def _observed_df(share: Any, complete: Any) -> Any:
+    """What the values that are not missing leave of the `complete` degrees of freedom."""
+    return (1 - share) * complete * (complete + 1) / (complete + 3)
+
+
+@dataclass(frozen=True)
+class _PooledDegrees(DegreesOfFreedom):
+    """The `members` are the fits, each with the matrix that takes its γ to the pooled one."""
+
+    rules: Rules
+    within: Floats
+    between: Floats
+    members: list[tuple[FittedModel, Floats]]
+
+    def shares(self, gradients: Floats) -> Floats:
+        """For each row's function of γ, the share of its variance that imputation adds."""
+        within, between = (
+            ((gradients @ m) * gradients).sum(axis=1) for m in (self.within, self.between)
+        )
+        with np.errstate(all="ignore"):
+            return np.asarray(1 - within / self.rules.total(within, between))
+
+    def of(self, gradients: Floats) -> Floats:
+        complete = self._least(lambda degrees, _, change: degrees.of(gradients @ change))
+        return np.asarray(self.rules.df(self.shares(gradients), complete))
+
+    def of_coefficients(self, basis: Basis) -> Floats:
+        complete = self._least(lambda _, fit, __: fit.df_coefficients)
+        return np.asarray(self.rules.df(self.shares(basis.expand(np.eye(len(basis)))), complete))
+
+    def joint(self, constraints: Floats) -> float:
+        """Those on complete data. `Pooled.joint` then allows for the imputation."""
+        return float(self._least(lambda degrees, _, change: degrees.joint(change.T @ constraints)))
+
+    def _least(self, own: Callable[[DegreesOfFreedom, FittedModel, Floats], Any]) -> Any:
+        """The least degrees of freedom among the fits."""
+        found = [
+            complete_df(fit, own(d, fit, change) if (d := fit.covariance.degrees) else None)
+            for fit, change in self.members
+        ]
+        return np.min(np.broadcast_arrays(*found), axis=0)
+
+
+def complete_df(fit: FittedModel, own: Any = None) -> Any:
+    """A fit's degrees of freedom, or some estimates' `own`. A z test counts the residual ones."""
+    df = fit.df_inference if own is None else own
+    return np.maximum(np.where(np.isinf(df), fit.df_resid, df), 1)
 
 
 @dataclass(frozen=True)
 class Pooled(Covariance):
-    """The mean `within` covariance of γ, and that `between` the data sets. `each` is a fit's."""
+    """The total covariance of imputed fits. `each` is the kind that every one of them has."""
 
     each: Covariance
-    rules: Rules
-    within: Floats
-    between: Floats
+    degrees: _PooledDegrees = field(kw_only=True)
 
     objection = "and a pooled result has none"
-    tests_subtract = False
 
     def estimate(self, fit: Fit) -> Estimated:
         raise IrlsError("A pooled result has no one data set to refit. Pool fits of that model.")
 
     def df(self, df_dispersion: float) -> float:
-        return self.rules.complete_df
-
-    def shares(self, functions: Floats) -> Floats:
-        """For each column's function of γ, the share of its variance that imputation adds."""
-        within, between = (
-            ((m @ functions) * functions).sum(axis=0) for m in (self.within, self.between)
-        )
-        with np.errstate(all="ignore"):
-            return np.asarray(1 - within / self.rules.total(within, between))
-
-    def df_of(self, functions: Callable[[], Floats], df: float) -> Any:
-        return self.rules.df(self.shares(functions()))
+        return float(min(complete_df(fit) for fit, _ in self.degrees.members))
 
     def joint(
         self, constraints: Floats, gaps: Floats, chi_squared: float, df: float
     ) -> tuple[float, float]:
         """D1 of Li, Raghunathan and Rubin, which assumes that all variances rise in proportion."""
-        if len(gaps) < 2:
-            return chi_squared, float(self.rules.df(self.shares(constraints)).min(initial=df))
-        within, between = (constraints.T @ m @ constraints for m in (self.within, self.between))
-        rise = self.rules.total(0, np.trace(np.linalg.solve(within, between))) / len(gaps)
+        own, rules = self.degrees, self.degrees.rules
+        if len(gaps) == 1:
+            return chi_squared, float(rules.df(own.shares(constraints.T), df)[0])
+        within, between = (constraints.T @ m @ constraints for m in (own.within, own.between))
+        rise = rules.total(0, np.trace(np.linalg.solve(within, between))) / len(gaps)
         statistic = float(gaps @ np.linalg.solve(within, gaps)) / (1 + rise)
-        return statistic, self.rules.joint_df(rise, len(gaps))
+        return statistic, rules.joint_df(rise, len(gaps), df)
 
     @property
     def unit(self) -> str:
@@ -118,7 +156,7 @@ class Pooled(Covariance):
 
     @property
     def description(self) -> str:
-        return f"pooled over {self.rules.count} imputations; {self.each.description}"
+        return f"pooled over {self.degrees.rules.count} imputations; {self.each.description}"
 
     @property
     def n_clusters(self) -> tuple[int, ...]:
@@ -151,8 +189,7 @@ def pooled(fits: Sequence[FittedModel]) -> FittedModel:
     gammas = np.array([change @ own.gamma for change, own in pairs])
     within = np.mean([change @ own.covariance @ change.T for change, own in pairs], axis=0)
     between = (spread := gammas - gammas.mean(axis=0)).T @ spread / (len(fits) - 1)
-    df = min(fit.df_inference if fit.df_inference < math.inf else fit.df_resid for fit in fits)
-    rules = Rules(len(fits), max(df, 1))
+    rules = Rules(len(fits))
     blind: Any = [
         (c @ own.blind, c @ np.asarray(own.missed)) for c, own in pairs if own.blind is not None
     ]
@@ -164,7 +201,10 @@ def pooled(fits: Sequence[FittedModel]) -> FittedModel:
         missed=np.hstack([missed for _, missed in blind]) / math.sqrt(len(fits)) if blind else None,
     )
     own = first.covariance
-    covariance = Pooled(own.cov_type, own.information, own, rules, within, between)
+    degrees = _PooledDegrees(rules, within, between, list(zip(fits, changes, strict=True)))
+    covariance = Pooled(
+        own.cov_type, own.information, own, degrees=degrees, is_hotelling=own.is_hotelling
+    )
     nuisance = {
         name: float(np.mean([fit.model.nuisance[name] for fit in fits]))
         for name in first.model.nuisance

@@ -26,10 +26,10 @@ _NEARLY_LINEAR = 0.02
 def profile_intervals(fitted: FittedModel, fit: Fit, alpha: float) -> Floats:
     """The lower and upper bound of each coefficient."""
     fitted.require_likelihood("A profile interval", "method='wald'")
-    reach = critical_value(alpha, fitted.df_inference)
     values, errors = fitted.estimate.coefficients(), fitted.estimate.standard_errors()
     bounds = np.full((len(values), 2), np.nan)
     for column in np.delete(np.arange(fitted.parameters.n_shown), fitted.estimate.aliased).tolist():
+        reach = critical_value(alpha, fitted.df_of_likelihood(np.array([column])))
         value, step = values[column], reach * errors[column]
         excesses = [excess_of(fit, loss, value, reach) for loss in fit.profile_losses(column)]
         if np.isfinite(value):

@@ -12,6 +12,7 @@ from irls.fitting.fit import Fit
 from irls.inference.blind import TOLERANCE
 from irls.matrix.basis import Basis
 from irls.matrix.coded import Cells
+from irls.matrix.explicit import Explicit
 from irls.models.model import Model
 from irls.sources.batch import Batch
 from irls.sources.rows import Rows, map_blocks
@@ -22,10 +23,19 @@ GroupScores: TypeAlias = Callable[[Cells], tuple[Floats, Any, Ints]]
 """The scores of some rows, summed by group: the results of `Design.group_sums` and their order."""
 
 
-class Scores(Protocol):
+class Summable(Protocol):
     def by_group(self, batch: Batch) -> GroupScores:
         """The sums of a whole partition's scores, in any groups."""
 
+
+class WithRoot(Summable, Protocol):
+    def root(self, batch: Batch) -> Explicit:
+        """A matrix Z, with equally many rows for each row, for which Z′Z is the covariance that
+        the model gives these rows' scores.
+        """
+
+
+class Scores(WithRoot, Protocol):
     def squares(self, rows: Rows, factors: RowFactors | None) -> Floats:
         """Σ factor·gg′ over the rows, each as often as its frequency says, for their scores g."""
 
@@ -40,6 +50,9 @@ class ModelScores:
         scores = map_blocks(lambda block: self.model.score(block, self.gamma), self.basis, batch)
         predictors = self.model.predictors(batch.along(self.basis))
         return lambda groups: (*predictors.group_sums(groups, scores), predictors.group_order())
+
+    def root(self, batch: Batch) -> Explicit:
+        return self.model.information_root(batch.along(self.basis), self.gamma)
 
     def squares(self, rows: Rows, factors: RowFactors | None) -> Floats:
         return np.asarray(rows.sum(partial(self._squares, factors)).to_array())

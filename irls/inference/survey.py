@@ -13,13 +13,13 @@ import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats
-from irls.columns.identify import identify
+from irls.columns.identify import identify, identify_together
 from irls.errors import IrlsError, counted, listing
 from irls.fitting.fit import Fit
 from irls.formula.inputs import Inputs
 from irls.formula.spec import Spec
-from irls.inference.clusters import cluster_sums
-from irls.inference.sandwich import FEW_CLUSTERS, Meat, Sandwich, Units, smallest_units
+from irls.inference.clusters import Clusters
+from irls.inference.sandwich import Meat, Sandwich, Units, smallest_units
 from irls.inference.scores import Scores
 from irls.models.model import Model
 from irls.sources.batch import Batch
@@ -32,8 +32,7 @@ class DesignBased(Sandwich):
     """`sampling` is of all the rows, and is not saved. `n_units` and `n_strata` are of the strata
     that have a row in the fit, as in Stata, and `n_lonely` of those have one unit.
 
-    If the fit's rows lie in a few of many units, `n_occupied` counts those. Their scores sum to
-    zero, so the meat has at most that many degrees of freedom less one, however large the design.
+    Joint tests are adjusted as in Stata (Korn and Graubard, 1990).
     """
 
     inputs: Inputs
@@ -42,7 +41,6 @@ class DesignBased(Sandwich):
     n_units: int = 0
     n_strata: int = 0
     n_lonely: int = 0
-    n_occupied: int | None = None
 
     unit = "unit"
     objection = "which does not hold under a survey's design (strata= or subpop=)"
@@ -58,7 +56,7 @@ class DesignBased(Sandwich):
     def meat(self, fit: Fit, rows: Rows, scores: Scores) -> Meat:
         assert self.sampling is not None
         (units,), sizes = self.ways(fit.spec), self.sampling.sizes
-        (sums,) = cluster_sums(rows, scores, [units or self._strata])
+        (sums,) = Clusters.of(rows, [units or self._strata]).sums(scores)
         factors = sizes / (sizes - 1).clip(lower=1)
         if units:
             of_units = self.sampling.strata[sums.ids].to_numpy()
@@ -89,21 +87,50 @@ class DesignBased(Sandwich):
                 "from the overall mean."
             )
         n_units, n_strata = int(counts.sum()), len(counts)
-        are_few = occupied < FEW_CLUSTERS and occupied <= min(n_units - n_strata, n_units / 2)
         return replace(
             self,
             n_units=n_units,
             n_strata=n_strata,
             n_lonely=len(lonely),
-            n_occupied=occupied if are_few else None,
+            test_df=_design_df(counts, occupied),
+            is_hotelling=True,
         )
 
-    def df(self, df_dispersion: float) -> float:
-        return self.rank
+    def occupied(self, batch: Batch) -> "list[pd.Series[int]]":
+        """The number of some rows in each stratum and unit, in a list that a pass can add.
+
+        The list is empty if the rows lack the design's columns.
+        """
+        table, hashes = batch.table, {}
+        if not {*self.inputs.strata_columns, *self._unit_columns} <= table.columns.keys():
+            return []
+        for name, keys in (("stratum", self.inputs.strata_columns), ("unit", self._unit_columns)):
+            hashes[name] = np.zeros(table.n_rows, np.uint64)
+            if keys:
+                codes, ids = identify_together(table.columns[key] for key in keys)
+                hashes[name] = ids.take(codes)
+        return [pd.DataFrame(hashes).value_counts(sort=False)]
+
+    def df_of_subgroups(self, subgroups: "list[list[pd.Series[int]]]") -> list[float]:
+        """What `subpop=` would give each subgroup, from the units that it has `occupied`."""
+
+        def by_stratum(parts: "list[pd.Series[int]]") -> "pd.Series[int]":
+            strata = pd.concat(parts).groupby(level=[0, 1]).sum().groupby(level=0)
+            return strata.size() if self._unit_columns else strata.sum()
+
+        sizes: Any = by_stratum([part for parts in subgroups for part in parts])
+        if self.sampling is not None:  # it also counts the units that have no complete row
+            sizes = self.sampling.sizes.combine_first(sizes)
+        found = map(by_stratum, subgroups)
+        return [_design_df(sizes[own.index].to_numpy(), own.sum()) for own in found]
+
+    @property
+    def _unit_columns(self) -> list[str]:
+        return self.inputs.cluster_columns or list(self.inputs.group)
 
     @property
     def rank(self) -> float:
-        return max(self.n_occupied - 1, 1) if self.n_occupied else self.n_units - self.n_strata
+        return self.test_df
 
     @property
     def label(self) -> str:
@@ -120,18 +147,20 @@ class DesignBased(Sandwich):
         return f"{self.label}: {strata}{of(self._strata)}, {units}, {df}"
 
     def caution(self, spec: Spec, model: Model) -> str | None:
-        cautions = []
-        if self.n_occupied:
-            cautions.append(
-                f"Caution, the fitted rows lie in only {counted(self.n_occupied, 'unit')}. That "
-                "limits the degrees of freedom, and the errors still tend to be too small."
-            )
-        if self.n_lonely:
-            cautions.append(
-                f"In {self.n_lonely:,} of the strata the only unit is measured from the overall "
-                "mean, which tends to overstate the errors."
-            )
-        return " ".join(cautions) or None
+        if not self.n_lonely:
+            return None
+        return (
+            f"In {self.n_lonely:,} of the strata the only unit is measured from the overall "
+            "mean, which tends to overstate the errors."
+        )
+
+
+def _design_df(sizes: Floats, occupied: int) -> int:
+    """Units less strata, over the strata of these `sizes`, which are those that have rows.
+
+    The scores of the `occupied` units sum to zero, so they have at most their number less one.
+    """
+    return max(int(min(sizes.sum() - len(sizes), occupied - 1)), 1)
 
 
 def _of_strata(inputs: Inputs, values: "pd.Series[float]", batch: Batch) -> Floats:

@@ -12,10 +12,12 @@ from irls.arrays import Array, Floats, Ints, Mask, RowIndex, chunks
 from irls.matrix.basis import Basis
 from irls.matrix.coded import Cells, Coded, Coding
 from irls.matrix.dense import Dense
+from irls.matrix.explicit import Explicit, join
 from irls.matrix.gram import Gram
 
 BLOCK_ROWS = 2**16
 _BLOCK_VALUES = 2**21
+_FEW_COLUMNS = 32
 _ROUNDING = 1e-13
 
 
@@ -146,10 +148,24 @@ class Design:
 
     def by_row(self) -> Floats:
         """The same, as a new array whose rows are contiguous."""
-        in_order = self.dense.columns.tolist() == list(range(self.n_stored))
-        if in_order and self.picked is None:
+        if self._is_stored_in_order:
             return self.dense.by_row()
         return np.ascontiguousarray(self.to_array())
+
+    def explicit(self, factors: Floats | None = None) -> Explicit:
+        """X with each row multiplied by its factor. It is sparse if it is mostly dummies."""
+        factors = np.ones(self.n_rows) if factors is None else factors
+        if self._is_stored_in_order:
+            return self.dense.scaled(factors).T
+        if self.n_columns <= _FEW_COLUMNS + 4 * (len(self.dense.columns) + len(self.coded)):
+            return self.to_array() * factors[:, None]
+        rows = np.arange(self.n_rows)
+        coded = self._coded_sums(Cells((), rows, self.n_rows), factors)
+        return join([self.dense.scaled(factors).T, coded], axis=1)[:, self.group_order()]
+
+    @property
+    def _is_stored_in_order(self) -> bool:
+        return self.picked is None and self.dense.columns.tolist() == list(range(self.n_stored))
 
     def tdot(self, vector: Floats) -> Floats:
         """X′v, for a vector or for each column of a matrix."""
@@ -213,7 +229,15 @@ class Design:
 
         Both have the shape (groups, columns). `group_order` gives the order of their columns.
         """
-        sums = [groups.sums(vector * column) for piece in self.dense.pieces for column in piece]
+        sums: list[Floats] = []
+        for piece in self.dense.pieces:
+            if len(piece) > 1 and piece.T.flags.c_contiguous:  # a column at a time would be slow
+                sums.extend((groups.indicator(vector) @ piece.T).T)
+            else:
+                sums.extend(groups.sums(vector * column) for column in piece)
+        return np.array(sums).reshape(len(sums), groups.count).T, self._coded_sums(groups, vector)
+
+    def _coded_sums(self, groups: Cells, vector: Floats) -> "scipy.sparse.csr_array":
         coded: list[Any] = [scipy.sparse.csr_array((groups.count, 0))]
         for part in self.coded:
             entries = part.times(vector), (groups.codes, part.cells.codes)
@@ -224,8 +248,7 @@ class Design:
                 if contrast.ndim == 1
                 else by_cell @ scipy.sparse.csr_array(contrast)
             )
-        dense = np.array(sums).reshape(len(sums), groups.count).T
-        return dense, scipy.sparse.csr_array(scipy.sparse.hstack(coded, format="csr"))
+        return scipy.sparse.csr_array(scipy.sparse.hstack(coded, format="csr"))
 
     def group_order(self) -> Ints:
         """Where each of the design's columns stands among those of `group_sums`."""

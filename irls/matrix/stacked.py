@@ -17,6 +17,7 @@ from irls.arrays import Floats, Ints
 from irls.matrix.basis import Basis
 from irls.matrix.coded import Cells
 from irls.matrix.design import Design
+from irls.matrix.explicit import Explicit, join
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +91,17 @@ class Stacked(ABC):
     @abstractmethod
     def own_group_sums(self, groups: Cells, values: Floats) -> Any:
         """`own_tdot` of each group's rows, as a sparse matrix of shape (groups, β)."""
+
+    @abstractmethod
+    def own_rows(self, values: Floats) -> Explicit:
+        """Each row's own `own_tdot` of J sets of `values`, which have the shape (rows, J, η)."""
+
+    def rows(self, values: Floats) -> Explicit:
+        """The same in γ, as a matrix with J rows for each row."""
+        own, basis = self.own_rows(values), self.basis
+        if basis.is_identity:
+            return own
+        return join([own @ basis.combinations, own], axis=1)[:, self.group_order()]
 
     def essential(self, eta: Floats) -> Floats:
         """η less any part that the likelihood ignores, which would only cancel in η′Wη."""

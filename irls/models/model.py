@@ -22,7 +22,9 @@ from irls.formula.levels import LevelCounts
 from irls.formula.response import Response
 from irls.formula.spec import Spec
 from irls.matrix.design import Design
+from irls.matrix.dummies import Dummies
 from irls.matrix.equations import Equations, Linear
+from irls.matrix.explicit import Explicit
 from irls.matrix.gram import Gram
 from irls.matrix.stacked import Stacked, StackedGram
 from irls.models.likelihood import Likelihood, glm_sums, stopping_rule
@@ -148,6 +150,10 @@ class Model(ABC):
     def has_sampling_weights(self, data: Data, is_penalised: bool) -> bool:
         """Whether model-based errors would misread the weights. Unclear cases are refused."""
 
+    def has_wrong_variance(self, data: Data) -> bool:
+        """Whether the response cannot have the model's variance, so that errors must be robust."""
+        return False
+
     def check_weights(self, data: Data) -> None:
         """Refuse sampling weights, if no kind of errors would make the fit right for them."""
         return
@@ -200,10 +206,12 @@ class Model(ABC):
         optimum: Point,
         objective: Callable[["Model"], Objective],
         control: Control,
+        effects: Dummies | None = None,
     ) -> "tuple[Model, Floats] | None":
         """The model with its parameters besides β estimated, and its γ. None if it has no others.
 
-        `optimum` is the fit before that, and `objective` gives the loss of any trial model.
+        `optimum` is the fit before that, and `objective` gives the loss of any trial model. Any
+        fixed `effects` are those of these rows, which are then in memory.
         """
         return None
 
@@ -236,6 +244,13 @@ class Model(ABC):
     def curvature(self, batch: Batch, gamma: Floats) -> Any:
         """The W for which the `predictors`' Gram matrix is the information."""
         return batch.derivatives(self.family, gamma, expected=True).curvature
+
+    def information_root(self, batch: Batch, gamma: Floats) -> Explicit:
+        """A matrix Z for which Z′Z is the information: √W·X, or several rows for each row.
+
+        If a group's rows have one likelihood, it may be an approximation that is never indefinite.
+        """
+        return batch.design.explicit(np.sqrt(self.curvature(batch, gamma)))
 
     def informations(self, batch: Batch, gamma: Floats, factors: Iterable[Floats]) -> Iterable[Any]:
         """The information, with the rows' weights multiplied by each of some factors."""

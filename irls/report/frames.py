@@ -71,7 +71,8 @@ def _label_columns(frame: pd.DataFrame, figure: str) -> pd.DataFrame:
     labels = frame.iloc[:, : list(frame).index(figure)]
     if labels.notna().any(axis=1).all() or (len(frame) == 1 and figure == "estimate"):
         return labels
-    return frame.drop(columns=[figure, *_FIGURES, "statistic", "events", "total"], errors="ignore")
+    others = ["statistic", "df", "events", "total"]
+    return frame.drop(columns=[figure, *_FIGURES, *others], errors="ignore")
 
 
 def _infer_kind(labels: pd.DataFrame, figures: pd.DataFrame) -> tuple[str, float | None]:

@@ -132,8 +132,9 @@ def _grid(table: Coefficients) -> Grid:
     for name, share in (("conf_low", table.alpha / 2), ("conf_high", 1 - table.alpha / 2)):
         bounds = column(name, lambda value, error: on_scale(value, digits=3, error=error))
         columns.append((formatting.percent(share), bounds))
+    if "df" in table.tidy:
+        columns.append(("df", column("df", lambda v, _: f"{v:,.{int(v < 1000)}f}")))
     if "fmi" in table.tidy:
-        columns.append(("df", column("df", lambda v, _: f"{v:,.1f}")))
         columns.append(("fmi", column("fmi", lambda v, _: f"{v:.3f}")))
     header, cells = zip(*columns, strict=True)
     names = table.tidy["term"].tolist()

@@ -104,8 +104,7 @@ class Analysis:
 
     def wald(self, alpha: float = 0.05) -> dict[str, Floats]:
         """The columns of the coefficient table, all from the standard errors."""
-        fitted, estimate = self.fitted, self.fitted.estimate
-        df = fitted.covariance.df_of(estimate.picking, fitted.df_inference)
+        fitted, estimate, df = self.fitted, self.fitted.estimate, self.fitted.df_coefficients
         return wald_columns(fitted, estimate.coefficients(), estimate.standard_errors(), alpha, df)
 
     def p_values(self, wald: dict[str, Floats]) -> Floats:

@@ -99,15 +99,15 @@ class CategoryResult(Result):
         require_choice("which", which, ("mean", "linear"))
         require_probability("alpha", alpha)
         rule = self._analysis.unseen(unseen, can_average=False)
-        with self._analysis.working("Predicting"):
-            intervals = outcomes.Intervals(self._fitted, alpha)
+        intervals = partial(outcomes.probability_intervals, alpha)
         names: Names = ByOutcome(self.outcomes, prediction.INTERVAL_COLUMNS)
         if which == "mean":
-            return self._predict(new, offset, intervals.of_probabilities, names, rule)
+            return self._predict(new, offset, intervals, names, rule)
         shown = self._fitted.model.linear_predictors(self._fitted.spec)
         names = prediction.INTERVAL_COLUMNS
         names = names if None in shown else ByOutcome(list(shown), names)
-        return self._predict(new, offset, partial(intervals.of_linears, shown), names, rule)
+        intervals = partial(outcomes.linear_intervals, alpha, shown)
+        return self._predict(new, offset, intervals, names, rule)
 
     def confusion_matrix(
         self, data: Any = None, *, unseen: Choice = "raise", weights: bool = True

@@ -50,7 +50,7 @@ def lr_test(smaller: Result, larger: Result) -> Test:
     hashes = small.fingerprint(), large.fingerprint()
     with large.working("Comparing fits"):
         comparison.check_comparable(small.fitted, large.fitted, differing_columns(*hashes))
-        test = comparison.compare(small.fitted, large.fitted)
+        test = comparison.compare(small.fitted, large.fitted, small.fit)
         comparison.check_nested(small.fitted, large.fitted, (small.fit, large.fit), hashes)
     return test
 

@@ -37,7 +37,7 @@ def summarise(
     exponentiate: bool,
 ) -> Document:
     """The whole summary. `tidy` has 1 − `alpha` intervals, Wald's unless `profiled`."""
-    penalty, letter = fitted.penalty, "z" if fitted.df_inference == math.inf else "t"
+    penalty, letter = fitted.penalty, "t" if "df" in tidy or fitted.df_inference < math.inf else "z"
     table = summary.Coefficients(
         tidy,
         alpha,
@@ -57,11 +57,6 @@ def summarise(
             "fmi is the fraction of a coefficient's information that the gaps take away."
             + " With so few degrees of freedom it overstates that, by up to 2/(df + 3)."
             * bool((tidy["df"] < _FEW_DEGREES).any())
-        )
-    if math.isfinite(overall.statistic) and fitted.df_model > max(fitted.covariance.rank / 3, 1):
-        small_print.append(
-            f"The overall test has {fitted.df_model} restrictions, and the errors only "
-            f"{fitted.covariance.rank:.0f} degrees of freedom, so its p-value may be far too small."
         )
     if exponentiate:
         small_print += [*filter(None, [notes.baseline_note(fitted)]), *notes.ratio_notes(fitted)]

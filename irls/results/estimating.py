@@ -13,7 +13,7 @@ from irls.effects.averages import is_mean, margins
 from irls.effects.conditional import conditional_table
 from irls.effects.estimand import Estimand, Scale
 from irls.effects.expression import functions_of_coefficients
-from irls.effects.hypothesis import adjusted, compared, is_expression
+from irls.effects.hypothesis import compared, is_expression
 from irls.effects.population import Population
 from irls.effects.ratios import by_outcome, ratio_name, ratio_table
 from irls.errors import IrlsError, counted
@@ -317,8 +317,7 @@ def _frame(
         kind, null = f"comparisons of {source.kind}", float(rows.scale is Scale.LOG)
         source = _of_expressions(source) if is_expression(hypothesis) else source
         source = replace(source, kind=kind, null=null)
-    table = rows.table(source.alpha, head=("variable", "contrast"))
+    table = rows.table(source.alpha, ("variable", "contrast"), p_adjust)
     if p_adjust is not None:
-        table["p_value"] = adjusted(table["p_value"].to_numpy(), p_adjust)
         source.footer["Adjustment"] = p_adjust.capitalize()
     return source.attach(table)

@@ -12,19 +12,17 @@ from typing import Any, NoReturn, cast
 import numpy as np
 import pandas as pd
 
-from irls.effects.hypothesis import adjusted
+from irls.effects.multiplicity import adjusted, adjusted_alpha
 from irls.errors import IrlsError, IrlsWarning, warn
 from irls.inference.distributions import critical_value, wald_columns
 from irls.inference.fitted import CachedInference
 from irls.inference.poolable import check_poolable
-from irls.inference.pooling import Pooled, pooled
+from irls.inference.pooling import Pooled, complete_df, pooled
 from irls.report.provenance import Provenance
 from irls.results import description
 from irls.results.analysis import Analysis, IntervalMethod
 from irls.results.result import Result
 from irls.storage.saving import File
-
-_FIGURES = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
 
 
 def pool(fits: Iterable[Result]) -> PooledResult:
@@ -91,20 +89,17 @@ class PooledResult(Result):
     @property
     def fmi(self) -> pd.Series[float]:
         """Each coefficient's fraction of missing information."""
-        return self._by_column(self._pooled.rules.missing_information(self._shares))
+        shares = self._pooled.degrees.shares(self._fitted.estimate.picking().T)
+        return self._by_column(shares + (1 - shares) * 2 / (self._fitted.df_coefficients + 3))
 
     @property
     def df(self) -> pd.Series[float]:
         """Each coefficient's degrees of freedom."""
-        return self._by_column(self._pooled.rules.df(self._shares))
+        return self._by_column(np.array(self._fitted.df_coefficients))
 
     @property
     def _pooled(self) -> Pooled:
         return cast(Pooled, self._fitted.covariance)
-
-    @property
-    def _shares(self) -> Any:
-        return self._pooled.shares(self._fitted.estimate.picking())
 
     @property
     def _names(self) -> pd.Index[Any]:
@@ -118,7 +113,7 @@ class PooledResult(Result):
         >>> bool(pooled.tidy()["fmi"].between(0, 1).all())
         True
         """
-        return super().tidy(alpha, method).assign(df=self.df.to_numpy(), fmi=self.fmi.to_numpy())
+        return super().tidy(alpha, method).assign(fmi=self.fmi.to_numpy())
 
     def margins(self, variables: Any = None, **options: Any) -> pd.DataFrame:
         """A fit's `margins`, computed on each data set and then pooled.
@@ -154,40 +149,46 @@ class PooledResult(Result):
     def _pooled_frames(
         self, frame_of: Callable[..., pd.DataFrame], options: dict[str, Any], are_means: bool
     ) -> pd.DataFrame:
+        p_adjust = options.pop("p_adjust", None)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", IrlsWarning)
             frames = [frame_of(fit, **options) for fit in self._members]
         for message in dict.fromkeys(str(each.message) for each in caught):
             warn(message)
-        source, labels = Provenance.of(frames[0]), frames[0].drop(columns=_FIGURES)
+        source, n_labels = Provenance.of(frames[0]), list(frames[0]).index("estimate")
+        labels, has_df = frames[0].iloc[:, :n_labels], list(frames[0])[-1] == "df"
         for number, frame in enumerate(frames, 1):
-            if not frame.drop(columns=_FIGURES).equals(labels):
+            if not frame.iloc[:, :n_labels].equals(labels):
                 raise IrlsError(
                     f"Fits 1 and {number} give different rows, as their quartiles, standard "
                     "deviations or groups differ. Give the values yourself, in at= or change=."
                 )
-        are_ratios, rules = source.null == 1, self._pooled.rules
-        values, errors = (np.array([f[name] for f in frames]) for name in _FIGURES[:2])
+        are_ratios, rules = source.null == 1, self._pooled.degrees.rules
+        values, errors = (np.array([f[name] for f in frames]) for name in ("estimate", "std_error"))
+        complete = [
+            complete_df(fit._fitted, frame["df"].to_numpy() if has_df else None)
+            for fit, frame in zip(self._members, frames, strict=True)
+        ]
         with self._analysis.working("Pooling"):
             values = np.log(values) if are_ratios else values
             within = (errors**2).mean(axis=0)
             total = rules.total(within, values.var(axis=0, ddof=1))
-            df = rules.df(np.where(total == 0, 0, 1 - within / total))
-            figures = wald_columns(
-                self._fitted, values.mean(axis=0), np.sqrt(total), source.alpha, df
-            )
+            df = rules.df(np.where(total == 0, 0, 1 - within / total), np.min(complete, axis=0))
+            alpha = adjusted_alpha(source.alpha, total, p_adjust)
+            figures = wald_columns(self._fitted, values.mean(axis=0), np.sqrt(total), alpha, df)
             if are_ratios:
                 figures |= {
                     key: np.exp(figures[key]) for key in ("estimate", "conf_low", "conf_high")
                 }
             if are_means:
-                reach = critical_value(source.alpha, df)
+                reach = critical_value(alpha, df)
                 bounds = self._fitted.model.average_bounds(
                     figures["estimate"], np.sqrt(total), reach
                 )
                 figures["conf_low"], figures["conf_high"] = bounds
-        figures["p_value"] = adjusted(figures["p_value"], options.get("p_adjust"))
+        figures["p_value"] = adjusted(figures["p_value"], p_adjust)
         footer = source.footer | {"Errors": description.provenance(self._fitted).footer["Errors"]}
+        footer |= {"Adjustment": p_adjust.capitalize()} if p_adjust else {}
         return replace(source, footer=footer).attach(labels.assign(**figures))
 
     def predict(self, new: Any = None, which: Any = "mean", **options: Any) -> Any:

@@ -310,7 +310,8 @@ class Result(Predicting, Scoring, Estimating):
         """Type II tests as R's `car::Anova`, with the columns `df`, `statistic` and `p_value`.
 
         They are likelihood-ratio χ² tests, F tests where the dispersion is estimated, and Wald
-        tests under robust or clustered errors.
+        tests under robust or clustered errors. With a random intercept, the statistic is the
+        likelihood ratio, and the p-value of a term that varies between groups is an F test's.
 
         Parameters
         ----------

@@ -42,6 +42,11 @@ class Totals:
         """The part of the log-likelihood that the loss leaves out."""
         return self.saturated_log_likelihood + self.saturated_loss
 
+    @property
+    def is_indicator(self) -> bool:
+        """Whether the response is 0 or 1 in every row."""
+        return not self.n_fractional and (self.lowest, self.highest) == (0, 1)
+
     @classmethod
     def of(cls, family: Family, trials_column: OptionColumn | None, batch: Batch) -> "Totals":
         y, weights = batch.y, batch.weights

@@ -14,14 +14,14 @@ from irls.inference.saved_covariance import SavedCovariance
 from irls.storage import effects, statistics
 from irls.storage.estimate import read_estimate, write_estimate
 from irls.storage.fields import Field
-from irls.storage.migration import from_version_1
+from irls.storage.migration import from_version_1, from_version_2
 from irls.storage.model import read_model, write_model
 from irls.storage.penalty import read_penalty, write_penalty
 from irls.storage.spec import read_spec, write_spec
 from irls.storage.standard_errors import read_errors, write_errors
 from irls.storage.trace import read_trace, write_trace
 
-FORMAT, VERSION = "irls model", 2
+FORMAT, VERSION = "irls model", 3
 
 Unsaved: TypeAlias = tuple[FittedModel, Callable[[], CachedInference]]
 """A fit, and a function that works out what its file must keep from the rows."""
@@ -44,7 +44,7 @@ def _write_fit(fitted: FittedModel, covariance: bool) -> dict[str, Any]:
         **write_model(fitted.model),
         "formula": write_spec(fitted.spec),
         "penalty": write_penalty(fitted.penalty),
-        "errors": write_errors(errors),
+        "errors": write_errors(fitted),
         "rows": statistics.write_row_counts(fitted.row_counts),
         "estimate": write_estimate(fitted.estimate, covariance, errors.trusts_likelihood),
         "fixed_effects": fitted.effects and effects.write_fixed_effects(fitted.effects),
@@ -66,6 +66,8 @@ def read_document(document: Any, env: Mapping[str, Any]) -> list[Loaded]:
         )
     if version == 1:
         root = from_version_1(root)
+    if version <= 2:
+        root = from_version_2(root)
     if root["model"].text() != "pooled":
         return [_read_fit(root, env)]
     root["fits"].require(len(root["fits"].entries()) > 1, "two or more")
@@ -89,7 +91,7 @@ def _read_fit(root: Field, env: Mapping[str, Any]) -> Loaded:
         spec,
         model,
         penalty,
-        read_errors(root["errors"], spec.inputs),
+        read_errors(root["errors"], spec.inputs, estimate),
         statistics.read_row_counts(root["rows"]),
         estimate,
         statistics.read_statistics(root["statistics"], spec, model),

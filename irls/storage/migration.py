@@ -54,6 +54,27 @@ def from_version_1(root: Field) -> Field:
     return Field(document)
 
 
+def from_version_2(root: Field) -> Field:
+    """In version 2 all of a fit's tests had the same degrees of freedom, and none was adjusted."""
+    if root["model"].text() == "pooled":
+        fits = [_fit_of_version_2(fit) for fit in root["fits"].entries()]
+        return Field(_extended(root, version=3, fits=fits))
+    return Field(_fit_of_version_2(root) | {"version": 3})
+
+
+def _fit_of_version_2(fit: Field) -> dict[str, Any]:
+    errors, df = fit["errors"], None
+    if design := errors["design"]:
+        df = design["units"].integer() - design["strata"].integer()
+        if design["occupied"]:
+            df = max(design["occupied"].integer(least=1) - 1, 1)
+    elif fit["formula"]["options"]["cluster"].value:
+        df = errors["cluster_df"].integer(least=1) if errors["cluster_df"] else None
+    elif groups := errors["clusters"].entries():
+        df = groups[0].integer(least=2) - 1
+    return _extended(fit, errors=_extended(errors, df=df, hotelling=False, own_df=None))
+
+
 def _formula(field: Field) -> dict[str, Any]:
     return _extended(
         field,

@@ -237,7 +237,7 @@ def test_a_setting_that_leaves_rows_with_no_value_has_no_effects(data):
     assert list(found.estimate.isna()) == list(found.h == "v")
 
 
-def test_a_slope_within_a_cluster_has_no_error_and_a_steep_one_overall_warns():
+def test_an_average_that_rests_on_the_clusters_own_effects_has_no_error():
     data = simulate(4000)
     data["count"] = np.random.default_rng(1).poisson(np.exp(data.x))
     with pytest.warns(irls.IrlsWarning):
@@ -245,8 +245,10 @@ def test_a_slope_within_a_cluster_has_no_error_and_a_steep_one_overall_warns():
     with pytest.warns(irls.IrlsWarning, match="NaN for 40 estimates"):
         fit.marginal_effects(variables="x", by="cl")
     # The mean's variance adds about β² var(x) = 1 times the coefficient's.
-    with pytest.warns(irls.IrlsWarning, match=r"about 1\.[3-6] times"):
-        assert fit.marginal_effects(variables="x").std_error.notna().all()
+    with pytest.warns(irls.IrlsWarning, match="NaN for 1 estimate.*ratio"):
+        assert fit.marginal_effects(variables="x").std_error.isna().all()
+    ratio = fit.marginal_effects(variables="x", change=1, scale="ratio")
+    assert_allclose(ratio[["std_error", "df"]].T, [fit.bse[["x"]], fit.tidy().df[-1:]], rtol=1e-6)
 
 
 @pytest.mark.filterwarnings("ignore::irls.IrlsWarning")

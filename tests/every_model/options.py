@@ -183,7 +183,10 @@ def nonrobust(case):
 def hc0(case):
     """Clusters of single units give HC0 times G/(G − 1)."""
     robust, count = case.refit(cov_type="HC0"), len({*units(case)})
-    yield within(robust) ** 2 * count / (count - 1), within(case.refit(cluster=units(case))) ** 2
+    yield (
+        within(robust) ** 2 * count / (count - 1),
+        within(case.refit(cluster=units(case), cov_type="HC0")) ** 2,
+    )
 
 
 def hc1(case):
@@ -217,7 +220,7 @@ def few_clusters(case):
 def strata(case):
     """One stratum leaves only the clusters."""
     design = case.refit(strata=np.zeros(len(case.data)), cluster="school")
-    yield within(design), within(case.refit(cluster="school"))
+    yield within(design), within(case.refit(cluster="school", cov_type="HC0"))
 
 
 @check
@@ -225,7 +228,7 @@ def subpop(case):
     """A subgroup that has rows in every cluster loses nothing to filtering."""
     inside = case.data["fold"] > 0
     fit = case.refit(subpop=inside, cluster="school")
-    yield within(fit), within(case.refit(case.data[inside], cluster="school"))
+    yield within(fit), within(case.refit(case.data[inside], cluster="school", cov_type="HC0"))
 
 
 @check

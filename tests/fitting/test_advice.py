@@ -67,8 +67,11 @@ def test_too_few_steps(data, family, options):
 def test_a_log_binomial_on_the_boundary():
     data = pd.DataFrame({"k": [1, 4, 9, 10, 10], "trials": 10, "x": range(5)})
     message = refusal(irls.glm, "k ~ x", data, "binomial", "log", trials="trials")
-    offset = re.search(r"offset\(.*\)", message)[0]
-    assert is_sound(irls.glm(f"k ~ x + {offset}", data, "poisson", cov_type="HC0"))
+    assert re.search("'poisson' on a 0/1 response.*a row each.*freq_weights=", message)
+    both = pd.concat([data.assign(y=1, n=data.k), data.assign(y=0, n=10 - data.k)])
+    advised = irls.glm("y ~ x", both, "poisson", freq_weights="n")
+    people = irls.glm("y ~ x", both.iloc[np.arange(10).repeat(both.n)], "poisson", cov_type="HC0")
+    assert np.allclose(advised.conf_int(), people.conf_int())
 
 
 def test_no_valid_mean(data):

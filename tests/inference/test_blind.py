@@ -48,7 +48,7 @@ def test_one_treated_cluster_in_a_difference_in_differences(states, tmp_path):
 
 
 def test_the_other_errors_are_the_sandwich(states):
-    fit = irls.glm("pos ~ x + C(state)", states, "gaussian", cluster="state")
+    fit = irls.glm("pos ~ x + C(state)", states, "gaussian", cluster="state", cov_type="HC0")
     x = states.x - states.groupby("state").x.transform("mean")
     scores = (x * fit.resid_response).groupby(states.state).sum()
     assert without_errors(fit) == list(fit.params.index.drop("x"))

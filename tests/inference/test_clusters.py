@@ -29,8 +29,9 @@ def test_two_ways_of_clustering_in_one_table(data, kind):
 
 
 def test_two_way_clustering_with_a_negative_variance(data):
-    with warns("negative variance.*cluster one way"):
-        fit = irls.logit("y ~ x + z", data, cluster=["h", "w"])
+    with warns("negative variance.*drop cov_type"):
+        fit = irls.logit("y ~ x + z", data, cluster=["h", "w"], cov_type="HC0")
+    assert (irls.logit("y ~ x + z", data, cluster=["h", "w"]).bse > 0).all()
     x, p = design_of(data, "x", "z"), fit.fittedvalues.to_numpy()
     scores = pd.DataFrame(x * (data["y"].to_numpy() - p)[:, None])
 

@@ -11,7 +11,7 @@ from tests.support import refuses
 
 
 def test_the_fewest_clusters_set_the_degrees_of_freedom(data):
-    fit = irls.logit("y ~ x + z", data, cluster=["cl", data.index % 12])
+    fit = irls.logit("y ~ x + z", data, cluster=["cl", data.index % 12], cov_type="HC1")
     assert_allclose(fit.pvalues, 2 * scipy.stats.t.sf(fit.tvalues.abs(), 11))
     effects = fit.marginal_effects()
     assert_allclose(effects["p_value"], 2 * scipy.stats.t.sf(effects["statistic"].abs(), 11))

@@ -77,13 +77,14 @@ def test_rows_that_are_left_out_keep_their_units(seed, has_units, how):
     fit = irls.logit("y ~ x + z", given, weights="sw", subpop="inside", **options)
     assert_allclose(fit.cov_params(), dense_covariance(fit, data, used), rtol=1e-7, atol=1e-12)
     sizes = data.groupby("stratum").psu.nunique()[data.stratum[used].unique()]
-    assert fit.wald_test("x").df_denominator == (sizes - 1).sum()
+    occupied = len(data[used].drop_duplicates(["stratum", "psu"]))
+    assert fit.wald_test("x").df_denominator == min((sizes - 1).sum(), occupied - 1)
 
 
 @every_model
 def test_one_stratum_is_clustering(model, sample):
     fit = model(sample, strata="one", cluster="unit")
-    assert_same_numbers(fit.tidy(), model(sample, cluster="unit").tidy())
+    assert_same_numbers(fit.tidy(), model(sample, cluster="unit", cov_type="HC0").tidy())
 
 
 @quietly
@@ -94,7 +95,7 @@ def test_a_subgroup_has_the_errors_of_vanishing_weights(name, cluster, sample):
     inside, design = sample.unit % 5 != 1, {"strata": "stratum", "cluster": cluster}
     fit = model(sample, weights="sw", subpop=inside, **design)
     whole = model(sample, weights=sample.sw * np.where(inside, 1, 1e-11), **design)
-    assert_same_numbers(fit.tidy(), whole.tidy(), rtol=1e-6)
+    assert_allclose([fit.params, fit.bse], [whole.params, whole.bse], rtol=1e-6, atol=1e-9)
 
 
 @pytest.mark.parametrize(("cluster", "count"), [("unit", 20), (None, 60)])
@@ -102,7 +103,7 @@ def test_a_random_intercept_takes_a_subgroup_but_no_sampling_weights(cluster, co
     """In one stratum, the empty units change only the factor G/(G − 1)."""
     model, inside = MODELS["random intercept"], sample.unit % 5 != 1
     fit = model(sample, subpop=inside, cluster=cluster)
-    filtered, kept = model(sample[inside], cluster=cluster or "group"), 0.8 * count
+    filtered, kept = model(sample[inside], cluster=cluster or "group", cov_type="HC0"), 0.8 * count
     assert_allclose(fit.bse**2 * (1 - 1 / count), filtered.bse**2 * (1 - 1 / kept), rtol=1e-6)
     with refuses("sampling weights would change"):
         model(sample, weights="sw", **DESIGN)
@@ -234,7 +235,7 @@ def test_a_lonely_unit_is_refused_with_advice_that_works(sample):
         irls.logit("y ~ x", sample[inside], strata=sample.stratum[inside] // 2, cluster="unit"),
         irls.logit("y ~ x", sample[inside], lonely="center", **DESIGN),
     ]
-    assert [fit.wald_test("x").df_denominator for fit in fits] == [16, 14, 12]
+    assert [fit.wald_test("x").df_denominator for fit in fits] == [15, 14, 12]
     assert "In 1 of the strata" in prose(fits[2].summary())
 
 
@@ -266,9 +267,9 @@ def test_a_group_must_lie_in_one_stratum(sample):
 
 def test_a_joint_test_beyond_the_degrees_of_freedom(sample):
     fit = irls.logit("y ~ x + z + g", sample, strata=sample.stratum // 2, cluster=sample.psu % 2)
-    with refuses("units less strata"):
+    with refuses("too few clusters or units"):
         fit.wald_test("x, g")
-    assert fit.wald_test("g").df_denominator == 2
+    assert fit.wald_test("g").df_denominator == 2 - 2 + 1
 
 
 def test_the_refusal_of_a_likelihood_names_the_design(sample):
@@ -316,7 +317,7 @@ def test_a_subgroup_in_few_units_has_their_degrees_of_freedom(tmp_path):
     inside = data["unit"].isin([0, 1, 5, 6])
     fit = irls.logit("y ~ x", data, subpop=inside, **DESIGN)
     assert_allclose(fit.pvalues, 2 * stats.t.sf(fit.tvalues.abs(), 4 - 1))
-    assert "lie in only 4 units" in prose(fit.summary())
+    assert "3 degrees of freedom" in prose(fit.summary())
     assert_allclose(reloaded(fit, tmp_path / "fit.json").conf_int(), fit.conf_int())
     rows = irls.glm("z ~ x", data, "gaussian", strata="stratum", subpop=data.index < 14)
     assert_allclose(rows.pvalues, 2 * stats.t.sf(rows.tvalues.abs(), 14 - 1))
@@ -324,10 +325,33 @@ def test_a_subgroup_in_few_units_has_their_degrees_of_freedom(tmp_path):
     assert_allclose(wide.pvalues, 2 * stats.t.sf(wide.tvalues.abs(), 20 - 4))
 
 
-def test_an_overall_test_of_nearly_as_many_slopes_as_units_has_a_caution():
-    for cluster, is_cautioned in (("stratum", True), ("unit", False)):
-        summary = irls.logit("y ~ x + z", surveyed(), cluster=cluster).summary()
-        assert ("p-value may be far too small" in prose(summary)) == is_cautioned
+def test_joint_tests_are_adjusted_as_in_stata(sample):
+    fit = irls.logit("y ~ x + g", sample, weights="sw", **DESIGN)
+    beta, d = fit.params[["g[T.b]", "g[T.c]"]], fit.wald_test("x").df_denominator
+    f = beta @ np.linalg.solve(fit.cov_params().loc[beta.index, beta.index], beta) / 2 * (d - 1) / d
+    assert_allclose(fit.anova().loc["g"], [2, f, stats.f.sf(f, 2, d - 1)])
+
+
+@pytest.mark.parametrize("cluster", ["psu", None])
+@pytest.mark.parametrize("source", ["fit", "dask", "data", "loaded"])
+def test_a_group_of_by_has_the_degrees_of_freedom_of_its_subgroup(cluster, source, sample, path):
+    sample["part"] = np.select([sample.stratum == 1, sample.unit.isin([0, 12])], ["a", "b"], "c")
+    design = {"strata": "stratum", "cluster": cluster}
+    rows = dd.from_pandas(sample, 3) if source == "dask" else sample
+    fit = irls.logit("y ~ x + part", rows, **design)
+    fit = reloaded(fit, path) if source == "loaded" else fit
+    given = {"by": "part", "data": sample if source in ("data", "loaded") else None}
+    expected = [
+        irls.logit("y ~ x", sample, subpop=sample.part == part, **design).wald_test("x")
+        for part in "abc"
+    ]
+    a, b, c = (test.df_denominator for test in expected)
+    assert len({a, b, c}) == 3
+    assert fit.margins(**given)["df"].tolist() == [a, b, c]
+    slopes = fit.marginal_effects(variables="x", **given)
+    assert_allclose(slopes.p_value, 2 * stats.t.sf(slopes.statistic.abs(), [a, b, c]))
+    pairs = fit.margins(hypothesis="pairwise", **given)
+    assert_allclose(pairs["df"], [min(a, b), min(a, c), min(b, c)])
 
 
 def test_a_polars_expression_is_refused():

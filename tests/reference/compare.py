@@ -28,10 +28,8 @@ def against_r(check: str, models: list[Model] | None = None):
 
 
 def fit(model: Model):
-    """The fit with the errors of R's `glm`, unless the case asks for others."""
-    options = (
-        model.options if "cluster" in model.options else {"cov_type": "nonrobust"} | model.options
-    )
+    """The fit with the errors of R's `glm` or `vcovCL`, unless the case asks for others."""
+    options = {"cov_type": "HC0" if "cluster" in model.options else "nonrobust"} | model.options
     with pytest.warns(irls.IrlsWarning) if model.formula == ALIASED.formula else nullcontext():
         return irls.glm(model.formula, load(model.data), **options)
 

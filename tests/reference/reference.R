@@ -149,7 +149,7 @@ fit_model <- function(spec) {
   m$rows <- d
   m$robust <- !is.null(spec$cov_type) || !is.null(spec$cluster)
   m$dispersed <- !spec$family %in% c("binomial", "poisson", "negative_binomial")
-  m$test_df <- if (m$dispersed && !m$robust) df.residual(m) else Inf
+  m$test_df <- if (m$dispersed) df.residual(m) else Inf
   if (!is.null(spec$cluster)) m$test_df <- min(lengths(lapply(d[spec$cluster], unique))) - 1
   m$V <- covariance(m, spec)
   m
@@ -326,7 +326,7 @@ checks$anova <- function(spec) {
   table <- as.matrix(table)[rownames(table) != "Residuals", , drop = FALSE]
   statistic <- table[, colnames(table) %in% c("Chisq", "LR Chisq", "F value")]
   tests <- cbind(df = table[, "Df"], statistic, p_value = table[, ncol(table)])
-  if (!is.null(spec$cluster)) tests[, -1] <- do.call(cbind, f_test(statistic, tests[, 1], m)[-2])
+  if (m$robust && is.finite(m$test_df)) tests[, -1] <- do.call(cbind, f_test(statistic, tests[, 1], m)[-2])
   `rownames<-`(tests, rownames(table))
 }
 
@@ -345,7 +345,7 @@ checks$wald_test <- function(spec, hypothesis) {
   test <- if (m$dispersed && !m$robust) "F" else "Chisq"
   hypotheses <- strsplit(hypothesis, ", ")[[1]]
   row <- car::linearHypothesis(m, hypotheses, vcov. = m$V, test = test, singular.ok = TRUE)[2, ]
-  if (!is.null(spec$cluster)) return(f_test(row$Chisq, row$Df, m))
+  if (m$robust && is.finite(m$test_df)) return(f_test(row$Chisq, row$Df, m))
   list(statistic = row[[test]], df = row$Df, p_value = row[[ncol(row)]])
 }
 

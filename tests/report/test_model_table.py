@@ -47,7 +47,7 @@ def test_ratios_beside_effects():
 
 def test_the_kind_of_errors_is_shown(fits):
     for models in (fits, [fit.marginal_effects() for fit in fits]):
-        assert "Errors model-based clustered (HC0) Clusters 40" in prose(irls.table(models))
+        assert "Errors model-based clustered (HC2) Clusters 40" in prose(irls.table(models))
 
 
 def test_effects_keep_their_settings_and_need_no_attrs(fits):
@@ -91,9 +91,10 @@ def test_different_rows_are_noted(data):
 def test_cautions_name_their_fit(data):
     with pytest.warns(irls.IrlsWarning):
         limit = irls.logit("y ~ g", data.assign(y=data.y * (data.g != "c")))
-    table = irls.table([irls.logit("y ~ x", data, cluster="g"), limit], names=["few", "limit"])
+    weighted = irls.logit("y ~ x", data, weights="w", cov_type="nonrobust")
+    table = irls.table([weighted, limit], names=["weighted", "limit"])
     assert printed_row(table, "g[T.c]") == ["-inf"]
-    assert "For few: Caution, only 3 clusters" in prose(table)
+    assert "For weighted: These errors take the weights" in prose(table)
     assert "For limit: Separation" in prose(table)
 
 

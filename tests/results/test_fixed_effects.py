@@ -283,11 +283,15 @@ def test_an_absorbed_term_is_named_as_such():
         irls.clogit("y ~ x + treated", panel(), group="firm")
 
 
-def test_advice_on_few_clusters_can_be_followed():
-    fit = irls.glm("amount ~ x | firm + year", panel(), "gaussian", cluster="firm")
-    assert "move year before the bar" in prose(fit.summary())
-    options = {"cluster": "firm", "cov_type": "HC3"}
-    assert irls.glm("amount ~ x + C(year) | firm", panel(), "gaussian", **options).bse["x"] > 0
+def test_a_loaded_linear_panel_keeps_the_errors_of_its_own_coefficients(path):
+    data = panel()
+    fit = irls.glm("amount ~ x + g | firm + year", data, "gaussian", cluster="firm")
+    loaded = reloaded(fit, path)
+    effects = loaded.marginal_effects(variables=["x", "g"], data=data)
+    assert_allclose(effects.std_error, fit.bse[["x", "g[T.b]", "g[T.c]"]])
+    assert_allclose(effects.p_value, fit.pvalues[["x", "g[T.b]", "g[T.c]"]])
+    with pytest.warns(irls.IrlsWarning, match="a loaded model does not have"):
+        assert loaded.margins("g", data=data).std_error.isna().all()
 
 
 def test_effects_that_are_not_nested_have_no_likelihood_ratio():

@@ -92,7 +92,7 @@ def test_the_degrees_of_freedom_stay_below_the_designs():
 
 def test_one_function_has_one_answer():
     pooled = pool("y ~ x + g")
-    row = pooled.tidy().set_index("term").loc[["x"]].drop(columns=["df", "fmi"])
+    row = pooled.tidy().set_index("term").loc[["x"]].drop(columns="fmi")
     assert_same_numbers(pooled.estimate("x"), row)
     assert_allclose(pooled.wald_test("x").p_value, row.p_value)
     assert_allclose(pooled.conf_int().loc[["x"]], row[["conf_low", "conf_high"]])

@@ -54,7 +54,8 @@ def test_a_large_model_comes_back(name, path):
     assert loaded.bse.equals(fit.bse)
     scale = np.outer(fit.bse, fit.bse)
     assert_allclose(loaded.cov_params() / scale, fit.cov_params() / scale, rtol=0, atol=1e-12)
-    assert_allclose(loaded.predict_interval(new), fit.predict_interval(new), rtol=1e-10)
+    found, expected = (each.predict_interval(new) for each in (loaded, fit))
+    assert_allclose(found[["estimate", "std_error"]], expected[["estimate", "std_error"]], 1e-10)
     loaded.save(path)
     assert path.read_text() == text
 

@@ -54,7 +54,7 @@ def kept():
         (lambda text: text.replace(b'"ridge":0.0', b'"ridge":NaN'), "NaN is not JSON"),
         (lambda text: b"[1, 2]", "not a model saved by irls"),
         (lambda text: b"[" * 100_000, "damaged"),
-        (lambda text: text.replace(b'"version":1', b'"version":3'), "version 3.*Upgrade irls"),
+        (lambda text: text.replace(b'"version":1', b'"version":9'), "version 9.*Upgrade irls"),
         (lambda text: text.replace(b'"ridge":0.0', b'"ridge":1e999'), "method.ridge must be"),
         (lambda text: text.replace(b'"ridge":0.0', b'"ridge":1' + b"0" * 400), "damaged"),
         (lambda text: text.replace(b'"reference":0', b'"reference":3'), "reference must be"),

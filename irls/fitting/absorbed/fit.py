@@ -8,6 +8,7 @@ import numpy as np
 import scipy
 
 from irls.arrays import Floats, Ints, Mask
+from irls.columns.identify import identify_together, is_text
 from irls.errors import ConvergenceError, IrlsError
 from irls.fitting.absorbed.effects import find_effects
 from irls.fitting.absorbed.solve import Optimum, Panel, solve_absorbed
@@ -16,12 +17,14 @@ from irls.fitting.fit import Fit
 from irls.fitting.settings import Settings
 from irls.fitting.solve import Solution
 from irls.formula.groupings import Grouping
+from irls.formula.inputs import OptionColumn
 from irls.formula.spec import Spec
 from irls.matrix.absorbing import THREADED_ROWS, Absorbing
 from irls.matrix.basis import Basis
 from irls.matrix.cholesky import factorize
+from irls.matrix.coded import Cells
 from irls.matrix.connections import is_nested
-from irls.matrix.design import Design
+from irls.matrix.design import BLOCK_ROWS, Design
 from irls.matrix.dummies import Dummies
 from irls.models.model import FitStatistics, Model
 from irls.optimize.newton import minimize
@@ -29,7 +32,7 @@ from irls.options import Information
 from irls.sources.batch import Batch
 from irls.sources.load import Data
 from irls.sources.rows import Rows
-from irls.threads import in_threads
+from irls.threads import in_blocks, in_threads
 
 MAX_VALUES = 400_000_000
 _LARGE_SHARE = 0.3  # of the information on some slope, or of all the weight
@@ -59,6 +62,7 @@ class AbsorbedFit(Fit):
     def __init__(self, optimum: Optimum, groupings: Sequence[Grouping], settings: Settings) -> None:
         attempt, removal = optimum.attempt, optimum.removal
         self._panel, self._optimum = attempt.panel, optimum
+        self._units: dict[tuple[OptionColumn, ...], Cells] = {}
         self.effects, limit = find_effects(optimum, groupings)
         if (cholesky := factorize(optimum.gram)) is None:
             raise ConvergenceError(
@@ -108,7 +112,24 @@ class AbsorbedFit(Fit):
 
     def _statistics(self, data: Data) -> FitStatistics:
         explained = float(self.gamma @ self._optimum.gram @ self.gamma)
-        return replace(super()._statistics(data), explained_within=explained)
+        statistics, family = super()._statistics(data), self.model.family
+        is_observed = family.observed_under_effects and self._panel.information == "observed"
+        if is_observed and family.estimates_dispersion:
+            statistics = replace(statistics, scale=self._dispersion())
+        return replace(statistics, explained_within=explained)
+
+    def _dispersion(self) -> float:
+        """Σ score²/Σ W(1 − h): the ratio of the variance of the slopes' score to its derivative.
+
+        Pearson's estimate is too small where a level has few rows, as its effect then follows a
+        large response. The leverages h are the largest factor's, and an even share of the rest.
+        """
+        (_, scores, _, dummies), weights = self.working_rows(), self._optimum.weights
+        batch, largest = self._optimum.attempt.batch, dummies.factors[dummies.by_size[0]]
+        sizes = largest.sums(weights)
+        left = (weights * (1 - batch.per_copy(weights) / sizes.take(largest.codes))).sum()
+        share = self.df_finite / (self.n_finite - np.count_nonzero(sizes))
+        return float(batch.per_copy(scores**2).sum() / (left * share))
 
     def absorbs(self, columns: Floats) -> Mask:
         """Which of some columns, of shape (columns, rows left), the effects account for."""
@@ -186,20 +207,46 @@ class AbsorbedFit(Fit):
 
     # What a sandwich needs to know
 
-    def nested_factors(self, clusterings: list[Ints]) -> list[int]:
-        """The factors whose levels each lie within a cluster of one of these clusterings."""
-        factors = self._optimum.attempt.dummies.factors
-        return [
-            f for f, cells in enumerate(factors) if any(is_nested(cells, c) for c in clusterings)
-        ]
+    def working_rows(self) -> tuple[Floats, Floats, Floats, Dummies]:
+        """The slopes' columns less the effects, the rows' scores, their weights W, and D."""
+        optimum, batch = self._optimum, self._optimum.attempt.batch
 
-    def directions_within(self, units: Ints) -> Floats:
+        def scores(rows: slice) -> Floats:
+            eta = optimum.offset[rows] + np.dot(optimum.within.x[rows], self.gamma)
+            return self.model.family.derivatives(eta, batch.y[rows]).score
+
+        found = batch.weighted(in_blocks(scores, len(batch), BLOCK_ROWS))
+        return optimum.within.x, found, np.maximum(optimum.weights, 0), optimum.attempt.dummies
+
+    def units(self, columns: tuple[OptionColumn, ...]) -> Cells:
+        """The combinations of these columns in the rows left. With none, each row is a unit."""
+        if columns not in self._units:
+            keys, attempt = tuple(column.key for column in columns), self._optimum.attempt
+            if keys in self.spec.inputs.absorbed:
+                cells = attempt.dummies.factors[self.spec.inputs.absorbed.index(keys)]
+            elif keys:
+                values = [attempt.batch.table.columns[key] for key in keys]
+                for column, own in zip(columns, values, strict=True):
+                    is_text(f"cluster ({column.label})", own)  # it refuses 7 beside "7"
+                codes, ids = identify_together(values)
+                cells = Cells((), codes, len(ids))
+            else:
+                cells = Cells((), np.arange(len(attempt.batch)), len(attempt.batch))
+            self._units[columns] = cells
+        return self._units[columns]
+
+    def nested_factors(self, columns: tuple[OptionColumn, ...]) -> list[int]:
+        """The factors whose levels each lie within one of these `units`."""
+        factors, units = self._optimum.attempt.dummies.factors, self.units(columns)
+        return [f for f, own in enumerate(factors) if own is units or is_nested(own, units.codes)]
+
+    def directions_within(self, columns: tuple[OptionColumn, ...]) -> Floats:
         """The directions of γ that, with some change in the effects, move one unit's rows only.
 
         That unit then holds much of the information on the direction, or much of all the weight.
         """
         optimum, inverse = self._optimum, self._solution.inverse_hessian
-        weights = optimum.weights
+        weights, units = optimum.weights, self.units(columns).codes
         found: list[Floats] = [np.empty((len(inverse), 0))]
         leverages = np.bincount(units, optimum.within.leverages(weights, inverse))
         is_heavy = np.bincount(units, weights) > _LARGE_SHARE * weights.sum()

@@ -132,7 +132,10 @@ class Attempt:
         """Move to the best of any parameters besides the coefficients. False if there are none."""
         rows = Rows.of(replace(self.batch, design=self.dummies.beside(Design.of(self.within.x.T))))
         model, totals, control = self.problem.model, self.data.totals, self.problem.control
-        if found := model.with_nuisance(rows, totals, newton.point, self.likelihood, control):
+        point = newton.point
+        if found := model.with_nuisance(
+            rows, totals, point, self.likelihood, control, self.dummies
+        ):
             self.problem = self._problem(found[0])
         return found is not None
 
@@ -168,11 +171,7 @@ class Optimum:
         if not family.is_canonical:
             expected = attempt.panel.information == "expected"
             weights = batch.weighted(family.derivatives(eta, batch.y, expected).curvature)
-            if weights.min() < 0:
-                raise IrlsError(
-                    "Under this link some rows have a negative observed information, which fixed "
-                    "effects cannot be absorbed with. Pass information='expected'."
-                )
+            # Some rows' observed information may be negative, but at a minimum the whole is not.
             matrix = Absorbing.of(attempt.dummies, weights, attempt.within.x)
         before, squares = attempt.within, matrix.gram.diagonal()
         attempt.within = before.less_effects(matrix, ACCURATE)

@@ -21,6 +21,7 @@ from irls.formula.spec import Spec
 from irls.matrix.coded import Cells
 from irls.matrix.design import Design
 from irls.matrix.equations import Equations
+from irls.matrix.explicit import Explicit, row_kronecker
 from irls.matrix.stacked import RowMatrices, Stacked, sparse_group_sums
 from irls.models.categories.base import CategoryModel, Derivatives
 from irls.models.model import FitStatistics, Mean, NullModel, WithLimits
@@ -68,6 +69,9 @@ class _ByOutcome(Stacked):
     def own_group_sums(self, groups: Cells, values: Floats) -> Any:
         others = np.delete(values, self.baseline, axis=0)
         return scipy.sparse.hstack([sparse_group_sums(self.design, groups, v) for v in others])
+
+    def own_rows(self, values: Floats) -> Explicit:
+        return row_kronecker(np.delete(values, self.baseline, axis=2), self.design.explicit())
 
 
 def _assembled(n_outcomes: int, baseline: int, grams: list[Any]) -> Floats:
@@ -194,6 +198,12 @@ class Multinomial(CategoryModel):
         curvature = RowMatrices(p, p, -1.0) if with_curvature else None
         ends = [float(lowest) - math.log(len(p)), 0.0]
         return Derivatives(np.log(total) - observed, score, curvature, ends)
+
+    def information_root(self, batch: Batch, gamma: Floats) -> Explicit:
+        """diag(p) − pp′ is the sum over the outcomes k of pₖ(1ₖ − p)(1ₖ − p)′."""
+        curvature = self.curvature(batch, gamma)
+        scores = np.eye(self.n_outcomes) - curvature.outer.T[:, None]
+        return self.predictors(batch).rows(scores * np.sqrt(curvature.diagonal).T[..., None])
 
     def even_weights(self, batch: Batch) -> RowMatrices:
         is_open = np.ones((self.n_outcomes, len(batch)))

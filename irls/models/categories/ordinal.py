@@ -23,6 +23,7 @@ from irls.formula.spec import Spec
 from irls.matrix.basis import Basis
 from irls.matrix.coded import Cells
 from irls.matrix.equations import Equations
+from irls.matrix.explicit import Explicit, join, row_kronecker
 from irls.matrix.stacked import RowMatrices, Stacked, sparse_group_sums
 from irls.models.categories.base import CategoryModel, Derivatives
 from irls.models.model import FitStatistics, Mean, NullModel, WithLimits
@@ -34,6 +35,7 @@ from irls.sources.load import Data
 from irls.sources.totals import BY_OUTCOME
 
 _FAR = 1e100  # stands for an infinite threshold, and keeps 0 × ∞ out of the arithmetic
+_FEW_OUTCOMES = 32
 _SIDES = np.array([[1.0], [-1.0]])
 
 
@@ -83,6 +85,14 @@ class _Between(Stacked):
         thresholds = scipy.sparse.csr_array((-values.ravel(), places), shape)[:, 1:-1]
         slopes = sparse_group_sums(self.design, groups, values.sum(axis=0))[:, 1:]
         return scipy.sparse.hstack([slopes, thresholds])
+
+    def own_rows(self, values: Floats) -> Explicit:
+        slopes = row_kronecker(values.sum(axis=2, keepdims=True), self.design.explicit()[:, 1:])
+        count, places = slopes.shape[0], self.outcomes.codes.repeat(values.shape[1])[:, None]
+        entries: Any = -values.ravel(), (places + np.arange(2)).ravel(), 2 * np.arange(count + 1)
+        thresholds = scipy.sparse.csr_array(entries, (count, self.outcomes.count + 1))[:, 1:-1]
+        is_few = self.outcomes.count <= _FEW_OUTCOMES
+        return join([slopes, thresholds.toarray() if is_few else thresholds], axis=1)
 
 
 def _assembled(parts: list[Any]) -> Floats:
@@ -196,6 +206,16 @@ class Ordinal(CategoryModel):
             return Derivatives(-log_p, score, None, ends)
         curvature = RowMatrices(score * link.mu_eta_log_slope(cuts), score, 1.0)
         return Derivatives(-log_p, score, curvature, ends)
+
+    def information_root(self, batch: Batch, gamma: Floats) -> Explicit:
+        """From the Cholesky factor of each row's 2 × 2 curvature."""
+        curvature, root = self.curvature(batch, gamma), np.zeros((len(batch), 2, 2))
+        scaled = curvature.scale * curvature.outer
+        below, above = np.maximum(curvature.diagonal + scaled * curvature.outer, 0)
+        root[:, 0, 0] = np.sqrt(below)
+        np.divide(scaled[0] * curvature.outer[1], root[:, 0, 0], root[:, 0, 1], where=below > 0)
+        root[:, 1, 1] = np.sqrt(np.maximum(above - root[:, 0, 1] ** 2, 0))
+        return self.predictors(batch).rows(root)
 
     def even_weights(self, batch: Batch) -> RowMatrices:
         is_open = self._is_open(batch).astype(np.float64)

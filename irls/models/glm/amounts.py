@@ -43,7 +43,8 @@ class Glm(Model):
         for option, value in (("event", options.event), ("trials", options.trials)):
             if value is not None:
                 name = self.family.name
-                raise IrlsError(f"{option}= is for binomial models, not {name}. Drop it.")
+                models = "binomial and Poisson" if option == "event" else "binomial"
+                raise IrlsError(f"{option}= is for {models} models, not {name}. Drop it.")
 
     def learn_response(
         self, factor: Factor, seen: LevelCounts | None, options: Options

@@ -8,7 +8,10 @@ from typing import Self
 from irls import formatting
 from irls.arrays import Floats
 from irls.families.counts import NegativeBinomial
+from irls.families.family import Family
+from irls.matrix.dummies import Dummies
 from irls.models.glm.counts import RateGlm
+from irls.models.glm.cox_reid import CoxReid
 from irls.models.glm.theta import Profile
 from irls.models.model import FitStatistics, Model
 from irls.optimize.newton import Control
@@ -28,7 +31,7 @@ class NegativeBinomialGlm(RateGlm):
     theta_se: float = math.nan
 
     _totals = None
-    _wider_families = "'negative_binomial' without theta="
+    _wider_families = "'quasipoisson', or with many rows for each coefficient drop theta="
 
     def with_nuisance(
         self,
@@ -37,11 +40,16 @@ class NegativeBinomialGlm(RateGlm):
         optimum: Point,
         objective: Callable[[Model], Objective],
         control: Control,
+        effects: Dummies | None = None,
     ) -> tuple[Model, Floats] | None:
         if self.family.fixed:
             return None
 
-        profile = Profile(self.family, rows, lambda family: objective(RateGlm(family)), control)
+        def loss(family: Family) -> Objective:
+            return objective(RateGlm(family))
+
+        adjustment = None if effects is None else CoxReid(rows, effects)
+        profile = Profile(self.family, rows, loss, control, adjustment)
         family, theta_se, gamma = profile.peak(optimum, totals.response / totals.weight)
         return NegativeBinomialGlm(family, theta_se), gamma
 

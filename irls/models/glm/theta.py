@@ -13,6 +13,7 @@ from irls.errors import ConvergenceError, warn
 from irls.families.counts import NegativeBinomial
 from irls.families.family import Family
 from irls.matrix.cholesky import Factorization, factorize
+from irls.models.glm.cox_reid import CoxReid
 from irls.optimize.newton import Control, minimize
 from irls.optimize.objective import Objective, Point
 from irls.sources.batch import Batch
@@ -21,6 +22,7 @@ from irls.sources.rows import Rows, Sums
 _LARGE_THETA = 1e3  # times the mean; beyond it, the moment estimate is a sure guide
 _LARGEST_THETA = 1e7  # beyond it, the extra variance is lost in rounding
 _SECANT_STEPS, _SECANT_ERROR = 6, 1e-8
+_STEP = 0.01  # in log θ, for a derivative
 _LAST_STEP = 1e8  # times the tolerance. θ hardly depends on β, so its refits can end early.
 
 
@@ -32,6 +34,7 @@ class Profile:
     rows: Rows
     loss: Callable[[Family], Objective]
     control: Control
+    adjustment: CoxReid | None = None
     _fits: dict[float, Point] = field(default_factory=dict)
     _scores: dict[float, float] = field(default_factory=dict)
     _curvature: Factorization | None = None
@@ -42,6 +45,7 @@ class Profile:
         # The score for 1/θ at the Poisson fit is ½Σ[(y − μ)² − y], which gives a moment estimate.
         # A few large counts can rule it and hide a second peak, so the search also starts at θ = 1.
         excess, squares = self.rows.sum(partial(_overdispersion, poisson.beta))
+        excess += self.adjustment.excess(poisson.beta) if self.adjustment else 0
         ceiling = math.log(_LARGE_THETA * mean)
         first = self._from_sample(poisson.beta, ceiling)
         peaks = [_climb(self._score, 0, ceiling) if first is None else first]
@@ -53,6 +57,9 @@ class Profile:
         family, gamma = replace(self._at(best), from_saturated=False), self._nearest(best).beta
         if best < math.inf:
             information = self.rows.sum(partial(_total, family.theta_curvature, gamma))
+            if self.adjustment:  # the effects move with θ, so only refits show its curvature
+                fall = self._score(best - _STEP) - self._score(best + _STEP)
+                information = fall / (2 * _STEP * family.theta**2)
             return family, information**-0.5, gamma
         warn(
             "The counts are not overdispersed, so θ is infinite and the negative binomial reduces "
@@ -93,10 +100,13 @@ class Profile:
 
     def _partial_score(self, rows: Rows, gamma: Floats, log_theta: float) -> float:
         family = self._at(log_theta)
-        return family.theta * rows.sum(partial(_total, family.theta_score, gamma))
+        score = family.theta * rows.sum(partial(_total, family.theta_score, gamma))
+        return score + self.adjustment.score(log_theta, gamma) if self.adjustment else score
 
     def _log_likelihood(self, log_theta: float) -> float:
-        return self.rows.sum(partial(_constant, self._at(log_theta))) - self._refit(log_theta).loss
+        point = self._refit(log_theta)
+        value = self.rows.sum(partial(_constant, self._at(log_theta))) - point.loss
+        return value + self.adjustment.value(log_theta, point.beta) if self.adjustment else value
 
     def _from_sample(self, gamma: Floats, ceiling: float) -> float | None:
         """On large data, a few secant steps from the peak of a sample. None if they lead far."""

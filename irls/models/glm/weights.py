@@ -112,7 +112,7 @@ def _fractions_error(
     instead = (
         "To fit them as they are, pass cov_type='nonrobust'."
         if is_penalised
-        else "Use robust errors (cov_type='HC1', or cluster=), as in a fractional logit or PPML, "
+        else "Use robust errors (cov_type='HC3', or cluster=), as in a fractional logit or PPML, "
         f"or the family {family.quasi_name!r}."
     )
     return IrlsError(

@@ -16,6 +16,7 @@ from irls.formula.inputs import Inputs
 from irls.formula.spec import Spec
 from irls.matrix.cholesky import factorize
 from irls.matrix.design import Design
+from irls.matrix.explicit import Explicit, centre
 from irls.matrix.gram import Gram
 from irls.matrix.runs import Runs
 from irls.models.glm.binomial import BinomialGlm
@@ -149,6 +150,17 @@ class Conditional(BinomialGlm):
         found, runs, x = _conditioned(batch, gamma), _runs(batch), _within(batch)
         weights = (group_weights(runs, batch.weighted(factor)) for factor in factors)
         return [Gram.of(found.hessian(runs, x, each)) for each in weights]
+
+    def information_root(self, batch: Batch, gamma: Floats) -> Explicit:
+        """The covariance of a group's outcomes is diag(w) − ww′/Σw.
+
+        That is exact with one event or one other row, and otherwise Hájek's (1964) approximation.
+        """
+        runs, p = _runs(batch), np.clip(batch.y - _conditioned(batch, gamma).score, 0, 1)
+        events, sizes = runs.spread(runs.sums(batch.y)), runs.spread(runs.sizes)
+        several = np.where(events == sizes - 1, 1 - p, p * (1 - p) * sizes / (sizes - 1))
+        weights = batch.weighted(np.where(events == 1, p, several))
+        return centre(batch.design.explicit(np.sqrt(weights)), weights, runs)
 
     def sides(self, batch: Batch) -> Floats:
         return 1.0 * (_events(batch) >= 0)

@@ -15,6 +15,7 @@ from irls.formula.spec import Spec
 from irls.matrix.coded import Cells
 from irls.matrix.design import Design
 from irls.matrix.equations import Equations
+from irls.matrix.explicit import Explicit, centre, join, row_kronecker
 from irls.matrix.gram import Gram
 from irls.models.glm.amounts import Glm
 from irls.models.glm.binomial import BinomialGlm
@@ -147,6 +148,20 @@ class RandomIntercept(Glm):
         integral = replace(self, n_nodes=max(self.n_nodes, 15)).integral(batch, gamma)
         return [Gram.of(integral.hessian(group_weights(integral.runs, f))) for f in factors]
 
+    def information_root(self, batch: Batch, gamma: Floats) -> Explicit:
+        """That of the working linear mixed model at the groups' modes (Breslow and Clayton, 1993).
+
+        A group's observed information will not do: it is often indefinite, and so is no share of
+        the whole. Each row has one row of Z for the coefficients, and one for σ.
+        """
+        integral = self.integral(batch, gamma, is_tight=True)
+        runs, weights, scales = integral.runs, integral.expected, integral.scales
+        slopes = centre(batch.design.explicit(np.sqrt(weights)), weights, runs, 1 - scales)
+        by_sd = np.zeros((len(batch), 2, 1))
+        by_sd[runs.starts, 1, 0] = runs.sums(weights) * scales**2
+        first = np.broadcast_to([[1.0], [0.0]], by_sd.shape)
+        return join([row_kronecker(first, slopes), by_sd.reshape(-1, 1)], axis=1)
+
     def overdispersion(self, rows: Rows, gamma: Floats, sums: FitStatistics) -> float:
         """That of the rows about their own groups' means."""
         return self.plain.overdispersion(rows, gamma[:-1], sums)
@@ -202,7 +217,7 @@ class RandomIntercept(Glm):
         return (
             f"The counts are overdispersed within groups: Pearson's dispersion is {dispersion:.3g} "
             f"where the {self.family.name} family assumes 1, so the errors of terms that vary "
-            "within groups are too small. Use cov_type='HC0'."
+            "within groups are too small. Pass the groups as cluster= too."
         )
 
     @property

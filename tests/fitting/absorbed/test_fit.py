@@ -30,10 +30,10 @@ MODELS = [
     ("count", "poisson", None, {"offset": "w", "cov_type": "HC1"}),
     ("count", "poisson", None, {"freq_weights": "copies"}),
     ("count", "quasipoisson", None, {}),
-    ("count", "negative_binomial", None, {}),
+    ("count", "negative_binomial", None, {"theta": 3.0, "information": "expected"}),
     ("amount", "gaussian", None, {}),
     ("amount", "gaussian", None, {"weights": "w"}),
-    ("amount", "gamma", "log", {}),
+    ("amount", "gamma", "log", {"information": "expected"}),
     ("amount", "inverse_gaussian", "log", {"cov_type": "HC0"}),
 ]
 FACTORS = ["firm", "firm + year", "year + firm + shift", "region + firm", "firm + region:year"]

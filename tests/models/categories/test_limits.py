@@ -173,7 +173,8 @@ def test_a_level_of_one_cluster_has_no_clustered_error(model):
     assert (fit.bse.isna().to_numpy() == (fit.tidy().term == "g[T.c]")).all()
     errors = fit.predict_interval({"g": ["a", "c"], "x": 0}).std_error
     assert errors.isna().tolist() == [False] * 3 + [True] * 3
-    assert fit.marginal_effects(variables="x").std_error.notna().all()
+    others = data[data.g != "c"]
+    assert fit.marginal_effects(variables="x", data=others).std_error.notna().all()
 
 
 @quietly

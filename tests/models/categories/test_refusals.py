@@ -19,7 +19,7 @@ def data():
 @pytest.mark.parametrize(
     ("formula", "options", "words"),
     [
-        ("grade ~ x", {"cov_type": "HC3"}, "Use 'HC0' or 'HC1'"),
+        ("grade ~ x", {"cov_type": "HC3"}, "Pass cluster="),
         ("grade ~ x", {"weights": "w"}, "freq_weights=.*HC0"),
         ("I(0 * rank) ~ x", {}, "only one value"),
         ("rank + y ~ x", {}, "response|left"),

@@ -19,5 +19,5 @@ def test_other_binomial_links(case, r):
 
 def test_a_log_link_on_the_boundary_points_to_poisson(data):
     for frame, formula in [(data, "y ~ x"), (data.assign(y=data.y | (data.g == "b")), "y ~ g")]:
-        with pytest.raises(irls.IrlsError, match=r"boundary.*'poisson'.*HC0"):
+        with pytest.raises(irls.IrlsError, match=r"boundary.*'poisson' on a 0/1"):
             irls.glm(formula, frame, "binomial", "log")

@@ -22,7 +22,7 @@ def seizures():
 @both
 @pytest.mark.filterwarnings("ignore::irls.IrlsWarning")
 def test_fixed_effects_equal_dummies_and_are_saved(seizures, family):
-    absorbed = irls.glm("y ~ period | subject", seizures, **family)
+    absorbed = irls.glm("y ~ period | subject", seizures, information="expected", **family)
     dummies = irls.glm("y ~ period + C(subject)", seizures, **family)
     assert_allclose(absorbed.params["period"], dummies.params["period"])
     assert_allclose(absorbed.bse["period"], dummies.bse["period"])
@@ -72,7 +72,7 @@ def test_a_fixed_theta_is_not_counted_and_a_wrong_one_is_noticed(seizures):
     free = irls.glm("y ~ lbase", seizures, "negative_binomial")
     fixed = irls.glm("y ~ lbase", seizures, "negative_binomial", theta=free.theta)
     assert_allclose([fixed.llf, fixed.aic, fixed.theta_se], [free.llf, free.aic - 2, np.nan])
-    with pytest.warns(irls.IrlsWarning, match="overdispersed.*without theta="):
+    with pytest.warns(irls.IrlsWarning, match="overdispersed.*drop theta="):
         irls.glm("y ~ lbase", seizures, "negative_binomial", theta=100)
 
 

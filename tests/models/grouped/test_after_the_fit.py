@@ -151,11 +151,11 @@ def test_a_choice_counts_each_copy_of_a_row():
 @both_models
 def test_robust_errors_are_clustered_by_group(model, path):
     data = panel(sizes=(40,) * 5)
-    robust, clustered = model("x", data, cov_type="HC1"), model("x", data, cluster="id")
-    for fit in (robust, reloaded(robust, path)):
-        assert_allclose(fit.conf_int(), clustered.conf_int())
-        assert "only 5 clusters" in str(fit.summary())
-    assert "Caution" not in str(model("x", data, cluster="id", cov_type="HC3").summary())
+    for own, same in (("HC1", "HC0"), ("HC2", None), ("HC3", "HC3")):
+        robust = model("x", data, cov_type=own)
+        clustered = model("x", data, cluster="id", cov_type=same)
+        for fit in (robust, reloaded(robust, path)):
+            assert_allclose(fit.conf_int(), clustered.conf_int())
 
 
 def test_group_effects_are_drawn_with_their_labels(fit):

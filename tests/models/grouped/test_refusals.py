@@ -18,7 +18,6 @@ REFUSALS = {
     "same within every group": lambda: conditional("x", DATA, freq_weights="w"),
     "one weight": lambda: conditional("x", DATA, weights="share"),
     "whole groups": lambda: conditional("x", DATA, cluster="arm"),
-    "leverage": lambda: conditional("x", DATA, cov_type="HC3"),
     "over the limit": lambda: conditional("x", DATA, freq_weights=DATA.copies * 10**6),
     "group=": lambda: conditional("x + strata(id)", DATA),
     "irls.clogit": lambda: irls.logit("y ~ x + strata(id)", DATA),

@@ -66,6 +66,10 @@ figures <- function(x, labels = NULL, adjust = "none") {
   x <- as.data.frame(x)
   x$variable <- x$term
   if (length(labels)) x <- x[do.call(order, unname(x[labels])), ]
+  if (adjust != "none") { # as in emmeans, the bounds are Bonferroni's under either method
+    reach <- qt(1 - 0.025 / nrow(x), now$df) * x$std.error
+    x <- transform(x, conf.low = estimate - reach, conf.high = estimate + reach)
+  }
   data.frame(
     x[labels], estimate = x$estimate, std_error = x$std.error, statistic = x$statistic,
     p_value = p.adjust(x$p.value, adjust), conf_low = x$conf.low, conf_high = x$conf.high

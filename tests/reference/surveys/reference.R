@@ -68,10 +68,12 @@ survey_estimates <- function(m) {
   d <- transform(m$survey.design$variables, w = weights(m$survey.design))
   of <- function(f, ...) figures(f(m, ..., newdata = d, wts = "w", numderiv = "richardson"))
   test <- survey::regTermTest(m, ~race, df = survey::degf(m$survey.design))
+  left <- test$ddf - test$df + 1 # Stata's adjustment, which regTermTest does not make
+  adjusted <- test$Ftest * left / test$ddf
   list(
     risks = of(marginaleffects::avg_predictions, variables = "race"),
     difference = of(marginaleffects::avg_comparisons, variables = "sex"),
-    race = c(test$Ftest, test$ddf, test$p)
+    race = c(adjusted, left, pf(adjusted, test$df, left, lower.tail = FALSE))
   )
 }
 

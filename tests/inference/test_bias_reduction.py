@@ -13,7 +13,7 @@ import irls
 from tests.categories import assert_same_numbers, graded, quietly
 from tests.conftest import simulate
 from tests.inference.test_survey import surveyed
-from tests.support import assert_close_fit, prose, refuses, seeds, warns
+from tests.support import assert_close_fit, seeds, warns
 
 both_kinds = pytest.mark.parametrize("kind", ["HC2", "HC3"])
 
@@ -166,21 +166,3 @@ def test_nearly_collinear_columns(data):
     fit = irls.logit("y ~ x + year + I(year**2)", data.assign(year=data.pos + 2000), **options)
     centred = irls.logit("y ~ x + pos + I(pos**2)", data, **options)
     assert_allclose(fit.bse.iloc[[1, 3]], centred.bse.iloc[[1, 3]], rtol=1e-6)
-
-
-def test_few_clusters_are_pointed_to_hc3(data):
-    data["cl"] %= 8
-    assert "cov_type='HC3'" in prose(irls.logit("y ~ x", data, cluster="cl").summary())
-    assert "Caution" not in prose(irls.logit("y ~ x", data, cluster="cl", cov_type="HC3").summary())
-
-
-@quietly
-def test_refusals_and_their_advice(data):
-    options = {"cluster": "cl", "cov_type": "HC3"}
-    with refuses("leverage on g.*Write it as a term"):
-        irls.glm("count ~ x | cl + g", data, "poisson", **options)
-    assert irls.glm("count ~ x + C(g) | cl", data, "poisson", **options).bse.notna().all()
-    with refuses("Refit with 'HC1'"):
-        irls.ordinal("grade ~ x", graded(), **options).proportional_odds_test()
-    with refuses("up to 1,000 clusters"):
-        irls.ordinal("grade ~ x", graded(1001).assign(cl=np.arange(1001)), **options)
