@@ -3,7 +3,9 @@
 import inspect
 import math
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Real
 from pathlib import Path
 from typing import Any, SupportsFloat
@@ -11,6 +13,7 @@ from typing import Any, SupportsFloat
 import numpy as np
 
 _PACKAGE = str(Path(__file__).parent / "_")[:-1]
+_HELD: ContextVar[list[str] | None] = ContextVar("held warnings", default=None)
 
 
 class IrlsError(ValueError):
@@ -49,6 +52,9 @@ class IrlsWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Issue an `IrlsWarning` that points at the first line outside this package."""
+    if (held := _HELD.get()) is not None:
+        held.append(message)
+        return
     frame, level = inspect.currentframe(), 1
     while frame and (
         frame.f_code.co_filename.startswith((_PACKAGE, "<formula"))
@@ -56,6 +62,17 @@ def warn(message: str) -> None:
     ):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, IrlsWarning, stacklevel=level)
+
+
+@contextmanager
+def held_warnings() -> Iterator[list[str]]:
+    """Collect `warn`'s messages. Unlike `catch_warnings`, it leaves other threads alone."""
+    messages: list[str] = []
+    token = _HELD.set(messages)
+    try:
+        yield messages
+    finally:
+        _HELD.reset(token)
 
 
 def listing(items: Iterable[Any], limit: int = 8, show: Callable[[Any], str] = repr) -> str:

@@ -1,5 +1,6 @@
 """The estimators, against scikit-learn's own checks and models."""
 
+import inspect
 import pickle
 import subprocess
 import sys
@@ -7,15 +8,26 @@ import sys
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_iris
-from sklearn.linear_model import LogisticRegression, Ridge, TweedieRegressor
-from sklearn.model_selection import GridSearchCV
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_selection import RFE, SelectFromModel
+from sklearn.linear_model import (
+    GammaRegressor,
+    LinearRegression,
+    LogisticRegression,
+    PoissonRegressor,
+    RANSACRegressor,
+    TweedieRegressor,
+)
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
+from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
 import irls
 from irls.sklearn import Classifier, Regressor
@@ -34,7 +46,13 @@ def births():
 @pytest.mark.filterwarnings("ignore::irls.IrlsWarning")  # most of its data sets are separated
 @pytest.mark.parametrize(
     "estimator",
-    [Classifier(), Classifier(ridge=2.0), Regressor(), Regressor(family="tweedie", power=1.5)],
+    [
+        Classifier(),
+        Classifier(ridge=2.0),
+        Regressor(),
+        Regressor(family="gamma"),
+        Regressor(family="tweedie", power=1.5),
+    ],
     ids=repr,
 )
 def test_scikit_learns_checks_pass(estimator):
@@ -73,31 +91,12 @@ def test_a_grid_search_varies_an_option_that_was_not_given(births):
     assert "ridge" in ours.best_estimator_._repr_html_()
 
 
-@pytest.mark.parametrize("classes", [slice(100), slice(None)], ids=["complete", "partial"])
-def test_separated_classes_get_scikit_learns_default_with_a_warning(classes):
-    X, y = (part[classes] for part in load_iris(return_X_y=True))
-    with pytest.warns(irls.IrlsWarning) as caught:
-        ours = Classifier().fit(X, y)
-    assert "fitted with ridge=1" in str(caught[-1].message)
-    assert "ridge=1" in str(ours.result_.summary())
-    assert ours.get_params() == {"formula": None}
-    theirs = LogisticRegression(**EXACT).fit(X, y)
-    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-8)
-
-
 def test_a_penalty_that_was_given_is_never_replaced():
     X, y = [[1], [2], [3], [4]], [0, 0, 1, 1]
     with pytest.raises(irls.SeparationError):
         Classifier(ridge=0).fit(X, y)
     firth = irls.logit("y ~ x0", {"x0": [1, 2, 3, 4], "y": y}, firth=True)
     assert_allclose(Classifier(firth=True).fit(X, y).result_.params, firth.params)
-
-
-def test_more_columns_than_rows_get_a_ridge_with_a_warning():
-    X, y = np.random.default_rng(0).normal(size=(5, 8)), np.arange(5.0)
-    with pytest.warns(irls.IrlsWarning, match="ridge=1"):
-        ours = Regressor().fit(X, y)
-    assert_allclose(ours.predict(X + 1), Ridge().fit(X, y).predict(X + 1))
 
 
 def test_tweedie_agrees_with_scikit_learn():
@@ -138,8 +137,10 @@ def test_a_class_without_weight_has_no_probability():
     ("model", "words"),
     [
         (Classifier("low ~ age"), "right-hand side"),
-        (Classifier(C=1), "cannot take 'C'.*ridge"),
-        (Classifier(event=0), "cannot take 'event'"),
+        (Classifier(seed=1), "cannot take 'seed'.*irls.glm.*ridge"),
+        (Classifier(penalty=0.1, ridge=1), "cannot take 'ridge'.*irls.elastic_net"),
+        (Classifier(class_weight="even"), "'balanced', or a dict"),
+        (Classifier(unseen="drop"), "'warn'"),
         (Classifier("age + X"), "no column 'X'"),
     ],
 )
@@ -160,3 +161,287 @@ def test_a_missing_value_is_never_classified(births):
 def test_arrays_in_place_of_a_formula_are_told_what_to_write(births):
     with pytest.raises(irls.IrlsError, match=r"X.assign\(y=y\).*sklearn.Classifier"):
         irls.logit(*births[:2])
+
+
+# Parameters
+
+
+def test_every_option_of_the_fits_is_a_parameter():
+    def options(*fits):
+        return {name for fit in fits for name in inspect.signature(fit).parameters} - {"data"}
+
+    assert options(irls.glm, irls.elastic_net) <= Regressor().get_params().keys()
+    given_by_y = {"family", "event", "trials", "power", "theta"}
+    offered = options(irls.glm, irls.multinomial, irls.elastic_net) - given_by_y
+    assert offered <= Classifier().get_params().keys()
+
+
+def test_a_parameter_is_an_attribute(births):
+    X, y, _ = births
+    model = Classifier(ridge=1)
+    model.ridge = 1000
+    assert_allclose(model.fit(X, y).coef_, LogisticRegression(C=1e-3, **EXACT).fit(X, y).coef_)
+    with pytest.raises(ValueError, match="Invalid parameter 'C'"):
+        model.set_params(C=1)
+
+
+@pytest.mark.parametrize("response", ["low", "race"])
+@pytest.mark.parametrize("class_weight", ["balanced", {1: 3.5}])
+def test_class_weights_and_one_number_for_a_weight(births, response, class_weight):
+    X, y = births[0], load("MASS/birthwt")[response]
+    ours = Classifier(ridge=5, class_weight=class_weight).fit(X, y, sample_weight=3)
+    theirs = LogisticRegression(C=3 / 5, class_weight=class_weight, **EXACT).fit(X, y)
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X))
+
+
+def test_balanced_classes_have_the_same_total_weight(births):
+    X, y, w = births
+    assert_allclose(Classifier("1", class_weight="balanced").fit(X, y, w).predict_proba(X), 0.5)
+
+
+@pytest.mark.parametrize("ridge", [None, 2])
+@pytest.mark.parametrize(
+    ("family", "theirs"), [("gamma", GammaRegressor), ("poisson", PoissonRegressor)]
+)
+@pytest.mark.filterwarnings("ignore:Line search of Newton")
+def test_regressors_take_what_scikit_learns_do(births, family, theirs, ridge):
+    X, _, amounts = births
+    ours = Regressor(family=family, ridge=ridge).fit(X, amounts)
+    theirs = theirs(alpha=(ridge or 0) / len(X), **EXACT).fit(X, amounts)
+    assert_allclose([ours.intercept_, *ours.coef_], [theirs.intercept_, *theirs.coef_])
+
+
+@pytest.mark.parametrize(
+    ("family", "y", "intercept"), [("gaussian", 3, 3), ("poisson", 0, -np.inf)]
+)
+def test_a_constant_response_is_predicted(births, family, y, intercept):
+    X = births[0]
+    with pytest.warns(irls.IrlsWarning, match="always"):
+        model = Regressor(family=family).fit(X, np.full(len(X), y))
+    assert (*model.coef_, model.intercept_, *model.predict(X[:2])) == (0, 0, 0, intercept, y, y)
+    assert model.fit(X, X["age"] + X["smoke"]).coef_[0] > 0
+
+
+# Coefficients
+
+
+@pytest.mark.parametrize("baseline", [None, 2])
+@pytest.mark.parametrize("response", ["low", "race"])
+def test_coefficients_and_scores_are_scikit_learns(births, response, baseline):
+    X, y = births[0], load("MASS/birthwt")[response]
+    reference = {"race": baseline} if response == "race" and baseline else None
+    ours = Classifier(ridge=2, reference=reference).fit(X, y)
+    theirs = LogisticRegression(C=0.5, **EXACT).fit(X, y)
+    assert_allclose(ours.coef_, theirs.coef_, strict=True)
+    assert_allclose(ours.intercept_, theirs.intercept_, strict=True)
+    assert_allclose(ours.decision_function(X), theirs.decision_function(X), strict=True)
+    assert_allclose(ours.predict_log_proba(X), theirs.predict_log_proba(X))
+
+
+def test_slopes_come_in_the_order_of_the_columns(births):
+    X, y, _ = births
+    text = X.assign(smoke=X["smoke"].map({0: "no", 1: "yes"}))
+    lwt, smoke = LinearRegression().fit(X[["lwt", "smoke"]], y).coef_
+    assert_allclose(Regressor("smoke + lwt").fit(text, y).coef_, [0, lwt, smoke])
+
+
+@pytest.mark.parametrize("formula", ["ns(age, 2) + lwt", "age + I(age**2) + lwt", "age * lwt"])
+def test_as_many_slopes_as_columns_are_not_passed_off_as_theirs(births, formula):
+    model = Classifier(formula).fit(*births[:2])
+    with pytest.raises(AttributeError, match=r"result_\.params"):
+        model.coef_  # noqa: B018
+
+
+@pytest.mark.parametrize(("response", "link"), [("y", None), ("y", "cloglog"), ("count", None)])
+def test_scores_rank_and_classify_as_the_probabilities_do(data, response, link):
+    y = data[response].clip(0, 2)
+    X = data[["x", "g"]]
+    model = Classifier("x * g", link=link, unseen="average").fit(X, y)
+    X = X.assign(g=X["g"].where(X.index % 2 == 0, "new"))
+    scores, p = model.decision_function(X), model.predict_proba(X)
+    if response == "y":
+        assert_array_equal(scores.argsort(), p[:, 1].argsort())
+        assert_array_equal(scores > 0, model.predict(X))
+    else:
+        assert_allclose(np.exp(scores) / np.exp(scores).sum(axis=1, keepdims=True), p)
+
+
+@pytest.mark.parametrize("selector", [RFE, SelectFromModel])
+def test_feature_selection_chooses_as_with_scikit_learns_model(selector):
+    table = load("MASS/birthwt")
+    X, y = table[["age", "lwt", "smoke", "ptl", "ht", "ui", "ftv"]], table["low"]
+    chosen = [selector(m).fit(X, y) for m in (Classifier(ridge=1), LogisticRegression(**EXACT))]
+    assert_array_equal(*(each.get_support() for each in chosen))
+
+
+@pytest.mark.filterwarnings("ignore::irls.IrlsWarning")  # two rows leave no residual
+def test_ransac_finds_the_same_line(data):
+    X, y = data[["x"]], np.round(data["x"] + 30 * (data["z"] > 1))
+    ours, theirs = (
+        RANSACRegressor(model, min_samples=2, stop_probability=1, random_state=0).fit(X, y)
+        for model in (Regressor(), LinearRegression())
+    )
+    assert_allclose(ours.estimator_.coef_, theirs.estimator_.coef_)
+
+
+# The ridge that stands in. It shrinks no direction by over a ten-thousandth.
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e9])
+@pytest.mark.parametrize("level", ["A first", "last"])
+@pytest.mark.parametrize("response", ["y", "three", "count"])
+def test_a_rare_level_leaves_the_other_rows_alone(data, unit, level, response):
+    X, y = data[["z", "g"]].assign(x=data["x"] * unit), data.assign(three=data["w"] % 3)[response]
+    is_rare = X.index == X.index[y == 0][0]
+    others = pd.get_dummies(data.loc[~is_rare, ["x", "z", "g"]], drop_first=True), y[~is_rare]
+    X.loc[is_rare, "g"] = level
+    with pytest.warns(irls.IrlsWarning, match="ridge=.*no finite estimate for .*g") as caught:
+        ours = (Regressor(family="quasipoisson") if response == "count" else Classifier()).fit(X, y)
+    assert len(caught) == 1
+    assert "ridge=" in str(ours.result_.summary())
+    if response == "count":
+        expected = PoissonRegressor(alpha=0, **EXACT).fit(*others).predict(others[0])
+    else:
+        expected = LogisticRegression(C=np.inf, **EXACT).fit(*others).predict_proba(others[0])
+    predict = getattr(ours, "predict_proba", ours.predict)
+    assert_allclose(predict(X[~is_rare]), expected, rtol=1e-3)
+
+
+def test_nearly_collinear_columns_keep_their_slopes(data):
+    years = 2000.0 + data[["cl"]].to_numpy()
+    y = (data["cl"] / 20 - 1) ** 3 + data["x"] / 10
+    with pytest.warns(irls.IrlsWarning, match="ridge="):  # for the column of ones
+        ours = make_pipeline(PolynomialFeatures(3), Regressor()).fit(years, y)
+    expected = np.polynomial.Polynomial.fit(data["cl"], y, 3)(data["cl"])
+    assert_allclose(ours.predict(years), expected, atol=1e-4)
+
+
+def test_more_columns_than_rows_get_the_shortest_solution():
+    X, y = np.random.default_rng(0).normal(size=(5, 8)), np.arange(5.0)
+    with pytest.warns(irls.IrlsWarning, match="more columns than rows"):
+        ours = Regressor().fit(X, y)
+    assert_allclose(ours.coef_, LinearRegression().fit(X, y).coef_, atol=1e-4)
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+def test_separated_classes_are_told_apart_in_any_unit(unit):
+    X, y = (part[30:100] for part in load_iris(return_X_y=True))
+    with pytest.warns(irls.IrlsWarning, match="ridge="):
+        model = Classifier().fit(X * unit, y)
+    assert_allclose(model.predict_proba(X * unit)[:, 1], y, atol=1e-3)
+    assert model.ridge is None
+
+
+def test_a_fit_that_stands_keeps_its_warnings(data):
+    with pytest.warns(irls.IrlsWarning, match="overdispersed"):
+        Regressor(family="poisson").fit(data[["z"]], 5 * data["count"])
+
+
+def test_clustered_errors_are_not_dropped_for_a_ridge(data):
+    with pytest.raises(irls.IrlsError, match=r"for twice\. A ridge cannot stand in"):
+        Classifier(cluster="cl").fit(data[["x", "cl"]].assign(twice=2 * data["x"]), data["y"])
+
+
+# Inputs
+
+
+def test_an_unseen_level_is_averaged_with_a_warning(data):
+    X, new = data[["x", "g"]], data[["x"]].head(3).assign(g="d")
+    model = Classifier().fit(X, data["y"])
+    shares = X["g"].value_counts(normalize=True)
+    expected = sum(share * model.predict_proba(new.assign(g=g)) for g, share in shares.items())
+    with pytest.warns(irls.IrlsWarning, match="level 'd'.*3 rows"):
+        assert_allclose(model.predict_proba(new), expected)
+    assert_allclose(model.set_params(unseen="average").predict_proba(new), expected)
+    with pytest.raises(irls.IrlsError, match="level 'd'"):
+        model.set_params(unseen="raise").predict(new)
+
+
+def test_a_ridge_and_averaging_silence_cross_validation_with_a_rare_level(data):
+    X = data[["x", "g"]].assign(g=data["g"].where(data.index > 0, "rare"))
+    model = Classifier(ridge=0.1, unseen="average")
+    ours = cross_val_score(model, X, data["y"], scoring="roc_auc", error_score="raise")
+    theirs = LogisticRegression(C=10, **EXACT)
+    dummies = pd.get_dummies(X, drop_first=True)
+    # The first fold holds the rare level out, which scikit-learn takes for the baseline.
+    assert_allclose(ours[1:], cross_val_score(theirs, dummies, data["y"], scoring="roc_auc")[1:])
+
+
+@pytest.mark.parametrize("drop", [None, "first"])
+@pytest.mark.filterwarnings("ignore:The unpenalised fit")
+def test_an_encoders_sparse_columns(data, drop):
+    X, y = data[["g", "h"]], data["x"]
+    model = make_pipeline(OneHotEncoder(drop=drop), Regressor()).fit(X, y)
+    dummies = pd.get_dummies(X)
+    assert_allclose(model.predict(X), LinearRegression().fit(dummies, y).predict(dummies), 1e-3)
+
+
+def test_words_as_columns(data):
+    texts = data["g"] + "x word" + data["cl"].astype(str)
+    ours, theirs = (
+        make_pipeline(TfidfVectorizer(), model).fit(texts, data["y"]).predict_proba(texts)
+        for model in (Classifier(ridge=1), LogisticRegression(**EXACT))
+    )
+    assert_allclose(ours, theirs)
+
+
+def test_a_sparse_matrix_too_large_to_make_dense_is_refused():
+    with pytest.raises(irls.IrlsError, match="limit of 100,000,000"):
+        Classifier().fit(sparse.eye_array(10**6), np.arange(10**6) % 2)
+
+
+class Places(pd.DataFrame):
+    _constructor = property(lambda self: Places)
+
+
+class PolarPlaces(pl.DataFrame):
+    pass
+
+
+@pytest.mark.parametrize("kind", [Places, PolarPlaces])
+def test_a_subclass_of_a_frame_keeps_its_factors(data, kind):
+    X = kind(data[["x", "g"]].to_dict("list"))
+    dummies = pd.get_dummies(data[["x", "g"]])
+    expected = LinearRegression().fit(dummies, data["z"]).predict(dummies)
+    assert_allclose(Regressor().fit(X, data["z"]).predict(X), expected)
+
+
+@pytest.mark.parametrize("names", [[0, 1, 2], [2020, "lwt", 3.5]])
+def test_columns_named_by_number_are_matched_by_name(births, names):
+    X, y = births[0].set_axis(names, axis=1), births[1].rename(3)
+    model = Regressor().fit(X, y)
+    expected = LinearRegression().fit(X.to_numpy(), y).predict(X.to_numpy())
+    assert_allclose(model.predict(X[names[::-1]]), expected)
+    assert_allclose(model.predict(X.to_numpy()), expected)
+    with pytest.raises(irls.IrlsError, match="Rename them"):
+        model.predict(X.set_axis([7, 8, 9], axis=1))
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.from_pandas, pa.table])
+def test_columns_in_another_order_are_never_taken_by_position(births, kind):
+    X, y, _ = births
+    model = Classifier().fit(kind(X), y)
+    assert model.feature_names_in_.tolist() == list(X)
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(kind(X.iloc[:, ::-1]))
+
+
+def test_scikit_learns_check_of_names_passes():
+    check_dataframe_column_names_consistency("Classifier", Classifier(ridge=1))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["a", "a "], [" a", "a", "b"], ["A", "a"], ["", "a"], [" NA", " b"], ["e\u0301", "é"]],
+)
+def test_classes_that_look_alike_stay_apart(data, labels):
+    X, y = data[["x"]], np.array(labels)[data["cl"] % len(labels)]
+    theirs = LogisticRegression(C=np.inf, **EXACT).fit(X, y)
+    assert_allclose(Classifier().fit(X, y).predict_proba(X), theirs.predict_proba(X))
+
+
+def test_missing_rows_of_an_array_can_be_dropped(births):
+    X, y = births[0].to_numpy(float, copy=True), births[1]
+    X[0, 0] = np.nan
+    expected = LinearRegression().fit(X[1:], y[1:]).coef_
+    assert_allclose(Regressor(missing="drop").fit(X, y).coef_, expected)

@@ -13,10 +13,18 @@ from irls.columns.column import EXACT_IN_FLOAT, Labels, labels_by_key
 from irls.columns.spaces import trim
 from irls.errors import IrlsError, counted, listing
 
+_LIBRARIES = frozenset(["numpy", "pandas", "polars", "pyarrow", "dask"])
+
 
 def library_of(data: Any) -> str:
-    """The top-level package that an object's class comes from, found without importing it."""
-    return type(data).__module__.partition(".")[0]
+    """The library of data that an object's class, or else a base class, comes from, or "".
+
+    It is found without importing any.
+    """
+    for kind in type(data).__mro__:
+        if (package := kind.__module__.partition(".")[0]) in _LIBRARIES:
+            return package
+    return ""
 
 
 class Frame:

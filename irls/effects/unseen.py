@@ -24,6 +24,12 @@ MAX_COMBINATIONS = 1_000_000
 _CHUNK_VALUES = 2**21
 
 
+class UnseenRows(IrlsError):
+    """The refusal of unseen levels. Its `finding` says which and where, without the advice."""
+
+    finding = ""
+
+
 class Mix(NamedTuple):
     """Combinations of levels: their place in each of some factors, and their weights."""
 
@@ -199,8 +205,10 @@ def _taken(places: dict[str, Ints], rows: Ints) -> dict[str, Ints]:
 
 
 def _refusal(error: UnseenLevel, labels: list[Any]) -> IrlsError:
-    return IrlsError(
-        f"{error} Unseen levels are in {counted(len(labels), 'row')}: {listing(labels)}. To go on "
-        "without them pass unseen='nan', or unseen='average' for the mean prediction over the "
-        "fitted levels."
+    finding = f"{error} Unseen levels are in {counted(len(labels), 'row')}: {listing(labels)}."
+    refusal = UnseenRows(
+        f"{finding} To go on without them pass unseen='nan', or unseen='average' for the mean "
+        "prediction over the fitted levels."
     )
+    refusal.finding = finding
+    return refusal
