@@ -1,28 +1,14 @@
 """A document as a LaTeX fragment that needs only the booktabs package."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 
+from irls.report.latex_letters import definitions, spelt
 from irls.report.parts import Cell, Facts, Grid, Nested, Part, visible
-
-
-def _greek() -> dict[str, str]:
-    """Greek letters as mathematics, which is how pdflatex has them."""
-    names = {
-        letter: unicodedata.name(letter).split()[-1].replace("LAMDA", "LAMBDA")
-        for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
-    }
-    return {
-        letter: rf"$\{name.title() if letter.isupper() else name.lower()}$"
-        for letter, name in names.items()
-    }
-
 
 _LITERALS = str.maketrans(
     {
         **{mark: "\\" + mark for mark in "&%$#_{}"},
-        **_greek(),
         "\\": r"\textbackslash{}",
         "~": r"$\sim$",
         "^": r"\textasciicircum{}",
@@ -32,14 +18,6 @@ _LITERALS = str.maketrans(
         "'": r"\textquotesingle{}",
         "`": r"\textasciigrave{}",
         '"': r"\texttt{\char34}",
-        "−": "$-$",
-        "–": r"\textendash{}",
-        "×": r"$\times$",
-        "≤": r"$\leq$",
-        "≥": r"$\geq$",
-        "≠": r"$\neq$",
-        "≈": r"$\approx$",
-        "∞": r"$\infty$",
     }
 )
 # A leading [ or * would be an argument of the \\ before it, and -- or ,, would be a ligature.
@@ -51,18 +29,19 @@ def as_latex(title: str, parts: Sequence[Part]) -> str:
     texts = [rf"\textbf{{{_escape(title)}}}"] if title else []
     for part in parts:
         if isinstance(part, Facts):
-            rows = [_row([label, _signed(text)]) for label, text in part.lines.items()]
+            rows = [_row([_escape(label), _signed(text)]) for label, text in part.lines.items()]
             texts.append(_tabular(r"p{0.24\linewidth}p{0.72\linewidth}", rows))
         elif isinstance(part, Grid):
             texts.append(_grid(part))
         else:
             texts += [rf"{{\footnotesize {_escape(text)}\par}}" for text in part.paragraphs]
     setup = r"\begin{flushleft}\small\setlength{\tabcolsep}{4pt}\setlength{\parskip}{1ex}"
-    return "\n".join([setup, "\n\n".join(texts), r"\end{flushleft}"])
+    body = "\n\n".join(texts)
+    return "\n".join([setup, *definitions(body), body, r"\end{flushleft}"])
 
 
 def _escape(text: str) -> str:
-    return _NEEDS_BREAK.sub("{}", visible(text).translate(_LITERALS))
+    return _NEEDS_BREAK.sub("{}", spelt(visible(text).translate(_LITERALS)))
 
 
 def _signed(text: str) -> str:

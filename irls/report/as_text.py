@@ -15,6 +15,8 @@ _KEPT_SPACE = "\ue000"  # tabulate strips real spaces; `visible` keeps this out 
 # Markdown's dialects agree on a backslash before only a few characters, and on all entities.
 _MARKDOWN_MARKUP = re.compile(r"[\\`*\[\]<>&|$^{~]|(?<![^\W_])_|_(?![^\W_])")
 _MARKDOWN_ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
+# What could open a block: a space, a sign that is not already an escape, or a list's "1." or "a)".
+_BLOCK_MARKER = re.compile(r"^([^\W_]+(?=[.)](?: |$))|)(?![\\&])([ -/:-@[-`{-~])")
 
 
 def as_text(title: str, parts: Sequence[Part]) -> str:
@@ -71,14 +73,18 @@ def as_markdown(title: str, parts: Sequence[Part]) -> str:
     texts = [f"**{_escape(title)}**"] if title else []
     for part in parts:
         if isinstance(part, Facts):
-            lines = [f"- **{label}:** {_escape(text)}" for label, text in part.lines.items()]
+            lines = [f"- **{_escape(key)}:** {_escape(text)}" for key, text in part.lines.items()]
             texts.append("\n".join(lines))
         elif isinstance(part, Grid):
             rows = [[_indent(t, "&emsp;") + _escape(t) for t in r] for r in chain(*part.sections)]
             texts.append(_tabulate(rows, "pipe", [_escape(name) for name in part.header]))
         else:
-            texts += map(_escape, part.paragraphs)
+            texts += map(_paragraph, part.paragraphs)
     return "\n\n".join(texts)
+
+
+def _paragraph(text: str) -> str:
+    return _BLOCK_MARKER.sub(lambda found: f"{found[1]}&#{ord(found[2])};", _escape(text))
 
 
 def _escape(text: str) -> str:
