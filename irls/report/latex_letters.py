@@ -97,12 +97,12 @@ def _spelt(letter: str) -> str:
         if all(part.isalnum() or part in "+−=()" for part in plain):
             script = {"<sub": r"\textsubscript{%s}", "<sup": r"\textsuperscript{%s}"}
             return script.get(kind[:4], "%s") % spelt(plain)
-    base, *marks = unicodedata.normalize("NFD", letter)
+    base, *marks = list(unicodedata.normalize("NFD", letter))
     return (_accented(base, marks) or letter) if letter[1:] or base in _EVERYWHERE else letter
 
 
 def _definition(letter: str) -> str | None:
-    base, *marks = unicodedata.normalize("NFD", letter)
+    base, *marks = list(unicodedata.normalize("NFD", letter))
     is_known = letter <= "ž" and "\u0328" not in marks
     return _FOR_PDFLATEX.get(letter) if is_known or not marks else _accented(base, marks)
 
