@@ -5,6 +5,7 @@ import importlib
 import pkgutil
 import re
 
+import griffe
 import matplotlib
 import matplotlib.pyplot as plt
 import numpy as np
@@ -62,6 +63,24 @@ def test_every_public_function_has_an_example():
     ):
         functions += [getattr(kind, name) for name in dir(kind) if name[0] != "_"]
     assert [f.__name__ for f in functions if callable(f) and ">>>" not in (f.__doc__ or "")] == []
+
+
+def wrong_defaults(parent):
+    """The parameters whose default, as the API reference reads it, is not the signature's."""
+    for member in (m for m in parent.members.values() if not m.is_alias):
+        yield from wrong_defaults(member)
+        for section in member.docstring.parse("numpy", warnings=False) if member.docstring else ():
+            for entry in section.value if section.kind.value == "parameters" else ():
+                if str(entry.default).replace('"', "'") != str(
+                    member.parameters[entry.name].default
+                ):
+                    yield f"{member.name}({entry.name}={entry.default})"
+
+
+def test_the_reference_prints_the_true_defaults():
+    """Names that share an entry get the first one's default, and a {set} gives its first choice."""
+    wrong = [*wrong_defaults(griffe.load("irls", search_paths=[ROOT]))]
+    assert wrong == ['logit(cov_type="nonrobust")']
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

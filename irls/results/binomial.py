@@ -36,7 +36,9 @@ class BinomialResult(GlmResult):
         ----------
         data : data frame, optional
             Held-out rows, with the response. By default, the fitted rows.
-        unseen, weights
+        unseen
+            As for `score`.
+        weights
             As for `score`.
 
         Examples
@@ -61,7 +63,9 @@ class BinomialResult(GlmResult):
             Held-out rows, with the response. On its own rows, a logit's slope is always 1.
         bins : int
             The number of bins, cut at quantiles of the probability. Ties may leave fewer.
-        unseen, weights
+        unseen
+            As for `score`.
+        weights
             As for `score`.
 
         Examples
@@ -84,7 +88,9 @@ class BinomialResult(GlmResult):
             Held-out rows, with the response. By default, the fitted rows.
         groups : int
             The number of groups, cut at quantiles of the probability. Ties may leave fewer.
-        unseen, weights
+        unseen
+            As for `score`.
+        weights
             As for `score`.
 
         Examples
@@ -114,7 +120,9 @@ class BinomialResult(GlmResult):
             A probability of at least this predicts the event.
         data : data frame, optional
             Held-out rows, with the response. By default, the fitted rows.
-        unseen, weights
+        unseen
+            As for `score`.
+        weights
             As for `score`.
 
         Examples
@@ -207,7 +215,11 @@ class BinomialResult(GlmResult):
 
         Parameters
         ----------
-        x, y, at, threshold
+        x, y
+            As for `boundary`.
+        at
+            As for `boundary`.
+        threshold
             As for `boundary`.
         label : str, optional
             The boundary's name, where several share one `ax`. Each gets a colour, and none a tint.
@@ -323,7 +335,9 @@ def compare_auc(
     data : data frame, optional
         Held-out rows, of which those that both models predict are used. By default, the fitted
         rows, which must be the same.
-    unseen, weights
+    unseen
+        As for `score`.
+    weights
         As for `score`.
 
     Returns

@@ -53,7 +53,9 @@ class CategoryResult(Result):
 
         Parameters
         ----------
-        new, offset, unseen
+        new, offset
+            As for a logit.
+        unseen
             As for a logit.
         which : {"mean", "class", "linear"}
             "mean" gives a column for each outcome, and "class" a Series of outcomes. "linear"
@@ -118,7 +120,9 @@ class CategoryResult(Result):
         ----------
         data : data frame, optional
             Held-out rows, with the response. By default, the fitted rows.
-        unseen, weights
+        unseen
+            As for `score`.
+        weights
             As for `score`.
 
         Examples

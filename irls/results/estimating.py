@@ -66,7 +66,7 @@ class Estimating(Holder):
         hypothesis : str, list or dict, optional
             Compare the rows that the call would give: "pairwise" (later minus earlier),
             "reference" (each minus the first), or expressions in their estimates `b0`, `b1`, ...
-        p_adjust : {"holm", "bonferroni"}, optional
+        p_adjust : {None, "holm", "bonferroni"}
             Adjust the p-values for the number of rows. The intervals stay as they are.
         alpha : float
             One less the confidence level.
@@ -106,7 +106,13 @@ class Estimating(Holder):
 
         Parameters
         ----------
-        at, by, alpha, data, hypothesis, p_adjust
+        at, by, data
+            As for `margins`.
+        alpha
+            As for `margins`.
+        hypothesis
+            As for `margins`.
+        p_adjust
             As for `margins`.
         variables : str or list of str, optional
             By default, all of them.
@@ -161,7 +167,9 @@ class Estimating(Holder):
 
         Parameters
         ----------
-        alpha, method
+        alpha
+            As for `conf_int`.
+        method
             As for `conf_int`.
         variables : str or list of str, optional
             A factor's levels are compared with its baseline. A number that enters as a straight

@@ -227,8 +227,11 @@ class MixedResult(GroupedResult, GlmResult):
 
         Parameters
         ----------
-        new, which, offset, unseen
-            As for a logit. `unseen` is about the terms' factors, as a new group has a prediction.
+        new, offset
+            As for a logit.
+        which : {"mean", "linear"}
+        unseen
+            As for a logit. It is about the terms' factors, as a new group has a prediction.
         marginal : bool
             Average for every row, as `margins` does. `new` then needs no column for the group.
 

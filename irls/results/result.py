@@ -107,7 +107,7 @@ class Result(Predicting, Scoring, Estimating):
         ----------
         alpha : float
             One less the confidence level.
-        method : {"wald", "profile"}, optional
+        method : {None, "wald", "profile"}
             By default "wald", and "profile" for Firth's fit. A profile interval is one-sided
             where the coefficient is infinite.
 
@@ -336,7 +336,9 @@ class Result(Predicting, Scoring, Estimating):
 
         Parameters
         ----------
-        alpha, method
+        alpha
+            As for `conf_int`.
+        method
             As for `conf_int`.
         exponentiate : bool
             Show odds ratios (or risk, rate, hazard or mean ratios) in place of coefficients.
@@ -390,7 +392,9 @@ class Result(Predicting, Scoring, Estimating):
 
         Parameters
         ----------
-        alpha, method
+        alpha
+            As for `conf_int`.
+        method
             As for `conf_int`.
         terms : str or list of str, optional
             The coefficients, terms or columns to show, as in `irls.table`'s `keep`. By default,
