@@ -55,3 +55,4 @@ plugins:
             show_root_heading: true
             show_source: false
             show_bases: false
+            show_overloads: false

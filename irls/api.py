@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, cast
+from typing import Any, Literal, Unpack, cast, overload
 
 import numpy as np
 
@@ -36,9 +36,11 @@ from irls.models.parameters import Parameters
 from irls.options import (
     ELSEWHERE,
     CovType,
+    GlmKeywords,
     Information,
     Lonely,
     Missing,
+    NetKeywords,
     Options,
     Start,
     Values,
@@ -348,6 +350,22 @@ def probit(
     )
 
 
+@overload
+def glm(
+    formula: str,
+    data: Any,
+    family: Literal["binomial", "quasibinomial"],
+    link: LinkName | None = None,
+    **options: Unpack[GlmKeywords],
+) -> BinomialResult: ...
+@overload
+def glm(
+    formula: str,
+    data: Any,
+    family: FamilyName,
+    link: LinkName | None = None,
+    **options: Unpack[GlmKeywords],
+) -> GlmResult: ...
 @explains_other_options()
 def glm(
     formula: str,
@@ -664,6 +682,30 @@ def clogit(
     return ConditionalResult(_analyse(formula, data, Conditional(), options))
 
 
+@overload
+def elastic_net(
+    formula: str,
+    data: Any,
+    family: Literal["binomial", "quasibinomial"] = "binomial",
+    link: LinkName | None = None,
+    **options: Unpack[NetKeywords],
+) -> ElasticNetBinomialResult: ...
+@overload
+def elastic_net(
+    formula: str,
+    data: Any,
+    family: Literal["multinomial"],
+    link: LinkName | None = None,
+    **options: Unpack[NetKeywords],
+) -> ElasticNetMultinomialResult: ...
+@overload
+def elastic_net(
+    formula: str,
+    data: Any,
+    family: FamilyName,
+    link: LinkName | None = None,
+    **options: Unpack[NetKeywords],
+) -> ElasticNetGlmResult: ...
 @explains_other_options(
     {
         "cluster": "It has no standard errors. To keep a cluster's rows in one fold, use group=.",

@@ -3,9 +3,9 @@
 import functools
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar, get_args
+from typing import Any, Literal, ParamSpec, TypeAlias, TypedDict, TypeVar, get_args
 
 import numpy as np
 import pandas as pd
@@ -116,6 +116,49 @@ class Options:
                 f"start must be one finite number, or one for each of {listing(names)}."
             )
         return vector
+
+
+class _Keywords(TypedDict, total=False):
+    power: float | None
+    theta: float | None
+    event: Any
+    reference: Mapping[str, Any] | None
+    trials: Values | None
+    weights: Values | None
+    freq_weights: Values | None
+    offset: Values | None
+    missing: Missing
+    progress: bool | None
+    env: Mapping[str, Any] | None
+
+
+class GlmKeywords(_Keywords, total=False):
+    """The keywords of `irls.glm`, for the overloads that give each family its result."""
+
+    cov_type: CovType | None
+    cluster: Values | None
+    strata: Values | None
+    subpop: Values | None
+    lonely: Lonely
+    information: Information
+    firth: bool
+    ridge: float | None
+    quadrature: int | None
+    start: Start | None
+    max_iter: int
+    tol: float
+
+
+class NetKeywords(_Keywords, total=False):
+    """Those of `irls.elastic_net`."""
+
+    l1_ratio: float
+    penalty: float | Literal["cv", "1se"]
+    folds: int | Values
+    group: Values | None
+    seed: int
+    standardize: bool
+    unpenalized: str | Sequence[str]
 
 
 def check_env(env: Any) -> None:

@@ -1,12 +1,15 @@
 """A bad option, or one that does not suit the data, gets an error that names the cause and fix."""
 
+import inspect
 import re
+from typing import get_type_hints
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import irls
+from irls.options import GlmKeywords, NetKeywords
 from tests.support import refusal, refuses
 
 
@@ -81,3 +84,12 @@ def test_a_bad_option(data, term, options, words):
 
 def test_firth_given_an_array(data):
     assert "True or False" in refusal("y ~ x", data, firth=np.array([True, False]))
+
+
+@pytest.mark.parametrize(
+    ("fit", "keywords"), [(irls.glm, GlmKeywords), (irls.elastic_net, NetKeywords)]
+)
+def test_the_overloads_have_the_keywords_of_their_function(fit, keywords):
+    types = get_type_hints(fit)
+    names = inspect.getfullargspec(inspect.unwrap(fit)).kwonlyargs
+    assert get_type_hints(keywords) == {name: types[name] for name in names}

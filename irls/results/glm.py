@@ -19,7 +19,7 @@ from irls.effects.unseen import Choice
 from irls.effects.variables import require_variables
 from irls.errors import IrlsError
 from irls.report.plots.checks import draw_levels, draw_residuals
-from irls.results.result import Result
+from irls.results.by_formula import MaybeMixed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,7 +30,7 @@ _ABOUT_EVENTS = (
 )
 
 
-class GlmResult(Result):
+class GlmResult(MaybeMixed):
     """A fitted generalised linear model of any family."""
 
     def _why_not(self, name: str) -> str | None:
@@ -178,7 +178,11 @@ class GlmResult(Result):
             A column of the model, or any column of `data`. By default, the fitted mean.
         bins : int, optional
             By default the square root of `nobs`, up to 60.
-        data, unseen, weights
+        data
+            As for `score`.
+        unseen
+            As for `score`.
+        weights
             As for `score`.
         ax : matplotlib Axes, optional
 
