@@ -445,3 +445,17 @@ def test_missing_rows_of_an_array_can_be_dropped(births):
     X[0, 0] = np.nan
     expected = LinearRegression().fit(X[1:], y[1:]).coef_
     assert_allclose(Regressor(missing="drop").fit(X, y).coef_, expected)
+
+
+def test_a_named_offset_is_no_term(data):
+    X, rates = data[["x"]], data["count"] / data["pos"]
+    ours = Regressor(family="quasipoisson", offset="log_years")
+    ours.fit(X.assign(log_years=np.log(data["pos"])), data["count"])
+    theirs = PoissonRegressor(alpha=0, **EXACT).fit(X, rates, data["pos"])
+    assert_allclose(ours.coef_, [*theirs.coef_, 0])
+
+
+def test_your_own_function_of_a_numbered_column(data):
+    X = data[["x"]].set_axis([0], axis=1)
+    ours = clone(Regressor('cubed(Q("0"))', env={"cubed": lambda x: x**3})).fit(X, data["z"])
+    assert_allclose(ours.predict(X), LinearRegression().fit(X**3, data["z"]).predict(X**3))
