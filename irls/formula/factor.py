@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
 from types import FunctionType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,11 +16,11 @@ from irls.columns.read import read_column
 from irls.columns.spaces import trim, trimmed
 from irls.columns.table import LARGEST, Table
 from irls.columns.types import NARROW, ColumnType, cast
-from irls.errors import IrlsError, counted, listing
+from irls.errors import IrlsError, counted, listing, warn
 from irls.formula.expression import Expression
 from irls.formula.learning import TransformState, Unlearned
 from irls.formula.levels import C, Categorical, Levels
-from irls.formula.missing import INVALID, MARKED, TRANSFORM_LAST, Evaluation, with_nan
+from irls.formula.missing import INVALID, MARKED, TRANSFORM_LAST, UNCLEAR, Evaluation, with_nan
 from irls.formula.names import PROVIDED, TRANSFORMS, thaw
 from irls.formula.parse import FormulaError
 from irls.formula.precision import View, seen
@@ -54,6 +54,7 @@ class Factor:
     rules: int = RULES
     witnesses: tuple["Witness", ...] = ()
     trims: bool = True  # whether text loses its outer spaces; __post_init__ sets it
+    is_loaded: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         self.trims = self.expression.labelled is None and not self.reads_spaces
@@ -100,6 +101,14 @@ class Factor:
         except Exception as error:
             raise self._failure(table, error) from error
         causes.pop(INVALID, None)  # those rows stay, so that `evaluate` refuses them
+        if (unclear := causes.pop(UNCLEAR, None)) is not None and self.is_loaded:
+            # A file does not say which way its fit read them, and must go on predicting.
+            warn(
+                f"{self.code} gives a value where an input is missing, which may be a fill or a "
+                "comparison with NaN, so those rows count as missing. To keep them, fill the "
+                "column first."
+            )
+            causes[MARKED] = unclear | causes.get(MARKED, False)
         return {self.code if name == MARKED else name: rows for name, rows in causes.items()}
 
     def evaluate(self, table: Table, state: TransformState | None = None) -> Value:
@@ -149,7 +158,9 @@ class Factor:
             if (steps := self.steps) is None or not self._meets_gaps(steps, table):
                 return eval(self.expression.program, self._lookups(table, state))
             result = self._evaluation(table, state).of(steps)
-        if result.causes.keys() == {INVALID}:
+        if UNCLEAR in result.causes:
+            raise IrlsError(self._fill_or_comparison(table, result.causes[UNCLEAR]))
+        if result.causes and result.causes.keys() <= {INVALID, *[MARKED] * steps.calls_own}:
             if getattr(getattr(result.value, "dtype", None), "kind", "O") in "fiu":
                 return with_nan(result)
             raise IrlsError(_gives_nan(result.gaps))
@@ -163,6 +174,18 @@ class Factor:
             )
         return result.value
 
+    def _fill_or_comparison(self, table: Table, rows: Mask) -> str:
+        unclear = table.take(np.flatnonzero(rows))
+        names = [name for name in self.columns if gaps_in(unclear.columns[name]) is not None]
+        drop = f"pass data.dropna(subset={names!r}), or " if names else ""
+        return (
+            f"your function gives a value in {counted(unclear.n_rows, 'row')} where "
+            f"{listing(names, show=str) or 'its input'} is missing. That may be a fill, or a "
+            "comparison that takes NaN for False. To keep those rows, fill the input before the "
+            "function sees it, with .fillna(...), or make the term a column of the data. To drop "
+            f"them, {drop}have the function return NaN there"
+        )
+
     def _meets_gaps(self, steps: Step, table: Table) -> bool:
         """Whether a missing value could arise on these rows, so the code must run in steps."""
         # fillna always runs in steps, so that its type does not depend on having gaps to fill.
@@ -173,7 +196,7 @@ class Factor:
     def _evaluation(self, table: Table, state: TransformState | None) -> Evaluation:
         columns = {name: table.columns[name] for name in self.columns}
         all_rows = None
-        if table.all_rows is not None and self.steps and self.steps.crosses:
+        if table.all_rows is not None and self.steps and self.steps.sees_all_rows:
             all_rows = self._evaluation(table.all_rows, None)
         lookups = self._lookups(table, state)
         return Evaluation(columns, table.n_rows, lookups, state, all_rows, table.kept)

@@ -6,6 +6,7 @@ rows that have none, and which rows are missing is carried beside each value.
 
 import operator
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeAlias
@@ -26,6 +27,10 @@ MARKED = ""
 INVALID = "(invalid)"
 """The cause of a NaN made from values that are present, as by log(-1). It is an error if used."""
 
+UNCLEAR = "(unclear)"
+"""The cause for a value that the user's function gives where an input is missing. That may be a
+fill or a comparison with NaN, so it is an error if used."""
+
 TRANSFORM_LAST = (
     "a transform learns from the rows used, but a lag needs all the rows. Apply the transform "
     "last, as in center(x.shift()), or make the term a column of the data"
@@ -33,8 +38,10 @@ TRANSFORM_LAST = (
 _UNLEARNED = object()
 """The value of a step that depends on a transform, while transforms are not being run."""
 
+_COLUMN_LIKE = (list, pd.Index, pd.api.extensions.ExtensionArray)
+
 Causes: TypeAlias = dict[str, Mask]
-"""The missing rows of a value, for each column to blame, or for `MARKED` or `INVALID`."""
+"""The missing rows of a value, for each column to blame, or for one of the causes above."""
 
 
 @dataclass(slots=True)
@@ -75,6 +82,11 @@ class Evaluation:
             return Partial(self._run(step, []), {} if gaps is None else {step.name: gaps})
         if step.rule in (Rule.LAG, Rule.RANK) and self.all_rows is not None:
             return self._kept_from(self.all_rows.of(step), self.all_rows.n_rows)
+        if step.rule is Rule.OWN and (all_rows := self.all_rows) is not None:
+            with suppress(Exception):  # it then runs on these rows, which reports any error
+                whole = all_rows._own(step, [*map(all_rows.of, step.operands)])
+                if _has_rows(whole.value, all_rows.n_rows) or np.isscalar(whole.value):
+                    return self._kept_from(whole, all_rows.n_rows)
         result = self._apply(step, [self.of(operand) for operand in step.operands])
         nan_rows = _nan_rows(result.value, self.n_rows)
         return Partial(result.value, _with_invalid(result.causes, nan_rows))
@@ -90,13 +102,21 @@ class Evaluation:
     def _apply(self, step: Step, operands: list[Partial]) -> Partial:
         if step.rule in (Rule.NAME, Rule.STRICT, Rule.TRANSFORM, Rule.STATISTIC, Rule.RANK):
             return self._strict(step, operands)
-        if step.rule is Rule.LAG:
-            return self._lag(step, operands)
+        if step.rule is Rule.OWN:
+            try:
+                return self._own(step, operands)
+            except Exception as error:
+                if not _blame(operands) or isinstance(error, Unlearned):
+                    raise
+                return self._strict(step, operands)  # it has no value for a missing input
         if step.rule in (Rule.OR, Rule.AND):
             return self._logical(step, operands)
         if step.rule in (Rule.SELECT, Rule.WHERE, Rule.MASK, Rule.CASES):
             return self._choice(step, operands)
-        return self._handler(step, operands)
+        result = (self._lag if step.rule is Rule.LAG else self._handler)(step, operands)
+        # These would take an unclear value for a gap, and so might fill it.
+        unclear = {UNCLEAR: _blame(operands).get(UNCLEAR, np.False_)}
+        return Partial(result.value, _merged([result.causes, unclear]))
 
     def _run(self, step: Step, values: list[Any], **names: Any) -> Any:
         unlearned = step.rule is Rule.TRANSFORM and self.state is None
@@ -153,7 +173,9 @@ class Evaluation:
         """Run a step that reads other rows. Gaps stay in place, so that no row moves."""
 
         def run(values: list[Any]) -> Any:
-            value = self._run(step, values)
+            value = self._run(step, values, _watch=lambda value: value)
+            if step.rule is Rule.OWN and isinstance(value, _COLUMN_LIKE):
+                value = pd.Series(value) if len(value) == self.n_rows else value
             is_window = not WINDOWS.isdisjoint(step.program.co_names)
             if isinstance(value, pd.Series) and (is_window or len(value) == self.n_rows):
                 # A window within groups lists the rows by group, with their positions last.
@@ -172,6 +194,16 @@ class Evaluation:
         causes = _blame(operands, gaps)
         causes.pop(INVALID, None)
         return Partial(value, _merged([causes, {MARKED: gaps & ~_gaps(causes)}]))
+
+    def _own(self, step: Step, operands: list[Partial]) -> Partial:
+        """Run the user's code, which sees the gaps. Only NaN is a clear answer to one."""
+        result = self._lag(step, operands)
+        if np.isscalar(result.value):
+            return result
+        answered = _blame(operands, ~result.gaps)
+        invalid = answered.pop(INVALID, np.False_)
+        doubts = {INVALID: invalid, UNCLEAR: _gaps(answered)}
+        return Partial(result.value, _merged([result.causes, doubts]))
 
     def _logical(self, step: Step, operands: list[Partial]) -> Partial:
         """Run `|` or `&`. One true side decides an or, and one false side an and."""

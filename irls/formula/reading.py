@@ -56,7 +56,7 @@ class _Uses:
         self.text: set[str] = set()  # text at the fit, and so text now, whatever it looks like
         self.untrimmed: set[str] = set()  # in C(), or verbatim
         self.verbatim: set[str] = set()  # in code that may rely on their outer spaces
-        self.lagged: set[str] = set()  # in a lag or a rank, which reads the dropped rows too
+        self.lagged: set[str] = set()  # in code that reads the dropped rows too, such as a lag
         labels, exact, computed = {*self.identifiers}, set[str](), set[str]()
         lenient = []  # the factors that may have a value where a column has none, or the reverse
         for factor in factors:
@@ -73,7 +73,7 @@ class _Uses:
                 (labels if name == factor.expression.labelled else computed).add(name)
             if steps := factor.steps:
                 lenient.append(factor)
-                self.lagged.update(factor.columns if steps.crosses else ())
+                self.lagged.update(factor.columns if steps.sees_all_rows else ())
         self.only_labels = (labels - computed) | self.text
         exact |= labels  # these need a column's own values, which floats could round
         bare = dict.fromkeys(factor.expression.column for factor in factors if not factor.levels)

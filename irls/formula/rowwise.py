@@ -1,7 +1,6 @@
 """Whether a factor's value on a row depends on that row alone, now and after the fit."""
 
 from dataclasses import replace
-from types import CodeType, FunctionType
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,7 @@ from irls.errors import IrlsError
 from irls.formula.factor import Factor, Value, Witness, agree
 from irls.formula.levels import Categorical
 from irls.formula.names import thaw
-from irls.formula.steps import ACROSS_ROWS, only_fills
-from irls.formula.syntax import MIX_ROWS, aggregates, is_plain_arithmetic
+from irls.formula.syntax import aggregates, is_plain_arithmetic
 
 _WITNESS_ROWS = 100
 _DATA = (int, float, str, range, np.generic, np.ndarray, pd.Series, pd.Index, pd.Timestamp)
@@ -28,9 +26,6 @@ def is_rowwise(factor: Factor, table: Table, value: Value) -> bool:
         return bool(factor.columns)
     if aggregates(factor.expression, factor.columns):
         return False
-    # Running rows alone would miss a function that fills gaps with a mean, if no row has a gap.
-    if any(only_fills(code) and MIX_ROWS & {*code.co_names} for code in _own_code(factor)):
-        return False
     used = _used(factor, table)
     alone = (np.array([row]) for row in _probe_rows(used, value))
     try:
@@ -42,27 +37,20 @@ def is_rowwise(factor: Factor, table: Table, value: Value) -> bool:
 def check_dropped_rows(factor: Factor, table: Table, value: Value) -> None:
     """Refuse a factor that mixes rows, if code that needs all of them ran without some.
 
-    Known lags and ranks do see all the rows. Any other is found by shuffling the rows.
+    Lags, ranks and the user's functions do see all the rows. Any other is found by shuffling the rows.
     """
     used = _used(factor, table)
     if table.kept is None and all(gaps_in(column) is None for column in used.columns.values()):
         return
-    crosses = factor.steps is not None and factor.steps.crosses
-    if crosses or not any(ACROSS_ROWS & {*code.co_names} for code in _own_code(factor)):
-        order = np.random.default_rng(0).permutation(table.n_rows)
-        kept = order if table.kept is None else table.kept[order]
-        shuffled = replace(used.take(order), all_rows=table.all_rows or used, kept=kept)
-        rounding = 1e-9 * float(np.abs(_ranked(value)).max())
-        if agree(factor.evaluate(shuffled), _at(value, order), rounding):
-            return
-    raise factor.refusal(
-        "it depends on the order or presence of other rows, and some rows are incomplete or have "
-        "no weight. Compute it as a column of the data, and use that column"
-    )
-
-
-def _own_code(factor: Factor) -> list[CodeType]:
-    return [v.__code__ for v in factor.variables.values() if isinstance(v, FunctionType)]
+    order = np.random.default_rng(0).permutation(table.n_rows)
+    kept = order if table.kept is None else table.kept[order]
+    shuffled = replace(used.take(order), all_rows=table.all_rows or used, kept=kept)
+    rounding = 1e-9 * float(np.abs(_ranked(value)).max())
+    if not agree(factor.evaluate(shuffled), _at(value, order), rounding):
+        raise factor.refusal(
+            "it depends on the order or presence of other rows, and some rows are incomplete or "
+            "have no weight. Compute it as a column of the data, and use that column"
+        )
 
 
 def witnesses(factor: Factor, table: Table, value: Value) -> tuple[Witness, ...]:

@@ -2,14 +2,16 @@
 
 import ast
 import copy
-import dis
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import lru_cache
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
+import numpy as np
+
+from irls.columns.frames import library_of
 from irls.formula.expression import called_name, compile_expression
 from irls.formula.names import TRANSFORMS, thaw
 from irls.formula.parse import FormulaError
@@ -17,13 +19,14 @@ from irls.formula.precision import COMPARISONS
 
 
 class Rule(Enum):
-    """The rows in which a step's value is missing. LAG and RANK also see the dropped rows."""
+    """The rows in which a step's value is missing. LAG, RANK and OWN see the dropped rows."""
 
     NAME = auto()  # where the column is
     STRICT = auto()  # where any operand is
     TRANSFORM = auto()  # where any operand is, and it learns from the other rows: center(x)
     RANK = auto()  # where any operand is: pd.qcut(x, 4)
     LAG = auto()  # where the result is NaN: x.shift(), x.groupby(g).cumsum()
+    OWN = auto()  # where the result is NaN, which it must be where an operand is: my_function(x)
     STATISTIC = auto()  # nowhere, if it is one number from the other rows: x.mean()
     NEVER = auto()  # x.isna()
     FILL = auto()  # where all operands are: x.fillna(z)
@@ -59,12 +62,13 @@ _TEST_TRUTH = (Rule.OR, Rule.AND, Rule.SELECT, Rule.WHERE, Rule.MASK, Rule.CASES
 _KEYWORD_ORDER = {"cond": 0, "condlist": 0, "choicelist": 1}
 # Python may skip or repeat the code inside these, so no step is lifted out of them.
 _SEALED = (ast.Lambda, ast.IfExp, ast.BoolOp, ast.ListComp, ast.GeneratorExp, ast.DictComp)
-_CARRY_GAPS = "np pd log log1p exp sqrt abs mean median min max clip astype int float nan".split()
 # These pass a NaN on or refuse it, so their arguments need no check.
 _SHOW_NAN = {*"I C offset log log1p exp sqrt abs _widened".split(), *TRANSFORMS}
 WINDOWS = frozenset({"rolling", "expanding", "ewm"})
 _GROUPINGS = WINDOWS | {"groupby"}
-ACROSS_ROWS = _GROUPINGS | {*_NAMES[Rule.LAG].split(), *_NAMES[Rule.RANK].split()}
+_TAKE_CODE = set("apply map pipe transform agg aggregate combine vectorize frompyfunc".split())
+_LIBRARIES = {"builtins", "math", "numpy", "pandas", "patsy", "scipy"}
+_OWN, _OWNER = "(a function of the caller's)", "(a module or an object of the caller's)"
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,8 @@ class Step:
 
     Each flag covers the operands too. `marks` means that the code can make a value missing on
     purpose, as `x.mask(x == 999)` does. `hides` means that it can turn a NaN of its own into a
-    value, as `log(x) > 0` does. `crosses` means that it has a LAG or RANK step.
+    value, as `log(x) > 0` does. `crosses` means that it has a LAG or RANK step, and
+    `calls_own` an OWN step.
     """
 
     rule: Rule
@@ -83,6 +88,11 @@ class Step:
     marks: bool = False
     hides: bool = False
     crosses: bool = False
+    calls_own: bool = False
+
+    @property
+    def sees_all_rows(self) -> bool:
+        return self.crosses or self.calls_own
 
     @property
     def is_strict(self) -> bool:
@@ -99,27 +109,12 @@ def steps_of(code: str, variables: Mapping[str, Any]) -> Step | None:
 def _meaning(value: Any) -> str:
     """The name by which a caller's variable finds its rule, whatever it was imported as."""
     if isinstance(value, ModuleType):
-        return value.__name__
+        return value.__name__ if value.__name__.partition(".")[0] in _LIBRARIES else _OWNER
     if not callable(value):
-        return ""
-    if str(getattr(value, "__module__", "numpy")).startswith(("numpy", "pandas", "scipy")):
-        return str(getattr(value, "__name__", ""))
-    if not isinstance(value, FunctionType):
-        return ""
-    if only_fills(value.__code__):
-        return "filler"
-    return "shift" if only_fills(value.__code__, *_NAMES[Rule.LAG].split(), *_GROUPINGS) else ""
-
-
-def only_fills(code: CodeType, *allowed: str) -> bool:
-    """Whether a user's function handles gaps or calls `allowed` methods, and compares nothing."""
-    handlers = [*_NAMES[Rule.NEVER].split(), *_NAMES[Rule.FILL].split(), *allowed]
-    operations = " ".join(instruction.opname for instruction in dis.get_instructions(code))
-    return (
-        not any(word in operations for word in ("COMPARE", "CONTAINS", "JUMP", "DEREF", "FUNCTION"))
-        and not {*code.co_names}.isdisjoint(handlers)
-        and {*code.co_names} <= {*handlers, *_CARRY_GAPS, "where"}
-    )
+        return "" if library_of(value) in _LIBRARIES else _OWNER
+    home = str(getattr(value, "__module__", None) or type(value).__module__).partition(".")[0]
+    is_known = home in _LIBRARIES and not isinstance(value, np.vectorize)
+    return str(getattr(value, "__name__", "")) if is_known else _OWN
 
 
 @lru_cache(maxsize=16_384)
@@ -185,11 +180,14 @@ class _Cutter:
 
     def step(self, node: Any) -> Step:
         rule, name, operands = self.rule(node), _looked_up(node), self.operands
-        marks = rule is Rule.LAG or _mentions_missing(node)
+        marks = rule in (Rule.LAG, Rule.OWN) or _mentions_missing(node)
         if rule in (Rule.STRICT, Rule.TRANSFORM, Rule.STATISTIC, Rule.RANK):
             self.lift_inside(node, isinstance(node, _SEALED))
         elif isinstance(node, ast.BinOp):
             node.left, node.right = self.lift(node.left), self.lift(node.right)
+        elif rule is Rule.OWN and not self.is_on_column(node):
+            self.lift_inside(node.func, sealed=True)
+            self.lift_arguments(node, of_method=False)
         elif rule is not Rule.NAME:
             self.lift_arguments(node)
         program = compile(ast.fix_missing_locations(ast.Expression(node)), "<formula>", "eval")
@@ -198,11 +196,15 @@ class _Cutter:
         hides = "_watch" in program.co_names or rule in _TEST_TRUTH
         hides |= any(operand.hides for operand in operands)
         crosses = rule in (Rule.LAG, Rule.RANK) or any(operand.crosses for operand in operands)
-        return Step(rule, program, tuple(operands), name or "", marks, hides, crosses)
+        calls_own = rule is Rule.OWN or any(operand.calls_own for operand in operands)
+        return Step(rule, program, tuple(operands), name or "", marks, hides, crosses, calls_own)
 
     def lift(self, node: Any) -> Any:
         if isinstance(node, ast.List | ast.Tuple):
             return type(node)([self.lift(item) for item in node.elts], ast.Load())
+        if isinstance(node, ast.Lambda | ast.Starred):  # neither has a value of its own in a row
+            self.lift_inside(node, sealed=True)
+            return node
         self.operands.append(_Cutter(self.meanings).step(node))
         return ast.Name(f"_{len(self.operands) - 1}", ast.Load())
 
@@ -225,8 +227,8 @@ class _Cutter:
                 parent, field, [*map(visit, value)] if isinstance(value, list) else visit(value)
             )
 
-    def lift_arguments(self, call: Any) -> None:
-        if self.is_method(call):
+    def lift_arguments(self, call: Any, of_method: bool = True) -> None:
+        if of_method and self.is_method(call):
             self.lift_owner(call.func)
         call.args = [self.lift(argument) for argument in call.args]
         for keyword in sorted(call.keywords, key=lambda k: _KEYWORD_ORDER.get(k.arg, 2)):
@@ -245,7 +247,29 @@ class _Cutter:
     def is_method(self, call: ast.Call) -> bool:
         if not isinstance(call.func, ast.Attribute):
             return False
-        return self.meanings.get(_looked_up(call.func.value) or "") not in ("numpy", "pandas")
+        return self.meaning(call.func.value) not in ("numpy", "pandas")
+
+    def is_own(self, node: ast.AST) -> bool:
+        """Whether the node is code of the caller's: a lambda, a function or a member."""
+        if isinstance(node, ast.Attribute):
+            return self.meaning(node.value) == _OWNER or self.is_own(node.value)
+        return isinstance(node, ast.Lambda) or self.meaning(node) == _OWN
+
+    def meaning(self, node: ast.AST) -> str:
+        return self.meanings.get(_looked_up(node) or "", "")
+
+    def is_on_column(self, call: ast.Call) -> bool:
+        """Whether a call is of a column's method, as `x.apply(f)` is and `model.f(x)` is not."""
+        return self.is_method(call) and not self.is_own(call.func)
+
+    def calls_own(self, call: ast.Call) -> bool:
+        """Whether the caller's code is called or passed, as in f(x), x.map(f) or wrap(f)(x)."""
+        if isinstance(call.func, ast.Call) and self.calls_own(call.func):
+            return True
+        passed = [*call.args, *(keyword.value for keyword in call.keywords)]
+        # A member that is passed may be data, as in x.fillna(settings.level).
+        takes_code = called_name(call) in _TAKE_CODE
+        return self.is_own(call.func) or (takes_code and any(map(self.is_own, passed)))
 
     def rule(self, node: ast.AST) -> Rule:
         if isinstance(node, ast.BinOp):
@@ -260,18 +284,21 @@ class _Cutter:
         keywords = {keyword.arg: keyword.value for keyword in node.keywords}
         arguments = [*node.args, *keywords.values()]
         lambdas = [argument for argument in arguments if isinstance(argument, ast.Lambda)]
-        if any(map(_compares, lambdas)) or any(isinstance(a, ast.Starred) for a in arguments):
-            return Rule.STRICT
         is_grouped = _is_grouping(getattr(node.func, "value", node.func)) and name not in WINDOWS
-        if is_grouped or _RULES.get(name) is Rule.LAG:
-            return Rule.STRICT if "axis" in keywords else Rule.LAG
-        if lambdas:
+        is_lag = is_grouped or _RULES.get(name) is Rule.LAG
+        if is_lag and any(map(_compares, lambdas)):
             return Rule.STRICT
+        if self.calls_own(node) and not (is_lag and lambdas):  # a lag's lambda shows its code
+            return Rule.OWN
+        if any(isinstance(argument, ast.Starred) for argument in arguments):
+            return Rule.STRICT
+        if is_lag:
+            return Rule.STRICT if "axis" in keywords else Rule.LAG
         bins = node.args[1] if len(node.args) > 1 else keywords.get("bins")
         if name == "cut" and isinstance(bins, ast.Constant):
             return Rule.RANK  # a number of bins spans the range of the rows
-        if name == "filler" or keywords.keys() & {"na", "fill_value"}:
-            return Rule.REPORT if name == "filler" or self.is_method(node) else Rule.STRICT
+        if keywords.keys() & {"na", "fill_value"}:
+            return Rule.REPORT if self.is_method(node) else Rule.STRICT
         if name in ("map", "isin", "to_numeric", "to_datetime"):
             named = any(map(_mentions_missing, arguments))
             return Rule.RECODE if named else Rule.STRICT

@@ -110,6 +110,7 @@ class LoadedFactor(Factor):
     """
 
     loaded_variables: dict[str, Any] = field(default_factory=dict)
+    is_loaded = True
 
     @classmethod
     def of(cls, factor: Factor) -> "LoadedFactor":

@@ -40,11 +40,7 @@ def equal(column, level):
 
 
 def high(x):
-    return np.where(x > 0, 1.0, 0.0)
-
-
-def imputed(x):
-    return np.log1p(abs(x.fillna(3)))
+    return np.where(x.isna(), np.nan, x > 0)
 
 
 TERMS = {
@@ -94,7 +90,6 @@ TERMS = {
     "I(x > 0)": lambda d: above(d.x, 0),
     "high(x)": lambda d: above(d.x, 0).astype("Float64"),
     "I(high(x) + z.fillna(0))": lambda d: above(d.x, 0) + d.z.fillna(0),
-    "imputed(x)": lambda d: np.log1p(d.x.fillna(3).abs()),
     "center(x.fillna(z))": lambda d: d.x.fillna(d.z) - d.x.fillna(d.z).mean(),
     "I(center(pos) + center(x).fillna(0))": lambda d: (
         d.pos - d.pos.mean() + (d.x - d.x.mean()).fillna(0)
@@ -169,8 +164,8 @@ def test_a_logarithm_of_a_present_value_can_still_fail(gaps, term):
         irls.logit(f"y ~ {term}", gaps)
 
 
-@pytest.mark.parametrize("term", ["pos.ffill()", "pos.fillna(pos.mode()[0])", "by_median(pos)"])
+@pytest.mark.parametrize("term", ["pos.ffill()", "pos.fillna(pos.mode()[0])"])
 def test_new_rows_are_never_filled_from_each_other(gaps, term):
-    fit = irls.logit(f"y ~ {term}", gaps, env={"by_median": lambda x: x.fillna(x.median())})
+    fit = irls.logit(f"y ~ {term}", gaps)
     with pytest.raises(irls.IrlsError, match="depends on other rows"):
         fit.predict({"pos": [1, None]})

@@ -63,7 +63,11 @@ TERMS = {
     "z.groupby(g).transform('first')": lambda d: d.groupby("g").z.transform("first"),
     "x.groupby(g).transform(lambda s: s.shift())": lambda d: d.groupby("g").x.shift(),
     "g.map(g.value_counts())": lambda d: d.groupby("g").z.transform("size"),
-    "lag(x, g)": lambda d: d.groupby("g").x.shift(),
+    "lag(z, g)": lambda d: d.groupby("g").z.shift(),
+    "running(z)": lambda d: d.z.cumsum(),
+    "top_half(z)": lambda d: d.z.rank(pct=True) > 0.5,
+    "I(running(z) + z.shift())": lambda d: d.z.cumsum() + d.z.shift(),
+    "demeaned(x.shift())": lambda d: d.x.shift() - d.x.shift().mean(),
     "log(pos).diff().shift()": lambda d: np.log(d.pos).diff().shift(),
 }
 
@@ -96,7 +100,7 @@ def test_the_rows_that_a_lag_loses_are_counted(panel):
         irls.logit("y ~ I(z.groupby(g).diff() > 0)", panel.dropna(), missing="raise")
 
 
-@pytest.mark.parametrize("term", ["center({})", "I({0} - {0}.mean())", "demeaned({})"])
+@pytest.mark.parametrize("term", ["center({})", "I({0} - {0}.mean())"])
 def test_statistics_of_a_lag_come_from_the_rows_used(panel, term):
     used = panel.assign(v=panel.x.shift()).dropna(subset=["y", "v"])
     expected = irls.logit("y ~ I(v - m)", used, env={"m": used.v.mean()})
@@ -106,10 +110,8 @@ def test_statistics_of_a_lag_come_from_the_rows_used(panel, term):
 @pytest.mark.parametrize(
     "term",
     [
-        "running(z)",
-        "top_half(z)",
         "I(z - z.iloc[1])",
-        "I(running(z) + z.shift())",
+        "running(center(z))",
         "center(z).cumsum()",
         "z.rolling(3, min_periods=1).apply(lambda s: (s > 0).sum())",
         "z.groupby(g).transform(lambda s: s.diff() > 0)",
