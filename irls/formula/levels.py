@@ -84,6 +84,13 @@ class LevelCounts:
     def _has_text(self) -> bool:
         return has_text(self.declared or self.counts)
 
+    @property
+    def has_order(self) -> bool:
+        """Whether the order is the values' own or was chosen. Categories sort text by default."""
+        if self.declared is None or not self._has_text:
+            return not self._has_text
+        return self.is_ordered or self.declared != sorted(self.declared, key=str)
+
     def __add__(self, other: "LevelCounts") -> "LevelCounts":
         if not isinstance(other, LevelCounts) or self._has_text != other._has_text:
             raise IrlsError(TYPES_DIFFER)
@@ -148,6 +155,12 @@ class Levels:
             return cls(values, 0 if chosen is None else _position(chosen, values))
         if reference is not None:
             raise IrlsError("reference= applies only to treatment coding. Drop it or the contrast")
+        if isinstance(contrast, patsy.Poly) and not seen.has_order:
+            raise IrlsError(
+                "a trend needs the levels' order, and sorting text would be a guess: "
+                f"{_listing(values)}. List them from lowest to highest, as in "
+                "C(column, Poly, levels=[...]), or make the column an ordered categorical"
+            )
         return cls(values, None, (_matrix(contrast, own, False), _matrix(contrast, own, True)))
 
     def contrast(self, full: bool) -> Contrast:

@@ -1,11 +1,12 @@
 """The levels of a factor, and its reference."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import irls
-from tests.support import assert_same_fit, warns
+from tests.support import assert_same_fit, refuses, warns
 
 
 def test_reference_levels(data):
@@ -41,3 +42,29 @@ def test_a_factor_with_one_level(data):
         fit = irls.logit("y ~ site + x", data.assign(site="here"))
     assert_same_fit(fit, irls.logit("y ~ x", data))
     assert_allclose(fit.anova()[["df", "statistic"]], [[0, np.nan], [1, fit.llr]], rtol=1e-9)
+
+
+DOSES = ["low", "medium", "high"]
+
+
+def trend(dose, term="C(dose, Poly)"):
+    return irls.logit(f"e ~ {term}", {"dose": dose, "e": [20, 40, 60], "n": 200}, trials="n")
+
+
+@pytest.mark.parametrize("dose", [DOSES, pd.Categorical(DOSES), ["5", "10", "20"]])
+@pytest.mark.parametrize("term", ["C(dose, Poly)", "C(dose, Poly([1, 2, 4]))", "C(C(dose), Poly)"])
+def test_a_trend_over_sorted_text_is_refused(dose, term):
+    with refuses("order.*levels="):
+        trend(dose, term)
+
+
+def test_a_trend_follows_the_declared_order():
+    linear = np.log((60 / 140) / (20 / 180)) / np.sqrt(2)  # contr.poly(3) is (-1, 0, 1)/√2
+    for fit in (
+        trend(DOSES, f"C(dose, Poly, levels={DOSES})"),
+        trend(pd.Categorical(DOSES, DOSES)),
+        trend(pd.Categorical([*"abc"], ordered=True)),
+        trend(pd.cut([1, 5, 20], [0, 2, 10, 30])),
+        trend([5, 10, 20]),
+    ):
+        assert_allclose(fit.params.iloc[1], linear)
