@@ -115,7 +115,7 @@ class Evaluation:
             return self._choice(step, operands)
         result = (self._lag if step.rule is Rule.LAG else self._handler)(step, operands)
         # These would take an unclear value for a gap, and so might fill it.
-        unclear = {UNCLEAR: _blame(operands).get(UNCLEAR, np.False_)}
+        unclear = {name: rows for name, rows in _blame(operands).items() if name == UNCLEAR}
         return Partial(result.value, _merged([result.causes, unclear]))
 
     def _run(self, step: Step, values: list[Any], **names: Any) -> Any:

@@ -37,7 +37,7 @@ def is_rowwise(factor: Factor, table: Table, value: Value) -> bool:
 def check_dropped_rows(factor: Factor, table: Table, value: Value) -> None:
     """Refuse a factor that mixes rows, if code that needs all of them ran without some.
 
-    Lags, ranks and the user's functions do see all the rows. Any other is found by shuffling the rows.
+    Lags, ranks and the user's functions do see all the rows. Any other is found by shuffling.
     """
     used = _used(factor, table)
     if table.kept is None and all(gaps_in(column) is None for column in used.columns.values()):

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import lru_cache
-from types import CodeType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -67,7 +67,7 @@ _SHOW_NAN = {*"I C offset log log1p exp sqrt abs _widened".split(), *TRANSFORMS}
 WINDOWS = frozenset({"rolling", "expanding", "ewm"})
 _GROUPINGS = WINDOWS | {"groupby"}
 _TAKE_CODE = set("apply map pipe transform agg aggregate combine vectorize frompyfunc".split())
-_LIBRARIES = {"builtins", "math", "numpy", "pandas", "patsy", "scipy"}
+_LIBRARIES = {"math", "numpy", "pandas", "patsy", "scipy"}
 _OWN, _OWNER = "(a function of the caller's)", "(a module or an object of the caller's)"
 
 
@@ -111,9 +111,13 @@ def _meaning(value: Any) -> str:
     if isinstance(value, ModuleType):
         return value.__name__ if value.__name__.partition(".")[0] in _LIBRARIES else _OWNER
     if not callable(value):
-        return "" if library_of(value) in _LIBRARIES else _OWNER
-    home = str(getattr(value, "__module__", None) or type(value).__module__).partition(".")[0]
-    is_known = home in _LIBRARIES and not isinstance(value, np.vectorize)
+        return "" if library_of(value) in {*_LIBRARIES, "builtins"} else _OWNER
+    if isinstance(value, FunctionType):  # a decorator may have given it another's `__module__`
+        home = value.__globals__.get("__name__")
+    else:
+        home = getattr(value, "__module__", None) or type(value).__module__
+    is_known = str(home).partition(".")[0] in _LIBRARIES and not isinstance(value, np.vectorize)
+    is_known |= isinstance(value, BuiltinFunctionType)
     return str(getattr(value, "__name__", "")) if is_known else _OWN
 
 

@@ -30,6 +30,8 @@ class Filler:
 CODE = {
     "filled": filled,
     "high": lambda x: x > 0,
+    "homeless": eval("lambda x: x.fillna(0)", {}),
+    "wrapped": functools.wraps(np.sum)(lambda x: x.fillna(0)),
     "listed": lambda x: [0 if np.isnan(v) else v for v in x],
     "one": lambda v: 0.0 if np.isnan(v) else v,
     "each": np.vectorize(lambda v: 0.0 if np.isnan(v) else v),
@@ -68,7 +70,7 @@ def assert_same(one, other):
         *("x.pipe(filled)", "x.map(one)", "x.apply(lambda v: v > 0)", "np.vectorize(one)(x)"),
         *("I((lambda v: v.fillna(0))(x))", "z.pipe(lambda v: v * (x > 0))"),
         *("ns(filled(x), 2)", "filled(x).fillna(5)", "high(x).isna()", "halved(filled(x))"),
-        "x.groupby(g).transform(high)",
+        *("x.groupby(g).transform(high)", "homeless(x)", "wrapped(x)"),
     ],
 )
 def test_a_value_for_a_missing_input_is_refused_with_both_ways_out(gaps, term):
