@@ -52,6 +52,18 @@ def is_text(name: str, column: Column) -> bool:
     return True
 
 
+def require_exact(name: str, column: Column) -> None:
+    """Refuse identifiers that are too long for their type of float."""
+    if isinstance(column, np.ndarray) and column.dtype.kind == "f":
+        bits = np.finfo(column.dtype).nmant + 1
+        if ((np.abs(column) >= 2.0**bits) & np.isfinite(column)).any():
+            raise IrlsError(
+                f"{name} identifies groups by floats beyond 2**{bits}, which have lost their last "
+                "digits, so different groups may have merged. Read the column as text or whole "
+                "numbers, as with dtype='Int64'."
+            )
+
+
 def all_as_one(n_rows: int) -> tuple[Ints, Array]:
     """The codes and the hash of a column that has one value."""
     return np.zeros(n_rows, np.intp), np.zeros(1, np.uint64)

@@ -4,7 +4,13 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from irls.columns.column import take
 from irls.columns.frames import Frame
+from irls.columns.identify import identify_together, is_text, require_exact
+from irls.columns.read import read_column
 from irls.errors import IrlsError
 from irls.options import Options
 
@@ -117,6 +123,13 @@ def find_inputs(options: Options, frame: Frame, outside: dict[str, Any] | None) 
     def optional(option: str, value: Any) -> OptionColumn | None:
         return None if value is None else column(option, value)
 
+    def labels(option: str, value: Any) -> OptionColumn:
+        """The same for an option that may name a combination, as `a:b` or `a^b`."""
+        if outside is None or len(parts := _parts(value, frame)) < 2:
+            return column(option, value)
+        outside[value] = _combined(frame, parts)
+        return OptionColumn(option, value)
+
     ways = [] if options.cluster is None else _cluster_ways(options.cluster, len(frame))
     if options.cluster is not None and len(ways) not in (1, 2, 3):
         raise IrlsError("cluster takes one column, or a list of two or three, or one value a row.")
@@ -125,12 +138,12 @@ def find_inputs(options: Options, frame: Frame, outside: dict[str, Any] | None) 
         weights=optional("weights", options.weights),
         freq_weights=optional("freq_weights", options.freq_weights),
         offset=optional("offset", options.offset),
-        cluster=tuple(map(column, CLUSTER_OPTIONS, ways)),
-        group=tuple(column("group", way).key for way in _group_ways(options.group)),
-        strata=optional("strata", options.strata),
+        cluster=tuple(map(labels, CLUSTER_OPTIONS, ways)),
+        group=tuple(column("group", way).key for way in _group_ways(options.group, frame)),
+        strata=None if options.strata is None else labels("strata", options.strata),
         subpop=optional("subpop", options.subpop),
         folds=optional("folds", options.folds),
-        whole=optional("group", options.whole),
+        whole=None if options.whole is None else labels("group", options.whole),
     )
 
 
@@ -143,7 +156,7 @@ def require_column(option: str, name: str, frame: Frame, in_formula: bool = True
         is_misspelt = any(known.lower().startswith(("log", "ln")) for known in frame.names)
         code = f"log({logged[1]})" if logged[1] in frame and not is_misspelt else code
     used = [word for word in re.findall(r"\w+", code) if word in frame]
-    if not (used and re.search(r"[-+*/(:\[]", code)):
+    if not (used and re.search(r"[-+*/(:^\[]", code)):
         raise IrlsError(f"{option}={name!r}: {frame.describe_unknown(name)}")
     advice = "Compute it as a column of the data, and pass that column's name."
     if option == "offset" and in_formula:
@@ -154,14 +167,37 @@ def require_column(option: str, name: str, frame: Frame, in_formula: bool = True
     raise IrlsError(f"{option}={name!r} is no column, and the option takes no code. {advice}")
 
 
-def _group_ways(value: Any) -> list[Any]:
+def _parts(value: Any, frame: Frame) -> list[str]:
+    """The columns of a combination, if the value is one and is no column itself."""
+    if not isinstance(value, str) or value in frame:
+        return []
+    parts = [part.strip() for part in re.split("[:^]", value)]
+    return parts if all(part in frame for part in parts) else []
+
+
+def _combined(frame: Frame, names: list[str]) -> Any:
+    """A whole number for each combination of the columns' values, missing where any of them is."""
+    columns, is_missing = [], np.zeros(len(frame), bool)
+    for name in names:
+        column, gaps = read_column(name, frame[name], keep_text=True, trim=True)
+        require_exact(name, column)
+        is_text(name, column)  # refuses a group that is named in two types
+        columns.append(column)
+        is_missing |= False if gaps is None else gaps
+    known, codes = np.flatnonzero(~is_missing), np.zeros(len(frame), np.int64)
+    if len(known):
+        codes[known] = identify_together(take(column, known) for column in columns)[0]
+    return pd.Series(pd.arrays.IntegerArray(codes, is_missing))
+
+
+def _group_ways(value: Any, frame: Frame) -> list[Any]:
     """`group=` as a list of columns. Up to three texts are names, and more are values."""
     are_names = (
         isinstance(value, list | tuple)
         and 0 < len(value) <= 3
         and all(isinstance(v, str) for v in value)
     )
-    return list(value) if are_names else [] if value is None else [value]
+    return list(value) if are_names else [] if value is None else _parts(value, frame) or [value]
 
 
 def _cluster_ways(value: Any, n_rows: int) -> list[Any]:

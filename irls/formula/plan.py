@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import pandas as pd
+import numpy as np
 
 from irls.columns.column import Labels
 from irls.columns.frames import Frame
+from irls.columns.read import read_column
 from irls.columns.table import Table
 from irls.errors import IrlsError
 from irls.formula.bars import Bars, split_bars
@@ -111,11 +112,10 @@ def _require_no_logical_or(text: str, bar: int, frame: Frame) -> None:
     """Refuse a bar that patsy would read as an or: before a lone boolean, or between two."""
 
     def is_boolean(name: str) -> bool:
-        if name not in frame:
-            return False
-        values = frame[name]
-        kind = pd.api.types.infer_dtype(values.levels if isinstance(values, Labels) else values)
-        return kind == "boolean"
+        column = read_column(name, frame[name])[0] if name in frame else None
+        if isinstance(column, Labels):
+            return {*map(type, column.levels)} == {bool}
+        return getattr(column, "dtype", None) == np.bool_
 
     before = re.split(r"[^\w.]", text[:bar].rstrip())[-1]
     after, *others = (part.strip() for part in text[bar + 1 :].split("+"))

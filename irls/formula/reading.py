@@ -9,7 +9,7 @@ import numpy as np
 from irls.arrays import Mask
 from irls.columns.column import Column
 from irls.columns.frames import Frame
-from irls.columns.identify import is_text
+from irls.columns.identify import is_text, require_exact
 from irls.columns.read import read_column, unspaced_codes
 from irls.columns.table import Losses, Table, is_numeric, read_table
 from irls.errors import IrlsError
@@ -86,22 +86,10 @@ class _Uses:
     def read(self, name: str, values: Any) -> tuple[Column, Mask | None]:
         found = read_column(name, values, name in self.only_labels, name not in self.untrimmed)
         if name in self.identifiers:
-            _require_exact(name, found[0])
+            require_exact(name, found[0])
         if name in self.untrimmed and name not in self.verbatim:
             return unspaced_codes(name, values, found, name in self.text)
         return found
-
-
-def _require_exact(name: str, column: Column) -> None:
-    """Refuse identifiers that are too long for their type of float."""
-    if isinstance(column, np.ndarray) and column.dtype.kind == "f":
-        bits = np.finfo(column.dtype).nmant + 1
-        if ((np.abs(column) >= 2.0**bits) & np.isfinite(column)).any():
-            raise IrlsError(
-                f"{name} identifies groups by floats beyond 2**{bits}, which have lost their last "
-                "digits, so different groups may have merged. Read the column as text or whole "
-                "numbers, as with dtype='Int64'."
-            )
 
 
 def _outside(subpop: OptionColumn, column: Column, missing: Mask | None) -> Mask:
