@@ -79,7 +79,7 @@ def frame_column(frame: pd.DataFrame) -> ModelColumn:
     for name, entry in zip(found.names, entries_of(figures), strict=True):
         is_reference = entry.estimate == 0 and name.label.endswith("(reference)")
         entries[name.label] = Entry(remark="reference") if is_reference else entry
-        if name.label.endswith("(curve)"):
+        if math.isnan(entry.estimate) and name.label.endswith("(curve)"):
             entries[name.label] = Entry(remark="curve")
     return ModelColumn(
         found.names,

@@ -24,6 +24,8 @@ class Provenance:
     alpha: float = 0.05
     absorbed: list[list[str]] = field(default_factory=list)
     """The columns of each of the fit's absorbed factors."""
+    quantity: str = ""
+    """What the estimates are of, for an axis: 'E(visits)', or 'E(visits) on the log scale'."""
 
     def attach(self, frame: pd.DataFrame) -> pd.DataFrame:
         frame.attrs["irls"] = asdict(self)

@@ -144,9 +144,22 @@ def provenance(fitted: FittedModel) -> Provenance:
         "Clusters": " and ".join(f"{count:,}" for count in covariance.n_clusters),
     }
     caution = covariance.caution(fitted.spec, fitted.model) if covariance.n_clusters else None
-    return Provenance(
-        footer, [*filter(None, [caution])], absorbed=[*map(list, fitted.spec.inputs.absorbed)]
-    )
+    cautions = [*filter(None, [caution])]
+    return Provenance(footer, cautions, absorbed=held_fixed(fitted), quantity=fitted.quantity)
+
+
+def linear_quantity(fitted: FittedModel) -> str:
+    """What the linear predictor is, in words."""
+    link = fitted.model.family.link.name
+    return fitted.quantity + f" on the {link} scale" * (link != "identity")
+
+
+def held_fixed(fitted: FittedModel) -> list[list[str]]:
+    """The columns of each factor whose levels have effects of their own, but no coefficients."""
+    inputs = fitted.spec.inputs
+    if not fitted.model.has_own_intercepts:
+        return [*map(list, inputs.absorbed)]
+    return [list(inputs.group) if inputs.group[1:] else [inputs.group_name]]
 
 
 def _title(fitted: FittedModel) -> str:

@@ -56,7 +56,8 @@ class Estimating(Holder):
             takes its extremes and quartiles, or all its values if there are at most 10.
         at : dict or "mean", optional
             ``{column: values}`` sets those columns on every row, for each combination of values.
-            "mean" evaluates one row for each group, at its means and commonest levels.
+            "mean" evaluates one row for each group, at its means and commonest levels. A linear
+            model's fixed effects are at their mean too.
         by : str, Series or list of them, optional
             Average within each group of these columns, of the model or of `data`. Unlike
             `variables`, it changes no row, so the groups differ in their other variables too.
@@ -83,7 +84,9 @@ class Estimating(Holder):
             kind = "average predictions" if which == "mean" else "average linear predictors"
             source = self._source(kind, None, alpha, _averaged_over(population, at))
             if which == "mean":
-                source.footer["Modelled"] = self._fitted.mean_quantity
+                source = self._of_means(source)
+            else:
+                source = replace(source, quantity=description.linear_quantity(self._fitted))
             return _frame(rows, source, hypothesis, p_adjust)
 
     def marginal_effects(
@@ -109,7 +112,7 @@ class Estimating(Holder):
         at, by, alpha, data, hypothesis, p_adjust
             As for `margins`.
         variables : str or list of str, optional
-            By default, all of them.
+            By default, all of them but times, which have no unit.
         change : number, "sd", pair or dict, optional
             In place of a slope, move each row from x to x + `change`, or by one standard
             deviation. A pair ``(from, to)`` sets all the rows to each value in turn. A dict has a
@@ -134,8 +137,7 @@ class Estimating(Holder):
             rows = marginal.marginal_effects(self._fitted, population, variables, at, change, scale)
             kind, null = marginal.SCALES[scale], float(rows.scale is Scale.LOG)
             source = self._source(kind, null, alpha, _averaged_over(population, at))
-            source.footer["Modelled"] = self._fitted.mean_quantity
-            return _frame(rows, source, hypothesis, p_adjust)
+            return _frame(rows, self._of_means(source), hypothesis, p_adjust)
 
     def odds_ratios(
         self,
@@ -239,6 +241,10 @@ class Estimating(Holder):
         source.footer["Intervals"] = "Wald" if self._fitted.penalty.tests_by_profile else ""
         return source
 
+    def _of_means(self, source: Provenance) -> Provenance:
+        quantity = self._fitted.mean_quantity
+        return replace(source, footer=source.footer | {"Modelled": quantity}, quantity=quantity)
+
     def plot_effect(
         self,
         variable: str,
@@ -305,7 +311,8 @@ def _averaged_over(population: Population, at: Any) -> str:
 
 def _of_expressions(source: Provenance) -> Provenance:
     caution = "Each expression is tested against 0, even if it is a ratio."
-    return replace(source, kind="estimates", null=0.0, cautions=[*source.cautions, caution])
+    cautions = [*source.cautions, caution]
+    return replace(source, kind="estimates", null=0.0, cautions=cautions, quantity="")
 
 
 def _frame(

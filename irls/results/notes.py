@@ -7,8 +7,8 @@ from irls.errors import counted, listing, warn
 from irls.formatting import readable
 from irls.formula.relations import baseline_term, containing, curves, is_compound, is_curve
 from irls.formula.spec import Spec
-from irls.formula.terms import Subterm, Term
 from irls.inference.fitted import FittedModel
+from irls.results.interactions import interaction_notes
 from irls.results.periods import base_coefficients
 
 
@@ -164,7 +164,7 @@ def baseline_note(fitted: FittedModel) -> str | None:
 def ratio_notes(fitted: FittedModel) -> list[str]:
     """Which other exponentiated coefficients are not the ratios that they seem to be."""
     spec = fitted.spec
-    return [*curve_notes(spec), *reference_notes(fitted), *interaction_notes(spec, "ratio")]
+    return [*curve_notes(spec), *reference_notes(fitted), *interaction_notes(fitted, "ratio")]
 
 
 def reference_notes(fitted: FittedModel) -> list[str]:
@@ -193,49 +193,3 @@ def curve_notes(spec: Spec) -> dict[str, list[str]]:
             "which odds_ratios(variables=...) gives."
         ] = names
     return notes
-
-
-def interaction_notes(spec: Spec, measure: str, on_counts: str = "") -> list[str]:
-    """What the figures in and beside interactions compare. `measure` is ratio or difference."""
-    terms, sentences = spec.terms[spec.has_intercept :], []
-    if inner := [term for term in terms if containing(spec, term)]:
-        sentences.append(
-            f"The {measure}s of {listing((term.name for term in inner), show=str)} hold where the "
-            f"variables that they interact with are at the reference level or zero{on_counts}."
-        )
-        codes = (
-            code for term in inner for other in containing(spec, term) for code in other.factors
-        )
-        if coded := [
-            c for c in dict.fromkeys(codes) if (v := spec.factors[c].levels) and v.matrices
-        ]:
-            sentences.append(
-                f"{listing(coded, show=str)} has no reference level: its zero is where its "
-                "contrasts are, which for Sum, Helmert and Poly is the average over its levels."
-            )
-    nested = {
-        term: found
-        for term in terms
-        if (found := [*filter(None, (_nesting(term, part, measure) for part in term.subterms))])
-    }
-    sentences += [sentence for found in nested.values() for sentence in found]
-    if any(other not in nested for term in inner for other in containing(spec, term)):
-        which = "Any other" if nested else "An"
-        sentences.append(f"{which} interaction's figure is a {measure} of {measure}s.")
-    return [" ".join(sentences)] if sentences else []
-
-
-def _nesting(term: Term, subterm: Subterm, measure: str) -> str | None:
-    """What a block of columns compares, if it does so only within levels of other factors.
-
-    A factor with full coding has a column for every level, so nothing is compared across it.
-    """
-    compared = [code for code, full in subterm if not full]
-    within = " and ".join(code for code, full in subterm if full)
-    absent = " and ".join(code for code in term.factors if code not in dict(subterm))
-    if not (compared and (within or absent)):
-        return None
-    places = [f"within each level of {within}"] * bool(within)
-    places += [f"at the reference level of {absent}"] * bool(absent)
-    kind = f"{measure} of {measure}s" if compared[1:] else measure
-    return f"{term.name} gives the {kind} for {':'.join(compared)} {', '.join(places)}."

@@ -20,6 +20,7 @@ from irls.report.model_table import STATISTICS
 from irls.report.names import Name, Piece
 from irls.results import description, notes
 from irls.results.analysis import Analysis
+from irls.results.interactions import interaction_notes
 from irls.results.naming import coefficient_names, long_terms
 from irls.results.result import Result
 
@@ -61,7 +62,7 @@ def coefficient_column(
         },
         **{label: formatting.number(value) for label, (value, _) in parameters},
     }
-    on_ratios = notes.interaction_notes(fitted.spec, "ratio") if exponentiate else []
+    on_ratios = interaction_notes(fitted, "ratio") if exponentiate else []
     return ModelColumn(
         names,
         shown,
@@ -72,7 +73,7 @@ def coefficient_column(
         baseline_note=notes.baseline_note(fitted) if exponentiate else None,
         curve_notes=notes.curve_notes(fitted.spec) if exponentiate else {},
         long_terms=tuple(term.name for term in long_terms(fitted.spec)),
-        absorbed=[absorbed_name(columns) for columns in fitted.spec.inputs.absorbed],
+        absorbed=[*map(absorbed_name, description.held_fixed(fitted))],
         has_errors=not penalty.without_errors,
     )
 
@@ -190,6 +191,6 @@ def _joint_p_value(analysis: Analysis, terms: list[Term]) -> float:
 
 def _notes(analysis: Analysis) -> Iterator[str]:
     spec, measure = analysis.fitted.spec, "ratio" if analysis.fitted.ratio_name else "difference"
-    yield from notes.interaction_notes(spec, measure, ", though any counts are of all rows")
+    yield from interaction_notes(analysis.fitted, measure, ", though any counts are of all rows")
     if term := baseline_term(spec):
         yield f"With no intercept, the levels of {term.name} are not compared with a reference."

@@ -53,8 +53,8 @@ def plot_estimates(frame: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
     table.insert(0, "term", [name.label for name in found.names])
     remarks = [_remark(found.null, *row) for row in table.itertuples(index=False)]
     label = found.kind[:1].upper() + found.kind[1:]
-    if modelled := Provenance.of(frame).footer.get("Modelled"):
-        label += f", {modelled}"
+    if quantity := Provenance.of(frame).quantity:
+        label += f", {quantity}"
     interval = f"{found.confidence} CI" if found.confidence else "with confidence intervals"
     with np.errstate(all="ignore"):  # the logarithm of a ratio of 0
         return draw_forest(ax, table.assign(remark=remarks), found.null, f"{label} ({interval})")
