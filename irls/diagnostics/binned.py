@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from irls.arrays import Floats
+from irls.arrays import Floats, Ints
 from irls.columns.column import as_labels
 from irls.columns.output import index_of
 from irls.columns.table import is_numeric
@@ -15,27 +15,47 @@ from irls.diagnostics.outcomes import Checked
 from irls.errors import IrlsError, whole_number
 from irls.formula.levels import Categorical, LevelCounts
 from irls.matrix.coded import Cells
+from irls.matrix.design import Design
+from irls.matrix.runs import Runs
+from irls.models.grouped.random_intercept import RandomIntercept
+from irls.sources.batch import Batch
+from irls.sources.grouped import group_codes
 
 MAX_BINS = 60
+_FEWEST_NODES = 21  # a variance takes more than the likelihood does
 
 
 def binned_residuals(rows: Checked, variable: str | None, bins: int | None) -> pd.DataFrame:
     """In bins of a variable or of the fitted mean: its mean `x`, the mean `residual`, and that
     one's `std_error` (Gelman and Hill, 2007).
     """
-    batch, mean = rows.batch, rows.fitted.model.mean(rows.eta)
-    along = mean if variable is None else batch.table.numbers(variable)
-    if bins is None:
-        bins = min(math.isqrt(batch.nobs), MAX_BINS)
-    bins = whole_number("bins", bins, 1)
-    weights, variances = batch.row_weights, _variances(rows, mean)
+    batch, weights = rows.batch, rows.batch.row_weights
+    (mean,) = rows.fitted.model.means(rows.eta)
+    along = mean.value if variable is None else batch.table.numbers(variable)
     order, runs = sort_into_ties(along, floor=0)
+    if bins is None:
+        bins = min(math.isqrt(_count_units(rows, order, runs)), MAX_BINS)
+    bins = whole_number("bins", bins, 1)
     starts = runs[bin_starts(np.add.reduceat(weights[order], runs), len(batch), bins)]
-    total, x, residual, variance = (
-        np.add.reduceat(amounts[order], starts)
-        for amounts in (weights, weights * along, weights * (batch.y - mean), variances)
-    )
-    return pd.DataFrame({"x": x, "residual": residual, "std_error": variance**0.5}).div(total, 0)
+    cells = _cells(order, starts)
+    actual, expected, error = _compared(rows, cells)
+    x = cells.sums(weights * along) / cells.sums(weights)
+    return pd.DataFrame({"x": x, "residual": actual - expected, "std_error": error})
+
+
+def _cells(order: Ints, starts: Ints) -> Cells:
+    """Each row's stretch, of those that start at these places in the `order`."""
+    codes = np.empty(len(order), np.intp)
+    codes[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(order)))
+    return Cells((), codes, len(starts))
+
+
+def _count_units(rows: Checked, order: Ints, runs: Ints) -> int:
+    """The observations. With a random intercept, a group's rows that share a value count once."""
+    if not rows.fitted.spec.inputs.group:
+        return rows.batch.nobs
+    groups, _ = group_codes(rows.fitted.spec.inputs, rows.batch.table)
+    return len(np.unique(groups * len(runs) + _cells(order, runs).codes))
 
 
 def is_factor(rows: Checked, variable: str) -> bool:
@@ -47,9 +67,8 @@ def is_factor(rows: Checked, variable: str) -> bool:
 
 
 def actual_and_expected(rows: Checked, variable: str) -> pd.DataFrame:
-    """For each level: the mean response, the mean prediction, and the former's `std_error`."""
-    batch, mean = rows.batch, rows.fitted.model.mean(rows.eta)
-    labels = as_labels(batch.table.columns[variable])
+    """For each level: the mean response, the mean prediction, and their gap's `std_error`."""
+    labels = as_labels(rows.batch.table.columns[variable])
     if labels.codes.min() < 0:  # the rows were kept, as by x.fillna(...) in the formula
         codes = np.where(labels.codes < 0, len(labels.levels), labels.codes.astype(np.intp))
         labels = replace(labels, codes=codes, levels=[*labels.levels, "(missing)"])
@@ -60,11 +79,52 @@ def actual_and_expected(rows: Checked, variable: str) -> pd.DataFrame:
             "Recode it into wider groups, and pass those rows as data=."
         )
     cells, shown = Cells((), labels.codes, len(labels.levels)), map(labels.levels.index, levels)
-    amounts = batch.row_weights, batch.weighted(batch.y), batch.weighted(mean)
-    sums = np.array([*map(cells.sums, (*amounts, _variances(rows, mean)))])
-    total, actual, expected, variance = sums[:, list(shown)]
-    columns = {"actual": actual, "expected": expected, "std_error": variance**0.5}
-    return pd.DataFrame(columns, index_of(levels, variable)).div(total, 0)
+    figures = _compared(rows, cells).T[list(shown)]
+    return pd.DataFrame(figures, index_of(levels, variable), ["actual", "expected", "std_error"])
+
+
+def _compared(rows: Checked, cells: Cells) -> Floats:
+    """For each cell, the mean response, the mean prediction, and the error of their difference."""
+    batch, model = rows.batch, rows.fitted.model
+    if isinstance(model, RandomIntercept):
+        expected, variance = _given_groups(model, rows, cells)
+    else:
+        mean = model.mean(rows.eta)
+        expected, variance = cells.sums(batch.weighted(mean)), cells.sums(_variances(rows, mean))
+    sums = np.array([cells.sums(batch.weighted(batch.y)), expected, np.sqrt(variance)])
+    return np.asarray(sums / cells.sums(batch.row_weights))
+
+
+def _given_groups(model: RandomIntercept, rows: Checked, cells: Cells) -> Floats:
+    """Each cell's expected total given its groups' responses, and the variance of its residual.
+
+    `rows.eta` has no intercepts. The residual y − E(μ | the group's y) has mean 0 at any value of
+    the predictors. A group's intercept takes up part of it, so a cell's variance is the rows' own
+    less that of their total over the intercept's posterior (Louis, 1982). Under a canonical link,
+    a cell is thus judged by the score test of a term for it.
+    """
+    groups, _ = group_codes(rows.fitted.spec.inputs, rows.batch.table)
+    order, sums = np.argsort(groups, kind="stable"), np.zeros((2, cells.count))
+    eta, codes = rows.eta[order], cells.codes[order]
+    model = replace(model, n_nodes=max(model.n_nodes, _FEWEST_NODES))
+    columns = Design.of(np.nan_to_num(eta, posinf=0, neginf=0)[None]), rows.batch.y[order]
+    batch = Batch(*columns, rows.batch.row_weights[order], runs=Runs.of_sizes(np.bincount(groups)))
+    for block in batch.blocks():
+        part = batch.take(block)
+        integral = model.integral(part.excluding(np.isinf(eta[block])), np.array([1, model.sd]))
+        intercepts, shares = map(integral.runs.spread, integral.posterior)
+        means = model.mean(eta[block] + intercepts)
+        mean, variance = (
+            part.weighted((shares * each).sum(axis=0))
+            for each in (means, model.family.variance(means))
+        )
+        # A row covaries with the rows that share both its group and its cell.
+        pairs, distinct = pd.factorize(groups[order[block]] * cells.count + codes[block])
+        spread = part.weighted(means) - mean
+        totals = np.array([np.bincount(pairs, each, len(distinct))[pairs] for each in spread])
+        variance -= (shares * spread * totals).sum(axis=0)
+        sums += [np.bincount(codes[block], each, cells.count) for each in (mean, variance)]
+    return sums.clip(min=0)
 
 
 def _variances(rows: Checked, mean: Floats) -> Floats:

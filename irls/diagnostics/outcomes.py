@@ -7,8 +7,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from irls.arrays import Array, Floats, Ints, count_fractions
+from irls.columns.column import example_rows
 from irls.diagnostics.bins import sort_into_ties
 from irls.diagnostics.residuals import fitted_eta
 from irls.effects.groups import mixed_predictions
@@ -114,6 +116,8 @@ class Checked:
     @classmethod
     def own(cls, fitted: FittedModel, fit: Fit, what: str, weights: bool) -> "Checked":
         batch = fit.rows.whole(what)
+        if not (fitted.effects or fitted.group_effects):
+            batch = replace(batch, effects=None)
         eta = map_blocks(partial(fitted_eta, fitted), fit.rows.basis, batch)
         return cls(fitted, weighed(fitted, batch, weights), eta, Coverage.of_fit(fitted, weights))
 
@@ -128,6 +132,27 @@ class Checked:
         n_dropped = len(table.frame_index) - len(batch)
         coverage = Coverage(nobs=batch.nobs, n_dropped=n_dropped, weighted_by=label)
         return cls(fitted, batch, eta, coverage)
+
+    def require_clear_weights(self) -> None:
+        """Refuse weights that differ between the outcomes and never within one.
+
+        They may undo a sampling by outcome or only balance the classes, and a model that is
+        calibrated by one reading is far off by the other.
+        """
+        column = self.fitted.spec.inputs.weights
+        if column is None or self.coverage.weighted_by is None:
+            return
+        weights = self.batch.table.numbers(column.key)
+        codes, outcomes = pd.factorize(self.batch.y)
+        by_outcome = weights[example_rows(codes, len(outcomes))]
+        # Where most rows have an outcome to themselves, any weights would seem to follow it.
+        is_shown = 2 * len(outcomes) <= self.batch.nobs and np.ptp(by_outcome) > 1e-9 * weights[0]
+        if is_shown and np.allclose(weights, by_outcome[codes], rtol=1e-9, atol=0):
+            raise IrlsError(
+                f"The weights ({column.label}) depend only on the outcome. If they are a sample's "
+                "weights, as in a case-control study, pass weights=True. If they only balance the "
+                "classes, pass weights=False, so that the rows count as they occur."
+            )
 
     def keeping(self, rows: Ints) -> "Checked":
         batch, n_dropped = self.batch.keeping(rows), self.coverage.n_dropped + len(self.batch)

@@ -110,7 +110,7 @@ class CategoryResult(Result):
         return self._predict(new, offset, partial(intervals.of_linears, shown), names, rule)
 
     def confusion_matrix(
-        self, data: Any = None, *, unseen: Choice = "raise", weights: bool = True
+        self, data: Any = None, *, unseen: Choice = "raise", weights: bool | None = None
     ) -> pd.DataFrame:
         """Weighted counts of the observed outcome (rows) against the likeliest (columns).
 

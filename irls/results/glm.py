@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
+import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats
@@ -19,6 +20,7 @@ from irls.effects.unseen import Choice
 from irls.effects.variables import require_variables
 from irls.errors import IrlsError
 from irls.report.plots.checks import draw_levels, draw_residuals
+from irls.results.lacking import NotHere, where_to_find
 from irls.results.result import Result
 
 if TYPE_CHECKING:
@@ -48,13 +50,18 @@ class GlmResult(Result):
 
     @property
     def theta(self) -> float:
-        """The negative binomial's θ, in Var y = μ + μ²/θ. NaN for other families."""
-        return self._fitted.model.nuisance.get("theta", math.nan)
+        """The negative binomial's θ, in Var y = μ + μ²/θ. Other families have none."""
+        return self._of_negative_binomial("theta")
 
     @property
     def theta_se(self) -> float:
         """The standard error of `theta`."""
-        return self._fitted.model.nuisance.get("theta_se", math.nan)
+        return self._of_negative_binomial("theta_se")
+
+    def _of_negative_binomial(self, name: str) -> float:
+        if "theta" not in (nuisance := self._fitted.model.nuisance):
+            raise NotHere(where_to_find(name))
+        return nuisance.get(name, math.nan)
 
     @property
     def rsquared(self) -> float:
@@ -165,19 +172,21 @@ class GlmResult(Result):
         *,
         data: Any = None,
         unseen: Choice = "raise",
-        weights: bool = True,
+        weights: bool | None = None,
         ax: Axes | None = None,
     ) -> Axes:
         """Mean response residuals in bins, or for a factor each level's actual and expected mean.
 
-        If the model is right, about 95% lie in the band.
+        If the model is right, about 95% lie in the band. With a random intercept, a residual
+        is from the mean given its group's responses, and the band allows for that.
 
         Parameters
         ----------
         variable : str, optional
             A column of the model, or any column of `data`. By default, the fitted mean.
         bins : int, optional
-            By default the square root of `nobs`, up to 60.
+            By default the square root of `nobs`, up to 60. For a variable that differs only between
+            the groups of a random intercept, the square root of their number.
         data, unseen, weights
             As for `score`.
         ax : matplotlib Axes, optional
@@ -193,11 +202,18 @@ class GlmResult(Result):
         if data is None:
             require_variables("plot_residuals without data=", also, fitted.spec)
         with self._analysis.working("Plotting"):
-            rows = self._checked("plot_residuals()", data, unseen, weights, also)
+            rows = self._checked(
+                "plot_residuals()", data, unseen, weights, also, with_intercepts=False
+            )
             response, remark = fitted.spec.response.factor.code, rows.coverage.remark
+            given = ",\ngiven the groups' intercepts" * bool(fitted.group_effects)
             if variable is not None and is_factor(rows, variable):
+                family = fitted.model.family
+                bounds = -math.inf if family.allows(-np.ones(1)).all() else 0, family.largest_mean
                 table = actual_and_expected(rows, variable)
-                return draw_levels(ax, table, variable + remark, fitted.quantity)
+                return draw_levels(ax, table, variable + remark, fitted.quantity + given, bounds)
             table = binned_residuals(rows, variable, bins)
-            along = variable or f"Fitted {fitted.quantity}"
-            return draw_residuals(ax, table, along + remark, response)
+            along = variable or f"Fitted {fitted.quantity}" + ", averaged over the groups" * bool(
+                given
+            )
+            return draw_residuals(ax, table, along + remark, response + given)

@@ -21,7 +21,7 @@ _FROM_STATSMODELS = {
 }
 _OWNERS = {
     "event": "a model of one event, such as irls.logit",
-    "theta theta_se": "irls.glm with the 'negative_binomial' family",
+    "theta theta_se": "irls.glm with the 'negative_binomial' family. The coefficients are params",
     "rsquared rsquared_within": "a linear model. Use prsquared",
     "fixed_effects": "a GLM whose formula has a bar, 'y ~ x | firm'",
     "vif": "a GLM. To check these terms, fit them by irls.logit or irls.glm",

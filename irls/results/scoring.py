@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -23,7 +24,7 @@ from irls.results.analysis import Holder
 
 class Scoring(Holder):
     def score(
-        self, data: Any = None, *, unseen: Choice = "raise", weights: bool = True
+        self, data: Any = None, *, unseen: Choice = "raise", weights: bool | None = None
     ) -> pd.Series[float]:
         """How close the predictions come to the response, as scikit-learn's metrics measure it.
 
@@ -33,9 +34,10 @@ class Scoring(Holder):
             Held-out rows, with the response. By default, the fitted rows.
         unseen : {"raise", "nan", "average"}
             As for `predict`. With "nan", rows with a new level are left out and counted.
-        weights : bool
-            With False, the fit's `weights` are left out, as class weights should be. Trials and
-            frequency weights always count.
+        weights : bool, optional
+            Whether the fit's `weights` apply, as a sample's should and class weights should not.
+            By default they do, but on held-out rows you must say if they depend only on the
+            outcome. Trials and frequency weights always count.
 
         Returns
         -------
@@ -63,7 +65,7 @@ class Scoring(Holder):
         group: Values | None = None,
         seed: int = 0,
         *,
-        weights: bool = True,
+        weights: bool | None = None,
     ) -> pd.DataFrame:
         """The scores to expect on new rows, found by fitting the model again on parts of its own.
 
@@ -80,7 +82,7 @@ class Scoring(Holder):
             Pass a column that the model does not use as a Series.
         seed : int
             The same seed gives the same folds and resamples.
-        weights : bool
+        weights : bool, optional
             As for `score`. The refits always keep their weights.
 
         Returns
@@ -102,6 +104,8 @@ class Scoring(Holder):
             folds, group = self._own_split(folds)
         with self._analysis.working("Validating"):
             rows = self._checked("validate()", None, "raise", weights)
+            if weights is None:
+                rows.require_clear_weights()
             return validate(refittable, rows, method, folds, repeats, group, seed)
 
     def _own_split(self, folds: Any) -> tuple[Any, str | None]:
@@ -112,15 +116,29 @@ class Scoring(Holder):
         return Refits(self._analysis.fit_for("validate()"), "validate()")
 
     def _checked(
-        self, what: str, data: Any, unseen: Choice, weights: bool, also: Sequence[str] = ()
+        self,
+        what: str,
+        data: Any,
+        unseen: Choice,
+        weights: bool | None,
+        also: Sequence[str] = (),
+        with_intercepts: bool = True,
     ) -> Checked:
+        """The rows to check, whose η has any random intercepts only `with_intercepts`."""
+        fitted = self._fitted if with_intercepts else replace(self._fitted, group_effects=None)
         rule = self._unseen_rule(unseen, weights)
-        if data is not None:
-            return Checked.held_out(self._fitted, data, rule, weights, also)
-        what += " without data="
-        return Checked.own(self._fitted, self._analysis.fit_for(what), what, weights)
+        is_weighted = weights is None or weights
+        if data is None:
+            what += " without data="
+            return Checked.own(fitted, self._analysis.fit_for(what), what, is_weighted)
+        rows = Checked.held_out(fitted, data, rule, is_weighted, also)
+        if weights is None:
+            rows.require_clear_weights()
+        return rows
 
-    def _confusion(self, count: Count, data: Any, unseen: Choice, weights: bool) -> pd.DataFrame:
+    def _confusion(
+        self, count: Count, data: Any, unseen: Choice, weights: bool | None
+    ) -> pd.DataFrame:
         """The fitted rows are counted in a pass, so they may be on Dask."""
         fitted = self._fitted
         with self._analysis.working("Classifying"):
@@ -128,12 +146,13 @@ class Scoring(Holder):
                 rows = self._checked("confusion_matrix()", data, unseen, weights)
                 return confusion_table(fitted, count(rows.batch, rows.eta), rows.coverage)
             self._unseen_rule(unseen, weights)  # only to refuse bad values
+            weights = weights is None or weights
             fit = self._analysis.fit_for("confusion_matrix() without data=")
             counts = fit.rows.sum(partial(fitted_counts, count, fitted, weights))
         return confusion_table(fitted, counts, Coverage.of_fit(fitted, weights))
 
-    def _unseen_rule(self, unseen: Choice, weights: bool) -> Unseen:
-        if not isinstance(weights, bool | np.bool_):
+    def _unseen_rule(self, unseen: Choice, weights: bool | None) -> Unseen:
+        if not isinstance(weights, bool | np.bool_ | None):
             raise IrlsError(
                 "weights must be True or False here: it says whether the fit's weights apply. "
                 "Put held-out weights in the column that the fit's weights= names."

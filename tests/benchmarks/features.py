@@ -125,7 +125,7 @@ class Case:
 
 def read(result, attributes):
     for name in attributes.split():
-        getattr(result, name)
+        getattr(result, name, None)  # only a negative binomial has a theta
     return result
 
 

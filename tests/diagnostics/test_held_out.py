@@ -136,3 +136,45 @@ def test_actual_against_expected(variable, data):
     margin = 2 * np.sqrt(means["v"] / levels.size())
     band = np.array([path.get_extents().intervaly for path in ax.collections[1].get_paths()])
     assert_allclose(band.T, [means["p"] - margin, means["p"] + margin])
+
+
+def balanced(data, response="y"):
+    return data.assign(w=1 / data.groupby(response)[response].transform("size") * 100.5)
+
+
+@pytest.mark.parametrize(
+    "check",
+    "score roc calibration hosmer_lemeshow confusion_matrix sensitivity_specificity plot_roc "
+    "plot_calibration plot_residuals".split(),
+)
+def test_weights_that_follow_the_outcome_must_be_explained(data, check):
+    run = getattr(irls.logit("y ~ x", rows := balanced(data), weights="w"), check)
+    with refuses("only on the outcome.*weights=True.*weights=False"):
+        run(data=rows)
+    run(data=rows, weights=False)
+    if check != "hosmer_lemeshow":  # it takes no sampling weights
+        run(), run(data=rows, weights=True), run(data=rows.assign(w=rows.w * rows.pos))
+
+
+def test_so_must_those_of_other_checks_and_models(data):
+    rows, classes = balanced(data), balanced(data, "g")
+    fit, several = (
+        irls.logit("y ~ x", rows, weights="w"),
+        irls.multinomial("g ~ x", classes, weights="w"),
+    )
+    for call in (
+        fit.validate,
+        lambda: irls.compare_auc(fit, fit, rows),
+        lambda: several.score(classes),
+    ):
+        with refuses("only on the outcome"):
+            call()
+    amounts = irls.glm("z ~ x", data, "gaussian", weights="pos")  # no two rows share an outcome
+    assert amounts.score(data).name == "weighted by pos"
+
+
+def test_balancing_shifts_the_calibration_by_the_log_of_the_weights_ratio(data):
+    rows = data.assign(w=np.where(data.y, 9.5, 1))
+    fit = irls.logit("y ~ 1", rows, weights="w")
+    assert_allclose(fit.calibration(rows, weights=True).intercept, 0, atol=1e-7)
+    assert_allclose(fit.calibration(rows, weights=False).intercept, -np.log(9.5))

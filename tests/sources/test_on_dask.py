@@ -112,7 +112,8 @@ def assert_close(found, expected):
 def assert_same_fit(formula, frame, data, family="binomial", **options):
     found, expected = (irls.glm(formula, rows, family, **options) for rows in (frame, data))
     assert found.params.index.equals(expected.params.index)
-    for name in ("params", "bse", "llf", "llnull", "deviance", "scale", "theta", "nobs"):
+    theta = ["theta"] * (family == "negative_binomial")
+    for name in ("params", "bse", "llf", "llnull", "deviance", "scale", "nobs", *theta):
         assert_allclose(getattr(found, name), getattr(expected, name), 1e-8, 1e-12, err_msg=name)
     assert (found.aliased, found.separated) == (expected.aliased, expected.separated)
     return found, expected

@@ -102,6 +102,12 @@ class Integral:
     def loss(self) -> float:
         return float(self._at_nodes[3].sum())
 
+    @property
+    def posterior(self) -> tuple[Floats, Floats]:
+        """Each group's intercept σz at the nodes, and their probabilities given its rows."""
+        z, _, shares, _ = self._at_nodes
+        return self.sd * z, shares
+
     def scores(self) -> tuple[Floats, Floats]:
         """The derivatives of the log-likelihood: in each row's η, and in σ for each group.
 

@@ -84,15 +84,17 @@ def draw_residuals(ax: "Axes | None", table: pd.DataFrame, along: str, response:
     return ax
 
 
-def draw_levels(ax: "Axes | None", table: pd.DataFrame, along: str, quantity: str) -> "Axes":
-    """Each level's actual mean, over the range that the model expects of it."""
+def draw_levels(
+    ax: "Axes | None", table: pd.DataFrame, along: str, quantity: str, bounds: tuple[float, float]
+) -> "Axes":
+    """Each level's actual mean, over the range that the model expects of it within `bounds`."""
     actual, expected, error = table.to_numpy().T
     ax, x = canvas.open_axes(ax), np.arange(len(table))
     lines = _draw_means(ax, x, actual, np.abs(actual - expected) > 2 * error, "actual")
     look = {"color": canvas.ink(ax), "zorder": 0.9}
     marks = ax.hlines(expected, x - 0.3, x + 0.3, label="expected", **look)
     edges = np.add.outer(x, [-0.3, 0.3, np.nan]).ravel()  # NaN parts one level from the next
-    low, high = (np.repeat(expected + k * error, 3) for k in (-2, 2))
+    low, high = (np.repeat(expected + k * error, 3).clip(*bounds) for k in (-2, 2))
     band = ax.fill_between(
         edges, low, high, linewidth=0, alpha=0.15, label="±2 standard errors", **look
     )
