@@ -125,7 +125,7 @@ def check_env(env: Any) -> None:
 
 
 class NotAnOption(IrlsError, TypeError):
-    """A keyword of one fitting function that was given to another."""
+    """A keyword of another fitting function, or of another library's."""
 
 
 ELSEWHERE = {
@@ -143,6 +143,13 @@ ELSEWHERE = {
     "information": "The expected and the observed information are the same for this model.",
     "firth": "It is for irls.logit. For finite estimates under separation, use ridge=.",
     "quadrature": "It is for a random intercept, (1 | group), in irls.logit, probit or glm.",
+    "exposure": (
+        "For a rate, put the exposure's logarithm in the formula as an offset: "
+        "irls.glm('events ~ x + offset(log(years))', data, 'poisson')."
+    ),
+    "var_weights sample_weight": "Use weights=, or for counts of rows freq_weights=.",
+    "subset": "Pass only those rows, as in data.query('age >= 65').",
+    "maxiter maxit": "Use max_iter=.",
     "l1_ratio penalty folds seed standardize unpenalized": "It is for irls.elastic_net.",
 }
 """What to tell someone who passes these keywords to a function that lacks them."""

@@ -1,7 +1,7 @@
 """Averages of predictions or slopes: over a population's groups, or at its typical row."""
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -33,9 +33,9 @@ from irls.effects.grid import ReferenceGrid
 from irls.effects.means import Predictions
 from irls.effects.new_rows import require_rowwise
 from irls.effects.population import Population
-from irls.effects.prediction import require_no_effects
-from irls.effects.variables import describer, read_at, read_names
-from irls.errors import IrlsError, counted, require_choice, warn
+from irls.effects.prediction import AT_CHOSEN_VALUES, has_additive_effects, require_no_effects
+from irls.effects.variables import describer, read_at, read_names, require_not_absorbed
+from irls.errors import counted, require_choice, warn
 from irls.formula.encode import Encoder
 from irls.inference.fitted import FittedModel
 from irls.sources.batch import Batch
@@ -88,12 +88,14 @@ def average(
     """Each measure, for each combination of `at` in each group. It takes one pass."""
     require_rowwise(fitted.spec)
     drifts = [Drift(measure, population.absorbed) for measure in measures if population.absorbed]
-    if is_mean(at):
-        require_no_effects(fitted, "The prediction at a typical row")
+    if is_mean(at) and has_additive_effects(fitted):
+        found = _at_mean_effects(fitted, population, [*measures, *drifts])
+    elif is_mean(at):
+        require_no_effects(fitted, "The prediction at a typical row", AT_CHOSEN_VALUES)
         found = _at_typical_row(fitted, population, measures)
     else:
         fixed = combinations(read_at(at, fitted.spec, "'mean', or "))
-        require_not_absorbed(fitted, fixed[0])
+        require_not_absorbed(fitted.spec, fixed[0])
         groups = population.sum(
             partial(_measure, fitted.for_rows, list(map(Setting, fixed)), [*measures, *drifts])
         )
@@ -128,14 +130,6 @@ def _with_effects_errors(averages: list[Averages], population: Population) -> li
     ]
 
 
-def require_not_absorbed(fitted: FittedModel, names: Iterable[str]) -> None:
-    if absorbed := [name for name in names if name in fitted.spec.inputs.grouping_columns]:
-        raise IrlsError(
-            f"{absorbed[0]} is absorbed, so it cannot be set or changed. Average within its levels "
-            f"with by=, read fixed_effects(), or write it as a term, C({absorbed[0]})."
-        )
-
-
 def _beside_outcome(label: Label) -> Label:
     """The column "outcome" is the model's, so a variable of that name gets an underscore."""
     return {"outcome_" if name == "outcome" else name: value for name, value in label.items()}
@@ -160,25 +154,47 @@ def _measure(
     return Sums((weights.sum(), *map(np.array, zip(*sums, strict=True))))
 
 
-def _at_typical_row(
-    fitted: FittedModel, population: Population, measures: list[Measure]
-) -> list[tuple[Label, list[Floats]]]:
-    """One row for each group, at that group's own means and commonest levels."""
-    spec, found = fitted.spec, []
-    overall = population.variables(spec.used_columns)
-    for group, described in population.sum(describer(spec, spec.used_columns)):
+def _typical_grids(
+    fitted: FittedModel, population: Population, names: list[str]
+) -> Iterator[tuple[Label, ReferenceGrid]]:
+    """For each group, some variables held at its own means and commonest levels."""
+    overall = population.variables(names)
+    for group, described in population.sum(describer(fitted.spec, names)):
         variables = {
             name: replace(
-                whole, moments=whole.moments and own.moments, counts=whole.counts and own.counts
+                whole,
+                moments=whole.moments and own.moments,
+                counts=whole.counts and own.counts,
+                seconds=own.seconds,
             )
             for (name, whole), own in zip(overall.items(), described, strict=True)
         }
         own_values = {key: [group[name]] for key, name in population.by.items()}
-        grid = ReferenceGrid.of(fitted, variables, (), own_values)
+        yield group, ReferenceGrid.of(fitted, variables, (), own_values)
+
+
+def _at_typical_row(
+    fitted: FittedModel, population: Population, measures: list[Measure]
+) -> list[tuple[Label, list[Floats]]]:
+    spec, found = fitted.spec, []
+    for group, grid in _typical_grids(fitted, population, spec.used_columns):
         encoder = Encoder(spec, table := grid.table({}))
         row = Counterfactual.of(fitted, table, encoder.design(), encoder.offset(), np.ones(1))
         found.append((group, [measure.sums(row) for measure in measures]))
     return found
+
+
+def _at_mean_effects(
+    fitted: FittedModel, population: Population, measures: list[Measure]
+) -> list[tuple[Label, list[Floats]]]:
+    """The same for a linear model, where the mean fixed effect gives the mean over the effects."""
+    grids = _typical_grids(fitted, population, fitted.spec.settable_columns)
+    settings = [Setting(grid.held) for _, grid in grids]
+    groups = population.sum(partial(_measure, fitted.for_rows, settings, measures))
+    return [
+        (group, [sums[i] / weight for sums in measured])
+        for i, (group, (weight, *measured)) in enumerate(groups)
+    ]
 
 
 def margins(
@@ -191,7 +207,7 @@ def margins(
     if isinstance(variables, Mapping):
         given, variables = read_at(variables, spec) | given, list(variables)
     names = read_names(variables, spec)
-    require_not_absorbed(fitted, [*names, *given])
+    require_not_absorbed(spec, [*names, *given])
     described = population.variables(name for name in names if name not in given)
     choices = {
         name: given.get(name) or values_to_show(population, name, described[name]) for name in names

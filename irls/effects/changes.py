@@ -57,7 +57,8 @@ def plan_change(
             )
         raise IrlsError(
             f"{name} is neither a number nor a factor, so it has no marginal effect. Refit with "
-            "the columns derived from it as columns of the data."
+            "the columns derived from it as columns of the data, or compare two of its values with "
+            "change=(from, to)."
         )
     if scale == "elasticity":
         return Change(name, Slope(name, variable, is_elasticity=True), ["eY/eX"])

@@ -14,7 +14,7 @@ import pandas as pd
 from irls import formatting
 from irls.arrays import Floats
 from irls.columns.table import Table
-from irls.effects.averages import combinations, require_not_absorbed
+from irls.effects.averages import combinations
 from irls.effects.changes import levels_of, values_to_show
 from irls.effects.drift import arbitrary
 from irls.effects.estimand import Estimand, Label, Scale, joined, require_few
@@ -23,7 +23,13 @@ from irls.effects.indicators import indicator_counts, row_amounts
 from irls.effects.new_rows import require_rowwise
 from irls.effects.population import MAX_GROUPS, Population
 from irls.effects.ratios import ratio_name
-from irls.effects.variables import Variable, checked_column, read_at, read_names
+from irls.effects.variables import (
+    Variable,
+    checked_column,
+    read_at,
+    read_names,
+    require_not_absorbed,
+)
 from irls.errors import IrlsError, counted, listing, warn
 from irls.formula.encode import Encoder
 from irls.inference.fitted import FittedModel
@@ -91,7 +97,7 @@ def conditional_table(
     names = free if variables is None else read_names(variables, spec)
     if not names or {*names} & {*by}:
         raise IrlsError("Name the variable of the ratio in variables=, and others in by=.")
-    require_not_absorbed(fitted, names)
+    require_not_absorbed(spec, names)
     references = read_references(reference, names, fitted)
     needed = [*names, *by, *at, *(other for name in names for other in moderators(fitted, name))]
     described = population.variables(needed)

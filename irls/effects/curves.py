@@ -13,6 +13,7 @@ from irls.effects.averages import margins
 from irls.effects.conditional import Comparison, moderators, ratios, read_references
 from irls.effects.grid import ReferenceGrid, axis_points
 from irls.effects.population import Population
+from irls.effects.prediction import has_additive_effects
 from irls.effects.ratios import ratio_name
 from irls.effects.variables import Variable, read_at, read_names, require_variables
 from irls.errors import IrlsError, listing
@@ -86,14 +87,14 @@ def effect_curves(
         )
     at = read_at(at, fitted.spec)
     others = moderators(fitted, *read_names(variable, fitted.spec)) if reference is not None else []
-    needed = (
-        [*varying, *at, *others] if average or reference is not None else fitted.spec.used_columns
-    )
+    is_held = not average and reference is None
+    needed = [*fitted.spec.settable_columns, *varying, *at] if is_held else [*varying, *at, *others]
     variables = population.variables(needed)
     grid = ReferenceGrid.of(fitted, variables, varying, at)
     values = [None] if by is None else _values(by, variables[by], at, MAX_SERIES)
     grids = [grid if by is None else grid.holding({by: value}) for value in values]
-    x = _axis(variable, variables[variable], at, AVERAGE_POINTS if average else CURVE_POINTS)
+    takes_rows = average or has_additive_effects(fitted)
+    x = _axis(variable, variables[variable], at, AVERAGE_POINTS if takes_rows else CURVE_POINTS)
     outcomes, quantity = list(fitted.spec.response.outcomes), fitted.mean_quantity
     if reference is not None:
         (reference,) = read_references(reference, [variable], fitted).values()
@@ -103,9 +104,9 @@ def effect_curves(
         if outcomes:
             quantity += f",\n{fitted.quantity}"
         outcomes = fitted.parameters.outcomes
-    elif average:
+    elif takes_rows:
         tables = [_averages(each, population, variable, x, alpha) for each in grids]
-        quantity = f"Average {quantity}"
+        quantity = f"Average {quantity}" if average else quantity
     else:
         tables = [_predictions(each, variable, x, alpha) for each in grids]
     series = {

@@ -61,7 +61,8 @@ class ReferenceGrid:
 
     def table(self, points: Mapping[str, Floats]) -> Table:
         """One row for each point; a single row if every variable is held."""
-        require_no_effects(self.fitted, "The prediction at a typical row")
+        instead = "Draw the average over them, with plot_effect(..., average=True)"
+        require_no_effects(self.fitted, "The prediction at a typical row", instead)
         n_rows = max(map(len, points.values()), default=1)
         columns: dict[str, Column] = dict(points)
         for name, value in self.held.items():

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from irls.effects.averages import Averages, average, require_not_absorbed
+from irls.effects.averages import Averages, average
 from irls.effects.changes import plan_change
 from irls.effects.counterfactuals import JUMPS, MOVED
 from irls.effects.estimand import Estimand, Label, Scale
 from irls.effects.means import Predictions
 from irls.effects.population import Population
-from irls.effects.variables import Variable, read_names
+from irls.effects.variables import Variable, read_names, require_not_absorbed
 from irls.errors import IrlsError, listing, require_choice, warn
 from irls.formula.spec import Spec
 from irls.formula.syntax import can_jump
@@ -35,9 +35,13 @@ def marginal_effects(
     if scale == "elasticity" and change is not None:
         raise IrlsError("An elasticity is a slope, so it takes no change=. Leave one of them out.")
     names = fitted.spec.free_variables if variables is None else read_names(variables, fitted.spec)
-    require_not_absorbed(fitted, names)
+    require_not_absorbed(fitted.spec, names)
     population.require_rows()
     described = population.variables(names)
+    if variables is None:  # a time has no unit, unless change= gives it two values
+        asked = change if isinstance(change, Mapping) else ()
+        kept = {name: v for name, v in described.items() if not v.seconds or name in asked}
+        described = kept or described
     if scale == "elasticity" and variables is None:
         described = {name: v for name, v in described.items() if v.counts is None}
     amounts = _changes_by_name(fitted.spec, change, described, variables is not None)

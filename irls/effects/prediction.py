@@ -21,6 +21,7 @@ from irls.matrix.design import Design
 from irls.threads import in_blocks
 
 INTERVAL_COLUMNS = ("estimate", "std_error", "conf_low", "conf_high")
+AT_CHOSEN_VALUES = "Average over them, with at={column: value} in margins() or marginal_effects()"
 
 
 class Predicted(NamedTuple):
@@ -47,7 +48,7 @@ def mean(rows: Predicted) -> Floats:
 def interval(alpha: float, which: str, rows: Predicted) -> Floats:
     """η ± z·√(x′Vx), carried through the inverse link. Rows at a limit have no interval."""
     fitted, design, eta, _ = rows
-    require_no_effects(fitted, "An interval for one row's prediction")
+    require_no_effects(fitted, "An interval for one row's prediction", AT_CHOSEN_VALUES)
     error = np.where(np.isfinite(eta), fitted.estimate.eta_errors(design), np.nan)
     reach = critical_value(alpha, fitted.df_inference)
     if which == "linear":
@@ -60,13 +61,17 @@ def symmetric_interval(eta: Floats, error: Floats, reach: Any) -> Floats:
     return np.array([eta, error, eta - reach * error, eta + reach * error])
 
 
-def require_no_effects(fitted: FittedModel, what: str) -> None:
+def require_no_effects(fitted: FittedModel, what: str, instead: str) -> None:
     if fitted.spec.inputs.absorbed:
         raise IrlsError(
             f"{what} depends on the fixed effects of single levels, whose errors are not known. "
-            "Use margins(), marginal_effects() or odds_ratios(), which average them or cancel "
-            "them, or write the factors as terms, C(firm)."
+            f"{instead}, or write the factors as terms, C(firm)."
         )
+
+
+def has_additive_effects(fitted: FittedModel) -> bool:
+    """Whether there are fixed effects, and each only adds a constant to its rows' mean."""
+    return bool(fitted.effects) and fitted.model.family.link.name == "identity"
 
 
 def predict(
@@ -120,6 +125,8 @@ def determined_eta(fitted: FittedModel, design: Design, offset: Floats | None) -
         return eta
     if unknown := np.count_nonzero(np.isnan(np.atleast_2d(eta)).any(axis=0)):
         fix = f"Drop the aliased terms, or use {fitted.model.family.penalties}."
+        if fitted.group_effects:  # it takes no penalty
+            fix = "Drop the aliased terms, or merge sparse levels."
         if fitted.spec.absorbed:
             fix = "The fixed effects of levels that no fitted rows connect cannot be compared."
         warn(

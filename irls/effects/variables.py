@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
@@ -46,6 +46,8 @@ class Variable:
     nobs: float = 0
     levels: list[Any] | None = None
     edges: Extent | None = None
+    seconds: Moments | None = None
+    """Of times or durations, as seconds from `_origin`."""
 
     def __add__(self, other: "Variable") -> "Variable":
         return Variable(
@@ -55,6 +57,7 @@ class Variable:
             None if self.counts is None or other.counts is None else self.counts + other.counts,
             self.codes | other.codes,
             self.nobs + other.nobs,
+            seconds=self.seconds and other.seconds and self.seconds + other.seconds,
         )
 
     @property
@@ -89,10 +92,17 @@ class Variable:
 
     @property
     def typical(self) -> Any:
-        """The commonest value of a factor or a 0/1 number, and the mean of another number."""
+        """The commonest value of a factor or a 0/1 number, and the mean of a number or a time."""
         if self.counts is not None:
             return max(self.values, key=self.counts.__getitem__)
+        if self.seconds is not None:
+            return _origin(self.example) + pd.Timedelta(round(float(self.seconds.mean)), "s")
         return None if self.moments is None else float(self.moments.mean)
+
+
+def _origin(times: Any) -> Any:
+    """The zero of a column of times or of durations."""
+    return pd.Series([0]).astype(times.dtype).iloc[0]
 
 
 def _look(value: Any) -> str:
@@ -156,14 +166,21 @@ def _describe(
             variable.counts = _counts(column, weights)
         elif is_numeric(column):
             _describe_number(variable, column, weights, n_levels.get(name, 0))
+        elif isinstance(column, pd.Series) and column.dtype.kind in "mM":
+            seconds = (column - _origin(column)).dt.total_seconds().to_numpy()
+            variable.seconds = _moments(seconds, weights)
         return variable
 
     return Sums(in_threads(describe_one, names, len(batch) > 50_000))
 
 
+def _moments(x: Floats, weights: Any) -> Moments:
+    return Moments.of(x, weights) if len(x) else Moments(1e-300, x.sum(), x.sum())
+
+
 def _describe_number(variable: Variable, column: Column, weights: Any, n_levels: int) -> None:
     x = np.asarray(column, dtype=np.float64)
-    variable.moments = Moments.of(x, weights) if len(x) else Moments(1e-300, x.sum(), x.sum())
+    variable.moments = _moments(x, weights)
     variable.extent = extent = Extent(x.min(initial=np.inf), x.max(initial=-np.inf))
     if extent.low >= 0 and extent.high <= 1 and not (x * (1 - x)).any():
         counts = _counts(x == 1, weights)
@@ -220,9 +237,18 @@ def read_names(given: Any, spec: Spec, option: str = "variables") -> list[str]:
     if isinstance(given, Mapping) or not all(isinstance(name, str) for name in names):
         raise IrlsError(f"{option}= takes the name of a column of the model, or a list of names.")
     require_variables(option, names, spec)
+    require_not_absorbed(spec, [name for name in names if name not in spec.variables])
     if offsets := [name for name in names if name not in spec.variables]:
         raise IrlsError(f"{listing(offsets)} is only in the offset. Set it with at=.")
     return list(dict.fromkeys(names))
+
+
+def require_not_absorbed(spec: Spec, names: Iterable[str]) -> None:
+    if absorbed := [name for name in names if name in spec.inputs.grouping_columns]:
+        raise IrlsError(
+            f"{absorbed[0]} is absorbed, so it cannot be set or changed. Average within its levels "
+            f"with by=, read fixed_effects(), or write it as a term, C({absorbed[0]})."
+        )
 
 
 def own_effects_error(option: str, groups: Any) -> IrlsError:

@@ -203,6 +203,8 @@ def complete_separation_error(problem: Problem) -> SeparationError:
     inputs, remedy = problem.spec.inputs, f"get finite estimates with {problem.family.penalties}"
     if inputs.is_survey or inputs.cluster:  # a penalised fit would have to give up their errors
         remedy = "use fewer terms"
+    elif inputs.group and not problem.model.has_own_intercepts:
+        remedy += ", in a model without (1 | group)"
     return SeparationError(
         f"The response {problem.spec.response.factor.code} is predicted perfectly in every row "
         f"(complete separation) by {listing(_culprits(problem), 20, str)}, so no coefficient has "

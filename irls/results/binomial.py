@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import partial
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from irls.diagnostics import confusion, discrimination
@@ -28,7 +28,7 @@ class BinomialResult(GlmResult):
     """A fitted logit, probit, or other model of the binomial and quasibinomial families."""
 
     def roc(
-        self, data: Any = None, *, unseen: Choice = "raise", weights: bool = True
+        self, data: Any = None, *, unseen: Choice = "raise", weights: bool | None = None
     ) -> discrimination.Roc:
         """The ROC curve, with its area `auc` and DeLong's interval `auc_ci`, as R's `pROC`.
 
@@ -51,7 +51,12 @@ class BinomialResult(GlmResult):
             return discrimination.roc(self._outcomes("roc()", data, unseen, weights))
 
     def calibration(
-        self, data: Any = None, bins: int = 10, *, unseen: Choice = "raise", weights: bool = True
+        self,
+        data: Any = None,
+        bins: int = 10,
+        *,
+        unseen: Choice = "raise",
+        weights: bool | None = None,
     ) -> Calibration:
         """The calibration `slope` and `intercept`, the `brier` score, a `table` and a `curve`.
 
@@ -74,7 +79,12 @@ class BinomialResult(GlmResult):
             return calibration(self._outcomes("calibration()", data, unseen, weights), bins)
 
     def hosmer_lemeshow(
-        self, data: Any = None, groups: int = 10, *, unseen: Choice = "raise", weights: bool = True
+        self,
+        data: Any = None,
+        groups: int = 10,
+        *,
+        unseen: Choice = "raise",
+        weights: bool | None = None,
     ) -> CalibrationTest:
         """Hosmer and Lemeshow's χ² test of fit, with `statistic`, `df` and `p_value`.
 
@@ -100,11 +110,11 @@ class BinomialResult(GlmResult):
 
     def confusion_matrix(
         self,
-        threshold: float = 0.5,
+        threshold: Any = 0.5,
         data: Any = None,
         *,
         unseen: Choice = "raise",
-        weights: bool = True,
+        weights: bool | None = None,
     ) -> pd.DataFrame:
         """Weighted counts of observed (rows) against predicted (columns), the event last.
 
@@ -113,7 +123,8 @@ class BinomialResult(GlmResult):
         threshold : float
             A probability of at least this predicts the event.
         data : data frame, optional
-            Held-out rows, with the response. By default, the fitted rows.
+            Held-out rows, with the response. By default, the fitted rows. They may come first, as
+            in the other checks.
         unseen, weights
             As for `score`.
 
@@ -122,17 +133,17 @@ class BinomialResult(GlmResult):
         >>> fit.confusion_matrix().sum(axis=1).to_dict()
         {0: 40, 1: 40}
         """
-        _require_threshold(threshold)
+        threshold, data = _in_either_order(threshold, data)
         count = partial(confusion.event_counts, self._fitted, threshold)
         return self._confusion(count, data, unseen, weights)
 
     def sensitivity_specificity(
         self,
-        threshold: float = 0.5,
+        threshold: Any = 0.5,
         data: Any = None,
         *,
         unseen: Choice = "raise",
-        weights: bool = True,
+        weights: bool | None = None,
     ) -> pd.DataFrame:
         """The rates of `confusion_matrix`, which has the same arguments, with 95% intervals.
 
@@ -147,7 +158,7 @@ class BinomialResult(GlmResult):
         >>> list(fit.sensitivity_specificity(0.3).index)
         ['sensitivity', 'specificity', 'ppv', 'npv']
         """
-        _require_threshold(threshold)
+        threshold, data = _in_either_order(threshold, data)
         with self._analysis.working("Classifying"):
             outcomes = self._outcomes("sensitivity_specificity()", data, unseen, weights)
             return confusion.rates(outcomes, threshold)
@@ -247,7 +258,7 @@ class BinomialResult(GlmResult):
         data: Any = None,
         *,
         unseen: Choice = "raise",
-        weights: bool = True,
+        weights: bool | None = None,
         label: str | None = None,
         ax: Axes | None = None,
     ) -> Axes:
@@ -268,7 +279,7 @@ class BinomialResult(GlmResult):
         bins: int = 10,
         *,
         unseen: Choice = "raise",
-        weights: bool = True,
+        weights: bool | None = None,
         label: str | None = None,
         ax: Axes | None = None,
     ) -> Axes:
@@ -299,7 +310,7 @@ class BinomialResult(GlmResult):
     def _require_fair_rows(self, what: str, data: Any) -> None:
         """Refuse rows on which even a true model would look badly calibrated."""
 
-    def _outcomes(self, what: str, data: Any, unseen: Choice, weights: bool) -> Outcomes:
+    def _outcomes(self, what: str, data: Any, unseen: Choice, weights: bool | None) -> Outcomes:
         return Outcomes.of(self._checked(what, data, unseen, weights))
 
 
@@ -309,7 +320,7 @@ def compare_auc(
     data: Any = None,
     *,
     unseen: Choice = "raise",
-    weights: bool = True,
+    weights: bool | None = None,
 ) -> discrimination.AucComparison:
     """DeLong's paired test of `a`'s AUC less `b`'s, as R's `pROC::roc.test`.
 
@@ -343,7 +354,9 @@ def compare_auc(
         return discrimination.compare_auc(first, second, data is not None)
 
 
-def _require_threshold(threshold: Any) -> None:
-    if not isinstance(threshold, int | float | np.number):
-        raise IrlsError("threshold must be a number. Pass held-out rows as data=.")
+def _in_either_order(threshold: Any, data: Any) -> tuple[float, Any]:
+    """The threshold and the rows. Every other check takes its rows first, so these may too."""
+    if not isinstance(threshold, Real | str | None) and isinstance(data, Real | None):
+        threshold, data = 0.5 if data is None else data, threshold
     require_probability("threshold", threshold)
+    return threshold, data

@@ -19,9 +19,9 @@ from irls.inference.distributions import Test, critical_value
 from irls.inference.group_sd import grouping_test
 from irls.models.grouped.random_intercept import RandomIntercept
 from irls.results.binomial import BinomialResult
-from irls.results.description import provenance
+from irls.results.description import linear_quantity, provenance
 from irls.results.glm import GlmResult
-from irls.results.predicting import Scale
+from irls.results.predicting import Prediction, Scale
 from irls.results.result import Result
 
 
@@ -57,9 +57,13 @@ class ConditionalResult(GroupedResult):
     def _why_not(self, name: str) -> str | None:
         if (reason := super()._why_not(name)) or not hasattr(BinomialResult, name):
             return reason
+        is_ungrouped = name in ("influence", "dfbetas", "boundary", "plot_boundary")
+        other = (
+            "irls.logit without the groups" if is_ungrouped else "a random intercept, (1 | group)"
+        )
         return (
             f"{name} needs each row's own risk, which a conditional logit does not estimate. Use "
-            "predict() for the choice within a group, or fit a random intercept, (1 | group)."
+            f"predict() for the choice within a group, or fit {other}."
         )
 
     @property
@@ -70,7 +74,7 @@ class ConditionalResult(GroupedResult):
     def predict(
         self,
         new: Any = None,
-        which: Scale = "mean",
+        which: Prediction = "mean",
         *,
         offset: Any = None,
         unseen: Choice = "raise",
@@ -212,12 +216,13 @@ class MixedResult(GroupedResult, GlmResult):
         margin = critical_value(alpha, float("inf")) * errors
         columns = values, errors, values - margin, values + margin
         frame = pd.concat(columns, axis=1, keys=prediction.INTERVAL_COLUMNS)
-        return replace(provenance(self._fitted), kind="group effects", alpha=alpha).attach(frame)
+        source, quantity = provenance(self._fitted), linear_quantity(self._fitted)
+        return replace(source, kind="group effects", alpha=alpha, quantity=quantity).attach(frame)
 
     def predict(
         self,
         new: Any = None,
-        which: Scale = "mean",
+        which: Prediction = "mean",
         *,
         offset: Any = None,
         unseen: Choice = "raise",
@@ -238,10 +243,11 @@ class MixedResult(GroupedResult, GlmResult):
         >>> anywhere.equals(mixed.predict({"exam1": 40, "school": -1}))
         True
         """
-        require_choice("which", which, ("mean", "linear"))
-        compute = partial(groups.mixed_predictions, which, None, marginal)
+        compute, names = self._as_asked(
+            which, lambda scale: partial(groups.mixed_predictions, scale, None, marginal)
+        )
         return self._by_group(
-            new, offset, compute, which, not marginal, self._analysis.unseen(unseen)
+            new, offset, compute, names, not marginal, self._analysis.unseen(unseen)
         )
 
     def predict_interval(

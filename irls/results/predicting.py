@@ -6,10 +6,12 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast, overload
 
+import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats
-from irls.columns.output import Names
+from irls.columns.output import Classes, Names
+from irls.diagnostics.outcomes import outcome_labels
 from irls.diagnostics.residuals import fitted_output
 from irls.effects import prediction
 from irls.effects.unseen import Choice, Unseen
@@ -24,7 +26,9 @@ if TYPE_CHECKING:
     import polars as pl
 
 InMemory: TypeAlias = "pd.DataFrame | pd.Series[Any] | Mapping[str, Any] | None"
+Compute: TypeAlias = Callable[..., Floats]
 Scale: TypeAlias = Literal["mean", "linear"]
+Prediction: TypeAlias = Literal["mean", "linear", "class"]
 
 _OUTPUTS = {"mean": prediction.mean, "linear": prediction.linear}
 
@@ -44,7 +48,7 @@ class Predicting(Holder):
     def predict(
         self,
         new: InMemory = None,
-        which: Scale = "mean",
+        which: Prediction = "mean",
         *,
         offset: Any = None,
         unseen: Choice = "raise",
@@ -54,7 +58,7 @@ class Predicting(Holder):
     def predict(
         self,
         new: pl.DataFrame,
-        which: Scale = "mean",
+        which: Prediction = "mean",
         *,
         offset: Any = None,
         unseen: Choice = "raise",
@@ -64,7 +68,7 @@ class Predicting(Holder):
     def predict(
         self,
         new: dd.DataFrame,
-        which: Scale = "mean",
+        which: Prediction = "mean",
         *,
         offset: Any = None,
         unseen: Choice = "raise",
@@ -73,7 +77,7 @@ class Predicting(Holder):
     def predict(
         self,
         new: Any = None,
-        which: Scale = "mean",
+        which: Prediction = "mean",
         *,
         offset: Any = None,
         unseen: Choice = "raise",
@@ -84,7 +88,9 @@ class Predicting(Holder):
         ----------
         new : data frame or dict, optional
             By default, the fitted rows. A dict may hold single values.
-        which : {"mean", "linear"}
+        which : {"mean", "linear", "class"}
+            In a model of events, "class" gives the event where its probability is at least a
+            half, and otherwise the response's other value.
         offset : number, column name, Series or array, optional
             Takes the place of the model's offset, which is otherwise computed from `new`.
         unseen : {"raise", "nan", "average"}
@@ -102,11 +108,9 @@ class Predicting(Holder):
         >>> bool(0 < fit.predict({"exam1": 20, "exam2": 80}).item() < 1)
         True
         """
-        require_choice("which", which, _OUTPUTS)
-        return cast(
-            "pd.Series[float]",
-            self._predict(new, offset, _OUTPUTS[which], which, self._analysis.unseen(unseen)),
-        )
+        output, names = self._as_asked(which, _OUTPUTS.__getitem__)
+        rule = self._analysis.unseen(unseen)
+        return cast("pd.Series[float]", self._predict(new, offset, output, names, rule))
 
     @overload
     def predict_interval(
@@ -187,6 +191,15 @@ class Predicting(Holder):
             rows = self._analysis.fit_for("design_matrix() without new=").rows.in_own_columns()
             return cast(pd.DataFrame, rows.each(_columns, spec.column_names))
 
+    def _as_asked(self, which: str, on_scale: Callable[[str], Compute]) -> tuple[Compute, Names]:
+        """What computes the prediction `which`, and its name, given what computes each scale."""
+        has_classes = self._fitted.model.predicts_probability
+        require_choice("which", which, [*_OUTPUTS, *["class"] * has_classes])
+        if which != "class":
+            return on_scale(which), which
+        other, event = outcome_labels(self._fitted)
+        return partial(_with_complement, on_scale("mean")), Classes(which, [event, other])
+
     def _predict(
         self, new: Any, offset: Any, output: prediction.Output, names: Names, unseen: Unseen
     ) -> Any:
@@ -206,6 +219,10 @@ class Predicting(Holder):
         if offset is not None:
             raise IrlsError("offset= goes with new data. Pass the rows to predict as well.")
         return self._analysis.fit_for("A value for each fitted row").rows
+
+
+def _with_complement(probability: Compute, *rows: Any) -> Floats:
+    return np.array([p := probability(*rows), 1 - p])
 
 
 def _columns(batch: Batch) -> Floats:

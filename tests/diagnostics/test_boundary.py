@@ -152,9 +152,8 @@ def test_refusals(data, options, message):
         irls.logit("y ~ x + z + g", data).boundary(**options)
 
 
-def test_a_date_is_held_at_the_value_given(data):
+def test_a_date_is_held_at_its_mean_or_the_value_given(data):
     data["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(30 * data.cl, "D")
     fit = irls.logit("y ~ x + day.dt.year", data)
-    with pytest.raises(irls.IrlsError, match="day has no typical value"):
-        fit.boundary()
+    assert (checked(fit)["day"] == data.day.mean().round("s")).all()
     checked(fit, at={"day": pd.Timestamp("2021-06-01")})

@@ -116,7 +116,7 @@ def test_counts_have_no_classification(data, name):
         (lambda fit: fit.hosmer_lemeshow(groups=2.5), "groups=2.5"),
         (lambda fit: fit.hosmer_lemeshow(), "tied predictions"),
         (lambda fit: fit.confusion_matrix(50), "between 0 and 1"),
-        (lambda fit: fit.confusion_matrix(simulate()), "data="),
+        (lambda fit: fit.confusion_matrix(simulate(), simulate()), "between 0 and 1"),
     ],
 )
 def test_refusals(data, call, message):

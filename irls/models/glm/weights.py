@@ -115,6 +115,8 @@ def _fractions_error(
         else "Use robust errors (cov_type='HC1', or cluster=), as in a fractional logit or PPML, "
         f"or the family {family.quasi_name!r}."
     )
+    if spec.inputs.group:
+        instead = "Otherwise drop (1 | group), and pass the group as cluster=."
     return IrlsError(
         f"The response {spec.response.factor.code} has values that are not whole numbers, so "
         f"{family.name} standard errors would be wrong. {weighted}{instead}"
