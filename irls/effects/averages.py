@@ -188,7 +188,7 @@ def _at_mean_effects(
     fitted: FittedModel, population: Population, measures: list[Measure]
 ) -> list[tuple[Label, list[Floats]]]:
     """The same for a linear model, where the mean fixed effect gives the mean over the effects."""
-    grids = _typical_grids(fitted, population, fitted.spec.settable_columns)
+    grids = _typical_grids(fitted, population, population.settable)
     settings = [Setting(grid.held) for _, grid in grids]
     groups = population.sum(partial(_measure, fitted.for_rows, settings, measures))
     return [

@@ -101,6 +101,8 @@ def conditional_table(
     references = read_references(reference, names, fitted)
     needed = [*names, *by, *at, *(other for name in names for other in moderators(fitted, name))]
     described = population.variables(needed)
+    if variables is None:  # a time has no unit, unless at= gives it values
+        names = [name for name in names if not described[name].seconds or name in at] or names
     is_pairwise, groups = isinstance(hypothesis, str) and hypothesis == "pairwise", []
     for name in names:
         given = references.get(name)

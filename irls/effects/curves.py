@@ -88,7 +88,7 @@ def effect_curves(
     at = read_at(at, fitted.spec)
     others = moderators(fitted, *read_names(variable, fitted.spec)) if reference is not None else []
     is_held = not average and reference is None
-    needed = [*fitted.spec.settable_columns, *varying, *at] if is_held else [*varying, *at, *others]
+    needed = [*population.settable, *varying, *at] if is_held else [*varying, *at, *others]
     variables = population.variables(needed)
     grid = ReferenceGrid.of(fitted, variables, varying, at)
     values = [None] if by is None else _values(by, variables[by], at, MAX_SERIES)

@@ -75,6 +75,13 @@ class Population:
             fitted_rows = Rows.of(replace(batch, source=batch.table.assign(columns)))
         return cls(spec, fitted_rows, None, headings)
 
+    @property
+    def settable(self) -> list[str]:
+        """The columns of a prediction, less the fixed effects and the variables they absorb."""
+        fixed = self.spec.inputs.grouping_columns
+        absorbed = {*fixed, *self.absorbed} if fixed else ()
+        return [name for name in self.spec.used_columns if name not in absorbed]
+
     def require_rows(self) -> Rows:
         if (rows := self.other_rows or self.fitted_rows) is None:
             raise IrlsError(

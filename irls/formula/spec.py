@@ -93,11 +93,6 @@ class Spec:
         )
 
     @property
-    def settable_columns(self) -> list[str]:
-        """Those of them that are not absorbed."""
-        return [name for name in self.used_columns if name not in self.inputs.grouping_columns]
-
-    @property
     def column_names(self) -> list[str]:
         return self._layout[0]
 

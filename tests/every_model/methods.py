@@ -58,7 +58,7 @@ def null_fit(case):
         return SimpleNamespace(llf=llf, deviance=-2 * llf)
     if hasattr(fit, "outcomes"):
         return irls.multinomial("grade ~ 1", case.data)
-    fixed = {"negative_binomial": {"theta": fit.theta}, "tweedie": {"power": 1.5}}
+    fixed = {"negative_binomial": same_theta(fit), "tweedie": {"power": 1.5}}
     formula = f"{model.response} ~ 1"
     return irls.glm(formula, case.data, fit.family, fit.link, **fixed.get(fit.family, {}))
 

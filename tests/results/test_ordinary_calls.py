@@ -20,6 +20,7 @@ def test_a_date_is_left_out_of_the_effects_and_held_at_its_mean(dated):
         effects = fit.marginal_effects()
         assert effects.variable.tolist() == ["x"]
         assert_allclose(effects.estimate, ready.marginal_effects(variables="x").estimate)
+        assert fit.odds_ratios(data=dated).term.tolist() == ["x: +1"]
         at = {"days": np.floor(dated.cl.mean() * 29), "x": dated.x.mean()}
         assert_allclose(fit.margins(at="mean").estimate, ready.predict(at))
     ends = pd.Timestamp("2021-01-01"), pd.Timestamp("2021-01-11")
@@ -32,7 +33,7 @@ def test_a_date_is_left_out_of_the_effects_and_held_at_its_mean(dated):
 @pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
 def test_the_mean_of_a_time_keeps_its_zone(dated, zone):
     dated["day"] = dated.day.dt.tz_localize(zone)
-    fit = irls.glm("x ~ day.dt.dayofyear + z", dated, "gaussian")
+    fit = irls.glm("x ~ day.dt.day_of_year + z", dated, "gaussian")
     at = {"day": dated.day.mean(), "z": dated.z.mean()}
     assert_allclose(fit.margins(at="mean").estimate, fit.predict(at))
 
@@ -50,6 +51,14 @@ def test_a_linear_panel_is_evaluated_at_its_means(data):
     assert_allclose(line.margins(at="mean").estimate, data.z.mean())
     x, y = line.plot_effect("x").lines[0].get_data()
     assert_allclose(y, data.z.mean() + line.params["x"] * (x - data.x.mean()))
+
+
+def test_a_variable_that_the_effects_absorb_is_averaged_with_them(data):
+    fit = irls.glm("z ~ x + x:size | cl", data.assign(size=np.sin(data.cl)), "gaussian")
+    slope = fit.params["x"] + fit.params["x:size"] * np.sin(data.cl).mean()
+    assert_allclose(fit.marginal_effects(at="mean", variables="x").estimate, slope)
+    x, y = fit.plot_effect("x").lines[0].get_data()
+    assert_allclose(np.diff(y) / np.diff(x), slope)
 
 
 def test_the_advice_for_another_panel_leads_to_an_answer(data):
