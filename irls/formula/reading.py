@@ -9,7 +9,7 @@ import numpy as np
 from irls.arrays import Mask
 from irls.columns.column import Column
 from irls.columns.frames import Frame
-from irls.columns.identify import is_text
+from irls.columns.identify import is_text, require_exact
 from irls.columns.read import read_column, unspaced_codes
 from irls.columns.table import Losses, Table, is_numeric, read_table
 from irls.errors import IrlsError
@@ -56,7 +56,7 @@ class _Uses:
         self.text: set[str] = set()  # text at the fit, and so text now, whatever it looks like
         self.untrimmed: set[str] = set()  # in C(), or verbatim
         self.verbatim: set[str] = set()  # in code that may rely on their outer spaces
-        self.lagged: set[str] = set()  # in a lag or a rank, which reads the dropped rows too
+        self.lagged: set[str] = set()  # in code that reads the dropped rows too, such as a lag
         labels, exact, computed = {*self.identifiers}, set[str](), set[str]()
         lenient = []  # the factors that may have a value where a column has none, or the reverse
         for factor in factors:
@@ -73,7 +73,7 @@ class _Uses:
                 (labels if name == factor.expression.labelled else computed).add(name)
             if steps := factor.steps:
                 lenient.append(factor)
-                self.lagged.update(factor.columns if steps.crosses else ())
+                self.lagged.update(factor.columns if steps.sees_all_rows else ())
         self.only_labels = (labels - computed) | self.text
         exact |= labels  # these need a column's own values, which floats could round
         bare = dict.fromkeys(factor.expression.column for factor in factors if not factor.levels)
@@ -86,22 +86,10 @@ class _Uses:
     def read(self, name: str, values: Any) -> tuple[Column, Mask | None]:
         found = read_column(name, values, name in self.only_labels, name not in self.untrimmed)
         if name in self.identifiers:
-            _require_exact(name, found[0])
+            require_exact(name, found[0])
         if name in self.untrimmed and name not in self.verbatim:
             return unspaced_codes(name, values, found, name in self.text)
         return found
-
-
-def _require_exact(name: str, column: Column) -> None:
-    """Refuse identifiers that are too long for their type of float."""
-    if isinstance(column, np.ndarray) and column.dtype.kind == "f":
-        bits = np.finfo(column.dtype).nmant + 1
-        if ((np.abs(column) >= 2.0**bits) & np.isfinite(column)).any():
-            raise IrlsError(
-                f"{name} identifies groups by floats beyond 2**{bits}, which have lost their last "
-                "digits, so different groups may have merged. Read the column as text or whole "
-                "numbers, as with dtype='Int64'."
-            )
 
 
 def _outside(subpop: OptionColumn, column: Column, missing: Mask | None) -> Mask:

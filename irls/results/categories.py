@@ -112,7 +112,7 @@ class CategoryResult(Result):
         return self._predict(new, offset, intervals, names, rule)
 
     def confusion_matrix(
-        self, data: Any = None, *, unseen: Choice = "raise", weights: bool = True
+        self, data: Any = None, *, unseen: Choice = "raise", weights: bool | None = None
     ) -> pd.DataFrame:
         """Weighted counts of the observed outcome (rows) against the likeliest (columns).
 
