@@ -141,7 +141,7 @@ class GlmKeywords(_Keywords, total=False):
     strata: Values | None
     subpop: Values | None
     lonely: Lonely
-    information: Information
+    information: Information | None
     firth: bool
     ridge: float | None
     quadrature: int | None

@@ -80,7 +80,7 @@ def wrong_defaults(parent):
 def test_the_reference_prints_the_true_defaults():
     """Names that share an entry get the first one's default, and a {set} gives its first choice."""
     wrong = [*wrong_defaults(griffe.load("irls", search_paths=[ROOT]))]
-    assert wrong == ['logit(cov_type="nonrobust")']
+    assert wrong == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -175,12 +175,10 @@ def _read_rows(spec: Spec, data: Any, named: list[str], given: dict[str, Any]) -
     data = as_table(data, spec.used_columns)
     frame = frame_or_schema(data)
     require_columns(frame, for_new_rows(spec).used_columns)
-    spec = with_weights_in(frame, spec, "data=", with_trials=True)
+    inputs, spec = spec.inputs, with_weights_in(frame, spec, "data=", with_trials=True)
     names = [*spec.used_columns, *spec.inputs.weight_columns, *named]
-    if spec.inputs.is_survey and (named or given):  # a group's units set its degrees of freedom
-        names += [
-            name for name in (*spec.inputs.design_columns, *spec.inputs.group) if name in frame
-        ]
+    if inputs.is_survey and (named or given):  # a group's units set its degrees of freedom
+        names += [name for name in (*inputs.design_columns, *inputs.group) if name in frame]
     names = list(dict.fromkeys(names))
     frames: Partitions[Any] = InMemory(frame)
     if is_dask(data):

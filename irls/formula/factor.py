@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
 from types import FunctionType
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from irls.columns.read import read_column
 from irls.columns.spaces import trim, trimmed
 from irls.columns.table import LARGEST, Table
 from irls.columns.types import NARROW, ColumnType, cast
-from irls.errors import IrlsError, counted, listing, warn
+from irls.errors import IrlsError, counted, listing
 from irls.formula.expression import Expression
 from irls.formula.learning import TransformState, Unlearned
 from irls.formula.levels import C, Categorical, Levels
@@ -29,7 +29,7 @@ from irls.formula.steps import Step, steps_of
 Value: TypeAlias = Floats | Categorical
 """A numeric factor's value has the shape (columns, rows)."""
 
-RULES = 2
+RULES = 3
 """The version of the rules for gaps, spaces and precision that a new fit follows."""
 
 
@@ -54,7 +54,6 @@ class Factor:
     rules: int = RULES
     witnesses: tuple["Witness", ...] = ()
     trims: bool = True  # whether text loses its outer spaces; __post_init__ sets it
-    is_loaded: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         self.trims = self.expression.labelled is None and not self.reads_spaces
@@ -64,6 +63,11 @@ class Factor:
         """Whether the factor may rely on the outer spaces of text."""
         in_variables = any(map(_needs_spaces, self.variables.values()))
         return self.rules == 1 or self.expression.reads_spaces or in_variables
+
+    @property
+    def fills_gaps(self) -> bool:
+        """Whether the value that the user's function gives for a missing input is a fill."""
+        return False
 
     @property
     def code(self) -> str:
@@ -101,13 +105,8 @@ class Factor:
         except Exception as error:
             raise self._failure(table, error) from error
         causes.pop(INVALID, None)  # those rows stay, so that `evaluate` refuses them
-        if (unclear := causes.pop(UNCLEAR, None)) is not None and self.is_loaded:
-            # A file does not say which way its fit read them, and must go on predicting.
-            warn(
-                f"{self.code} gives a value where an input is missing, which may be a fill or a "
-                "comparison with NaN, so those rows count as missing. To keep them, fill the "
-                "column first."
-            )
+        unclear = causes.pop(UNCLEAR, None)  # so do these, unless an old file says otherwise
+        if unclear is not None and self.rules < RULES:
             causes[MARKED] = unclear | causes.get(MARKED, False)
         return {self.code if name == MARKED else name: rows for name, rows in causes.items()}
 
@@ -199,7 +198,9 @@ class Factor:
         if table.all_rows is not None and self.steps and self.steps.sees_all_rows:
             all_rows = self._evaluation(table.all_rows, None)
         lookups = self._lookups(table, state)
-        return Evaluation(columns, table.n_rows, lookups, state, all_rows, table.kept)
+        return Evaluation(
+            columns, table.n_rows, lookups, state, all_rows, table.kept, self.fills_gaps
+        )
 
     def _lookups(self, table: Table, state: TransformState | None) -> dict[str, Any]:
         """The three functions by which the rewritten code finds its names."""

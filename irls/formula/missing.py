@@ -69,6 +69,8 @@ class Evaluation:
     state: TransformState | None
     all_rows: "Evaluation | None" = None
     kept: Ints | None = None
+    own_fills: bool = False
+    """Whether the user's code is known to fill the gaps that it gives a value for."""
 
     def causes(self, step: Step) -> Causes:
         """The rows in which the value is missing, by cause."""
@@ -202,7 +204,7 @@ class Evaluation:
             return result
         answered = _blame(operands, ~result.gaps)
         invalid = answered.pop(INVALID, np.False_)
-        doubts = {INVALID: invalid, UNCLEAR: _gaps(answered)}
+        doubts = {INVALID: invalid} | ({} if self.own_fills else {UNCLEAR: _gaps(answered)})
         return Partial(result.value, _merged([result.causes, doubts]))
 
     def _logical(self, step: Step, operands: list[Partial]) -> Partial:

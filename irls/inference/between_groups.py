@@ -27,9 +27,9 @@ _NO_VARIATION = 1e-9  # a share of a sum of squares
 
 @dataclass(frozen=True)
 class BetweenGroups(DegreesOfFreedom):
-    """RR′, for R the `root`, is the part of γ's `covariance` that lies between the `n_groups`.
+    """RR′, for R the `root`, is the part of γ's `covariance` that lies within the `n_groups`.
 
-    If that is the share f of an estimate's variance, its degrees of freedom are 1/f² times as many,
+    If the rest is the share f of an estimate's variance, its degrees of freedom are 1/f² times as many,
     as in Satterthwaite's formula. More than `n_rows` count as infinite. `shares` has the f of each
     coefficient.
     """
@@ -45,23 +45,25 @@ class BetweenGroups(DegreesOfFreedom):
     def of_fit(cls, fit: Fit, covariance: Floats) -> "BetweenGroups":
         total, between, n_groups = fit.finite_rows.sum(_squares)
         shares, axes = scipy.linalg.eigh(between, total) if len(total) else (np.empty(0), total)
-        # Each axis of X keeps the share of its squares that lies between groups, and σ keeps all.
-        keeping = scipy.linalg.block_diag(axes * np.sqrt(shares.clip(0, 1)) @ axes.T @ total, [1.0])
+        # Each axis of X keeps the share of its squares that lies within groups, and σ has none.
+        keeping = scipy.linalg.block_diag(
+            axes * np.sqrt(1 - shares.clip(0, 1)) @ axes.T @ total, [0.0]
+        )
         root = square_root(keeping @ covariance @ keeping.T).T
         part, whole = (
             (fit.basis.expand(each) ** 2).sum(axis=1) for each in (root, square_root(covariance).T)
         )
-        own = np.minimum(part / whole.clip(min=1e-300), 1)
+        own = np.maximum(1 - part / whole.clip(min=1e-300), 0)
         counts = n_groups, int((shares > 1 - _NO_VARIATION).sum()), fit.statistics.nobs
         return cls(own, *counts, root, covariance.view)
 
     def of(self, gradients: Explicit) -> Floats:
         whole = (to_dense(gradients) * (gradients @ self.covariance())).sum(axis=1)
-        return self._wald(((gradients @ self.root) ** 2).sum(axis=1) / whole)
+        return self._wald(1 - ((gradients @ self.root) ** 2).sum(axis=1) / whole)
 
     def joint(self, constraints: Floats) -> float:
         part, whole = constraints.T @ self.root, constraints.T @ self.covariance() @ constraints
-        return float(self._wald(scipy.linalg.eigvalsh(part @ part.T, whole)[-1:])[0])
+        return float(self._wald(1 - scipy.linalg.eigvalsh(part @ part.T, whole)[:1])[0])
 
     def of_coefficients(self, basis: Basis) -> Floats:
         return self._wald(self.shares)
@@ -77,7 +79,7 @@ class BetweenGroups(DegreesOfFreedom):
 
     def _wald(self, shares: Floats) -> Floats:
         least = min(2 * self.n_groups / (self.n_between + 2), self._left)
-        shares = np.minimum(shares, 1)
+        shares = np.maximum(shares, 0)
         with np.errstate(divide="ignore"):
             return np.where(least > self.n_rows * shares**2, np.inf, least / shares**2)
 

@@ -72,7 +72,7 @@ class Way:
         # A sample of the clusters lacks most of the pairs.
         self.has_pairs = bool((roots.multiples == 1).all()) and (
             stack <= _MOST_PAIRS / 4
-            and max(20 * stack * self.height, self.count * self.n_axes * self.rank**2) < _AFFORDABLE
+            and max(4 * stack * self.height, self.count * self.n_axes * self.rank**2) < _AFFORDABLE
         )
         self.width = self.count * max(self.height, self.rank) if self.has_pairs else self.height
         self.cost = stack + self.width * self.n_axes if self.has_pairs else roots.matrix.size

@@ -112,6 +112,10 @@ def _first_rows(
     return Grid(["", *header], shown), max(-room, 0)
 
 
+def _degrees(df: float) -> str:
+    return "" if np.isnan(df) else f"{df:,.{1 if df < 1000 else 0}f}"
+
+
 def _grid(table: Coefficients) -> Grid:
     on_scale = formatting.ratio if table.ratio_name else formatting.number
     errors = table.tidy["std_error"].to_numpy()
@@ -133,9 +137,9 @@ def _grid(table: Coefficients) -> Grid:
         bounds = column(name, lambda value, error: on_scale(value, digits=3, error=error))
         columns.append((formatting.percent(share), bounds))
     if "df" in table.tidy:
-        columns.append(("df", column("df", lambda v, _: f"{v:,.{int(v < 1000)}f}")))
+        columns.append(("df", column("df", lambda v, _: _degrees(v))))
     if "fmi" in table.tidy:
-        columns.append(("fmi", column("fmi", lambda v, _: f"{v:.3f}")))
+        columns.append(("fmi", column("fmi", lambda v, _: "" if np.isnan(v) else f"{v:.3f}")))
     header, cells = zip(*columns, strict=True)
     names = table.tidy["term"].tolist()
 

@@ -26,6 +26,7 @@ from irls.formula.factor import Factor
 from irls.formula.learning import TransformState
 from irls.formula.names import PROVIDED, thaw
 from irls.storage.cost import cost_of, size_of
+from irls.storage.old_functions import fills_gaps
 
 MOST_VALUES = 5_000_000
 _FREE_PER_ROW = 64  # an operation that makes no more values than this for each row is ordinary
@@ -110,12 +111,15 @@ class LoadedFactor(Factor):
     """
 
     loaded_variables: dict[str, Any] = field(default_factory=dict)
-    is_loaded = True
 
     @classmethod
     def of(cls, factor: Factor) -> "LoadedFactor":
         given = {each.name: getattr(factor, each.name) for each in fields(Factor)}
         return cls(**given, loaded_variables=factor.variables)
+
+    @property
+    def fills_gaps(self) -> bool:
+        return self.rules == 2 and any(map(fills_gaps, self.loaded_variables.values()))
 
     def _lookups(self, table: Table, state: TransformState | None) -> dict[str, Any]:
         variables = self.loaded_variables

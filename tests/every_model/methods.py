@@ -65,8 +65,8 @@ def null_fit(case):
 
 def reference_distribution(case):
     fit = case.fit
-    if case.model.is_pooled:
-        return stats.t(fit.df)
+    if case.model.is_pooled or case.model.is_mixed:
+        return stats.t(fit.tidy()["df"].to_numpy())
     return stats.norm() if fit.scale == 1 else stats.t(fit.df_resid)
 
 
@@ -143,10 +143,8 @@ def profile(case):
         yield low, -swapped.loc[(0, "x"), "conf_high"]
     else:
         held = case.refit(terms=f"z + g + offset({low} * x)", **same_theta(fit))
-        yield (
-            (held.deviance - fit.deviance) / fit.scale,
-            reference_distribution(case).isf(0.05) ** 2,
-        )
+        reference = stats.norm() if fit.scale == 1 else stats.t(fit.df_resid)
+        yield (held.deviance - fit.deviance) / fit.scale, reference.isf(0.05) ** 2
 
 
 CHECKS["conf_int profile"] = profile

@@ -71,7 +71,11 @@ def theta(case):
 
 @check
 def event(case):
-    yield case.refit(event=0).params, -case.fit.params
+    if case.fit.family == "poisson":
+        data = case.data.assign(**{case.model.response: case.data["y"]})
+        yield case.refit(data, event=0).params, case.refit(data.eval("count = 1 - count")).params
+    else:
+        yield case.refit(event=0).params, -case.fit.params
 
 
 @check

@@ -110,14 +110,24 @@ def test_a_function_may_give_a_matrix_or_see_a_transform(gaps):
     assert_same(fit("halved(center(x))", gaps), fit("I(center(x) / 2)", gaps))
 
 
-def test_new_rows_meet_the_same_rule_and_a_file_gives_nan(gaps):
-    model, new, file = fit("high(x)", gaps.dropna()), {"x": [1, np.nan]}, io.StringIO()
-    with pytest.raises(irls.IrlsError, match="x is missing"):
-        model.predict(new)
+def test_new_rows_meet_the_same_rule(gaps):
+    model, file = fit("high(x)", gaps.dropna()), io.StringIO()
     model.save(file)
-    with pytest.warns(irls.IrlsWarning, match="count as missing"):
-        found = irls.load(io.StringIO(file.getvalue()), env=CODE).predict(new)
-    assert_allclose(found, [model.predict({"x": 1}).item(), np.nan])
+    for each in (model, irls.load(io.StringIO(file.getvalue()), env=CODE)):
+        with pytest.raises(irls.IrlsError, match="x is missing"):
+            each.predict({"x": [1, np.nan]})
+
+
+@pytest.mark.parametrize(
+    ("function", "like"), [(lambda x: x > 0, np.nan), (lambda x: x.fillna(2), 2.0)]
+)
+def test_a_file_of_version_2_keeps_its_reading_of_a_missing_input(function, like, gaps):
+    """A comparison gave a missing value there, and a fill was kept."""
+    model, file = irls.logit("y ~ f(x)", gaps.dropna(), env={"f": function}), io.StringIO()
+    model.save(file)
+    loaded = irls.load(io.StringIO(file.getvalue().replace('les":3', 'les":2')), {"f": function})
+    expected = np.nan if np.isnan(like) else model.predict({"x": like}).item()
+    assert_allclose(loaded.predict({"x": [1, np.nan]}), [model.predict({"x": 1}).item(), expected])
 
 
 def test_effects_pass_through_a_function_that_marks_gaps(gaps):

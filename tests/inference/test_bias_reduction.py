@@ -166,3 +166,22 @@ def test_nearly_collinear_columns(data):
     fit = irls.logit("y ~ x + year + I(year**2)", data.assign(year=data.pos + 2000), **options)
     centred = irls.logit("y ~ x + pos + I(pos**2)", data, **options)
     assert_allclose(fit.bse.iloc[[1, 3]], centred.bse.iloc[[1, 3]], rtol=1e-6)
+
+
+@quietly
+@pytest.mark.parametrize("seed", range(4))
+def test_a_term_between_random_intercepts_is_near_its_jackknife(seed):
+    rng, g = np.random.default_rng(seed), np.repeat(np.arange(10), 60)
+    data = pd.DataFrame({"g": g, "t": g % 2})
+    data["y"] = 1 * (rng.logistic(size=600) < rng.normal(0, 0.5, 10)[g] + 0.4 * data.t - 0.7)
+    fit = irls.logit("y ~ t + (1 | g)", data, cluster="g", cov_type="HC3")
+    moves = [irls.logit("y ~ t + (1 | g)", data[g != k]).params - fit.params for k in range(10)]
+    assert_allclose(fit.bse, np.sqrt(np.square(moves).sum(axis=0)), rtol=0.05)
+
+
+@pytest.mark.parametrize("model", [irls.multinomial, irls.ordinal])
+def test_sparse_rows_of_several_outcomes_give_the_same(model, monkeypatch):
+    data = graded(900).assign(k=np.arange(900) % 14, cl=lambda d: d.cl + 40 * (d.index % 3))
+    dense = model("grade ~ x + C(k)", data, cluster="cl").tidy()
+    monkeypatch.setattr("irls.matrix.design._FEW_COLUMNS", -100)
+    assert_same_numbers(model("grade ~ x + C(k)", data, cluster="cl").tidy(), dense)

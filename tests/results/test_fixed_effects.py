@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import irls
 from tests.fitting.absorbed.panels import assert_same_estimates, both_fits, panel, quietly
-from tests.support import labelled_line, prose, refuses, table_rows, warns
+from tests.support import labelled_line, prose, refuses, reloaded, table_rows, warns
 
 FORMULA = "count ~ x + g | firm + year"
 

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import brentq, minimize
 from scipy.special import expit, ndtr
 from scipy.stats import chi2, norm
+from scipy.stats import t as student
 
 import irls
 from tests.models.grouped.data import conditional, mixed, panel
@@ -81,7 +82,10 @@ def test_a_known_group_has_its_effect_and_that_effects_error():
     errors = np.sqrt(np.diag(slopes @ covariance @ slopes.T) + own)
     found = fit.predict_interval().head(4)
     assert_allclose(fit.predict().head(4), p, rtol=1e-8)
-    assert_allclose(found["conf_high"], expit(eta(theta) + norm.isf(0.025) * errors), rtol=1e-5)
+    assert_allclose(found["std_error"], p * (1 - p) * errors, rtol=1e-5)
+    # The critical value is at least z's, and at most that of a term between the groups.
+    reach = (np.log(found["conf_high"] / (1 - found["conf_high"])) - eta(theta)) / errors
+    assert reach.between(norm.isf(0.025) - 1e-5, student.isf(0.025, fit.tidy()["df"].min())).all()
     assert_allclose(fit.group_effects(alpha=0.05)["std_error"].loc[0], own**0.5, rtol=1e-8)
     assert_allclose(fit.icc, theta[3] ** 2 / (theta[3] ** 2 + np.pi**2 / 3))
 

@@ -9,6 +9,7 @@ import scipy
 from numpy.testing import assert_allclose
 
 import irls
+from irls.inference.pooling import Rules
 from tests.categories import assert_same_numbers, quietly
 from tests.inference.test_survey import DESIGN, MODELS, surveyed
 from tests.support import printed_row, prose, refuses, reloaded, warns
@@ -328,3 +329,14 @@ def test_what_a_pooled_result_refuses(call, words):
 def test_methods_of_one_fit_point_to_the_fits():
     with pytest.raises(AttributeError, match="roc is not pooled"):
         pool("y ~ x").roc()
+
+
+@pytest.mark.parametrize(("count", "size"), [(20, 4), (5, 4), (3, 2), (2, 3)])
+@pytest.mark.parametrize("complete", [3, 17, 200])
+def test_joint_degrees_of_freedom_fall_without_a_jump(count, size, complete):
+    rules, rises = Rules(count), np.geomspace(1e-4, 20, 2000)
+    steps = np.diff(np.log([rules.joint_df(rise, size, complete) for rise in rises]))
+    assert (steps <= 1e-12).all() and (steps > -0.05).all()
+    assert rules.joint_df(0, size, complete) == pytest.approx(
+        complete * (complete + 1) / (complete + 3)
+    )

@@ -327,11 +327,22 @@ def test_large_data_takes_few_passes(large, passes, scheduler):
 
 @pytest.mark.parametrize("formula", ["y ~ late + center(x) + site", "pure ~ g + x"])
 def test_no_rows_travel_but_the_sample(formula, large, passes):
-    fit, _ = assert_same_fit(formula, split(large), large, cluster="cl")
+    fit, _ = assert_same_fit(formula, split(large), large, cluster="cl", cov_type="HC0")
     fit.marginal_effects()
     sent, returned = np.array(passes).T
     assert sent.max() < 20_000  # one column is 320,000 bytes
     assert (returned > 20_000).sum() == 1
+
+
+def test_the_default_clustered_errors_collect_a_triangle_a_cluster(large, passes):
+    rows = split(large)
+    fit, _ = assert_same_fit("y ~ late + x", rows, large, cluster="cl")
+    fit.marginal_effects()
+    sent, returned = np.array(passes).T
+    assert sent.max() < 20_000
+    assert (
+        np.sort(returned)[-2] < 2 * 8 * len(fit.params) ** 2 * large.cl.nunique() * rows.npartitions
+    )
 
 
 def test_suspect_rows_are_not_sent_back_to_the_workers(large, passes):

@@ -21,12 +21,18 @@ from irls.storage.model import MODELS
 from tests.categories import quietly
 from tests.conftest import ROOT
 from tests.fixtures import generate
-from tests.fixtures.generate import CASES, CODE, LARGE, outputs
+from tests.fixtures.generate import CASES, CODE, LARGE, keeps_only_some_df, kept_by_a_file, outputs
 from tests.storage.damage import places, refused_edits
 
 pytestmark = quietly
 FOLDER = generate.ROOT / f"version_{VERSION}"
 every_case = pytest.mark.parametrize("name", CASES)
+
+
+def assert_outputs(found, expected, rtol):
+    assert found.keys() >= expected.keys() >= {"tidy: estimate", "glance: nobs"}
+    for key, values in expected.items():
+        assert_allclose(found[key], values, rtol=rtol, atol=1e-14, err_msg=key)
 
 
 @cache
@@ -48,20 +54,16 @@ def kept(name):
     return json.loads((FOLDER / f"{name}.json").read_text())
 
 
-def assert_outputs(found, expected, rtol):
-    assert found.keys() >= expected.keys() >= {"tidy: estimate", "glance: nobs"}
-    for key, values in expected.items():
-        assert_allclose(found[key], values, rtol=rtol, atol=1e-14, err_msg=key)
-
-
+@pytest.mark.parametrize("version", range(2, VERSION + 1))
 @every_case
-def test_a_kept_file_gives_the_numbers_of_its_fit(name):
-    loaded = irls.load(FOLDER / f"{name}.json", CODE)
-    expected = json.loads((FOLDER / f"{name}.expected").read_text())
+def test_a_kept_file_gives_the_numbers_of_its_fit(name, version):
+    file = generate.ROOT / f"version_{version}" / f"{name}.json"
+    loaded, expected = irls.load(file, CODE), json.loads(file.with_suffix(".expected").read_text())
     assert json.loads(json.dumps(loaded.params.index.tolist())) == expected.pop("columns")
     # Another machine's BLAS rounds differently, and year³ magnifies that.
     rtol = 1e-6 if name == "ill_conditioned" else 1e-9
-    assert_outputs(outputs(loaded, CASES[name].new_rows()), expected, rtol)
+    for each in (loaded, irls.load(io.StringIO(text_of(loaded)), CODE)):
+        assert_outputs(outputs(each, CASES[name].new_rows()), expected, rtol)
 
 
 def printed(fit):
@@ -79,8 +81,9 @@ def test_a_loaded_model_is_whole(name):
     assert type(loaded) is type(fit) and printed(loaded) == printed(fit)
     assert text_of(loaded) == saved(name)
     expected, rtol = outputs(fit, new), 1e-6 if name == "ill_conditioned" else 1e-9
-    for copy in (loaded, pickle.loads(pickle.dumps(loaded)), pickle.loads(pickle.dumps(fit))):
-        assert_outputs(outputs(copy, new), expected, rtol)
+    assert_outputs(outputs(pickle.loads(pickle.dumps(fit)), new), expected, rtol)
+    for copy in (loaded, pickle.loads(pickle.dumps(loaded))):
+        assert_outputs(outputs(copy, new), kept_by_a_file(fit, expected), rtol)
 
 
 @pytest.mark.parametrize(
@@ -97,6 +100,8 @@ def test_a_loaded_model_has_the_same_effects_and_wald_tests(name):
         found, expected = call(loaded), call(fit)
         if name.startswith("absorbed") and "estimate" in found:  # their errors need the rows
             found, expected = found[["estimate"]], expected[["estimate"]]
+        elif "estimate" in found and keeps_only_some_df(fit):
+            found, expected = (each.loc[:, :"statistic"] for each in (found, expected))
         pd.testing.assert_frame_equal(found, expected, rtol=1e-6)
 
 

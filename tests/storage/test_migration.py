@@ -7,7 +7,7 @@ import pytest
 import irls
 from irls.families import FAMILIES
 from irls.storage.fields import Field
-from irls.storage.migration import from_version_1
+from irls.storage.migration import from_version_1, from_version_2
 from tests.categories import quietly
 from tests.conftest import simulate
 from tests.fixtures import generate
@@ -38,7 +38,8 @@ def test_the_migration_gives_what_the_writer_would(name, path):
             assert written == migrated
 
     irls.load(FOLDER / f"{name}.json", CODE).save(path)
-    assert_within(json.loads(path.read_text()), from_version_1(Field(kept_document(name))).value)
+    migrated = from_version_2(from_version_1(Field(kept_document(name))))
+    assert_within(json.loads(path.read_text()), migrated.value)
 
 
 def test_the_files_cover_every_family():

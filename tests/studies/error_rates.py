@@ -212,7 +212,7 @@ def rejections(model, sample):
 
 
 def rates(repeats, cell):
-    """The size and the power, in percent of the samples that have a test, and how many have none."""
+    """The size and the power, in percent of the samples that have a test, and the others."""
     warnings.simplefilter("ignore")
     design, model = cell
     rng, found = np.random.default_rng(0), []
@@ -237,7 +237,8 @@ def main():
     with ProcessPoolExecutor() as workers:
         found = list(workers.map(partial(rates, given.repeats), cells))
     if given.json:
-        return print(json.dumps(found))
+        print(json.dumps(found))
+        return
     index = pd.MultiIndex.from_tuples(cells)
     now = pd.DataFrame(found, index, ["size", "power", "none"])
     table = now["size"].unstack().reindex(index=designs, columns=given.models)
