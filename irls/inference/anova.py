@@ -14,6 +14,7 @@ from irls.formula.terms import Term
 from irls.inference.distributions import Test
 from irls.inference.fitted import FittedModel
 from irls.inference.hypotheses import wald_given
+from irls.inference.likelihood_ratio import likelihood_test
 
 
 def anova(fitted: FittedModel, fit: Fit | None, by: str) -> pd.DataFrame:
@@ -44,10 +45,10 @@ def anova(fitted: FittedModel, fit: Fit | None, by: str) -> pd.DataFrame:
         if fit is None:
             return wald_given(fitted, columns_of(both), columns_of(relatives))
         (far, far_df), (near, near_df) = distance(both), distance(tuple(relatives))
-        df = fitted.df_of_likelihood(columns_of(dropped))
-        found = Test.of("", far - near, far_df - near_df, df)
+        found = likelihood_test(fitted, far - near, far_df - near_df, columns_of(dropped))
         # With a random intercept only some rows are F tests, so all show their likelihood ratio.
-        return replace(found, statistic=found.chi_squared) if fitted.group_effects else found
+        is_mixed = fitted.group_effects and found.df > 0
+        return replace(found, statistic=max(far - near, 0.0)) if is_mixed else found
 
     if by == "variable":
         tests = {name: test(terms, []) for name, terms in spec.terms_using.items()}

@@ -1,9 +1,10 @@
 """The degrees of freedom of model-based errors with a random intercept.
 
 A term that varies only between G groups is known as well as the groups' variance is. If k columns
-are such terms, the likelihood ratio is near t on G − k degrees of freedom. Wald's statistic is that
-t times √(G/(G − k)), because maximum likelihood divides the groups' sum of squares by G. Its
-variance is then that of a t on 2G/(k + 2) degrees of freedom, which is the one used.
+are such terms, the fit is much like a regression of the groups' means, with t on G − k degrees of
+freedom. Wald's statistic is that t times √(G/(G − k)), because maximum likelihood divides the
+groups' sum of squares by G. Its variance is then that of a t on 2G/(k + 2) degrees of freedom,
+which is the one used.
 """
 
 from collections.abc import Callable
@@ -29,9 +30,9 @@ _NO_VARIATION = 1e-9  # a share of a sum of squares
 class BetweenGroups(DegreesOfFreedom):
     """RR′, for R the `root`, is the part of γ's `covariance` that lies within the `n_groups`.
 
-    If the rest is the share f of an estimate's variance, its degrees of freedom are 1/f² times as many,
-    as in Satterthwaite's formula. More than `n_rows` count as infinite. `shares` has the f of each
-    coefficient.
+    If the rest is the share f of an estimate's variance, its degrees of freedom are 1/f² times as
+    many, as in Satterthwaite's formula. More than `n_rows` count as infinite. `shares` has the f of
+    each coefficient.
     """
 
     shares: Floats
@@ -68,10 +69,13 @@ class BetweenGroups(DegreesOfFreedom):
     def of_coefficients(self, basis: Basis) -> Floats:
         return self._wald(self.shares)
 
-    def of_likelihood(self, columns: Ints) -> float:
+    def as_regression(self, columns: Ints) -> tuple[float, float] | None:
+        """The rows and the residual degrees of freedom of the regression whose likelihood ratio is
+        like that of these coefficients. It is None if they have z tests.
+        """
         shares = self.shares[columns]
         share = shares[np.isfinite(self._wald(shares))].max(initial=0)
-        return float(self._left / share**2) if share else np.inf
+        return (self.n_groups / share**2, self._left / share**2) if share else None
 
     @property
     def _left(self) -> int:

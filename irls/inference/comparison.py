@@ -14,6 +14,7 @@ from irls.inference.distributions import Test
 from irls.inference.fingerprint import OFFSET, differ, row_bits
 from irls.inference.fitted import FittedModel
 from irls.inference.group_sd import on_the_boundary
+from irls.inference.likelihood_ratio import likelihood_test
 from irls.matrix.cholesky import factorize
 from irls.models.grouped.random_intercept import RandomIntercept
 
@@ -168,7 +169,7 @@ def _not_nested() -> IrlsError:
 
 def compare(smaller: FittedModel, larger: FittedModel, fit: Fit | None) -> Test:
     """Twice the gain in log-likelihood, over the larger fit's dispersion. `fit` is the first's."""
-    small, large, df = smaller.statistics, larger.statistics, larger.df_inference
+    small, large = smaller.statistics, larger.statistics
     if larger.effects and math.isfinite(larger.model.nuisance.get("theta_se", math.nan)):
         # An adjusted θ does not maximise the likelihood, so the two fits must share one.
         if fit is None:
@@ -182,7 +183,6 @@ def compare(smaller: FittedModel, larger: FittedModel, fit: Fit | None) -> Test:
         raise _not_nested()
     count = larger.n_parameters - smaller.n_parameters
     if larger.group_effects and not smaller.group_effects:
-        return on_the_boundary(Test.of("Likelihood ratio", larger.chi_squared(gain), count, df))
+        return on_the_boundary(Test.of("Likelihood ratio", 2 * gain, count, math.inf))
     added = np.flatnonzero(~np.isin(larger.parameters.names, smaller.parameters.names))
-    df = larger.df_of_likelihood(added)
-    return Test.of("Likelihood ratio", larger.chi_squared(gain), count, df)
+    return likelihood_test(larger, larger.chi_squared(gain), count, added)

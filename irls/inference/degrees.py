@@ -26,10 +26,6 @@ class DegreesOfFreedom(ABC):
     def of_coefficients(self, basis: Basis) -> Floats:
         return self.of(basis.expand(np.eye(len(basis))))
 
-    def of_likelihood(self, columns: Ints) -> float:
-        """The denominator's for a likelihood-ratio test of these coefficients."""
-        return np.inf
-
     @property
     def is_quick(self) -> bool:
         """Whether `of` is quick enough to give each of a million predictions its own."""

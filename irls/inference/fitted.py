@@ -209,11 +209,6 @@ class FittedModel:
         # A prediction that no coefficient moves has the error 0, whatever it is multiplied by.
         return np.nan_to_num(degrees.of(gradients()), nan=np.inf, posinf=np.inf)
 
-    def df_of_likelihood(self, columns: Ints) -> float:
-        """The denominator's for a likelihood-ratio test of these coefficients."""
-        degrees = self.covariance.degrees
-        return self.df_inference if degrees is None else degrees.of_likelihood(columns)
-
     @property
     def r_squared(self) -> dict[str, float]:
         """The R² of a linear model, and under fixed effects its within R² too, by name."""

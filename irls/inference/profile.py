@@ -13,8 +13,8 @@ from irls.arrays import Floats
 from irls.errors import IrlsError, warn
 from irls.fitting.fit import Fit
 from irls.formatting import readable
-from irls.inference.distributions import critical_value
 from irls.inference.fitted import FittedModel
+from irls.inference.likelihood_ratio import critical_root
 
 Function: TypeAlias = Callable[[float], float]
 
@@ -29,7 +29,7 @@ def profile_intervals(fitted: FittedModel, fit: Fit, alpha: float) -> Floats:
     values, errors = fitted.estimate.coefficients(), fitted.estimate.standard_errors()
     bounds = np.full((len(values), 2), np.nan)
     for column in np.delete(np.arange(fitted.parameters.n_shown), fitted.estimate.aliased).tolist():
-        reach = critical_value(alpha, fitted.df_of_likelihood(np.array([column])))
+        reach = critical_root(fitted, alpha, column)
         value, step = values[column], reach * errors[column]
         excesses = [excess_of(fit, loss, value, reach) for loss in fit.profile_losses(column)]
         if np.isfinite(value):

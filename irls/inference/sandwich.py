@@ -34,14 +34,14 @@ Units: TypeAlias = tuple[OptionColumn, ...]
 
 class Meat(NamedTuple):
     """The whole `matrix`, that of each of the `ways` of clustering alone, and the `covariance`
-    with its counts of clusters filled in. Under clustered HC2, `leverages` has each way that went
-    into the matrix, with its sign there.
+    with its counts of clusters filled in. Under clustered HC2, `leverages` has what each way's
+    degrees of freedom are found from.
     """
 
     matrix: Floats
     ways: list[Floats]
     covariance: "Sandwich"
-    leverages: tuple[tuple[Way, int], ...] = ()
+    leverages: tuple[Way, ...] = ()
 
     def between(self, bread: Floats) -> tuple["Sandwich", Floats]:
         """The kind of covariance, and its matrix, for estimates that move as `bread`′·score."""

@@ -29,16 +29,16 @@ _MOST_PAIRS = 2**24
 
 @dataclass(frozen=True)
 class Satterthwaite(DegreesOfFreedom):
-    """The `ways` of clustering, each with the sign of its covariance in the whole.
+    """With several `ways` of clustering, an estimate has the least of theirs.
 
     An estimate with the gradient c in γ moves with the sum of the scores s as (`bread`·c)′s does.
     """
 
-    ways: tuple[tuple["Way", int], ...]
+    ways: tuple["Way", ...]
     bread: Floats
 
     def of(self, gradients: Explicit) -> Floats:
-        size = max(1, BLOCK_VALUES // max(len(self.bread), *(way.width for way, _ in self.ways)))
+        size = max(1, BLOCK_VALUES // max(len(self.bread), *(way.width for way in self.ways)))
 
         def of_block(rows: slice) -> Floats:
             return self._degrees(np.nan_to_num(gradients[rows] @ self.bread.T).T[:, :, None])
@@ -50,14 +50,12 @@ class Satterthwaite(DegreesOfFreedom):
 
     @property
     def is_quick(self) -> bool:
-        return sum(way.cost for way, _ in self.ways) <= _QUICK
+        return sum(way.cost for way in self.ways) <= _QUICK
 
     def _degrees(self, contrasts: Floats) -> Floats:
         """Those of several tests, from `contrasts` of shape (scores, tests, q)."""
         q = contrasts.shape[2]
-        variances = np.array([sign * way.variance(contrasts) for way, sign in self.ways])
-        # The variances of the ways add up by inclusion and exclusion, as the covariances do.
-        total = np.maximum(variances.sum(axis=0), variances.max(axis=0))
+        total = np.max([way.variance(contrasts) for way in self.ways], axis=0)
         return np.asarray(np.maximum(q * (q + 1) / total, 1))
 
 

@@ -21,8 +21,8 @@ from irls.sources.rows import Rows
 
 def corrected_meats(
     fit: Fit, rows: Rows, scores: WithRoot, columns: tuple[OptionColumn, ...], power: int
-) -> tuple[Meats, Floats, tuple[tuple[Way, int], ...]]:
-    """The meat of each way and each intersection; the whole; and what went into that, by sign."""
+) -> tuple[Meats, Floats, tuple[Way, ...]]:
+    """The meat of each way and each intersection; the whole; and the single ways in it."""
     ways, size, is_own = subsets(columns), len(fit.gamma), rows is fit.finite_rows
     if isinstance(
         fit, AbsorbedFit
@@ -49,7 +49,7 @@ def corrected_meats(
     meats = Meats.of(columns, matrices, counts)
     used = _without_nested(len(columns), counts)
     matrix = _combined([matrices[way] for way in used], [meats.signs[way] for way in used])
-    return meats, matrix, tuple((leverages[way], meats.signs[way]) for way in used)
+    return meats, matrix, tuple(leverages[way] for way in used if way < len(columns))
 
 
 def _without_nested(n_columns: int, counts: list[int]) -> list[int]:

@@ -72,7 +72,7 @@ def theta(case):
 @check
 def event(case):
     if case.fit.family == "poisson":
-        data = case.data.assign(**{case.model.response: case.data["y"]})
+        data = case.data.assign(count=1 * (case.data["count"] > 1))
         yield case.refit(data, event=0).params, case.refit(data.eval("count = 1 - count")).params
     else:
         yield case.refit(event=0).params, -case.fit.params

@@ -166,9 +166,7 @@ def test_two_ways_add_up_if_that_exceeds_each():
     fit = irls.glm("y ~ x", data, "gaussian", cluster=["g", "h"])
     a, b, both = (published(fit, data, way) for way in ("g", "h", "both"))
     assert_allclose(fit.cov_params(), a.covariance + b.covariance - both.covariance, rtol=1e-8)
-    assert 1 / fit.tidy().df[1] == pytest.approx(
-        1 / a.df([0, 1]) + 1 / b.df([0, 1]) - 1 / both.df([0, 1])
-    )
+    assert fit.tidy().df[1] == pytest.approx(min(a.df([0, 1]), b.df([0, 1])))
 
 
 @settings(max_examples=10)

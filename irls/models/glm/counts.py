@@ -49,7 +49,8 @@ class CountingGlm(Glm):
         return (
             f"The counts are overdispersed: Pearson's dispersion is {dispersion:.3g} where the "
             f"{self.family.name} family assumes 1, so the errors are about "
-            f"{math.sqrt(dispersion):.2g} times too small. Use the family {self._wider_families}."
+            f"{math.sqrt(dispersion):.2g} times too small. Use the family {self._wider_families}. "
+            "In a panel, pass cluster=."
         )
 
 
