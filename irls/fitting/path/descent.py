@@ -47,7 +47,7 @@ class Descent:
     """The fits' coefficients `beta`, and all that is known at them.
 
     `sizes`, of shape (fits, 1, columns), are the units in which the penalty measures each
-    coefficient, and 0 for one that it spares. A column that is `barred` from a fit is constant in
+    coefficient, and 0 for one that it spares. A column that is `barred` from a fit can do nothing in
     its rows. `tolerances` bound the violation of the optimality conditions in each fit.
     """
 

@@ -52,13 +52,14 @@ def trace_path(net: Net, held: Floats) -> tuple[ElasticNet, Floats]:
     losses, design = condensed(losses, columns.design)
     columns = replace(columns, design=design)
     descent = _descent_from(null, net, losses, columns)
+    null_loss = descent.loss[0]
     is_large = len(rows) * descent.beta[0].size > _LARGE
     tolerances = np.full(len(held), unit * (_IN_LARGE_FOLDS if is_large else _IN_FOLDS))
     tolerances[0] = unit * (_WITH_MANY_ROWS if len(rows) >= _MANY_ROWS else _EXACT)
     descent.move_to(np.inf, np.minimum(tolerances, tolerances[0]))
 
     grid, betas, sums = _grid(net, descent), [], []
-    for _ in _walk(descent, grid, tolerances, penalty.rule is not None):
+    for _ in _walk(descent, grid, tolerances, null_loss, penalty.rule is not None):
         betas.append(descent.beta[0].copy())
         sums.append(descent.held_out[1:].copy())
         if is_large and penalty.rule and _has_turned(_deviances(sums, held[1:])):
@@ -97,7 +98,9 @@ def _descent_from(beta: Floats, net: Net, losses: Losses, columns: "_Standardise
     spreads = columns.spreads[:count, None]
     sizes = spreads if net.penalty.standardize else np.ones_like(spreads) / columns.scales
     start = np.tile(beta, (count, 1, 1))
-    barred = (spreads == 0) & net.is_penalised
+    # Without an intercept to do its work, a constant column is of use unless it is zero.
+    is_idle = (columns.squares[:count, None] if net.start is None else spreads) == 0
+    barred = is_idle & net.is_penalised
     descent = Descent(losses, design, sizes * net.is_penalised, barred, net.penalty.l1_ratio, start)
     if not np.isfinite(descent.loss).all():
         raise net.model.family.domain_error(False)
@@ -106,7 +109,7 @@ def _descent_from(beta: Floats, net: Net, losses: Losses, columns: "_Standardise
 
 def _grid(net: Net, descent: Descent) -> Floats:
     """From the least penalty that leaves every coefficient zero, in equal ratios."""
-    is_open, penalty = net.is_penalised & ~descent.barred[0, 0], net.penalty
+    is_open, penalty = (descent.sizes[0, 0] > 0) & ~descent.barred[0, 0], net.penalty
     if not is_open.any():
         raise IrlsError(
             "The model has no penalised column that varies. Add terms, or use irls.logit or "
@@ -119,10 +122,12 @@ def _grid(net: Net, descent: Descent) -> Floats:
     return grid if penalty.rule else np.append(grid[grid > penalty.strength], penalty.strength)
 
 
-def _walk(descent: Descent, grid: Floats, tolerances: Floats, may_end: bool) -> Iterator[None]:
-    """Stop at each penalty. As in glmnet, a path ends when the deviance has little left to give."""
+def _walk(
+    descent: Descent, grid: Floats, tolerances: Floats, null_loss: float, may_end: bool
+) -> Iterator[None]:
+    """Stop at each penalty, until the deviance has little left to give."""
     least = descent.losses.saturated @ descent.losses.weights[0]
-    null, explained = descent.loss[0] - least, 0.0
+    explained = []
     for step, penalty in enumerate(grid):
         try:
             descent.move_to(penalty, tolerances)
@@ -132,9 +137,17 @@ def _walk(descent: Descent, grid: Floats, tolerances: Floats, may_end: bool) -> 
             warn(f"{error} The penalty is chosen among the {step} larger ones.")
             return
         yield
-        before, explained = explained, 1 - (descent.loss[0] - least) / null
-        if may_end and step >= 4 and (explained > 0.999 or explained - before < 1e-5):
+        explained.append(1 - (descent.loss[0] - least) / (null_loss - least))
+        if may_end and step >= 4 and _is_spent(descent.losses.model.family.name, explained):
             return
+
+
+def _is_spent(family: str, explained: list[float]) -> bool:
+    """glmnet's rule for ending a path, from the share of the deviance explained at each step."""
+    last = explained[-1]
+    rules = {"gaussian": (1, 1e-5 * last), "poisson": (4, 1e-4 * last)}
+    steps, least_gain = rules.get(family, (1, 1e-5))
+    return last > 0.999 or last - explained[-1 - steps] < least_gain
 
 
 def _deviances(sums: list[Floats], held: Floats) -> Floats:
@@ -161,11 +174,14 @@ def _reported(model: Model, beta: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class _Standardised:
-    """The `design` (X − centres)/scales, and its columns' standard deviation in each fit's rows."""
+    """The `design` (X − centres)/scales, and its columns' mean `squares` and standard deviations
+    in each fit's rows.
+    """
 
     design: Design
     centres: Floats
     scales: Floats
+    squares: Floats
     spreads: Floats
 
     @classmethod
@@ -174,7 +190,7 @@ class _Standardised:
         squares = design.square_sums(weights.T).T
         variances = squares - design.tdot(weights.T).T ** 2
         spreads = np.sqrt(np.where(variances > 1e-12 * squares, variances, 0))
-        return cls(design, centres, scales, spreads)
+        return cls(design, centres, scales, squares, spreads)
 
     def original(self, beta: Floats) -> Floats:
         beta = beta / self.scales

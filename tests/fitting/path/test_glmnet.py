@@ -22,25 +22,20 @@ def fitted(name):
 @pytest.mark.parametrize("name", cases.CASES)
 def test_path_and_choice_are_glmnets(name):
     net, expected = fitted(name), VALUES[name]
-    count = min(len(net.path), len(expected["penalties"]))
-    assert count > 40
-    assert_allclose(net.path.index[:count], expected["penalties"][:count], rtol=1e-6)
+    assert_allclose(net.path.index, expected["penalties"], rtol=1e-6)
 
-    steps = [step for step in expected["steps"] if step < count]
+    steps = expected["steps"]
     terms = [re.sub(r"Q\('(.*)'\)", r"\1", t) for t in net.path.columns.get_level_values(-1)]
-    theirs = np.reshape(
-        expected["coefficients"], (len(expected["steps"]), -1, len(expected["columns"]))
-    )
+    theirs = np.reshape(expected["coefficients"], (len(steps), -1, len(expected["columns"])))
     order = [expected["columns"].index(term) for term in dict.fromkeys(terms)]
-    theirs = theirs[: len(steps), :, order].reshape(len(steps), -1)
+    theirs = theirs[:, :, order].reshape(len(steps), -1)
     ours = net.path.to_numpy()[steps]
     assert_allclose(ours, theirs, rtol=1e-5, atol=1e-7)
     assert ((ours == 0) == (theirs == 0)).all()
 
     for column in ("deviance", "std_error"):
-        assert_allclose(net.cv[column][:count], expected[column][:count], rtol=1e-4, atol=1e-5)
-    # glmnet ends a Poisson path sooner, so the choices are compared on the steps that both take.
-    assert net.cv["deviance"][:count].idxmin() == pytest.approx(expected["cv"], rel=1e-6)
+        assert_allclose(net.cv[column], expected[column], rtol=1e-4, atol=1e-5)
+    assert net.penalty == pytest.approx(expected["cv"], rel=1e-6)
     assert net.penalty == net.cv["deviance"].idxmin()
 
 

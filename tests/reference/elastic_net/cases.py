@@ -71,6 +71,8 @@ CASES = {
     "no intercept": Case(*PIMA, intercept=False),
     "probit": Case(*PIMA, link="probit"),
     "gaussian": Case(*BOSTON, "gaussian"),
+    "weak gaussian": Case(("MASS", "birthwt"), "bwt", "age|lwt|smoke|ptl|ftv", "gaussian"),
+    "weak counts": Case(("MASS", "birthwt"), "ftv", "age|lwt|smoke|ptl|ht|ui", "poisson"),
     "gamma": Case(*BOSTON, "gamma", "log", l1_ratio=0.5),
     "rates": Case(
         ("MASS", "Insurance"),
