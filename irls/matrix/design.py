@@ -16,6 +16,7 @@ from irls.matrix.gram import Gram
 
 BLOCK_ROWS = 2**16
 _BLOCK_VALUES = 2**21
+_MEDIAN_ROWS = 31
 _ROUNDING = 1e-13
 
 
@@ -92,17 +93,16 @@ class Design:
     def standardised(self, shares: Floats, has_intercept: bool) -> tuple["Design", Floats, Floats]:
         """(X − centres)/scales with those two, so that each column has a mean square of 1.
 
-        Only dense columns are centred, and only beside an intercept. `shares` weigh the rows.
+        Only dense columns are centred, on the median of some rows, and only beside an intercept.
+        `shares` weigh the rows.
         """
         columns, centres = self.dense.columns, np.zeros(self.n_columns)
         values = np.concatenate(self.dense.pieces, dtype=np.float64)
         if has_intercept:
-            # A row's own value comes off first, which leaves a constant column exactly zero.
-            centres[columns] = values[:, shares.argmax()] * (columns > 0)
+            # One far value would drag the mean away from all the others, and cost their digits.
+            some = values[:, np.linspace(0, self.n_rows - 1, _MEDIAN_ROWS).astype(np.intp)]
+            centres[columns] = np.median(some, axis=1) * (columns > 0)
             values -= centres[columns, None]
-            means = (values @ shares) * (columns > 0)
-            values -= means[:, None]
-            centres[columns] += means
         design = replace(self, dense=Dense([values], columns))
         scales = np.sqrt(design.square_sums(shares[:, None])[:, 0])
         is_constant = scales <= _ROUNDING * np.abs(centres)  # as in a total of shares
@@ -115,6 +115,15 @@ class Design:
                 scales[part.coding.columns] = 1
             coded.append(part if part.values is None else replace(part, values=part.values / scale))
         return replace(design, coded=coded), centres, scales
+
+    def typical_sizes(self) -> Floats:
+        """Each column's usual distance from zero, to which far values add nothing."""
+        some, sizes = self.take(slice(0, None, 1 + self.n_rows // 1000)), np.ones(self.n_columns)
+        sizes[some.dense.columns] = np.concatenate([*map(_typical_size, some.dense.pieces)])
+        for part in some.coded:
+            if part.values is not None:
+                sizes[part.coding.columns] = _typical_size(part.values)
+        return sizes
 
     def square_sums(self, weights: Floats) -> Floats:
         """The diagonal of X′WX, for each column of `weights`."""
@@ -275,3 +284,12 @@ def _marked_column(coding: Coding) -> Array:
     columns = np.full(coding.n_cells, -1)
     columns[coding.contrast] = coding.columns
     return columns
+
+
+def _typical_size(values: Array) -> Floats:
+    """Along the last axis, the mean of the nonzero sizes that are not far above their mean."""
+    sizes = np.abs(values)
+    counts = np.count_nonzero(sizes, axis=-1, keepdims=True).clip(min=1)
+    sizes *= sizes <= 1.5 * sizes.sum(axis=-1, keepdims=True) / counts
+    counts = np.count_nonzero(sizes, axis=-1)
+    return np.where(counts > 0, sizes.sum(axis=-1) / counts.clip(min=1), 1.0)

@@ -17,6 +17,7 @@ from irls.arrays import Floats, Ints, Mask
 # Collinear columns leave the Hessian singular. A step is then long in the flat direction, and is
 # cut short where a coefficient reaches zero.
 _DAMPING = 1e-10
+_LEAST_CURVATURE = 1e-150  # for a column whose rows have all lost their weight
 _MOST_ENTRIES = 30
 
 
@@ -40,7 +41,7 @@ class Explicit:
     def solve(self, among: Ints, vector: Floats) -> Floats:
         block = self.matrix.take(among, 0).take(among, 1)
         diagonal = block.ravel()[:: len(among) + 1]
-        diagonal += self.ridge[among] + _DAMPING * (diagonal + 1e-4 * diagonal.max())
+        diagonal += self.ridge[among] + _DAMPING * diagonal + _LEAST_CURVATURE
         return np.asarray(lapack.dposv(block.T, vector, overwrite_a=True)[1])
 
 
@@ -57,7 +58,7 @@ class Implicit:
 
     def solve(self, among: Ints, vector: Floats) -> Floats:
         whole, linalg = np.zeros(len(self.ridge)), scipy.sparse.linalg
-        diagonal = (self.diagonal + self.ridge)[among] + _DAMPING * self.diagonal.max()
+        diagonal = (self.diagonal + self.ridge)[among] + _LEAST_CURVATURE
 
         def times(part: Floats) -> Floats:
             whole[among] = part

@@ -29,7 +29,8 @@ def condensed(losses: Losses, design: Design) -> tuple[Losses, Design]:
         gram = np.block([[x.gram(weights[own]).to_array(), beside[:, None]], [beside, corner]])
         lengths = np.sqrt(gram.diagonal())
         values, axes = np.linalg.eigh(gram / np.outer(*[np.where(lengths > 0, lengths, 1)] * 2))
-        return np.asarray(lengths[:, None] * axes * np.sqrt(values.clip(min=0)))
+        values[values < size * np.spacing(values[-1])] = 0  # collinear columns must stay so
+        return np.asarray(lengths[:, None] * axes * np.sqrt(values))
 
     columns = np.hstack(list(in_threads(root, list(parts))))
     x, y = Design.of(columns[:-1]), columns[-1]

@@ -48,7 +48,8 @@ class Descent:
 
     `sizes`, of shape (fits, 1, columns), are the units in which the penalty measures each
     coefficient, and 0 for one that it spares. A column that is `barred` from a fit can do nothing in
-    its rows. `tolerances` bound the violation of the optimality conditions in each fit.
+    its rows. The optimality conditions hold to a fit's tolerance, as a share of the `usual` score
+    of each column, which has the shape of `sizes`. Scores below `rounding` may be mere error.
     """
 
     losses: Losses
@@ -57,6 +58,8 @@ class Descent:
     barred: Mask
     l1_ratio: float
     beta: Floats
+    usual: Floats
+    rounding: float
     penalty: float = np.inf
     _kept: dict[int, _Kept] = field(default_factory=dict)
     _shared: _Kept | None = None
@@ -85,30 +88,30 @@ class Descent:
             chosen = (self.beta != 0) | (np.abs(self.score) >= lasso - margin)
         if self.is_tall:
             chosen[:] = (lasso < np.inf).any(axis=0)
-        self.penalty = penalty
+        self.penalty, slack = penalty, tolerances[:, None, None] * self.usual
         while True:
             used = np.asarray(chosen.any(axis=(0, 1)))
             used[0] |= not used.any()  # a design needs a column
             design = self.design.picking(used)
             part = _Part(used, design, chosen[..., used], lasso[..., used], ridge[..., used])
-            self._descend(part, tolerances)
+            self._descend(part, slack[..., used])
             if not used.all():
                 every = np.arange(len(self.beta))
                 self.score = self.losses.at(every, self.beta[..., used], design, self.design).score
-            missed = ~chosen & (np.abs(self.score) > lasso + tolerances[:, None, None])
+            missed = ~chosen & (np.abs(self.score) > lasso + slack)
             if not missed.any():
                 return
             chosen |= missed
 
-    def _descend(self, part: "_Part", tolerances: Floats) -> None:
+    def _descend(self, part: "_Part", slack: Floats) -> None:
         beta, score = self.beta[..., part.used], self.score[..., part.used]
-        gaps = part.gaps(beta, score)
+        gaps = part.gaps(beta, score, slack)
         for attempt in range(_MOST_STEPS):
-            if not len(fits := np.flatnonzero(gaps > tolerances)):
+            if not len(fits := np.flatnonzero(gaps > 1)):
                 self.beta[..., part.used], self.score[..., part.used] = beta, score
                 return
             self._may_share = self.is_tall and attempt < _SHARED_STEPS
-            step = partial(self._newton_step, part, beta, score, tolerances)
+            step = partial(self._newton_step, part, beta, score, slack)
             worth = not self.is_tall and part.design.n_rows * part.chosen[0].sum() > 2**16
             targets = np.array([*in_threads(step, fits.tolist(), worth)])
             moved, found = self._search(part, fits, beta[fits], targets)
@@ -117,21 +120,24 @@ class Descent:
                     change, fall = own - beta[fit], score[fit] - reached
                     self._kept[fit] = self._kept[fit].corrected(change.ravel(), fall.ravel())
             beta[fits], (self.loss[fits], self.held_out[fits], score[fits]) = moved, found
-            before, gaps = gaps, part.gaps(beta, score)
-            self.is_stale[fits] = gaps[fits] > np.maximum(_SLOW * before, tolerances)[fits]
+            before, gaps = gaps, part.gaps(beta, score, slack)
+            self.is_stale[fits] = gaps[fits] > np.maximum(_SLOW * before[fits], 1)
+            if attempt > _SHARED_STEPS:  # a far row's rounding error can exceed the others' scores
+                is_stalled = gaps >= before
+                slack[is_stalled] = slack[is_stalled].clip(min=self.rounding)
         raise self._failure()
 
     def _newton_step(
-        self, part: "_Part", beta: Floats, score: Floats, tolerances: Floats, fit: int
+        self, part: "_Part", beta: Floats, score: Floats, slack: Floats, fit: int
     ) -> Floats:
         chosen, target = part.chosen[fit], np.array(beta[fit])
-        lasso, ridge = (
-            np.broadcast_to(x[fit], chosen.shape)[chosen] for x in (part.lasso, part.ridge)
+        lasso, ridge, slack = (
+            np.broadcast_to(x[fit], chosen.shape)[chosen] for x in (part.lasso, part.ridge, slack)
         )
         hessian, own = self._hessian(part, fit, beta[fit], ridge), target[chosen]
         lasso = np.minimum(lasso, 1e300)  # a barred coefficient stays at zero, and 0·inf is NaN
         pull = score[fit][chosen] - ridge * own
-        target[chosen] = lasso_step(hessian, pull, lasso, own, tolerances[fit] / 2)
+        target[chosen] = lasso_step(hessian, pull, lasso, own, slack / 2)
         return target
 
     def _hessian(self, part: "_Part", fit: int, beta: Floats, ridge: Floats) -> Hessian:
@@ -175,8 +181,8 @@ class Descent:
 
     def _failure(self) -> ConvergenceError:
         return ConvergenceError(
-            f"The elastic net did not converge at the penalty {self.penalty:g}. Use a larger "
-            "penalty, or a link under which every linear predictor gives a valid mean."
+            f"The elastic net did not converge at the penalty {self.penalty:g}. Look for extreme "
+            "values, or use a larger penalty, or a link under which every linear predictor gives a valid mean."
         )
 
 
@@ -190,9 +196,9 @@ class _Part:
     lasso: Floats
     ridge: Floats
 
-    def gaps(self, beta: Floats, score: Floats) -> Floats:
-        """Each fit's worst violation of the optimality conditions."""
-        each = violations(beta, score - self.ridge * beta, self.lasso)
+    def gaps(self, beta: Floats, score: Floats, slack: Floats) -> Floats:
+        """Each fit's worst violation of the optimality conditions, as a multiple of the slack."""
+        each = violations(beta, score - self.ridge * beta, self.lasso) / slack
         return np.asarray(each.max(axis=(1, 2), where=self.chosen, initial=0))
 
     def cost(self, fits: Ints, beta: Floats) -> Floats:

@@ -138,4 +138,7 @@ def hessian_operator(
 
 
 def _own_weights(curvature: RowMatrices) -> Floats:
-    return np.asarray(np.maximum(curvature.diagonal + curvature.scale * curvature.outer**2, 0))
+    """The diagonal of W. With several sets its rows sum to zero, and p − p² would lose digits."""
+    if len(outer := curvature.outer) == 1:
+        return np.maximum(curvature.diagonal, 0)
+    return np.asarray(-curvature.scale * outer * ((1 - np.eye(len(outer))) @ outer))

@@ -10,6 +10,7 @@ from irls.errors import ConvergenceError, IrlsError, warn
 from irls.fitting.path.condensed import condensed
 from irls.fitting.path.descent import Descent
 from irls.fitting.path.losses import Losses
+from irls.fitting.path.ties import least_norms, tied_signs
 from irls.matrix.design import Design
 from irls.models.categories.multinomial import Multinomial
 from irls.models.model import Model
@@ -21,6 +22,7 @@ _LARGE, _MANY_ROWS = 10**5, 20_000  # the first counts rows × coefficients
 # The optimality conditions hold to these multiples of the null model's root mean square score.
 # The looser ones are far below the sampling error of the data that gets them.
 _EXACT, _WITH_MANY_ROWS, _IN_FOLDS, _IN_LARGE_FOLDS = 1e-9, 1e-5, 1e-6, 1e-4
+_ROUNDING = 1e-13
 _PATIENCE = 10
 
 
@@ -48,19 +50,20 @@ def trace_path(net: Net, held: Floats) -> tuple[ElasticNet, Floats]:
     columns = _Standardised.of(rows.design, losses.weights, net.start is not None)
     null = np.zeros((losses.n_sets, rows.design.n_columns))
     null[:, 0] = 0 if net.start is None else net.start
-    unit = losses.typical_score(null, columns.design)
+    unit = losses.typical_score(null, columns.design) or 1.0
     losses, design = condensed(losses, columns.design)
     columns = replace(columns, design=design)
-    descent = _descent_from(null, net, losses, columns)
+    descent = _descent_from(null, net, losses, columns, unit)
     null_loss = descent.loss[0]
     is_large = len(rows) * descent.beta[0].size > _LARGE
-    tolerances = np.full(len(held), unit * (_IN_LARGE_FOLDS if is_large else _IN_FOLDS))
-    tolerances[0] = unit * (_WITH_MANY_ROWS if len(rows) >= _MANY_ROWS else _EXACT)
+    tolerances = np.full(len(held), _IN_LARGE_FOLDS if is_large else _IN_FOLDS)
+    tolerances[0] = _WITH_MANY_ROWS if len(rows) >= _MANY_ROWS else _EXACT
     descent.move_to(np.inf, np.minimum(tolerances, tolerances[0]))
 
-    grid, betas, sums = _grid(net, descent), [], []
+    grid, betas, signs, sums = _grid(net, descent), [], [], []
     for _ in _walk(descent, grid, tolerances, null_loss, penalty.rule is not None):
         betas.append(descent.beta[0].copy())
+        signs.append(tied_signs(descent, tolerances[0]))
         sums.append(descent.held_out[1:].copy())
         if is_large and penalty.rule and _has_turned(_deviances(sums, held[1:])):
             break
@@ -68,10 +71,10 @@ def trace_path(net: Net, held: Floats) -> tuple[ElasticNet, Floats]:
     step = len(betas) - 1 if deviances is None else choose(penalty.rule, deviances)
 
     alone = replace(losses, weights=losses.weights[:1], held=losses.held[:1])
-    final = _descent_from(betas[step], net, alone, columns)
-    final.move_to(grid[step], np.array([unit * _EXACT]))
-    betas[step] = final.beta[0]
-    original = columns.original(np.array(betas))
+    final = _descent_from(betas[step], net, alone, columns, unit)
+    final.move_to(grid[step], np.array([_EXACT]))
+    betas[step], signs[step] = final.beta[0], tied_signs(final, _EXACT)
+    original = columns.original(least_norms(final, np.array(betas), np.array(signs)))
     original[..., 0] += shift
     flat = _reported(net.model, original).reshape(len(betas), -1)
     nonzero = np.flatnonzero(flat.any(axis=0))
@@ -92,16 +95,24 @@ def _centred(net: Net) -> tuple[Net, float]:
     return replace(net, rows=rows, start=None if net.start is None else np.zeros(1)), shift
 
 
-def _descent_from(beta: Floats, net: Net, losses: Losses, columns: "_Standardised") -> Descent:
-    """A descent in which every fit starts from the same coefficients."""
+def _descent_from(
+    beta: Floats, net: Net, losses: Losses, columns: "_Standardised", unit: float
+) -> Descent:
+    """A descent in which every fit starts from the same coefficients. `unit` is a row's score."""
     count, design = len(losses.weights), columns.design
     spreads = columns.spreads[:count, None]
     sizes = spreads if net.penalty.standardize else np.ones_like(spreads) / columns.scales
     start = np.tile(beta, (count, 1, 1))
-    # Without an intercept to do its work, a constant column is of use unless it is zero.
-    is_idle = (columns.squares[:count, None] if net.start is None else spreads) == 0
-    barred = is_idle & net.is_penalised
-    descent = Descent(losses, design, sizes * net.is_penalised, barred, net.penalty.l1_ratio, start)
+    sizes, is_zero = sizes * net.is_penalised, columns.squares[:count, None] == 0
+    # The first constant that the penalty spares is the intercept. It leaves the others no work.
+    is_free = (spreads == 0) & (sizes == 0) & ~is_zero
+    barred = net.is_penalised & (is_zero | ((spreads == 0) & (is_free.cumsum(axis=-1) > is_free)))
+    # One far value sets a column's scale. Unless it sets the penalty's too, the other rows' far
+    # smaller scores decide the coefficient.
+    usual = unit * np.maximum(columns.typical, sizes * net.penalty.standardize)
+    descent = Descent(
+        losses, design, sizes, barred, net.penalty.l1_ratio, start, usual, unit * _ROUNDING
+    )
     if not np.isfinite(descent.loss).all():
         raise net.model.family.domain_error(False)
     return descent
@@ -174,13 +185,14 @@ def _reported(model: Model, beta: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class _Standardised:
-    """The `design` (X − centres)/scales, and its columns' mean `squares` and standard deviations
-    in each fit's rows.
+    """The `design` (X − centres)/scales and its columns' `typical` sizes, with their mean `squares`
+    and standard deviations in each fit's rows.
     """
 
     design: Design
     centres: Floats
     scales: Floats
+    typical: Floats
     squares: Floats
     spreads: Floats
 
@@ -190,7 +202,7 @@ class _Standardised:
         squares = design.square_sums(weights.T).T
         variances = squares - design.tdot(weights.T).T ** 2
         spreads = np.sqrt(np.where(variances > 1e-12 * squares, variances, 0))
-        return cls(design, centres, scales, squares, spreads)
+        return cls(design, centres, scales, design.typical_sizes(), squares, spreads)
 
     def original(self, beta: Floats) -> Floats:
         beta = beta / self.scales
