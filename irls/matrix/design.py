@@ -119,10 +119,10 @@ class Design:
     def typical_sizes(self) -> Floats:
         """Each column's usual distance from zero, to which far values add nothing."""
         some, sizes = self.take(slice(0, None, 1 + self.n_rows // 1000)), np.ones(self.n_columns)
-        sizes[some.dense.columns] = np.concatenate([*map(_typical_size, some.dense.pieces)])
+        sizes[some.dense.columns] = np.concatenate([*map(typical_size, some.dense.pieces)])
         for part in some.coded:
             if part.values is not None:
-                sizes[part.coding.columns] = _typical_size(part.values)
+                sizes[part.coding.columns] = typical_size(part.values)
         return sizes
 
     def square_sums(self, weights: Floats) -> Floats:
@@ -286,7 +286,7 @@ def _marked_column(coding: Coding) -> Array:
     return columns
 
 
-def _typical_size(values: Array) -> Floats:
+def typical_size(values: Array) -> Floats:
     """Along the last axis, the mean of the nonzero sizes that are not far above their mean."""
     sizes = np.abs(values)
     counts = np.count_nonzero(sizes, axis=-1, keepdims=True).clip(min=1)

@@ -37,6 +37,11 @@ class Runs:
     def reduce(self, operation: np.ufunc, values: Array) -> Array:
         return np.asarray(operation.reduceat(values, self.starts, axis=-1))
 
+    def argmax(self, values: Array) -> Ints:
+        """Each group's first row with its largest value, or with any value if one is NaN."""
+        rows = np.flatnonzero(~(values < self.spread(self.reduce(np.maximum, values))))
+        return rows if len(rows) == len(self) else rows[np.searchsorted(rows, self.starts)]
+
     def spread(self, values: Array) -> Array:
         """Each group's value, for each of its rows."""
         return np.repeat(values, self.sizes, axis=-1)

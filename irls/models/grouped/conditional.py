@@ -15,7 +15,7 @@ from irls.families.probability_links import Logit
 from irls.formula.inputs import Inputs
 from irls.formula.spec import Spec
 from irls.matrix.cholesky import factorize
-from irls.matrix.design import Design
+from irls.matrix.design import Design, typical_size
 from irls.matrix.gram import Gram
 from irls.matrix.runs import Runs
 from irls.models.glm.binomial import BinomialGlm
@@ -30,6 +30,7 @@ from irls.sources.rows import Rows, Sums
 from irls.sources.totals import Totals
 
 MAX_PAIRS = 30_000_000
+_DROWNING = 100
 _SETTLED, _LOST = 1e-6, 1e-12
 
 
@@ -146,7 +147,8 @@ class Conditional(BinomialGlm):
     def informations(
         self, batch: Batch, gamma: Floats, factors: Iterable[Floats]
     ) -> Iterable[Gram]:
-        found, runs, x = _conditioned(batch, gamma), _runs(batch), _within(batch)
+        found, runs = _conditioned(batch, gamma), _runs(batch)
+        x = _within(batch, found.curvature)
         weights = (group_weights(runs, batch.weighted(factor)) for factor in factors)
         return [Gram.of(found.hessian(runs, x, each)) for each in weights]
 
@@ -226,14 +228,18 @@ def _runs(batch: Batch) -> Runs:
 
 
 def _near_zero(batch: Batch) -> Batch:
-    """Measure columns from each group's first row, if their size would drown their differences."""
+    """If a column's size could drown its differences, measure it from the point of each group's
+    range that is nearest zero. No value then grows, however far the others lie.
+    """
     runs, dense = _runs(batch), batch.design.dense
 
     def moved(piece: Array) -> Array:
         first, last = (piece[:, rows[:100]] for rows in (runs.starts, runs.edges[1:] - 1))
-        if (np.abs(first).sum(axis=1) <= 1e4 * np.abs(1.0 * last - first).sum(axis=1)).all():
+        sizes = np.maximum(piece.max(axis=1), -1.0 * piece.min(axis=1))
+        if (sizes <= _DROWNING * typical_size(1.0 * last - first)).all():
             return piece
-        return np.subtract(piece, runs.spread(piece[:, runs.starts]), dtype=float)
+        origins = np.clip(0, runs.reduce(np.minimum, piece), runs.reduce(np.maximum, piece))
+        return np.subtract(piece, runs.spread(origins), dtype=float)
 
     dense = replace(dense, pieces=[*map(moved, dense.pieces)])
     return replace(batch, design=replace(batch.design, dense=dense))
@@ -311,10 +317,14 @@ def _conditioned(batch: Batch, beta: Floats) -> Conditioned:
     )
 
 
-def _within(batch: Batch, first: Ints | None = None) -> Floats:
-    """Each row's x less that of its group's `first` row, so that a large mean costs no digits."""
+def _within(batch: Batch, weights: Array | None = None) -> Floats:
+    """Each row's x less that of its group's heaviest row, or else its first.
+
+    Neither a large mean nor a far row that has no weight then cancels in a weighted variance.
+    """
     x, runs = batch.design.by_row(), _runs(batch)
-    x -= x.take(runs.starts if first is None else first, axis=0).repeat(runs.sizes, axis=0)
+    origins = runs.starts if weights is None else runs.argmax(weights)
+    x -= x.take(origins, axis=0).repeat(runs.sizes, axis=0)
     return x
 
 
@@ -323,8 +333,7 @@ def _gram_in_doubt(gamma: Floats, batch: Batch) -> Floats:
     runs = _runs(batch)
     in_doubt = np.abs(_conditioned(batch, gamma).score) > _SETTLED
     in_doubt &= runs.spread(_both_in(runs, in_doubt, batch.y))
-    last = np.maximum(runs.reduce(np.maximum, np.arange(len(batch)) * in_doubt), runs.starts)
-    x = _within(batch, last)[in_doubt]
+    x = _within(batch, in_doubt)[in_doubt]
     return np.asarray(x.T @ x)
 
 
@@ -342,4 +351,4 @@ def _sums(beta: Floats, expected: bool, with_hessian: bool, batch: Batch) -> Sum
     sums = float(found.loss @ weights), batch.design.tdot(batch.weighted(found.score)), ends
     if not with_hessian:
         return Sums(sums)
-    return Sums((*sums, Gram.of(found.hessian(runs, _within(batch), weights))))
+    return Sums((*sums, Gram.of(found.hessian(runs, _within(batch, found.curvature), weights))))
