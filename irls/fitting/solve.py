@@ -20,7 +20,7 @@ from irls.fitting.rank import NullSpace, Rank, find_rank, is_well_conditioned, r
 from irls.fitting.start import descend
 from irls.formatting import readable
 from irls.matrix.basis import Basis
-from irls.optimize.newton import Control, NewtonResult, is_steady, minimize
+from irls.optimize.newton import NewtonResult, is_steady, minimize
 from irls.optimize.objective import Point
 from irls.sources.rows import Rows
 
@@ -218,9 +218,9 @@ class _Repairs:
         step = -newton.curvature.solve(point.gradient)
         if is_steady(self.problem.objective(self.rows), point, step):
             return False
-        # Each step takes about a factor e off that row's weight, until it underflows.
-        control = Control(control.max_iter + 1000, control.tolerance, control.noise, steady=True)
-        self.problem = replace(self.problem, control=self.problem.penalty.control(control))
+        self.problem = replace(
+            self.problem, control=self.problem.penalty.control(control.steadied())
+        )
         return True
 
     def refuse_vanishing_means(self, newton: NewtonResult) -> None:

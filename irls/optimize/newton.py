@@ -36,6 +36,10 @@ class Control:
     def tolerance_at(self, point: Point) -> float:
         return max(self.tolerance, self.last_step(point) if self.last_step else 0)
 
+    def steadied(self) -> "Control":
+        """For far rows. Each step takes about a factor e off their weight, until it underflows."""
+        return Control(self.max_iter + 1000, self.tolerance, self.noise, steady=True)
+
 
 @dataclass(slots=True)
 class NewtonResult:
@@ -136,7 +140,8 @@ def is_steady(objective: Objective, point: Point, step: Floats) -> bool:
     A far outlier can dominate the Hessian while it has almost no loss. The decrement is then
     tiny although the optimum is far away, and each step takes a share of that row's weight.
     """
-    before, after = point.hessian, objective.at(point.beta + step, with_hessian=True).hessian
+    moved = objective.at(point.beta + step, with_hessian=True)
+    before, after = (each.solver or each.hessian for each in (point, moved))
     assert before is not None and after is not None
     return bool(np.allclose(after.diagonal(), before.diagonal(), rtol=1e-7, atol=0))
 

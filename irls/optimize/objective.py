@@ -11,6 +11,13 @@ class Curvature(Protocol):
     def solve(self, vector: Floats, /) -> Floats: ...
 
 
+class Solver(Curvature, Protocol):
+    """An exact Hessian that is too large to form."""
+
+    def diagonal(self) -> Floats:
+        """Its diagonal, at least for the columns that can hold a far value."""
+
+
 class Point(NamedTuple):
     """An objective at `beta`, with its gradient of shape (p,) and its Hessian of shape (p, p).
 
@@ -23,7 +30,7 @@ class Point(NamedTuple):
     gradient: Floats
     hessian: Floats | None
     eta_range: tuple[float, float]
-    solver: Curvature | None = None
+    solver: Solver | None = None
 
 
 class Objective(Protocol):

@@ -13,6 +13,7 @@ from irls.fitting.absorbed.effects import find_effects
 from irls.fitting.absorbed.solve import Optimum, Panel, solve_absorbed
 from irls.fitting.absorbed.within import ACCURATE, EXACT, Within
 from irls.fitting.fit import Fit
+from irls.fitting.separation import is_ruled_out
 from irls.fitting.settings import Settings
 from irls.fitting.solve import Solution
 from irls.formula.groupings import Grouping
@@ -169,7 +170,9 @@ class AbsorbedFit(Fit):
         newton = minimize(
             likelihood, np.append(np.delete(self.gamma, columns), self._optimum.effects), control
         )
-        is_valid = newton.converged and self.model.family.allows_range(newton.point.eta_range)
+        is_valid = is_ruled_out(attempt.problem, newton) and self.model.family.allows_range(
+            newton.point.eta_range
+        )
         return newton.point.loss if is_valid else None
 
     def refit(self, spec: Spec, model: Model, change: Callable[[Batch], Batch]) -> Fit:

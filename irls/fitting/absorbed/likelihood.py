@@ -39,6 +39,9 @@ class Step:
         floor = max(1e-14 * self.control.noise, 1e-3 * self.control.tolerance)
         return self.matrix.solve(gradient, share, floor)
 
+    def diagonal(self) -> Floats:
+        return self.matrix.gram.diagonal()
+
 
 @dataclass
 class JointLikelihood:

@@ -6,6 +6,10 @@ others settle. That movement is made into an exact proof, a direction that moves
 each toward its outcome. So no row is removed on suspicion.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeAlias
+
 import numpy as np
 
 from irls.arrays import Floats, Ints, Mask
@@ -20,32 +24,42 @@ SUSPECT_LOSS = 1e-7
 _LIGHT = 1e-6  # the weight of a row that may move
 _MOVING = 0.02  # in η
 _STILL = 1e-7
+_LONGEST = 100  # a move in η beyond which a row is far, and no measure of the others' stillness
 _MOST_ROUNDS = 20
 
+Recentre: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
+"""From weights: the columns less their weighted means, and how much more of each effect is off."""
 
-def separated_rows(likelihood: JointLikelihood, movement: Floats) -> Ints:
+
+def separated_rows(likelihood: JointLikelihood, recentre: Recentre, movement: Floats) -> Ints:
     """The rows that a direction near this `movement` of the coefficients proves to be separated."""
-    sides, dummies, x = likelihood.family.side(likelihood.batch.y), likelihood.dummies, likelihood.x
-    moved = likelihood.moved(movement)
-    suspects: Mask = sides * moved > _MOVING
+    sides, dummies = likelihood.family.side(likelihood.batch.y), likelihood.dummies
+    suspects: Mask = sides * likelihood.moved(movement) > _MOVING
+    if not suspects.any():
+        return np.empty(0, np.intp)
+    # Beside a far suspect's share of their mean, the other rows of its level would look alike.
+    x, means = recentre(1.0 - suspects)
+    likelihood, (slopes, effects) = replace(likelihood, x=x), np.split(movement, [x.shape[1]])
+    moved = likelihood.moved(movement := np.append(slopes, effects + means @ slopes))
     for _ in range(_MOST_ROUNDS):
-        if not suspects.any():
-            break
         others = 1.0 - suspects
+        matrix = Absorbing.of(dummies, others, x)
         pull = np.append((others * moved) @ x, dummies.tdot(others * moved))
-        correction = Absorbing.of(dummies, others, x).solve(
-            pull, EXACT, 1e-26 * float(moved @ moved)
-        )
-        exact = moved - likelihood.moved(correction)
-        still_moving = suspects & (sides * exact > _MOVING / 2)
-        if np.array_equal(still_moving, suspects):
-            is_proof = np.abs(exact[~suspects]).max(initial=0) < _STILL * np.abs(exact).max()
+        rounding = 1e-26 * float(movement**2 @ np.append(matrix.gram.diagonal(), matrix.sizes))
+        movement = movement - matrix.solve(pull, EXACT, rounding)
+        before, moved = moved, likelihood.moved(movement)
+        if not (still_moving := suspects & (sides * moved > _MOVING / 2)).any():
+            break
+        # Even rounding error moves a far row, but it does not outlast a second projection.
+        if (still_moving & np.isclose(before, moved, rtol=0.1))[suspects].all():
+            longest = min(np.abs(moved).max(), _LONGEST)
+            is_proof = np.abs(moved[~suspects]).max(initial=0) < _STILL * longest
             return np.flatnonzero(suspects & is_proof)
         suspects = still_moving
     return np.empty(0, np.intp)
 
 
-def stalled_rows(likelihood: JointLikelihood, theta: Floats) -> Ints:
+def stalled_rows(likelihood: JointLikelihood, recentre: Recentre, theta: Floats) -> Ints:
     """Separated rows that one long step took to where they have no loss, and so stopped moving.
 
     This is the iterative rectifier of Correia, Guimarães and Zylkin. It regresses a push on those
@@ -60,7 +74,7 @@ def stalled_rows(likelihood: JointLikelihood, theta: Floats) -> Ints:
         moves = sides * likelihood.moved(direction)
         if not moves.max() > 0.5:
             break
-        if len(rows := separated_rows(likelihood, direction)):
+        if len(rows := separated_rows(likelihood, recentre, direction)):
             return rows
         push = _LIGHT * sides * moves.clip(min=0)
     return np.empty(0, np.intp)

@@ -11,13 +11,15 @@ from irls.errors import ConvergenceError, IrlsError, SeparationError, counted
 from irls.fitting.absorbed.likelihood import JointLikelihood, Step
 from irls.fitting.absorbed.removal import Removal
 from irls.fitting.absorbed.separation import SUSPECT_LOSS, separated_rows, stalled_rows
-from irls.fitting.absorbed.within import ACCURATE, Within
+from irls.fitting.absorbed.within import ACCURATE, EXACT, Within, equilibrating
 from irls.fitting.problem import Problem, build_problem
-from irls.fitting.rank import Rank
+from irls.fitting.rank import Rank, is_well_conditioned, recondition
+from irls.fitting.separation import is_ruled_out
 from irls.fitting.settings import Settings
 from irls.formula.spec import Spec
 from irls.matrix.absorbing import Absorbing
 from irls.matrix.basis import Basis
+from irls.matrix.cholesky import factorize
 from irls.matrix.design import Design
 from irls.matrix.dummies import Dummies
 from irls.models.model import Model
@@ -29,6 +31,7 @@ from irls.sources.load import Data
 from irls.sources.rows import Rows
 
 _FIRST_STEPS, _MORE_STEPS = 12, 6  # between two looks for separation
+_MOST_REPAIRS = 4
 
 
 @dataclass(frozen=True)
@@ -58,8 +61,7 @@ class Attempt:
         )
         self.batch = _without_columns(panel, self.kept)
         self.problem = self._problem(panel.settings.model)
-        basis = Basis.of(panel.batch.design.n_columns, columns)
-        self.within = Within.of(panel.batch.design, self.kept, self.dummies, basis)
+        self.within = self._centred(Basis.of(panel.batch.design.n_columns, columns))
         self.rank: Rank | None = None
         self.aliased_effects: Floats = np.empty((self.dummies.n_columns, 0))
 
@@ -80,8 +82,26 @@ class Attempt:
         return self.within.is_clear(gram, gram.diagonal() + 1e12 * self.within.noise**2)
 
     def remove_aliased(self) -> None:
-        found = self.within.ranked(self.problem.model, self.problem.parameters, self.dummies)
+        weights, problem = equilibrating(self.panel.batch.design, self.kept), self.problem
+        within = self.within if weights.min() == 1 else self._centred(self.within.basis, weights)
+        found = within.ranked(problem.model, problem.parameters, self.dummies, weights)
         self.within, self.rank, self.aliased_effects = found
+
+    def _centred(self, basis: Basis, weights: Floats | None = None) -> Within:
+        return Within.of(self.panel.batch.design, self.kept, self.dummies, basis, weights)
+
+    def _recentred(self, weights: Floats) -> tuple[Floats, Floats]:
+        centred = self._centred(self.within.basis, weights)
+        return centred.x, centred.means - self.within.means
+
+    def improve_conditioning(self, weights: Floats) -> None:
+        """Make the columns anew under these weights, in which a far row may have no part."""
+
+        def within(basis: Basis) -> Within:
+            centred = self._centred(basis, weights)
+            return centred.less_effects(Absorbing.of(self.dummies, weights, centred.x), EXACT)
+
+        self.within = within(recondition(self.within.basis, lambda b: within(b).gram(weights)))
 
     def descend(self, start: Floats | None) -> tuple[NewtonResult, Ints]:
         """Newton's method, until it converges or shows some rows to be separated."""
@@ -92,7 +112,8 @@ class Attempt:
         while True:
             if self._may_be_separated(newton):
                 earlier = newton.betas[max(newton.n_steps // 2, newton.n_steps - _MORE_STEPS)]
-                if len(rows := separated_rows(likelihood, newton.point.beta - earlier)):
+                movement = newton.point.beta - earlier
+                if len(rows := separated_rows(likelihood, self._recentred, movement)):
                     return newton, rows
             steps = min(_MORE_STEPS, control.max_iter - newton.n_steps)
             if newton.converged or not steps:
@@ -101,9 +122,11 @@ class Attempt:
             newton = newton.continued_by(more)
             if not more.n_steps:
                 break
-        is_in_doubt = self._may_be_separated(newton)
-        if is_in_doubt and len(rows := stalled_rows(likelihood, newton.point.beta)):
+        theta, is_in_doubt = newton.point.beta, self._may_be_separated(newton)
+        if is_in_doubt and len(rows := stalled_rows(likelihood, self._recentred, theta)):
             return newton, rows
+        if newton.converged and not is_ruled_out(self.problem, newton):
+            newton = newton.continued_by(minimize(likelihood, newton.point, control.steadied()))
         self._require_optimum(newton)
         return newton, np.empty(0, np.intp)
 
@@ -212,7 +235,7 @@ def solve_absorbed(panel: Panel, start: Floats | None, columns: Ints | None = No
     first = attempt = Attempt(panel, removal, columns)
     if not attempt.looks_clear():
         attempt.remove_aliased()
-    has_nuisance = True
+    has_nuisance, repairs = True, 0
     while True:
         newton, separated = attempt.descend(start)
         if len(separated):
@@ -226,9 +249,19 @@ def solve_absorbed(panel: Panel, start: Floats | None, columns: Ints | None = No
             has_nuisance = False
             continue
         optimum = Optimum.of(attempt, removal, first, newton)
-        if optimum.is_clear:
+        if not optimum.is_clear:
+            attempt.remove_aliased()
+        elif (repairs := repairs + 1) > _MOST_REPAIRS or _is_accurate(newton, optimum.gram):
             return optimum
-        attempt.remove_aliased()
+        else:
+            attempt.improve_conditioning(optimum.weights)
+
+
+def _is_accurate(newton: NewtonResult, gram: Floats) -> bool:
+    """Whether the columns of the descent were well apart, given their `gram` without the effects."""
+    step, cholesky = newton.point.solver, factorize(gram)
+    assert isinstance(step, Step)
+    return cholesky is not None and is_well_conditioned(step.matrix.gram, cholesky.inverse())
 
 
 def _without_columns(panel: Panel, kept: Ints | slice) -> Batch:

@@ -25,6 +25,7 @@ _ROUNDING = 1e-12  # of a column as it was given
 _UNSOLVED = 1e-8  # of a column once the largest factor is taken out of it
 _MOST_INFLATION = 1e4
 _INVOLVED = 1e-6
+_FAR = 1e3  # in typical sizes of the columns
 
 
 @dataclass
@@ -40,25 +41,33 @@ class Within:
     noise: Floats
 
     @classmethod
-    def of(cls, design: Design, rows: RowIndex, dummies: Dummies, basis: Basis) -> "Within":
-        """Some rows, less their means in the levels of the largest factor."""
+    def of(
+        cls,
+        design: Design,
+        rows: RowIndex,
+        dummies: Dummies,
+        basis: Basis,
+        weights: Floats | None = None,
+    ) -> "Within":
+        """Some rows, less their weighted means in the levels of the largest factor."""
         n_rows, largest = dummies.n_rows, dummies.by_size[0]
         transform = basis.expand(np.eye(len(basis)))
+        weights = np.ones(n_rows) if weights is None else weights
         x, blocks = np.empty((n_rows, len(basis))), chunks(n_rows, _BLOCK_ROWS)
 
         def fill(block: slice) -> Floats:
             values = design.take(block if isinstance(rows, slice) else rows[block]).dot(transform)
             x[block] = values
-            return _squares(values)
+            return _squares(values, weights[block])
 
         lengths = np.sqrt(sum(in_threads(fill, blocks)))
-        ones, means = np.ones(n_rows), np.zeros((dummies.n_columns, len(basis)))
-        own = means[dummies.spans[largest]]
-        own[:] = dummies.sums(largest, ones, x) / dummies.sums(largest, ones).clip(min=1)[:, None]
+        means = np.zeros((dummies.n_columns, len(basis)))
+        own, totals = means[dummies.spans[largest]], dummies.sums(largest, weights)
+        own[:] = dummies.sums(largest, weights, x) / totals.clip(min=1e-300)[:, None]
 
         def centre(block: slice) -> Floats:
             x[block] -= own.take(dummies.factors[largest].codes[block], axis=0)
-            return _squares(x[block])
+            return _squares(x[block], weights[block])
 
         centred = np.sqrt(sum(in_threads(centre, blocks)))
         return cls(x, means, basis, _ROUNDING * lengths + _UNSOLVED * centred)
@@ -106,18 +115,20 @@ class Within:
         return bool((before * cholesky.inverse().diagonal() < _MOST_INFLATION).all())
 
     def ranked(
-        self, model: Model, parameters: Parameters, dummies: Dummies
+        self, model: Model, parameters: Parameters, dummies: Dummies, weights: Floats
     ) -> tuple["Within", Rank, Floats]:
         """Well-conditioned columns without the aliased ones, the rank, and the effects that each
-        direction of its null space amounts to. These columns must be some of the model's own.
+        direction of its null space amounts to. These columns must be some of the model's own,
+        and their noise be for these `weights`.
         """
-        ones, columns, size = np.ones(dummies.n_rows), self.basis.columns, self.basis.n_columns
+        columns, size = self.basis.columns, self.basis.n_columns
         noise = np.zeros(size)
         noise[columns] = self.noise
-        within = self.less_effects(Absorbing.of(dummies, ones, self.x), EXACT)
-        within.x[:, np.sqrt(_squares(within.x)) <= noise[columns]] = 0
-        design = Design(len(ones), size, replace(Design.of(within.x.T).dense, columns=columns), [])
-        rows = Rows.of(Batch(design, ones))
+        within = self.less_effects(Absorbing.of(dummies, weights, self.x), EXACT)
+        within.x[:, np.sqrt(_squares(within.x, weights)) <= noise[columns]] = 0
+        x = within.x if weights.min() == 1 else within.x * np.sqrt(weights)[:, None]
+        design = Design(len(x), size, replace(Design.of(x.T).dense, columns=columns), [])
+        rows = Rows.of(Batch(design, weights))
         find = partial(find_rank, model, rows, of_levels=np.zeros(size, bool), noise=noise)
         rank = _cleaned(find(columns))
         if len(columns) == size:
@@ -130,8 +141,15 @@ class Within:
         return clear, rank, within.means @ directions[columns]
 
 
-def _squares(x: Floats) -> Floats:
-    return np.asarray(np.einsum("ij,ij->j", x, x))
+def equilibrating(design: Design, rows: RowIndex) -> Floats:
+    """Weights that bring any far rows in. They change no rank, but such rows would hide it."""
+    mixture = np.random.default_rng(0).uniform(1, 2, design.n_columns) / design.n_columns
+    distances = np.abs(design.dot(mixture / design.typical_sizes())[rows])
+    return np.asarray(np.maximum(distances / _FAR, 1) ** -2)
+
+
+def _squares(x: Floats, weights: Floats) -> Floats:
+    return np.asarray(weights @ np.square(x))
 
 
 def _cleaned(rank: Rank) -> Rank:
