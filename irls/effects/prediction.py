@@ -10,7 +10,7 @@ import numpy as np
 from irls.arrays import Floats
 from irls.columns.output import Names, shape_of
 from irls.effects.new_rows import for_each_row
-from irls.effects.unseen import REFUSED, Unseen, with_offset
+from irls.effects.unseen import REFUSED, Unseen
 from irls.errors import IrlsError, counted, warn
 from irls.formula.encode import Encoder
 from irls.formula.inputs import Inputs
@@ -110,12 +110,13 @@ def _predictions(fitted: FittedModel, output: Output, encoder: Encoder) -> Float
 def determined_eta(fitted: FittedModel, design: Design, offset: Floats | None) -> Floats:
     """The linear predictor of new rows, with a warning about any that it cannot be given for."""
     if design.n_rows <= design.block_rows:
-        eta = fitted.eta(design, None)
+        eta = fitted.eta(design, offset)
     else:
         eta = in_blocks(
-            lambda rows: fitted.eta(design.take(rows), None), design.n_rows, design.block_rows
+            lambda rows: fitted.eta(design.take(rows), None if offset is None else offset[rows]),
+            design.n_rows,
+            design.block_rows,
         )
-    eta = with_offset(eta, offset)
     if (has_mean := fitted.model.has_mean(eta)).all():
         return eta
     if unknown := np.count_nonzero(np.isnan(np.atleast_2d(eta)).any(axis=0)):

@@ -181,13 +181,8 @@ def _average(
 
 
 def _have_means(fitted: FittedModel, encoder: Encoder) -> Mask:
-    eta = with_offset(fitted.eta(encoder.design(), None), encoder.offset())
+    eta = fitted.eta(encoder.design(), encoder.offset())
     return np.asarray(np.atleast_2d(fitted.model.has_mean(eta)).all(axis=0))
-
-
-def with_offset(eta: Floats, offset: Floats | None) -> Floats:
-    """An infinite fixed effect is part of the offset, and decides the row."""
-    return eta if offset is None else np.where(np.isinf(offset), offset, eta + offset)
 
 
 def _means(fitted: FittedModel, eta: Compute, encoder: Encoder) -> Floats:

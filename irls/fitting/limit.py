@@ -1,6 +1,6 @@
 """Which coefficients and predictions are infinite in a fit on separated data, and their signs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,9 @@ from irls.models.model import Model
 from irls.sources.batch import Batch
 
 TIE_TOLERANCE = 1e-10  # relative to Σ|xⱼdⱼ|; a row that a direction d moves less is unmoved
+# Fixed effects' directions come from an iterative solver, so they are scaled to where its error is
+# well within the tolerances.
+SOLVER_SCALE = 1e-4
 
 
 def signatures(space: NullSpace, design: Linear) -> Floats:
@@ -54,7 +57,26 @@ class Limit:
         _, first, alike = np.unique(
             signatures(self.null_space, design), return_index=True, return_inverse=True
         )
-        return self._limits(design.take(first).dot(self.null_space.directions))[alike]
+        return self.along(design.take(first).dot(self.null_space.directions))[alike]
+
+    def added_to(self, eta: Floats, design: Linear) -> Floats:
+        """η plus each row's limit, if it has one. Opposite infinities give NaN."""
+        eta = eta.copy()
+        if len(rows := np.flatnonzero(self.reaches(design))):
+            with np.errstate(invalid="ignore"):
+                eta[rows] += self.limits(design.take(rows))
+        return eta
+
+    def beside(self, following: Floats) -> tuple["Limit", "Limit"]:
+        """The limit of the slopes and the fixed effects `following` them, and the same without the
+        directions that move the effects alone.
+        """
+        slopes = self.null_space.directions
+        every = SOLVER_SCALE * np.vstack([slopes, following])
+        whole, part = (
+            replace(self, null_space=NullSpace(d)) for d in (every, every * slopes.any(axis=0))
+        )
+        return whole, part
 
     @cached_property
     def columns(self) -> Ints:
@@ -64,13 +86,13 @@ class Limit:
     @cached_property
     def values(self) -> Floats:
         """The limits of those coefficients: ±inf, or NaN where the directions disagree."""
-        return self._limits(self.null_space.directions[self.columns])
+        return self.along(self.null_space.directions[self.columns])
 
     @cached_property
     def _cone(self) -> cones.Cone:
         return cones.Cone.of(self.normals, self.direction)
 
-    def _limits(self, coordinates: Floats) -> Floats:
+    def along(self, coordinates: Floats) -> Floats:
         """+inf for each x′D in the normals' cone, −inf if its negative is, and otherwise NaN."""
         if not len(self.normals):
             return np.full(len(coordinates), np.nan)

@@ -7,7 +7,7 @@ import numpy as np
 
 from irls.arrays import Floats, Ints, Mask
 from irls.fitting.effects import Effects, RowsAtLimit
-from irls.fitting.limit import Limit
+from irls.fitting.limit import SOLVER_SCALE, Limit
 from irls.fitting.rank import NullSpace, constraints_removing
 from irls.inference.saved_covariance import SavedCovariance
 from irls.matrix.basis import Basis
@@ -15,7 +15,6 @@ from irls.matrix.design import Design
 from irls.threads import serial_blas
 
 _COLLINEARITY_TOLERANCE = 1e-9
-_SOLVER_SCALE = 1e-4
 _BLIND_TOLERANCE = 1e-7
 _TANGENT_TOLERANCE = 1e-6  # above the error of a numerical derivative
 
@@ -38,6 +37,8 @@ class Estimate:
     blind: Floats | None
     missed: Floats | None
     at_limit: RowsAtLimit | None = None
+    slopes_limit: Limit | None = None
+    """Beside fixed effects, the `limit` without the directions that move the effects alone."""
 
     @property
     def covariance(self) -> Floats:
@@ -156,30 +157,30 @@ class Estimate:
 
     def with_limits(self, eta: Floats, design: Any) -> Floats:
         """Write over the finite part's `eta` in the rows where it is infinite or undetermined."""
-        # A row that a fixed effect has made infinite or NaN stays so.
+        # A row that a fixed effect has made infinite or NaN stays so, unless the slopes oppose it.
         settled = np.flatnonzero(~np.isfinite(eta))
-        kept = eta[settled]
+        kept, is_missing = eta[settled], np.isnan(eta)
+        if self.slopes_limit and len(settled):
+            kept = self.slopes_limit.added_to(kept, design.take(settled))
         if self.limit and len(rows := np.flatnonzero(self.limit.reaches(design))):
             eta[rows] = self.limit.limits(design.take(rows))
         if self.collinearity:
             eta[self.collinearity.moves(design, _COLLINEARITY_TOLERANCE)] = np.nan
-        if self.at_limit and len(rows := np.flatnonzero(np.isnan(eta))):
-            eta[rows] = self.at_limit.limits(design.take(rows))
         eta[settled] = kept
+        if self.at_limit and len(rows := np.flatnonzero(np.isnan(eta) & ~is_missing)):
+            eta[rows] = self.at_limit.limits(design.take(rows))
         return eta
 
     def beside(self, effects: Effects) -> "Estimate":
         """The coefficients followed by the fixed effects, with no covariance."""
         beta, limit = np.append(self.finite_part, effects.values), self.limit
-        # The effects' directions come from an iterative solver, so they are scaled to where its
-        # error is well within the tolerances.
-        if limit is not None:
-            directions = _SOLVER_SCALE * np.vstack([limit.null_space.directions, effects.following])
-            limit = replace(limit, null_space=NullSpace(directions))
-        direction = _SOLVER_SCALE * effects.free()
+        limit, of_slopes = (None, None) if limit is None else limit.beside(effects.following)
+        direction = SOLVER_SCALE * effects.free()
         free = NullSpace(direction[:, None]) if direction.any() else None
         basis, at_limit = Basis.of(len(beta)), effects.at_limit()
-        return Estimate(basis, beta, beta[:0], self.aliased, free, limit, None, None, at_limit)
+        return Estimate(
+            basis, beta, beta[:0], self.aliased, free, limit, None, None, at_limit, of_slopes
+        )
 
     def errors(self, jacobian: Design) -> Floats:
         """The delta method: √(g′Vg) for each row g of a Jacobian in γ."""

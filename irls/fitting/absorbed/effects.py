@@ -37,15 +37,18 @@ def find_effects(optimum: Optimum, groupings: Sequence[Grouping]) -> tuple[Effec
         slopes = optimum.within.basis.expand(optimum.gamma)
         values = removal.with_singletons(values, exact - batch.eta(slopes))
         unknown = removal.with_singletons(unknown, np.zeros(len(batch)))
+    unknown[removal.limits != 0] = 0
     if limit is not None:  # an effect that offsets an infinite slope is not finite either
+        following = _with_infinite_levels(optimum, limit, following)
         of_slopes = limit.null_space.directions.any(axis=0)
-        unknown[(np.abs(following[:, of_slopes]) > _MOVED).any(axis=1)] = np.nan
+        moved = np.flatnonzero((np.abs(following[:, of_slopes]) > _MOVED).any(axis=1))
+        unknown[moved[limit.along(following[moved] * of_slopes) != removal.limits[moved]]] = np.nan
     effects = Effects(
         Absorbed(groupings, removal.limits),
         values,
-        np.flatnonzero(np.isnan(unknown) & (removal.limits == 0)),
+        np.flatnonzero(np.isnan(unknown)),
         partial(_free, optimum, 0, [optimum.first]),
-        partial(_rows_at_limit, optimum),
+        partial(_rows_at_limit, optimum, limit, following),
         following,
         levels_in_use(attempt.dummies),
         count_effects(attempt.dummies),
@@ -56,16 +59,36 @@ def find_effects(optimum: Optimum, groupings: Sequence[Grouping]) -> tuple[Effec
 def _limit(optimum: Optimum) -> tuple[Limit | None, Floats]:
     """The limit of the slopes, and how the effects change in each of its directions."""
     attempt, removal = optimum.attempt, optimum.removal
-    design, dummies = attempt.panel.batch.design, attempt.panel.dummies
     if attempt is optimum.first or not (attempt.rank and attempt.rank.null_space):
-        return None, np.empty((dummies.n_columns, 0))
+        return None, np.empty((attempt.dummies.n_columns, 0))
     slopes = attempt.rank.null_space.directions
     pairs = zip(slopes.T, -attempt.aliased_effects.T, strict=True)
     rows, free = _binding_rows(optimum)
     following = np.column_stack([*(_still(optimum, *pair) for pair in pairs), *free])
     slopes = np.pad(slopes, [(0, 0), (0, len(free))])
-    moves = design.take(rows).dot(slopes) + dummies.dot(following, rows)
+    moves = _moves(optimum, slopes, following, rows)
     return limit_of_slopes(NullSpace(slopes), removal.sides[rows, None] * moves), following
+
+
+def _with_infinite_levels(optimum: Optimum, limit: Limit, following: Floats) -> Floats:
+    """An infinite effect need only outweigh the slopes in the row that they help least, so it
+    follows them in that row. Where they work against it by more, either infinity may win.
+    """
+    removal, dummies = optimum.removal, optimum.attempt.panel.dummies
+    is_infinite, of_slopes = removal.limits != 0, limit.null_space.directions.any(axis=0)
+    rows = np.flatnonzero(dummies.dot(1.0 * is_infinite) == 1)
+    moves = _moves(optimum, limit.null_space.directions, following * of_slopes, rows)
+    order = np.argsort(removal.sides[rows] * (moves @ limit.whitening @ limit.direction))
+    own = dummies.dot(np.arange(dummies.n_columns) * is_infinite, rows[order])
+    levels, least = np.unique(own, return_index=True)
+    following[levels] -= moves[order[least]]
+    return following
+
+
+def _moves(optimum: Optimum, slopes: Floats, effects: Floats, rows: Ints) -> Floats:
+    """How far some directions move these rows, of shape (rows, directions)."""
+    panel = optimum.attempt.panel
+    return panel.batch.design.take(rows).dot(slopes) + panel.dummies.dot(effects, rows)
 
 
 def _binding_rows(optimum: Optimum) -> tuple[Ints, list[Floats]]:
@@ -84,11 +107,15 @@ def _binding_rows(optimum: Optimum) -> tuple[Ints, list[Floats]]:
     return rows[np.abs(moves).max(axis=1) < _MOVED], []
 
 
-def _rows_at_limit(optimum: Optimum) -> RowsAtLimit | None:
+def _rows_at_limit(optimum: Optimum, limit: Limit | None, following: Floats) -> RowsAtLimit | None:
     """The rows at a limit, but for those that a level with one outcome accounts for."""
     removal, panel = optimum.removal, optimum.attempt.panel
     rows = np.flatnonzero(removal.perfect | removal.separated)
-    if not len(rows := rows[panel.dummies.dot(removal.limits, rows) == 0]):
+    eta = panel.dummies.dot(removal.limits, rows)
+    if limit is not None:
+        design = panel.dummies.beside(panel.batch.design).take(rows)
+        eta = np.where(eta == 0, 0, limit.beside(following)[1].added_to(eta, design))
+    if not len(rows := rows[~np.isinf(eta)]):
         return None
     attempts = [optimum.first, optimum.attempt]
     probes = np.array([_free(optimum, seed, attempts) for seed in range(PROBES)])

@@ -20,7 +20,8 @@ class Removal:
 
     The effects alone predict the `perfect` rows. A singleton's effect fits it exactly. The
     `separated` rows are predicted perfectly by several effects, or with the help of the slopes.
-    `limits` is ±inf for each level whose rows are all at one end of the range, and otherwise 0.
+    `limits` is ±inf for each level whose rows are all at one end of the range, unless other such
+    levels account for them all, and otherwise 0.
     """
 
     def __init__(self, dummies: Dummies, sides: Floats, freq_weights: Floats | None) -> None:
@@ -34,7 +35,9 @@ class Removal:
             np.concatenate([cells.sums(amounts) for cells in dummies.factors])
             for amounts in (freq_weights, sides if freq_weights is None else sides * freq_weights)
         )
-        self.limits: Floats = np.where(self._is_pure(), np.copysign(np.inf, self._balances), 0)
+        if (is_infinite := self._is_pure()).any() and len(dummies.factors) > 1:
+            is_infinite &= dummies.tdot(1.0 * (dummies.dot(1.0 * is_infinite) == 1)) > 0
+        self.limits: Floats = np.where(is_infinite, np.copysign(np.inf, self._balances), 0)
         self._prune(self.perfect)
 
     @property

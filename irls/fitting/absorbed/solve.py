@@ -249,18 +249,19 @@ def solve_absorbed(panel: Panel, start: Floats | None, columns: Ints | None = No
             has_nuisance = False
             continue
         optimum = Optimum.of(attempt, removal, first, newton)
+        step = newton.point.solver
+        assert isinstance(step, Step)
         if not optimum.is_clear:
             attempt.remove_aliased()
-        elif (repairs := repairs + 1) > _MOST_REPAIRS or _is_accurate(newton, optimum.gram):
+        elif (repairs := repairs + 1) > _MOST_REPAIRS or _is_accurate(step, optimum.gram):
             return optimum
         else:
-            attempt.improve_conditioning(optimum.weights)
+            attempt.improve_conditioning(step.weights)
 
 
-def _is_accurate(newton: NewtonResult, gram: Floats) -> bool:
-    """Whether the columns of the descent were well apart, given their `gram` without the effects."""
-    step, cholesky = newton.point.solver, factorize(gram)
-    assert isinstance(step, Step)
+def _is_accurate(step: Step, gram: Floats) -> bool:
+    """Whether a step's columns were well apart, given their `gram` without the effects."""
+    cholesky = factorize(gram)
     return cholesky is not None and is_well_conditioned(step.matrix.gram, cholesky.inverse())
 
 
