@@ -45,7 +45,9 @@ def loss_without(
         if not held.shape[1]:
             return best.newton.point.loss, 0
         return _PenalisedRefit(problem, best, margin, held).losses()[-1](0), held.shape[1]
-    if (quick := _OrdinaryRefit.of(problem, best, columns)) and (loss := quick.loss(0)) is not None:
+    is_whole = len(best.gamma) == len(problem.rows.basis)  # no column left out could stand in
+    quick = _OrdinaryRefit.of(problem, best, columns) if is_whole else None
+    if quick and (loss := quick.loss(0)) is not None:
         return loss, len(columns)
     refit = solve(_loosened(problem), columns=np.delete(problem.rows.basis.columns, columns))
     _warn_if_better(best, margin, refit.newton.point.loss, refit.beta)
@@ -83,6 +85,12 @@ def _loss_with_repairs(
         drift = basis.expand(best.inverse_hessian @ basis.picking(column))
         start = best.beta + drift / drift[column] * (value - best.beta[column])
         start[column] = 0
+    if column in (thresholds := problem.parameters.thresholds):
+        # The null model's others must go along with it, to stay in order.
+        assert problem.null.coefficients is not None
+        null = problem.null.coefficients.copy()
+        null[thresholds] += value - null[column]
+        problem.null = replace(problem.null, coefficients=null - value * unit)
     problem.rows = rows.apply(partial(shifted, problem.model, value * unit))
     refit = solve(problem, start, columns[columns != column])
     _warn_if_better(best, margin, refit.newton.point.loss, refit.beta + value * unit)
@@ -139,12 +147,12 @@ class _OrdinaryRefit(_Refit):
 
     @classmethod
     def of(cls, problem: Problem, best: Solution, columns: Ints) -> "_OrdinaryRefit | None":
-        """The refit, or None unless the loss is convex and the full fit needed no repairs."""
+        """The refit, or None unless the loss is convex and these coefficients are finite."""
         basis = best.rows.basis
-        is_plain = basis.is_identity and best.limit is None and problem.family.is_convex
-        if is_plain and len(basis) <= _MOST_COLUMNS:
+        is_finite = best.limit is None or not np.isin(columns, best.limit.columns).any()
+        if is_finite and problem.family.is_convex and len(basis) <= _MOST_COLUMNS:
             with contextlib.suppress(np.linalg.LinAlgError):
-                return cls(problem, best, np.eye(len(basis))[:, columns])
+                return cls(problem, best, np.eye(basis.n_columns)[:, columns])
         return None
 
     def loss(self, value: float) -> float | None:
