@@ -21,8 +21,8 @@ from irls.fitting.problem import Problem
 from irls.fitting.rank import NullSpace, Rank, find_rank
 from irls.matrix.basis import Basis
 from irls.models.model import Model
-from irls.optimize.newton import NewtonResult
-from irls.optimize.objective import Point
+from irls.optimize.newton import NewtonResult, minimize
+from irls.optimize.objective import Objective, Point
 from irls.sources.batch import Batch
 from irls.sources.rows import Rows, Sums
 
@@ -63,6 +63,13 @@ def is_ruled_out(problem: Problem, newton: NewtonResult) -> bool:
     that loss. The least loss that any row can have follows from the range of η.
     """
     return newton.converged and bool(newton.decrements[-1] < most_decrement(problem, newton.point))
+
+
+def past_far_rows(problem: Problem, objective: Objective, newton: NewtonResult) -> NewtonResult:
+    """A descent on rows that are not separated, taken on if a far one may have ended it early."""
+    if not newton.converged or is_ruled_out(problem, newton):
+        return newton
+    return newton.continued_by(minimize(objective, newton.point, problem.control.steadied()))
 
 
 def most_decrement(problem: Problem, point: Point) -> float:

@@ -107,7 +107,7 @@ class Absorbing:
             guided = precondition(residual)
             direction = guided + (fit := float(residual @ guided)) / before * direction
             curvature = direction @ (product := self._times(direction))
-            if not curvature > 1e-15 * (direction @ (direction * self._diagonal)):
+            if not (fit and curvature > 1e-15 * (direction @ (direction * self._diagonal))):
                 return solution  # all that is left lies in the null space
             solution += fit / curvature * direction
             residual, before = residual - fit / curvature * product, fit

@@ -92,12 +92,12 @@ class Stacked(ABC):
         """`own_tdot` of each group's rows, as a sparse matrix of shape (groups, β)."""
 
     def essential(self, eta: Floats) -> Floats:
-        """η less any part that the likelihood ignores, which would only cancel in η′Wη."""
+        """η less any part that the likelihood ignores, which would only cost it digits."""
         return eta
 
     @cached_property
     def _replacements(self) -> list[Floats]:
-        return [self.own_dot(combination) for combination in self.basis.combinations.T]
+        return [self.essential(self.own_dot(each)) for each in self.basis.combinations.T]
 
     def dot(self, gamma: Floats) -> Floats:
         plain = gamma.copy()
@@ -113,7 +113,7 @@ class Stacked(ABC):
         return sums
 
     def gram(self, weights: RowMatrices) -> StackedGram:
-        beside, among, replacements = [], [], [*map(self.essential, self._replacements)]
+        beside, among, replacements = [], [], self._replacements
         for weighted in map(weights.times, replacements):
             beside.append(self.own_tdot(weighted))
             among.append([np.vdot(weighted, each) for each in replacements])

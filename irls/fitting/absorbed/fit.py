@@ -13,7 +13,7 @@ from irls.fitting.absorbed.effects import find_effects
 from irls.fitting.absorbed.solve import Optimum, Panel, solve_absorbed
 from irls.fitting.absorbed.within import ACCURATE, EXACT, Within
 from irls.fitting.fit import Fit
-from irls.fitting.separation import is_ruled_out
+from irls.fitting.separation import past_far_rows
 from irls.fitting.settings import Settings
 from irls.fitting.solve import Solution
 from irls.formula.groupings import Grouping
@@ -138,8 +138,10 @@ class AbsorbedFit(Fit):
 
     def _least_loss(self, columns: Ints, value: float) -> tuple[float, int]:
         """With these coefficients held at a value, and the parameters that this removes."""
-        is_plain = self.basis.is_identity and not self.row_counts.separated
-        if is_plain and (loss := self._nearby_loss(columns, value)) is not None:
+        is_finite = self.limit is None or not np.isin(columns, self.limit.columns).any()
+        is_plain = is_finite and not (len(self.aliased) or len(self.basis.replaced))
+        places = np.searchsorted(self.basis.columns, columns)
+        if is_plain and (loss := self._nearby_loss(places, value)) is not None:
             return loss, len(columns)
         batch, held = self._panel.batch, np.zeros(self.basis.n_columns)
         held[columns] = value
@@ -156,7 +158,7 @@ class AbsorbedFit(Fit):
         return refit.half_deviance + self.statistics.saturated_loss, lost
 
     def _nearby_loss(self, columns: Ints, value: float) -> float | None:
-        """A descent from the fit, for when it needed no repairs. None if that does not converge."""
+        """A descent from the fit, with these coordinates held. None if it does not converge."""
         attempt, x = self._optimum.attempt, self._optimum.within.x
         offset = attempt.batch.row_offsets + value * x[:, columns].sum(axis=1)
         batch = replace(attempt.batch, offset=offset)
@@ -170,7 +172,8 @@ class AbsorbedFit(Fit):
         newton = minimize(
             likelihood, np.append(np.delete(self.gamma, columns), self._optimum.effects), control
         )
-        is_valid = is_ruled_out(attempt.problem, newton) and self.model.family.allows_range(
+        newton = past_far_rows(attempt.problem, likelihood, newton)
+        is_valid = newton.converged and self.model.family.allows_range(
             newton.point.eta_range
         )
         return newton.point.loss if is_valid else None

@@ -27,8 +27,9 @@ _STILL = 1e-7
 _LONGEST = 100  # a move in η beyond which a row is far, and no measure of the others' stillness
 _MOST_ROUNDS = 20
 
-Recentre: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
-"""From weights: the columns less their weighted means, and how much more of each effect is off."""
+Recentre: TypeAlias = Callable[[Mask], tuple[Floats, Floats, Floats]]
+"""From some rows: the columns less their means in those rows, how much more of each effect that
+takes off, and weights under which no row is far."""
 
 
 def separated_rows(likelihood: JointLikelihood, recentre: Recentre, movement: Floats) -> Ints:
@@ -38,11 +39,11 @@ def separated_rows(likelihood: JointLikelihood, recentre: Recentre, movement: Fl
     if not suspects.any():
         return np.empty(0, np.intp)
     # Beside a far suspect's share of their mean, the other rows of its level would look alike.
-    x, means = recentre(1.0 - suspects)
+    x, means, even = recentre(~suspects)
     likelihood, (slopes, effects) = replace(likelihood, x=x), np.split(movement, [x.shape[1]])
     moved = likelihood.moved(movement := np.append(slopes, effects + means @ slopes))
     for _ in range(_MOST_ROUNDS):
-        others = 1.0 - suspects
+        others = even * ~suspects
         matrix = Absorbing.of(dummies, others, x)
         pull = np.append((others * moved) @ x, dummies.tdot(others * moved))
         rounding = 1e-26 * float(movement**2 @ np.append(matrix.gram.diagonal(), matrix.sizes))
@@ -53,7 +54,7 @@ def separated_rows(likelihood: JointLikelihood, recentre: Recentre, movement: Fl
         # Even rounding error moves a far row, but it does not outlast a second projection.
         if (still_moving & np.isclose(before, moved, rtol=0.1))[suspects].all():
             longest = min(np.abs(moved).max(), _LONGEST)
-            is_proof = np.abs(moved[~suspects]).max(initial=0) < _STILL * longest
+            is_proof = (np.abs(moved) * np.sqrt(others)).max() < _STILL * longest
             return np.flatnonzero(suspects & is_proof)
         suspects = still_moving
     return np.empty(0, np.intp)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from irls.arrays import Floats, Ints
+from irls.arrays import Floats, Ints, Mask
 from irls.columns.table import Table
 from irls.errors import ConvergenceError, IrlsError, SeparationError, counted
 from irls.fitting.absorbed.likelihood import JointLikelihood, Step
@@ -14,7 +14,7 @@ from irls.fitting.absorbed.separation import SUSPECT_LOSS, separated_rows, stall
 from irls.fitting.absorbed.within import ACCURATE, EXACT, Within, equilibrating
 from irls.fitting.problem import Problem, build_problem
 from irls.fitting.rank import Rank, is_well_conditioned, recondition
-from irls.fitting.separation import is_ruled_out
+from irls.fitting.separation import past_far_rows
 from irls.fitting.settings import Settings
 from irls.formula.spec import Spec
 from irls.matrix.absorbing import Absorbing
@@ -90,9 +90,10 @@ class Attempt:
     def _centred(self, basis: Basis, weights: Floats | None = None) -> Within:
         return Within.of(self.panel.batch.design, self.kept, self.dummies, basis, weights)
 
-    def _recentred(self, weights: Floats) -> tuple[Floats, Floats]:
-        centred = self._centred(self.within.basis, weights)
-        return centred.x, centred.means - self.within.means
+    def _recentred(self, rows: Mask) -> tuple[Floats, Floats, Floats]:
+        even = equilibrating(self.panel.batch.design, self.kept)
+        centred = self._centred(self.within.basis, even * rows)
+        return centred.x, centred.means - self.within.means, even
 
     def improve_conditioning(self, weights: Floats) -> None:
         """Make the columns anew under these weights, in which a far row may have no part."""
@@ -125,9 +126,7 @@ class Attempt:
         theta, is_in_doubt = newton.point.beta, self._may_be_separated(newton)
         if is_in_doubt and len(rows := stalled_rows(likelihood, self._recentred, theta)):
             return newton, rows
-        if newton.converged and not is_ruled_out(self.problem, newton):
-            newton = newton.continued_by(minimize(likelihood, newton.point, control.steadied()))
-        self._require_optimum(newton)
+        self._require_optimum(newton := past_far_rows(self.problem, likelihood, newton))
         return newton, np.empty(0, np.intp)
 
     def _may_be_separated(self, newton: NewtonResult) -> bool:
