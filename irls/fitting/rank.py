@@ -7,7 +7,7 @@ as accurate as QR, and it costs extra only for the columns in doubt.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
@@ -17,6 +17,7 @@ from irls.matrix.basis import Basis
 from irls.matrix.cholesky import factorize
 from irls.matrix.equations import Linear
 from irls.models.model import Model
+from irls.sources.batch import Batch
 from irls.sources.rows import Rows
 
 ALIAS_TOLERANCE = 1e-11  # a residual below this share of its column's norm is aliased, as in R
@@ -59,6 +60,36 @@ def is_well_conditioned(gram: Floats, inverse: Floats) -> bool:
 
 
 def find_rank(
+    model: Model, rows: Rows, columns: Ints, of_levels: Mask, sizes: Floats | None = None
+) -> Rank:
+    """Sort `columns` into independent and aliased, in order. Excluded rows do not count.
+
+    `of_levels` marks the columns that depend on the rows' levels alone. Columns that share a far
+    value look alike, so any aliasing must still show once such rows are weighed down.
+    """
+    rows = replace(rows, sample=None)
+    rank = weighted_rank(model, rows.apply(_unweighted), columns, of_levels, sizes)
+    if rank.null_space is None or not rank.null_space.directions[~of_levels].any():
+        return rank
+    if not (rows := rows.apply(_equilibrated)).sum_whole(_count_light):
+        return rank
+    other = weighted_rank(model, rows, columns, np.zeros_like(of_levels), sizes)
+    return other if len(other.dropped) < len(rank.dropped) else rank
+
+
+def _unweighted(batch: Batch) -> Batch:
+    return replace(batch, weights=None)
+
+
+def _equilibrated(batch: Batch) -> Batch:
+    return replace(batch, weights=batch.design.equilibrating())
+
+
+def _count_light(batch: Batch) -> int:
+    return int(np.count_nonzero(batch.row_weights < 1))
+
+
+def weighted_rank(
     model: Model,
     rows: Rows,
     columns: Ints,
@@ -66,11 +97,7 @@ def find_rank(
     sizes: Floats | None = None,
     noise: Floats | float = 0.0,
 ) -> Rank:
-    """Sort `columns` into independent and aliased, in order. Excluded rows do not count.
-
-    `of_levels` marks the columns that depend on the rows' levels alone. `noise` is the length of
-    the error that each column already has.
-    """
+    """The same under the rows' weights, for columns whose errors have the lengths `noise`."""
     basis = Basis.of(rows.basis.n_columns, columns)
     gram = rows.along(basis).sum(model.even_gram).to_array()
     norms = np.zeros(basis.n_columns)

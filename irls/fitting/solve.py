@@ -136,6 +136,7 @@ class _Repairs:
             (self.rank is None and not penalty.splits_collinear and self.remove_aliased())
             or (not ruled_out and not penalty.keeps_finite and self.look_for_limit(newton, beta))
             or (not accurate and self.improve_conditioning(beta))
+            or (not newton.converged and not penalty.keeps_finite and self.suspect_every_row())
             or (not ruled_out and self.require_steady_hessian(newton))
         )
 
@@ -182,11 +183,14 @@ class _Repairs:
             return False
         if separation.separates_all(self.problem, beta):
             raise separation.complete_separation_error(self.problem)
-        if self.remove_separated(partial(separation.nearly_perfect, model, beta, decrement)):
-            return True
-        size = self.rows.n_rows * len(beta) * len(self.problem.parameters.places)
+        return self.remove_separated(partial(separation.nearly_perfect, model, beta, decrement))
+
+    def suspect_every_row(self) -> bool:
+        """The last resort of a descent that fails, if the linear programme is small enough."""
+        parameters, may_separate = self.problem.parameters, self.problem.family.limit_outcomes.any()
+        size = self.rows.n_rows * len(parameters) * len(parameters.places)
         affordable = size <= separation.MAX_COLLECTED_VALUES // 4
-        return not newton.converged and affordable and self.remove_separated(separation.every_row)
+        return bool(may_separate and affordable) and self.remove_separated(separation.every_row)
 
     def remove_separated(self, suspects: separation.Suspects, most: float = math.inf) -> bool:
         assert self.rank is not None

@@ -17,6 +17,7 @@ from irls.matrix.gram import Gram
 BLOCK_ROWS = 2**16
 _BLOCK_VALUES = 2**21
 _MEDIAN_ROWS = 31
+_FAR = 1e3  # in typical sizes of the columns
 _ROUNDING = 1e-13
 
 
@@ -124,6 +125,12 @@ class Design:
             if part.values is not None:
                 sizes[part.coding.columns] = typical_size(part.values)
         return sizes
+
+    def equilibrating(self) -> Floats:
+        """Weights under which no row is far from zero. They are 1 for all the others."""
+        mixture = np.random.default_rng(0).uniform(1, 2, self.n_columns) / self.n_columns
+        distances = np.abs(self.dot(mixture / self.typical_sizes()))
+        return np.asarray(np.maximum(distances / _FAR, 1) ** -2)
 
     def square_sums(self, weights: Floats) -> Floats:
         """The diagonal of X′WX, for each column of `weights`."""

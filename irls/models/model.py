@@ -254,9 +254,11 @@ class Model(ABC):
         return batch.design if chosen is None else batch.design.take(np.flatnonzero(chosen))
 
     def even_gram(self, batch: Batch) -> Gram | StackedGram:
-        """A matrix with the null space of the comparisons that are not excluded: here X′X."""
-        excluded = batch.excluded
-        return batch.design.gram(np.ones(len(batch)) if excluded is None else 1.0 - excluded)
+        """A matrix with the null space of the comparisons that are not excluded: here X′WX,
+        for the rows' own weights.
+        """
+        weights, excluded = batch.row_weights, batch.excluded
+        return batch.design.gram(weights if excluded is None else weights * ~excluded)
 
     def gains(self, batch: Batch, beta: Floats) -> Floats:
         """About how much loss each comparison would shed at its limit, per unit weight."""

@@ -173,9 +173,7 @@ class AbsorbedFit(Fit):
             likelihood, np.append(np.delete(self.gamma, columns), self._optimum.effects), control
         )
         newton = past_far_rows(attempt.problem, likelihood, newton)
-        is_valid = newton.converged and self.model.family.allows_range(
-            newton.point.eta_range
-        )
+        is_valid = newton.converged and self.model.family.allows_range(newton.point.eta_range)
         return newton.point.loss if is_valid else None
 
     def refit(self, spec: Spec, model: Model, change: Callable[[Batch], Batch]) -> Fit:

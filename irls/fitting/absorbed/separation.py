@@ -53,8 +53,8 @@ def separated_rows(likelihood: JointLikelihood, recentre: Recentre, movement: Fl
             break
         # Even rounding error moves a far row, but it does not outlast a second projection.
         if (still_moving & np.isclose(before, moved, rtol=0.1))[suspects].all():
-            longest = min(np.abs(moved).max(), _LONGEST)
-            is_proof = (np.abs(moved) * np.sqrt(others)).max() < _STILL * longest
+            allowed = _STILL * min(np.abs(moved).max(), _LONGEST) / np.sqrt(even)
+            is_proof = (np.abs(moved) < allowed.clip(max=_MOVING / 20))[~suspects].all()
             return np.flatnonzero(suspects & is_proof)
         suspects = still_moving
     return np.empty(0, np.intp)

@@ -11,7 +11,7 @@ from irls.errors import ConvergenceError, IrlsError, SeparationError, counted
 from irls.fitting.absorbed.likelihood import JointLikelihood, Step
 from irls.fitting.absorbed.removal import Removal
 from irls.fitting.absorbed.separation import SUSPECT_LOSS, separated_rows, stalled_rows
-from irls.fitting.absorbed.within import ACCURATE, EXACT, Within, equilibrating
+from irls.fitting.absorbed.within import ACCURATE, EXACT, Within
 from irls.fitting.problem import Problem, build_problem
 from irls.fitting.rank import Rank, is_well_conditioned, recondition
 from irls.fitting.separation import past_far_rows
@@ -82,16 +82,20 @@ class Attempt:
         return self.within.is_clear(gram, gram.diagonal() + 1e12 * self.within.noise**2)
 
     def remove_aliased(self) -> None:
-        weights, problem = equilibrating(self.panel.batch.design, self.kept), self.problem
-        within = self.within if weights.min() == 1 else self._centred(self.within.basis, weights)
-        found = within.ranked(problem.model, problem.parameters, self.dummies, weights)
+        """As in `find_rank`, a column stays if it shows with far rows at either weight."""
+        asked = self.problem.model, self.problem.parameters, self.dummies
+        basis, weights = self.within.basis, self.panel.batch.design.equilibrating()[self.kept]
+        found = self.within.ranked(*asked, np.ones_like(weights))
+        if weights.min() < 1:
+            other = self._centred(basis, weights).ranked(*asked, weights)
+            found = min(other, found, key=lambda each: len(each[1].dropped))
         self.within, self.rank, self.aliased_effects = found
 
     def _centred(self, basis: Basis, weights: Floats | None = None) -> Within:
         return Within.of(self.panel.batch.design, self.kept, self.dummies, basis, weights)
 
     def _recentred(self, rows: Mask) -> tuple[Floats, Floats, Floats]:
-        even = equilibrating(self.panel.batch.design, self.kept)
+        even = self.panel.batch.design.equilibrating()[self.kept]
         centred = self._centred(self.within.basis, even * rows)
         return centred.x, centred.means - self.within.means, even
 

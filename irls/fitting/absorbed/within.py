@@ -7,7 +7,7 @@ import numpy as np
 
 from irls.arrays import Floats, RowIndex, chunks
 from irls.fitting.aliasing import choose_aliased
-from irls.fitting.rank import NullSpace, Rank, find_rank
+from irls.fitting.rank import NullSpace, Rank, weighted_rank
 from irls.matrix.absorbing import THREADED_ROWS, Absorbing
 from irls.matrix.basis import Basis
 from irls.matrix.cholesky import factorize
@@ -25,7 +25,6 @@ _ROUNDING = 1e-12  # of a column as it was given
 _UNSOLVED = 1e-8  # of a column once the largest factor is taken out of it
 _MOST_INFLATION = 1e4
 _INVOLVED = 1e-6
-_FAR = 1e3  # in typical sizes of the columns
 
 
 @dataclass
@@ -126,10 +125,9 @@ class Within:
         noise[columns] = self.noise
         within = self.less_effects(Absorbing.of(dummies, weights, self.x), EXACT)
         within.x[:, np.sqrt(_squares(within.x, weights)) <= noise[columns]] = 0
-        x = within.x if weights.min() == 1 else within.x * np.sqrt(weights)[:, None]
-        design = Design(len(x), size, replace(Design.of(x.T).dense, columns=columns), [])
-        rows = Rows.of(Batch(design, weights))
-        find = partial(find_rank, model, rows, of_levels=np.zeros(size, bool), noise=noise)
+        dense = replace(Design.of(within.x.T).dense, columns=columns)
+        rows = Rows.of(Batch(Design(len(weights), size, dense, []), weights, weights))
+        find = partial(weighted_rank, model, rows, of_levels=np.zeros(size, bool), noise=noise)
         rank = _cleaned(find(columns))
         if len(columns) == size:
             rank = choose_aliased(parameters, rank, find)
@@ -139,13 +137,6 @@ class Within:
             within.x @ transform, within.means @ transform, rank.basis, noise[rank.basis.columns]
         )
         return clear, rank, within.means @ directions[columns]
-
-
-def equilibrating(design: Design, rows: RowIndex) -> Floats:
-    """Weights that bring any far rows in. They change no rank, but such rows would hide it."""
-    mixture = np.random.default_rng(0).uniform(1, 2, design.n_columns) / design.n_columns
-    distances = np.abs(design.dot(mixture / design.typical_sizes())[rows])
-    return np.asarray(np.maximum(distances / _FAR, 1) ** -2)
 
 
 def _squares(x: Floats, weights: Floats) -> Floats:

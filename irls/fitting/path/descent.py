@@ -69,9 +69,11 @@ class Descent:
         self.loss, self.held_out, self.score = self.losses.at(
             np.arange(len(self.beta)), self.beta, self.design, self.design
         )
-        # With many rows to a coefficient the Hessian is costly, and alike in all the fits.
+        # With many rows to a coefficient the Hessian is costly, and alike in all the fits, unless
+        # a far row that only some of them have dwarfs a column's usual score.
         size = self.beta[0].size
-        self.is_tall = size <= _FEW_COEFFICIENTS and self.design.n_rows >= 20 * size
+        is_even = self.usual.min() > 1e-3 * self.usual.max()
+        self.is_tall = is_even and size <= _FEW_COEFFICIENTS and self.design.n_rows >= 20 * size
         self.is_stale = np.ones(len(self.beta), bool)
         self.noise = 1e-12 * (np.abs(self.loss).max() + np.abs(self.losses.saturated).mean())
 

@@ -109,7 +109,7 @@ def _descent_from(
     barred = net.is_penalised & (is_zero | ((spreads == 0) & (is_free.cumsum(axis=-1) > is_free)))
     # One far value sets a column's scale. Unless it sets the penalty's too, the other rows' far
     # smaller scores decide the coefficient.
-    usual = unit * np.maximum(columns.typical, sizes * net.penalty.standardize)
+    usual = unit * np.maximum(10 * columns.typical, sizes * net.penalty.standardize).clip(max=1)
     descent = Descent(
         losses, design, sizes, barred, net.penalty.l1_ratio, start, usual, unit * _ROUNDING
     )

@@ -122,7 +122,7 @@ class CategoryModel(Model):
         return eta
 
     def even_gram(self, batch: Batch) -> StackedGram:
-        return self.predictors(batch).gram(self.even_weights(batch))
+        return self.predictors(batch).gram(self.even_weights(batch) * batch.row_weights)
 
     def gains(self, batch: Batch, beta: Floats) -> Floats:
         """Far in a tail, a comparison's score is about the loss that it still has."""

@@ -163,13 +163,17 @@ class Conditional(BinomialGlm):
 
     def even_gram(self, batch: Batch) -> Gram:
         """Differences between rows, so that a column that is constant in groups is exactly zero."""
-        x = _within(batch)
+        x, roots = _within(batch, batch.weights), np.sqrt(batch.row_weights)[:, None]
         if batch.excluded is None:
+            x *= roots
             return Gram.of(x.T @ x)
         gram = np.zeros((x.shape[1],) * 2)
         for events, excluded in zip(_events(batch), batch.excluded, strict=False):
             others = np.flatnonzero((events >= 0) & ~excluded)
-            gram += (gaps := x[events[others]] - x[others]).T @ gaps
+            gaps = (x[events[others]] - x[others]) * np.minimum(
+                roots[events[others]], roots[others]
+            )
+            gram += gaps.T @ gaps
         return Gram.of(gram)
 
     def gains(self, batch: Batch, beta: Floats) -> Floats:
@@ -342,6 +346,8 @@ def _both_in(runs: Runs, rows: Mask, y: Floats) -> Mask:
 
 
 def _sums(beta: Floats, expected: bool, with_hessian: bool, batch: Batch) -> Sums:
+    if batch.design.n_stored > batch.design.n_columns:  # a replaced column is far from zero anew
+        batch = _near_zero(batch)
     found, runs, certain = _conditioned(batch, beta), _runs(batch), _certain(batch)
     weights = group_weights(runs, batch.weights)
     doubts = np.abs(found.score if certain is None else found.score[~certain])

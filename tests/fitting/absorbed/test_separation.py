@@ -115,3 +115,32 @@ def test_rows_that_start_with_no_loss_are_found(link):
     data["push"] = 60.0 * data.sure
     fit = irls.glm("y ~ x + sure | firm + year", data, "binomial", link, offset="push")
     assert fit.params["sure"] == np.inf and fit.nobs == (data.sure == 0).sum()
+
+
+@quietly
+@pytest.mark.parametrize("family", ["poisson", "binomial"])
+def test_an_infinite_effect_and_an_infinite_slope_are_as_with_dummies(family, path):
+    """Level 2 has only zeros, all treated. Level 3 has only the highest outcome, none treated."""
+    data = pd.DataFrame({"g": [*"0000111122334"], "t": [0, 0, 0, 1] * 2 + [1, 1, 0, 0, 0]})
+    data["y"] = [0, 1, 1, 0, 1, 0, 0, 0, 0, 0, 1, 1, 0]
+    fit, dummies = (irls.glm(f"y ~ t {tail}", data, family) for tail in ("| g", "+ g"))
+    for treated in (0, 1):
+        expected = dummies.predict(new := data.assign(t=treated))
+        for model in (fit, reloaded(fit, path)):
+            assert_allclose(model.predict(new), expected)
+    assert_allclose(fit.margins("t")["estimate"], dummies.margins("t")["estimate"])
+    assert_array_equal(fit.fixed_effects()["g"][["2", "4"]], [np.nan, -np.inf])
+
+
+@quietly
+def test_a_level_of_zeros_within_another_has_no_known_effect():
+    data = panel()
+    data.loc[:3, ["firm", "year", "count"]] = [
+        [-1, 1990, 0],
+        [-1, 1990, 0],
+        [0, 1990, 0],
+        [1, 1990, 0],
+    ]
+    fit = irls.glm("count ~ x | firm + year", data, "poisson")
+    assert (fit.predict(data[:4]) == 0).all()
+    assert np.isnan(fit.predict(data[:1].assign(year=data["year"].max()))).all()
