@@ -99,7 +99,7 @@ class Absorbing:
         precondition = self._dense_inverse or self._scaled
         for iteration in range(1000 + 10 * len(residual)):
             if not residual @ self._scaled(residual) > target:
-                # A far row can hide a slope's long step in a tiny residual, so they are solved last.
+                # A far row can hide a slope's long step in a tiny residual, so slopes go last.
                 solution[: len(self.gram)] += self._slopes_inverse @ residual[: len(self.gram)]
                 return solution
             if iteration >= _PATIENCE and iteration == self._worth_factorising:

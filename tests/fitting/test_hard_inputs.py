@@ -85,7 +85,8 @@ def slopes(values, terms):
 
 
 def assert_same(fit, easy, terms=("x", "z"), rtol=1e-6):
-    assert len(expected := slopes(easy.params, terms)) >= len(terms)
+    expected = slopes(easy.params, terms)
+    assert len(expected) >= len(terms)
     assert_allclose(slopes(fit.params, terms), expected, rtol, equal_nan=False)
     if not hasattr(fit, "path"):
         assert_allclose(slopes(fit.bse, terms), slopes(easy.bse, terms), rtol, equal_nan=False)

@@ -81,7 +81,7 @@ def _with_infinite_levels(optimum: Optimum, limit: Limit, following: Floats) -> 
     order = np.argsort(removal.sides[rows] * (moves @ limit.whitening @ limit.direction))
     own = dummies.dot(np.arange(dummies.n_columns) * is_infinite, rows[order])
     levels, least = np.unique(own, return_index=True)
-    following[levels] -= moves[order[least]]
+    following[levels.astype(np.intp)] -= moves[order[least]]
     return following
 
 

@@ -47,9 +47,9 @@ class Descent:
     """The fits' coefficients `beta`, and all that is known at them.
 
     `sizes`, of shape (fits, 1, columns), are the units in which the penalty measures each
-    coefficient, and 0 for one that it spares. A column that is `barred` from a fit can do nothing in
-    its rows. The optimality conditions hold to a fit's tolerance, as a share of the `usual` score
-    of each column, which has the shape of `sizes`. Scores below `rounding` may be mere error.
+    coefficient, and 0 for one that it spares. A column that is `barred` from a fit can do nothing
+    in its rows. The optimality conditions hold to a fit's tolerance, as a share of the `usual`
+    score of each column, which has the shape of `sizes`. A score below `rounding` may be noise.
     """
 
     losses: Losses
@@ -184,7 +184,8 @@ class Descent:
     def _failure(self) -> ConvergenceError:
         return ConvergenceError(
             f"The elastic net did not converge at the penalty {self.penalty:g}. Look for extreme "
-            "values, or use a larger penalty, or a link under which every linear predictor gives a valid mean."
+            "values, or use a larger penalty, or a link under which every linear predictor gives "
+            "a valid mean."
         )
 
 

@@ -25,7 +25,9 @@ def tied_signs(descent: Descent, tolerance: float) -> Floats:
     beta, score = descent.beta[0], descent.score[0]
     slack = 10 * tolerance * descent.usual[0]
     is_tied = np.abs(score) >= descent.penalty * descent.sizes[0] - slack
-    return np.where(beta == 0, np.copysign(is_tied & ~descent.barred[0], score), np.sign(beta))
+    return np.asarray(
+        np.sign(beta) + (beta == 0) * np.copysign(is_tied & ~descent.barred[0], score)
+    )
 
 
 def least_norms(descent: Descent, betas: Floats, signs: Floats) -> Floats:
@@ -87,6 +89,7 @@ def _shortest(beta: Floats, free: Floats, units: Floats) -> Floats:
     equations = np.vstack([held, np.eye(len(amounts))])
     shortest = scipy.optimize.nnls(equations, np.append(held @ amounts, 0 * amounts))[0]
     shortest[shortest < 1e-9 * shortest.max()] = 0
-    beta = beta + (units == 0) * (free @ np.linalg.lstsq(moves, shortest - amounts)[0])
+    beta = beta.copy()
+    beta[units == 0] += free[units == 0] @ np.linalg.lstsq(moves, shortest - amounts)[0]
     beta[moving] = shortest / units[moving] + 0.0  # no zero is left negative
     return beta

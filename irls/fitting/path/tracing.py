@@ -22,7 +22,7 @@ _LARGE, _MANY_ROWS = 10**5, 20_000  # the first counts rows × coefficients
 # The optimality conditions hold to these multiples of the null model's root mean square score.
 # The looser ones are far below the sampling error of the data that gets them.
 _EXACT, _WITH_MANY_ROWS, _IN_FOLDS, _IN_LARGE_FOLDS = 1e-9, 1e-5, 1e-6, 1e-4
-_ROUNDING = 1e-13
+_ROUNDING = 1e-15
 _PATIENCE = 10
 
 
