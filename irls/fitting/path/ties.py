@@ -10,13 +10,14 @@ import scipy
 from scipy.linalg import lapack
 
 from irls.arrays import Floats
-from irls.fitting.limit import TIE_TOLERANCE
 from irls.fitting.path.descent import Descent
 from irls.fitting.path.losses import hessian_matrix
+from irls.matrix.design import Design
 from irls.matrix.stacked import RowMatrices
 
 _MOST_TIED = 3000
 _SINGULAR = 1e-12  # a pivot, where the diagonal is 1
+_NOISE = 1e-9
 _STIFF = 1e6  # the weight that makes least squares hold an equation, to its inverse square
 
 
@@ -30,8 +31,11 @@ def tied_signs(descent: Descent, tolerance: float) -> Floats:
     )
 
 
-def least_norms(descent: Descent, betas: Floats, signs: Floats) -> Floats:
-    """The first fit's minima of least norm, from any. All have the shape (steps, sets, columns)."""
+def least_norms(descent: Descent, design: Design, betas: Floats, signs: Floats) -> Floats:
+    """The first fit's minima of least norm, from any. All have the shape (steps, sets, columns).
+
+    The `design` has all the rows, where the descent's may be condensed.
+    """
     sizes = np.broadcast_to(descent.sizes[0], betas.shape[1:])
     ever = np.asarray(signs.any(axis=0))
     if len(ever) > 1:  # only the differences between the outcomes' free coefficients count
@@ -41,13 +45,17 @@ def least_norms(descent: Descent, betas: Floats, signs: Floats) -> Floats:
     gram = hessian_matrix(descent.design, _even_weights(descent), ever)
     if not _null_space(gram).size:
         return betas
+    typical = np.broadcast_to(design.typical_sizes(), sizes.shape)
+    is_free: dict[bytes, bool] = {}  # by the coefficients involved, as the check reads the rows
     for beta, sign in zip(betas, signs, strict=True):
         tied = ever & (sign != 0)
         among = np.flatnonzero(tied[ever])
         if (free := _null_space(gram.take(among, 0).take(among, 1))).size:
-            probe = np.zeros_like(beta)
-            probe[tied] = free @ np.random.default_rng(0).uniform(1, 2, free.shape[1])
-            if _moves_no_row(descent, probe):
+            probe, lengths = np.zeros_like(beta), typical[tied] @ np.abs(free)
+            probe[tied] = free @ (np.random.default_rng(0).uniform(1, 2, len(lengths)) / lengths)
+            if (key := (probe != 0).tobytes()) not in is_free:
+                is_free[key] = _movement(design, probe) <= _NOISE * len(lengths)
+            if is_free[key]:
                 beta[tied] = _shortest(beta[tied], free, (sign * sizes)[tied])
     return betas
 
@@ -68,28 +76,30 @@ def _null_space(gram: Floats) -> Floats:
     free = np.empty((len(gram), len(gram) - rank))
     if free.size:
         spanned = scipy.linalg.solve_triangular(root[:rank, :rank], root[:rank, rank:])
-        free[order - 1] = np.vstack([-spanned, np.eye(free.shape[1])])
+        free[order - 1] = np.vstack(
+            [-spanned * (np.abs(spanned) > _NOISE / 100), np.eye(free.shape[1])]
+        )
     return np.asarray(free / lengths[:, None])
 
 
-def _moves_no_row(descent: Descent, direction: Floats) -> bool:
-    """A Gram matrix cannot tell: columns that share a far value look alike in it."""
+def _movement(design: Design, direction: Floats) -> float:
+    """How far the rows move. A Gram matrix cannot tell, if columns share a far value."""
     contrasts = direction[1:] - direction[0] if len(direction) > 1 else direction
-    moves = descent.design.dot(contrasts.T)
-    return bool(np.sqrt(np.mean(moves**2)) <= TIE_TOLERANCE * np.abs(direction).sum())
+    moves = np.sqrt(design.equilibrating() @ design.dot(contrasts.T) ** 2 / design.n_rows)
+    return float(moves.max())
 
 
 def _shortest(beta: Floats, free: Floats, units: Floats) -> Floats:
     """The β + `free`·u for which `units`·β is shortest, and nowhere negative."""
-    moving = (units != 0) & (np.abs(free) > 1e-9 * np.abs(free).max(axis=0)).any(axis=1)
-    if not moving.any():
+    if not (moving := (units != 0) & free.any(axis=1)).any() or not beta[moving].any():
         return beta
     amounts, moves = (units * beta)[moving], units[moving, None] * free[moving]
-    held = _STIFF * scipy.linalg.null_space(moves.T, rcond=1e-9).T
+    lengths = np.linalg.norm(moves, axis=0).clip(min=1e-300)
+    held = _STIFF * scipy.linalg.null_space((moves / lengths).T, rcond=_NOISE).T
     equations = np.vstack([held, np.eye(len(amounts))])
     shortest = scipy.optimize.nnls(equations, np.append(held @ amounts, 0 * amounts))[0]
-    shortest[shortest < 1e-9 * shortest.max()] = 0
-    beta = beta.copy()
-    beta[units == 0] += free[units == 0] @ np.linalg.lstsq(moves, shortest - amounts)[0]
-    beta[moving] = shortest / units[moving] + 0.0  # no zero is left negative
-    return beta
+    # Only a free move is made, so that no error in it can change the fit.
+    moved = beta + free @ (np.linalg.lstsq(moves / lengths, shortest - amounts)[0] / lengths)
+    return np.where(
+        moving & (np.abs(moved) < _NOISE * np.median(np.abs(beta[beta != 0]))), 0, moved
+    )

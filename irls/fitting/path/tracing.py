@@ -51,7 +51,7 @@ def trace_path(net: Net, held: Floats) -> tuple[ElasticNet, Floats]:
     null = np.zeros((losses.n_sets, rows.design.n_columns))
     null[:, 0] = 0 if net.start is None else net.start
     unit = losses.typical_score(null, columns.design) or 1.0
-    losses, design = condensed(losses, columns.design)
+    losses, design = condensed(losses, every_row := columns.design)
     columns = replace(columns, design=design)
     descent = _descent_from(null, net, losses, columns, unit)
     null_loss = descent.loss[0]
@@ -74,7 +74,7 @@ def trace_path(net: Net, held: Floats) -> tuple[ElasticNet, Floats]:
     final = _descent_from(betas[step], net, alone, columns, unit)
     final.move_to(grid[step], np.array([_EXACT]))
     betas[step], signs[step] = final.beta[0], tied_signs(final, _EXACT)
-    original = columns.original(least_norms(final, np.array(betas), np.array(signs)))
+    original = columns.original(least_norms(final, every_row, np.array(betas), np.array(signs)))
     original[..., 0] += shift
     flat = _reported(net.model, original).reshape(len(betas), -1)
     nonzero = np.flatnonzero(flat.any(axis=0))

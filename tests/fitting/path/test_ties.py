@@ -59,10 +59,11 @@ def test_any_tie_is_broken_as_by_a_vanishing_ridge(family):
     assert_allclose(fits[0].params, fits[1].params, atol=2e-3)
 
 
-def test_columns_that_share_a_far_value_are_no_copies():
+@pytest.mark.parametrize("size", [99_999_999, 1e12])
+def test_columns_that_share_a_far_value_are_no_copies(size):
     data = draw(4, "binomial", 200).assign(b=lambda d: d["a"] + d["flag"] - 0.5)
     far = data.copy()
-    far.loc[0, ["a", "b", "y"]] = 99_999_999, 99_999_999, 1
+    far.loc[0, ["a", "b", "y"]] = size, size, 1
     fits = [
         irls.elastic_net("y ~ a + b", rows, penalty=0.1 / len(rows), standardize=False)
         for rows in (far, data.drop(0))
@@ -102,3 +103,12 @@ def test_a_far_value_in_one_level_leaves_the_others_their_slopes():
     )
     assert len(far.selected) > 6
     assert_allclose(farther.params, far.params, atol=1e-5)
+
+
+def test_breaking_a_tie_among_outcomes_keeps_the_far_rows_fit():
+    """Four outcomes have no one median, and the far rows' odds rest on slopes of about 1e-10."""
+    data = draw(4, "gaussian", 200).assign(y=lambda d: d["y"].rank().astype(int) % 201 // 51)
+    far = [*data.index[data["y"] == 3][:3], data.index[data["y"] == 2][0]]
+    data.loc[far, "a"] = 1e10
+    net = irls.elastic_net("y ~ a", data, "multinomial", penalty=1e-3, standardize=False)
+    assert_allclose(net.predict(data.loc[far[:1]]), [[0, 0, 1 / 4, 3 / 4]], atol=1e-4)
