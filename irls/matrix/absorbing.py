@@ -99,13 +99,15 @@ class Absorbing:
         precondition = self._dense_inverse or self._scaled
         for iteration in range(1000 + 10 * len(residual)):
             if not residual @ self._scaled(residual) > target:
+                # A far row can hide a slope's long step in a tiny residual, so slopes go last.
+                solution[: len(self.gram)] += self._slopes_inverse @ residual[: len(self.gram)]
                 return solution
             if iteration >= _PATIENCE and iteration == self._worth_factorising:
                 precondition, before = self._sparse_inverse, np.inf
             guided = precondition(residual)
             direction = guided + (fit := float(residual @ guided)) / before * direction
             curvature = direction @ (product := self._times(direction))
-            if not curvature > 1e-15 * (direction @ (direction * self._diagonal)):
+            if not (fit and curvature > 1e-15 * (direction @ (direction * self._diagonal))):
                 return solution  # all that is left lies in the null space
             solution += fit / curvature * direction
             residual, before = residual - fit / curvature * product, fit

@@ -5,19 +5,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from irls.arrays import Floats, Ints
+from irls.arrays import Floats, Ints, Mask
 from irls.columns.table import Table
 from irls.errors import ConvergenceError, IrlsError, SeparationError, counted
 from irls.fitting.absorbed.likelihood import JointLikelihood, Step
 from irls.fitting.absorbed.removal import Removal
 from irls.fitting.absorbed.separation import SUSPECT_LOSS, separated_rows, stalled_rows
-from irls.fitting.absorbed.within import ACCURATE, Within
+from irls.fitting.absorbed.within import ACCURATE, EXACT, Within
 from irls.fitting.problem import Problem, build_problem
-from irls.fitting.rank import Rank
+from irls.fitting.rank import Rank, is_well_conditioned, recondition
+from irls.fitting.separation import past_far_rows
 from irls.fitting.settings import Settings
 from irls.formula.spec import Spec
 from irls.matrix.absorbing import Absorbing
 from irls.matrix.basis import Basis
+from irls.matrix.cholesky import factorize
 from irls.matrix.design import Design
 from irls.matrix.dummies import Dummies
 from irls.models.model import Model
@@ -29,6 +31,7 @@ from irls.sources.load import Data
 from irls.sources.rows import Rows
 
 _FIRST_STEPS, _MORE_STEPS = 12, 6  # between two looks for separation
+_MOST_REPAIRS = 4
 
 
 @dataclass(frozen=True)
@@ -58,8 +61,7 @@ class Attempt:
         )
         self.batch = _without_columns(panel, self.kept)
         self.problem = self._problem(panel.settings.model)
-        basis = Basis.of(panel.batch.design.n_columns, columns)
-        self.within = Within.of(panel.batch.design, self.kept, self.dummies, basis)
+        self.within = self._centred(Basis.of(panel.batch.design.n_columns, columns))
         self.rank: Rank | None = None
         self.aliased_effects: Floats = np.empty((self.dummies.n_columns, 0))
 
@@ -80,8 +82,31 @@ class Attempt:
         return self.within.is_clear(gram, gram.diagonal() + 1e12 * self.within.noise**2)
 
     def remove_aliased(self) -> None:
-        found = self.within.ranked(self.problem.model, self.problem.parameters, self.dummies)
+        """As in `find_rank`, a column stays if it shows with far rows at either weight."""
+        asked = self.problem.model, self.problem.parameters, self.dummies
+        basis, weights = self.within.basis, self.panel.batch.design.equilibrating()[self.kept]
+        found = self.within.ranked(*asked, np.ones_like(weights))
+        if weights.min() < 1:
+            other = self._centred(basis, weights).ranked(*asked, weights)
+            found = min(other, found, key=lambda each: len(each[1].dropped))
         self.within, self.rank, self.aliased_effects = found
+
+    def _centred(self, basis: Basis, weights: Floats | None = None) -> Within:
+        return Within.of(self.panel.batch.design, self.kept, self.dummies, basis, weights)
+
+    def _recentred(self, rows: Mask) -> tuple[Floats, Floats, Floats]:
+        even = self.panel.batch.design.equilibrating()[self.kept]
+        centred = self._centred(self.within.basis, even * rows)
+        return centred.x, centred.means - self.within.means, even
+
+    def improve_conditioning(self, weights: Floats) -> None:
+        """Make the columns anew under these weights, in which a far row may have no part."""
+
+        def within(basis: Basis) -> Within:
+            centred = self._centred(basis, weights)
+            return centred.less_effects(Absorbing.of(self.dummies, weights, centred.x), EXACT)
+
+        self.within = within(recondition(self.within.basis, lambda b: within(b).gram(weights)))
 
     def descend(self, start: Floats | None) -> tuple[NewtonResult, Ints]:
         """Newton's method, until it converges or shows some rows to be separated."""
@@ -92,7 +117,8 @@ class Attempt:
         while True:
             if self._may_be_separated(newton):
                 earlier = newton.betas[max(newton.n_steps // 2, newton.n_steps - _MORE_STEPS)]
-                if len(rows := separated_rows(likelihood, newton.point.beta - earlier)):
+                movement = newton.point.beta - earlier
+                if len(rows := separated_rows(likelihood, self._recentred, movement)):
                     return newton, rows
             steps = min(_MORE_STEPS, control.max_iter - newton.n_steps)
             if newton.converged or not steps:
@@ -101,10 +127,10 @@ class Attempt:
             newton = newton.continued_by(more)
             if not more.n_steps:
                 break
-        is_in_doubt = self._may_be_separated(newton)
-        if is_in_doubt and len(rows := stalled_rows(likelihood, newton.point.beta)):
+        theta, is_in_doubt = newton.point.beta, self._may_be_separated(newton)
+        if is_in_doubt and len(rows := stalled_rows(likelihood, self._recentred, theta)):
             return newton, rows
-        self._require_optimum(newton)
+        self._require_optimum(newton := past_far_rows(self.problem, likelihood, newton))
         return newton, np.empty(0, np.intp)
 
     def _may_be_separated(self, newton: NewtonResult) -> bool:
@@ -211,7 +237,7 @@ def solve_absorbed(panel: Panel, start: Floats | None, columns: Ints | None = No
     first = attempt = Attempt(panel, removal, columns)
     if not attempt.looks_clear():
         attempt.remove_aliased()
-    has_nuisance = True
+    has_nuisance, repairs = True, 0
     while True:
         newton, separated = attempt.descend(start)
         if len(separated):
@@ -225,9 +251,20 @@ def solve_absorbed(panel: Panel, start: Floats | None, columns: Ints | None = No
             has_nuisance = False
             continue
         optimum = Optimum.of(attempt, removal, first, newton)
-        if optimum.is_clear:
+        step = newton.point.solver
+        assert isinstance(step, Step)
+        if not optimum.is_clear:
+            attempt.remove_aliased()
+        elif (repairs := repairs + 1) > _MOST_REPAIRS or _is_accurate(step, optimum.gram):
             return optimum
-        attempt.remove_aliased()
+        else:
+            attempt.improve_conditioning(step.weights)
+
+
+def _is_accurate(step: Step, gram: Floats) -> bool:
+    """Whether a step's columns were well apart, given their `gram` without the effects."""
+    cholesky = factorize(gram)
+    return cholesky is not None and is_well_conditioned(step.matrix.gram, cholesky.inverse())
 
 
 def _without_columns(panel: Panel, kept: Ints | slice) -> Batch:
