@@ -45,7 +45,8 @@ class Effects:
     direction of the slopes and the effects that moves no finite row, so a row that it moves has no
     prediction, unless it is `at_limit`. For each direction of the slopes' limit, `following` has
     the change in the effects. `n_levels` counts each factor's levels in the rows used, and
-    `n_parameters` the effects that are not redundant.
+    `n_parameters` the effects that are not redundant. If `infinite_levels_decide`, a row of such a
+    level is infinite whatever the slopes' limit, because `following` says nothing of the level.
     """
 
     absorbed: Absorbed
@@ -56,6 +57,7 @@ class Effects:
     following: Floats
     n_levels: list[int]
     n_parameters: int
+    infinite_levels_decide: bool = False
 
     @property
     def spans(self) -> list[slice]:

@@ -24,12 +24,13 @@ from irls.matrix.explicit import Explicit, centre, cross_product, inverse_root, 
 from irls.matrix.runs import Runs
 from irls.matrix.stacked import sparse_group_sums
 from irls.sources.batch import Batch
-from irls.threads import in_threads
+from irls.threads import in_blocks, in_threads
 
 # The exact form is used for this many levels, or for more if levels times rows are few.
 _ALWAYS_EXACT, _MOST_EXACT, _MOST_EXACT_VALUES = 64, 1000, 10**7
 _NEGLIGIBLE = 5e-4  # a leverage, which changes an error by half as much
 _NEARLY_ALL = 0.99
+_BLOCK_ROWS = 2**15
 
 
 @dataclass(frozen=True)
@@ -71,9 +72,12 @@ def working_model(
         whitening = square_root(fit.inverse_information()).T
     if spanning and not is_exact:
         assert fit.effects is not None
-        own = count_effects(Dummies([dummies.factors[f] for f in nested])) if nested else 0
-        rank = fit.effects.n_parameters - own
-        scores = _adjusted_scores(scores, weights, clusters, largest, spanning, rank, power)
+        own = sum(fit.effects.n_levels[f] for f in nested)
+        levels = sum(fit.effects.n_levels) - own
+        if len(nested) > 1:
+            own = count_effects(Dummies([dummies.factors[f] for f in nested]))
+        scale = min((fit.effects.n_parameters - own) / levels, 1)
+        scores = _adjusted_scores(scores, weights, clusters, largest, spanning, scale, power)
     if influences is not None:
         design = Design.of(np.hstack([influences, x]).T)
         design = Dummies(others).beside(design) if spanning and is_exact else design
@@ -104,19 +108,16 @@ def _adjusted_scores(
     clusters: Cells,
     nested: Cells | None,
     spanning: list[Cells],
-    rank: int,
+    scale: float,
     power: int,
 ) -> Floats:
     """The rows' scores, corrected for the leverage of the `spanning` factors.
 
     A cell is the rows that share a cluster and a level. Its leverage is its share of the level's
-    information, scaled so that all the leverages add up to the `rank`, as a hat matrix's do.
+    information, times the `scale` at which all the leverages add up to the hat matrix's rank.
     """
-    heaviest, totals = (
-        clusters.sums(weights).max(),
-        None if nested is None else nested.sums(weights),
-    )
-    scale = min(rank / sum(np.count_nonzero(each.sums(None)) for each in spanning), 1)
+    heaviest = clusters.sums(weights).max()
+    totals = None if nested is None else nested.sums(weights)
 
     def of_factor(factor: Cells) -> tuple[Floats, Floats] | None:
         """For each row, its cell's leverage, and its cell's score over the level's information."""
@@ -134,11 +135,16 @@ def _adjusted_scores(
     found = [each for each in in_threads(of_factor, spanning) if each is not None]
     if not found:
         return scores
-    odds = sum(leverages / np.maximum(1 - leverages, 1e-6) for leverages, _ in found)
-    # The leverage is λ = odds/(1 + odds), and these are the gains f(λ) of `bias_reduction`.
-    growth = 1 + odds
-    gains = growth if power == 2 else growth / (1 + np.sqrt(growth))
-    return np.asarray(scores + weights * gains * sum(pull for _, pull in found))
+
+    def of_block(rows: slice) -> Floats:
+        odds = sum(cell[rows] / np.maximum(1 - cell[rows], 1e-6) for cell, _ in found)
+        # The leverage is λ = odds/(1 + odds), and these are the gains f(λ) of `bias_reduction`.
+        growth = 1 + odds
+        gains = growth if power == 2 else growth / (1 + np.sqrt(growth))
+        pulls = sum(pull[rows] for _, pull in found)
+        return np.asarray(scores[rows] + weights[rows] * gains * pulls)
+
+    return in_blocks(of_block, len(scores), _BLOCK_ROWS)
 
 
 def _cell_sums(first: Cells, second: Cells) -> "partial[Floats]":

@@ -36,7 +36,7 @@ SAMPLE_SIZE = 1000
 BLOCK_VALUES = 2**19
 _SURELY_SAMPLED = 0.02  # a leverage
 _PROBES = 16
-_WORTH_CONDENSING = 16  # rows
+_WORTH_CONDENSING = 32  # rows
 
 
 @dataclass(frozen=True)

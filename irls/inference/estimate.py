@@ -175,6 +175,7 @@ class Estimate:
         """The coefficients followed by the fixed effects, with no covariance."""
         beta, limit = np.append(self.finite_part, effects.values), self.limit
         limit, of_slopes = (None, None) if limit is None else limit.beside(effects.following)
+        of_slopes = None if effects.infinite_levels_decide else of_slopes
         direction = SOLVER_SCALE * effects.free()
         free = NullSpace(direction[:, None]) if direction.any() else None
         basis, at_limit = Basis.of(len(beta)), effects.at_limit()

@@ -43,7 +43,10 @@ class Dense:
     columns: Ints
 
     def take(self, rows: RowIndex) -> "Dense":
-        pieces = [p[:, rows] if isinstance(rows, slice) else p.take(rows, 1) for p in self.pieces]
+        if isinstance(rows, slice):
+            return Dense([piece[:, rows] for piece in self.pieces], self.columns)
+        # `take` would first copy the whole of a piece that is stored row by row.
+        pieces = [p.T.take(rows, 0).T if p.flags.fnc else p.take(rows, 1) for p in self.pieces]
         return Dense(pieces, self.columns)
 
     def picking(self, chosen: Mask) -> "Dense":

@@ -66,6 +66,7 @@ def write_fixed_effects(effects: Effects) -> dict[str, Any]:
         "values": write_row(np.nan_to_num(effects.values)),
         "infinite": infinite.tolist(),
         "infinite_values": write_numbers(limits[infinite]),
+        "infinite_levels_decide": effects.infinite_levels_decide,
         "unidentified": effects.unknown.tolist(),
         "free_direction": write_row(effects.free()),
         "at_limit": at_limit
@@ -97,6 +98,7 @@ def read_fixed_effects(field: Field, spec: Spec, estimate: Estimate) -> Effects:
         np.reshape(following, (count, size)).T,
         [entry.integer(1, size) for entry in field["levels_used"].entries(len(factors))],
         field["parameters_used"].integer(1, size),
+        field["infinite_levels_decide"].of_type(bool),
     )
 
 

@@ -72,7 +72,12 @@ def _fit_of_version_2(fit: Field) -> dict[str, Any]:
         df = errors["cluster_df"].integer(least=1) if errors["cluster_df"] else None
     elif groups := errors["clusters"].entries():
         df = groups[0].integer(least=2) - 1
-    return _extended(fit, errors=_extended(errors, df=df, hotelling=False, own_df=None))
+    effects = fit["fixed_effects"]
+    return _extended(
+        fit,
+        errors=_extended(errors, df=df, hotelling=False, own_df=None),
+        fixed_effects=_extended(effects, infinite_levels_decide=True) if effects else None,
+    )
 
 
 def _formula(field: Field) -> dict[str, Any]:
