@@ -212,7 +212,7 @@ def logit(
         fit of a 0/1 response. "HC0" and "HC1" reproduce the errors of R, Stata and fixest.
     cluster : column name, Series or array, or a list of up to three, optional
         Clustered errors. By default they are CR2, and each estimate has Satterthwaite's degrees of
-        freedom, so that tests hold with few clusters too.
+        freedom, so that tests hold with few clusters too. ``"a:b"`` combines two columns into one.
     strata : column name, Series or array, optional
         A survey's strata, for the design-based errors of ``survey::svyglm``. `cluster` then names
         the sampling units within them, and `weights` the sampling weights.

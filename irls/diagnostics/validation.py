@@ -195,7 +195,8 @@ def codes_of(option: str, values: Any, table: Table) -> Ints:
     else:
         raise IrlsError(
             f"{option} names {values!r}, and the fit keeps only the columns that it uses. Pass the "
-            f"column itself, as in {option}=data[{values!r}]."
+            f"column itself, as in {option}=data[{values!r}], or for a combination of columns "
+            f"{option}=data.groupby([...]).ngroup()."
         )
     if (gaps := gaps_in(column)) is not None:
         raise IrlsError(

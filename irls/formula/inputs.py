@@ -125,8 +125,13 @@ def find_inputs(options: Options, frame: Frame, outside: dict[str, Any] | None) 
 
     def labels(option: str, value: Any) -> OptionColumn:
         """The same for an option that may name a combination, as `a:b` or `a^b`."""
-        if outside is None or len(parts := _parts(value, frame)) < 2:
+        if len(parts := _parts(value, frame)) < 2:
             return column(option, value)
+        if outside is None:
+            raise IrlsError(
+                f"With Dask, {option} cannot combine columns. Assign a column that joins "
+                f"{' and '.join(parts)} first."
+            )
         outside[value] = _combined(frame, parts)
         return OptionColumn(option, value)
 

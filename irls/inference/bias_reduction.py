@@ -32,6 +32,7 @@ from irls.threads import in_threads
 
 _MOST_ROWS = 48  # beyond this, Lanczos' method is quicker than finding all the eigenvalues
 _MOST_STEPS, _CONVERGED = 200, 1e-11
+_SMALL_LEVERAGE = 2e-3  # below this, two terms of f's series give a score to 1e-8
 
 
 def adjusted_meat(sums: ClusterSums, roots: ClusterRoots, power: int) -> Floats:
@@ -69,13 +70,21 @@ def _changes(
         )
     else:
         z, times_inverse, local_scores = _stacked(root, count, inverse, scores)
-        leverages, axes = np.linalg.eigh(times_inverse @ z.swapaxes(1, 2))
-        along = np.einsum("gij,gi->gj", axes, np.einsum("gip,gp->gi", times_inverse, local_scores))
-        factors = np.einsum("gij,gj->gi", axes, _gains(leverages, power) * along)
+        vectors = np.einsum("gip,gp->gi", times_inverse, local_scores)
+        factors = _times_gains(times_inverse @ z.swapaxes(1, 2), vectors, power)
     if not is_sparse(root):
         return np.einsum("gi,gip->gp", factors, root.reshape(count, size, -1))
     entries: Any = factors.ravel(), np.arange(rows.size), np.arange(count + 1) * size
     return scipy.sparse.csr_array(entries, (count, rows.size)) @ root
+
+
+def _times_gains(hats: Floats, vectors: Floats, power: int) -> Floats:
+    """f(H)·v for each cluster's H and v."""
+    if np.einsum("gii->g", hats).max() < _SMALL_LEVERAGE:
+        return power / 2 * (vectors + (power + 2) / 4 * np.einsum("gij,gj->gi", hats, vectors))
+    leverages, axes = np.linalg.eigh(hats)
+    along = _gains(leverages, power) * np.einsum("gij,gi->gj", axes, vectors)
+    return np.asarray(np.einsum("gij,gj->gi", axes, along))
 
 
 def _stacked(
