@@ -138,7 +138,8 @@ def _with_effects_errors(averages: list[Averages], population: Population) -> li
         [each.sums.reshape(-1, each.sums.shape[2]) for each in averages],
     )
     end = GRADIENT + len(fitted.parameters)
-    if population.fit is not None and any(np.nan_to_num(each[:, end:]).any() for each in flat):
+    known = (each[np.isfinite(each[:, GRADIENT:]).all(axis=1), end:] for each in flat)
+    if population.fit is not None and any(gradients.any() for gradients in known):
         fitted, sums = in_few_coordinates(fitted, population.fit, np.concatenate(flat))
         parts = np.split(sums, np.cumsum([len(each) for each in flat])[:-1])
         return [

@@ -204,7 +204,9 @@ class Evaluation:
             return result
         answered = _blame(operands, ~result.gaps)
         invalid = answered.pop(INVALID, np.False_)
-        doubts = {INVALID: invalid} | ({} if self.own_fills else {UNCLEAR: _gaps(answered)})
+        doubts: dict[str, Any] = {INVALID: invalid}
+        if not self.own_fills:
+            doubts[UNCLEAR] = _gaps(answered)
         return Partial(result.value, _merged([result.causes, doubts]))
 
     def _logical(self, step: Step, operands: list[Partial]) -> Partial:

@@ -4,11 +4,16 @@ A term that varies only between G groups is known as well as the groups' varianc
 are such terms, the fit is much like a regression of the groups' means, with t on G − k degrees of
 freedom. Wald's statistic is that t times √(G/(G − k)), because maximum likelihood divides the
 groups' sum of squares by G. Its variance is then that of a t on 2G/(k + 2) degrees of freedom,
-which is the one used.
+which is the most that such a term gets.
+
+For other terms, and for groups of unequal size, G − k gives way to Satterthwaite's formula in the
+working linear mixed model (Giesbrecht and Burns, 1985). For an estimate of variance V that is
+V²·tr(P²)/V′², where V′ is the derivative in σ², and tr(P²)/2 is the information on σ².
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import scipy
@@ -18,8 +23,16 @@ from irls.fitting.fit import Fit
 from irls.inference.degrees import DegreesOfFreedom
 from irls.matrix.basis import Basis
 from irls.matrix.coded import Cells
-from irls.matrix.explicit import Explicit, cross_product, square_root, to_dense
+from irls.matrix.explicit import (
+    Explicit,
+    cross_product,
+    inverse_root,
+    scale_rows,
+    square_root,
+    to_dense,
+)
 from irls.matrix.stacked import sparse_group_sums
+from irls.models.grouped.random_intercept import RandomIntercept
 from irls.sources.batch import Batch
 from irls.sources.rows import Sums
 
@@ -28,11 +41,11 @@ _NO_VARIATION = 1e-9  # a share of a sum of squares
 
 @dataclass(frozen=True)
 class BetweenGroups(DegreesOfFreedom):
-    """RR′, for R the `root`, is the part of γ's `covariance` that lies within the `n_groups`.
+    """RR′, for R the `root`, is the part of γ's `covariance` that rests on σ of the `n_groups`.
 
-    If the rest is the share f of an estimate's variance, its degrees of freedom are 1/f² times as
-    many, as in Satterthwaite's formula. More than `n_rows` count as infinite. `shares` has the f of
-    each coefficient.
+    If that is the share f of an estimate's variance, its degrees of freedom are 1/f² times as many.
+    f is 1 for a term between equal groups, and more where a few large groups decide the estimate
+    and say little of σ. More than `n_rows` count as infinite. `shares` has each coefficient's f.
     """
 
     shares: Floats
@@ -44,27 +57,26 @@ class BetweenGroups(DegreesOfFreedom):
 
     @classmethod
     def of_fit(cls, fit: Fit, covariance: Floats) -> "BetweenGroups":
-        total, between, n_groups = fit.finite_rows.sum(_squares)
-        shares, axes = scipy.linalg.eigh(between, total) if len(total) else (np.empty(0), total)
-        # Each axis of X keeps the share of its squares that lies within groups, and σ has none.
-        keeping = scipy.linalg.block_diag(
-            axes * np.sqrt(1 - shares.clip(0, 1)) @ axes.T @ total, [0.0]
+        assert isinstance(fit.model, RandomIntercept)
+        squares, sum_of_squares, n_groups = fit.finite_rows.sum(
+            partial(_squares, fit.model, fit.gamma)
         )
+        n_between, share_root = _share_root(squares, sum_of_squares, n_groups)
+        keeping = scipy.linalg.block_diag(share_root, [1.0])  # σ rests wholly on itself
         root = square_root(keeping @ covariance @ keeping.T).T
         part, whole = (
             (fit.basis.expand(each) ** 2).sum(axis=1) for each in (root, square_root(covariance).T)
         )
-        own = np.maximum(1 - part / whole.clip(min=1e-300), 0)
-        counts = n_groups, int((shares > 1 - _NO_VARIATION).sum()), fit.statistics.nobs
-        return cls(own, *counts, root, covariance.view)
+        counts = n_groups, n_between, fit.statistics.nobs
+        return cls(part / whole.clip(min=1e-300), *counts, root, covariance.view)
 
     def of(self, gradients: Explicit) -> Floats:
         whole = (to_dense(gradients) * (gradients @ self.covariance())).sum(axis=1)
-        return self._wald(1 - ((gradients @ self.root) ** 2).sum(axis=1) / whole)
+        return self._wald(((gradients @ self.root) ** 2).sum(axis=1) / whole)
 
     def joint(self, constraints: Floats) -> float:
         part, whole = constraints.T @ self.root, constraints.T @ self.covariance() @ constraints
-        return float(self._wald(1 - scipy.linalg.eigvalsh(part @ part.T, whole)[:1])[0])
+        return float(self._wald(scipy.linalg.eigvalsh(part @ part.T, whole)[-1:])[0])
 
     def of_coefficients(self, basis: Basis) -> Floats:
         return self._wald(self.shares)
@@ -73,28 +85,55 @@ class BetweenGroups(DegreesOfFreedom):
         """The rows and the residual degrees of freedom of the regression whose likelihood ratio is
         like that of these coefficients. It is None if they have z tests.
         """
-        shares = self.shares[columns]
-        share = shares[np.isfinite(self._wald(shares))].max(initial=0)
-        return (self.n_groups / share**2, self._left / share**2) if share else None
+        share = self.shares[columns].max(initial=0, keepdims=True)
+        if not np.isfinite(self._wald(share)[0]):
+            return None
+        df = float(self._satterthwaite(share)[0])
+        return df + self.n_between, df
 
-    @property
-    def _left(self) -> int:
-        return max(self.n_groups - self.n_between, 1)
+    def _satterthwaite(self, shares: Floats) -> Floats:
+        """Below 2, the formula fits a t that has no variance, and its test would never reject."""
+        left = max(self.n_groups - self.n_between, 1)
+        return np.maximum(left / shares**2, min(left, 2))
 
     def _wald(self, shares: Floats) -> Floats:
-        least = min(2 * self.n_groups / (self.n_between + 2), self._left)
-        shares = np.maximum(shares, 0)
         with np.errstate(divide="ignore"):
-            return np.where(least > self.n_rows * shares**2, np.inf, least / shares**2)
+            most = 2 * self.n_groups / (self.n_between + 2) / np.minimum(shares, 1) ** 2
+            found = np.minimum(most, self._satterthwaite(shares))
+        return np.where(found > self.n_rows, np.inf, found)
 
 
-def _squares(batch: Batch) -> Sums:
-    """X′X, the part of it that lies between the groups, and the number of those."""
-    assert batch.runs is not None
-    runs, weights = batch.runs, batch.row_weights
+def _squares(model: RandomIntercept, gamma: Floats, batch: Batch) -> Sums:
+    """X′WX and four sums Σ v·x̄x̄′ over the groups; Σ w²; and the number of groups.
+
+    A group's mean x̄ has the weight n = ΣW, and the precision w = n/(1 + nσ²). v is n, w, w² or w³.
+    """
+    integral = model.integral(batch, gamma)
+    runs, weights = integral.runs, integral.expected
     sizes = runs.sums(weights)
+    precisions = sizes * integral.scales**2
     groups = Cells((), runs.spread(np.arange(len(runs))), len(runs))
-    scaled = weights / runs.spread(np.sqrt(sizes.clip(min=1e-300)))
-    sums = sparse_group_sums(batch.design, groups, scaled)
-    total = batch.design.gram(weights).to_array()
-    return Sums((total, cross_product(sums, sums), int(np.count_nonzero(sizes))))
+    sums = sparse_group_sums(batch.design, groups, weights / runs.spread(sizes.clip(min=1e-300)))
+    means: Explicit = sums if batch.design.coded else sums.toarray()
+    factors = sizes, precisions, precisions**2, precisions**3
+    between = [cross_product(scale_rows(means, factor), means) for factor in factors]
+    squares = np.array([batch.design.gram(weights).to_array(), *between])
+    n_groups = int(np.count_nonzero(runs.sums(batch.row_weights)))
+    return Sums((squares, precisions @ precisions, n_groups))
+
+
+def _share_root(squares: Floats, sum_of_squares: float, n_groups: int) -> tuple[int, Floats]:
+    """The number of columns that vary only between groups, and the K in R = K·√covariance."""
+    total, between, first, second, third = squares
+    if not len(total):
+        return 0, total
+    by_total = inverse_root(total, total.diagonal())
+    n_between = int((np.linalg.eigvalsh(by_total.T @ between @ by_total) > 1 - _NO_VARIATION).sum())
+    information = total - between + first
+    whitening = inverse_root(information, information.diagonal())
+    slopes, axes = np.linalg.eigh(whitening.T @ second @ whitening)  # V′/V along each axis
+    trace = sum_of_squares - 2 * np.vdot(whitening, third @ whitening) + slopes @ slopes
+    # With equal groups this is their precision w, and so is the slope of a term between them.
+    typical = np.sqrt(max(trace, _NO_VARIATION * sum_of_squares) / max(n_groups - n_between, 1))
+    axes = whitening @ axes
+    return n_between, axes * np.sqrt(slopes.clip(min=0) / typical) @ axes.T @ information

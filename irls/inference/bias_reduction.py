@@ -81,7 +81,8 @@ def _changes(
 def _times_gains(hats: Floats, vectors: Floats, power: int) -> Floats:
     """f(H)·v for each cluster's H and v."""
     if np.einsum("gii->g", hats).max() < _SMALL_LEVERAGE:
-        return power / 2 * (vectors + (power + 2) / 4 * np.einsum("gij,gj->gi", hats, vectors))
+        second: Floats = (power + 2) / 4 * np.einsum("gij,gj->gi", hats, vectors)
+        return power / 2 * (vectors + second)
     leverages, axes = np.linalg.eigh(hats)
     along = _gains(leverages, power) * np.einsum("gij,gi->gj", axes, vectors)
     return np.asarray(np.einsum("gij,gj->gi", axes, along))

@@ -200,12 +200,13 @@ class FittedModel:
     def df_of_predictions(self, gradients: Callable[[], Explicit]) -> float | Floats:
         """The same for rows, whose `gradients` in γ are made only if they are needed.
 
-        Where each row's own would take too long, it has the least of its coefficients'.
+        Where each row's own would take too long, it has a lower bound.
         """
         if (degrees := self.covariance.degrees) is None:
             return self.df_inference
         if not degrees.is_quick:
-            degrees = ByCoefficient(np.asarray(self.df_coefficients), self.estimate.basis.columns)
+            own, columns = np.asarray(self.df_coefficients), self.estimate.basis.columns
+            degrees = ByCoefficient(own, columns, degrees.bounds())
         # A prediction that no coefficient moves has the error 0, whatever it is multiplied by.
         return np.nan_to_num(degrees.of(gradients()), nan=np.inf, posinf=np.inf)
 

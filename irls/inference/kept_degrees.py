@@ -38,4 +38,5 @@ def without_rows(fitted: FittedModel) -> ByCoefficient:
     for columns in (*fitted.parameters.of_term.values(), fitted.parameters.slopes):
         wald_or_nan(watched, columns)
     coefficients = np.asarray(fitted.df_coefficients)
-    return ByCoefficient(coefficients, fitted.estimate.basis.columns, recording.tests)
+    columns, bounds = fitted.estimate.basis.columns, recording.degrees.bounds()
+    return ByCoefficient(coefficients, columns, bounds, recording.tests)

@@ -18,13 +18,14 @@ import numpy as np
 from irls.arrays import Floats, chunks
 from irls.inference.blind import TOLERANCE
 from irls.inference.cluster_roots import BLOCK_VALUES, ClusterRoots
-from irls.inference.degrees import DegreesOfFreedom
-from irls.matrix.explicit import Explicit, cross_product, scale_rows, to_dense
+from irls.inference.degrees import Bound, DegreesOfFreedom
+from irls.matrix.explicit import Explicit, cross_product, inverse_root, scale_rows, to_dense
 from irls.threads import in_threads
 
 # Counts of multiplications, which are about a tenth of a second and 30 microseconds.
 _AFFORDABLE, _QUICK = 1e9, 2e5
 _MOST_PAIRS = 2**24
+_MOST_BOUNDED = 200  # columns, as a bound takes their square in a file
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,10 @@ class Satterthwaite(DegreesOfFreedom):
     @property
     def is_quick(self) -> bool:
         return sum(way.cost for way in self.ways) <= _QUICK
+
+    def bounds(self) -> tuple[Bound, ...]:
+        is_narrow = 0 < len(self.bread) <= _MOST_BOUNDED
+        return tuple(way.bound(self.bread) for way in self.ways if is_narrow)
 
     def _degrees(self, contrasts: Floats) -> Floats:
         """Those of several tests, from `contrasts` of shape (scores, tests, q)."""
@@ -84,6 +89,21 @@ class Way:
         if self.has_pairs and pairs <= _MOST_PAIRS and work <= 10 * _AFFORDABLE:
             return self._exact(contrasts)
         return self._approximate(contrasts)
+
+    def bound(self, bread: Floats) -> Bound:
+        """By Cauchy and Schwarz's inequality, Σ (c′Hc)² is at most c′(Σ H²)c."""
+        roots, size = self.roots, len(bread)
+        information = self._information[:size, :size]
+        whitening = inverse_root(information, information.diagonal())
+        contrasts = np.pad(whitening, ((0, len(roots.whitening) - size), (0, 0)))
+        squares = np.zeros((whitening.shape[1],) * 2)
+        for clusters, rows in roots.by_size(lambda height: self.rank * (1 + size // height)):
+            z = roots.matrix[rows.ravel()]
+            whole, part = ((z @ m).reshape(*rows.shape, -1) for m in (roots.whitening, contrasts))
+            products = whole.swapaxes(1, 2) @ part * np.sqrt(roots.multiples[clusters, None, None])
+            squares += np.tensordot(products, products, ((0, 1), (0, 1)))
+        shares, axes = np.linalg.eigh(squares)
+        return Bound(bread.T @ information @ whitening @ axes, shares.clip(1e-15, 1))
 
     @cached_property
     def _eigenvectors(self) -> tuple[Floats, Floats]:

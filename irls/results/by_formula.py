@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from irls.effects.unseen import Choice
     from irls.inference.distributions import Test
-    from irls.results.predicting import InMemory, Scale
+    from irls.results.predicting import InMemory, Prediction, Scale
 
     class _How(TypedDict, total=False):
         offset: Any
@@ -39,15 +39,15 @@ if TYPE_CHECKING:
 
         @overload
         def predict(
-            self, new: InMemory = None, which: Scale = "mean", **how: Unpack[_How]
+            self, new: InMemory = None, which: Prediction = "mean", **how: Unpack[_How]
         ) -> pd.Series[float]: ...
         @overload
         def predict(
-            self, new: pl.DataFrame, which: Scale = "mean", **how: Unpack[_How]
+            self, new: pl.DataFrame, which: Prediction = "mean", **how: Unpack[_How]
         ) -> pl.Series: ...
         @overload
         def predict(
-            self, new: dd.DataFrame, which: Scale = "mean", **how: Unpack[_How]
+            self, new: dd.DataFrame, which: Prediction = "mean", **how: Unpack[_How]
         ) -> dd.Series: ...
         def predict(self, *args: Any, **how: Any) -> Any: ...
 

@@ -4,17 +4,19 @@ import math
 from functools import partial
 from typing import Any, cast
 
+import numpy as np
+
 from irls.formula.inputs import GROUP, Inputs
 from irls.inference.between_groups import BetweenGroups
 from irls.inference.covariance import Covariance, ModelBased
-from irls.inference.degrees import ByCoefficient, DegreesOfFreedom
+from irls.inference.degrees import Bound, ByCoefficient, DegreesOfFreedom
 from irls.inference.estimate import Estimate
 from irls.inference.fitted import FittedModel
 from irls.inference.kept_degrees import without_rows
 from irls.inference.sandwich import LEVERAGE_POWERS, Clustered, Robust
 from irls.inference.survey import DesignBased
 from irls.options import COV_TYPES, INFORMATIONS, CovType, Information
-from irls.storage.fields import Field, write_numbers, write_optional
+from irls.storage.fields import Field, write_numbers, write_optional, write_row
 
 
 def write_errors(fitted: FittedModel) -> dict[str, Any]:
@@ -50,6 +52,10 @@ def _write_degrees(fitted: FittedModel, degrees: DegreesOfFreedom) -> dict[str, 
     return {
         "kind": "by_coefficient",
         "coefficients": write_numbers(kept.coefficients),
+        "bounds": [
+            {"axes": [write_row(axis) for axis in b.axes.T], "shares": write_numbers(b.shares)}
+            for b in kept.lower
+        ],
         "tests": [
             {"restrictions": count, "coordinates": list(coordinates), "df": df}
             for (count, coordinates), df in kept.tests.items()
@@ -94,7 +100,7 @@ def _read_degrees(field: Field, estimate: Estimate) -> DegreesOfFreedom:
     basis = estimate.basis
     if field["kind"].choice(("between_groups", "by_coefficient")) == "between_groups":
         shares = field["shares"].numbers(basis.n_columns)
-        field["shares"].require(((shares >= 0) & (shares <= 1)).all(), "from 0 to 1")
+        field["shares"].require((shares >= 0).all(), "at least 0")
         counts = field["groups"].integer(2), field["between"].integer(), field["rows"].integer(1)
         root = field["root"].numbers(None, len(basis)).T
         return BetweenGroups(shares, *counts, root, partial(getattr, estimate, "covariance"))
@@ -103,4 +109,12 @@ def _read_degrees(field: Field, estimate: Estimate) -> DegreesOfFreedom:
     for test in field["tests"].entries():
         coordinates = tuple(test["coordinates"].indexes(len(basis)).tolist())
         tests[test["restrictions"].integer(least=1), coordinates] = test["df"].number(least=1)
-    return ByCoefficient(coefficients, basis.columns, tests)
+    bounds = tuple(_read_bound(bound, len(basis)) for bound in field["bounds"].entries())
+    return ByCoefficient(coefficients, basis.columns, bounds, tests)
+
+
+def _read_bound(field: Field, size: int) -> Bound:
+    axes = [axis.numbers(size) for axis in field["axes"].entries()]
+    shares = field["shares"].numbers(len(axes))
+    field["shares"].require(len(axes) > 0 and ((shares > 0) & (shares <= 1)).all(), "up to 1")
+    return Bound(np.array(axes).T, shares)

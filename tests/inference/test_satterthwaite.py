@@ -264,17 +264,37 @@ def test_memory_does_not_grow_as_clusters_times_columns_squared():
 
 
 @pytest.mark.parametrize("cluster", ["g", ["g", "k"]])
-def test_a_loaded_model_keeps_its_tests_and_gives_the_rest_the_least(cluster, path):
+def test_a_loaded_model_keeps_its_tests_and_bounds_the_rest(cluster, path):
     fit = irls.glm("y ~ x * f + treated", uneven(), "gaussian", cluster=cluster)
     loaded, df = reloaded(fit, path), fit.tidy().set_index("term").df
     assert str(loaded.summary()) == str(fit.summary())
     for by in ("term", "variable"):
         assert_allclose(loaded.anova(by), fit.anova(by), rtol=1e-9)
     assert loaded.wald_test("f").p_value == pytest.approx(fit.wald_test("f").p_value)
-    assert loaded.estimate("x + treated").df.item() == pytest.approx(df["treated"])
-    row = loaded.predict_interval({"x": 1, "f": "a", "treated": 0}).iloc[0]
-    reach = stats.t.isf(0.025, df[["Intercept", "x"]].min())
-    assert row.conf_high == pytest.approx(row.estimate + reach * row.std_error)
+    assert loaded.estimate("2 * treated").df.item() == pytest.approx(df["treated"])
+
+
+@settings(max_examples=25)
+@given(seeds, st.sampled_from(["g", "c", "k", ["g", "k"]]), st.sampled_from(["", "| t"]))
+def test_a_loaded_model_never_has_more_degrees_of_freedom(tmp_path_factory, seed, cluster, bar):
+    data = uneven(seed)
+    fit = irls.glm(f"y ~ x + f + treated {bar}", data, "gaussian", cluster=cluster)
+    loaded = reloaded(fit, tmp_path_factory.mktemp("bound") / "model.json")
+    for weight in (-3, 0.2, 1):
+        first, second = f"x + {weight} * treated", f"f[T.b] + {weight} * f[T.c]"
+        for question in (first, second, f"{first}, {second}"):
+            own, bound = (m.wald_test(question).df_denominator for m in (fit, loaded))
+            assert not bound > own * (1 + 1e-9)
+
+
+def test_the_mean_of_a_small_arm_counts_its_clusters_when_loaded(path):
+    """It rests on fewer clusters than the intercept or the arms' difference does."""
+    data = uneven().assign(g=np.arange(300) % 10)
+    fit = irls.glm("y ~ arm", data.assign(arm=1 * (data.g < 3)), "gaussian", cluster="g")
+    assert fit.tidy().df.min() > 3
+    for each in (fit, reloaded(fit, path)):
+        row = each.predict_interval({"arm": 1}).iloc[0]
+        assert row.conf_high == pytest.approx(row.estimate + stats.t.isf(0.025, 2) * row.std_error)
 
 
 def test_a_file_does_not_grow_with_the_clusters():

@@ -148,6 +148,7 @@ def test_the_writers_keys_are_those_of_the_kept_files():
 def test_each_key_holds_something_in_some_kept_file():
     """The response and the offsets have the keys of any factor."""
     used = {(way[0], way[-1]) for way, is_used in kept_keys() if is_used}
+    used.add(("fixed_effects", "infinite_levels_decide"))  # only a migration sets it
     assert {(way[0], way[-1]) for way in written_keys()} == used
 
 

@@ -92,9 +92,9 @@ def policy(treated, rng):
     return Sample([frame], effect, {"cluster": "g"}, " | g + t")
 
 
-def groups(count, rng):
-    """Each row becomes a group of 30."""
-    return independent(count, rng)._replace(options={"size": 30})
+def groups(count, rng, size=30):
+    """Each row becomes a group."""
+    return independent(count, rng)._replace(options={"size": size})
 
 
 def imputed(count, rng):
@@ -195,6 +195,7 @@ DESIGNS = {
     "Effects, 20 treated of 40 clusters": (partial(policy, 20), ABSORBING),
     "Random intercept, 8 groups": (partial(groups, 8), ["Mixed"]),
     "Random intercept, 30 groups": (partial(groups, 30), ["Mixed"]),
+    "Random intercept, 2 large of 16": (partial(groups, 16, size=[200] * 2 + [6] * 14), ["Mixed"]),
     "3 imputations, 2 restrictions": (partial(imputed, 3), WEIGHTED),
 }
 
