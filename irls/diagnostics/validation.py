@@ -5,6 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,7 @@ def validate(
         if group is None
         else codes_of("group", group, rows.table)
     )
-    run = _Validation(fitted, refittable, checked.batch)
+    run = _Validation(fitted, refittable, checked.batch, checked.eta)
     apparent = figures(fitted, checked.batch, checked.eta)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", IrlsWarning)  # a refit's would seem to be about the fit
@@ -90,11 +91,12 @@ def validate(
 
 @dataclass
 class _Validation:
-    """Refits, scored on the rows of `batch`, with a count of their troubles."""
+    """Refits, scored on the rows of `batch`, whose fitted η is `eta`. It counts troubles."""
 
     fitted: FittedModel
     refittable: Refittable
     batch: Batch
+    eta: Floats
     n_refits: int = 0
     troubles: Counter[str] = field(default_factory=Counter)
 
@@ -118,7 +120,7 @@ class _Validation:
             sizes.append(held.row_weights.sum())
             pairs.append(held.total(held.y) * held.total(1 - held.y) / sizes[-1])
             if eta.ndim == 1:
-                level = np.average(eta, weights=self._exposures())
+                level = np.average(eta, weights=self._working_weights)
                 parts.append((rows, shares[rows], eta[rows], np.full(len(rows), level)))
         means = {}
         for name in by_fold[0]:
@@ -129,12 +131,11 @@ class _Validation:
             means[SLOPE] = self._pooled_slope(*map(np.concatenate, zip(*parts, strict=True)))
         return means
 
-    def _exposures(self) -> Floats:
-        """Each row's weight in a mean, the same for a count with an offset as for its rate."""
-        weights, offset = self.batch.row_weights, self.batch.offset
-        if offset is None or self.fitted.model.family.link.name != "log":
-            return weights
-        return np.asarray(weights * np.exp(offset - offset.max()))
+    @cached_property
+    def _working_weights(self) -> Floats:
+        """Each row's weight in a mean of η. A far row that is predicted perfectly has none."""
+        rows = self.fitted.model.family.derivatives(self.eta, self.batch.y, expected=True)
+        return self.batch.weighted(np.nan_to_num(rows.curvature))
 
     def _pooled_slope(self, rows: Ints, shares: Floats, eta: Floats, levels: Floats) -> float:
         """One slope for all the folds, once the refits have the same mean η over all the rows."""

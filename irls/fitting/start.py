@@ -41,13 +41,13 @@ def descend(problem: Problem, rows: Rows, start: Floats | None) -> NewtonResult:
             if not other.converged and other.point.loss < newton.point.loss + control.noise:
                 other = minimize(objective, guess, control)
             newton = newton.unless_beaten_by(other, control.noise)
-    elif search and newton.converged:
-        free = Restricted(objective, np.zeros(len(rows.basis)), np.eye(len(rows.basis)))
-        newton = search.lowest(newton, free, control)
     elif newton.converged:
         for guess in problem.penalty.rival_starts(problem.model.likelihood(rows), newton, control):
             if (other := minimize(objective, guess, control)).converged:
                 newton = newton.unless_beaten_by(other, control.noise)
+        if search:
+            free = Restricted(objective, np.zeros(len(rows.basis)), np.eye(len(rows.basis)))
+            newton = search.lowest(newton, free, control)
     return newton
 
 

@@ -36,7 +36,8 @@ _MOST_RELEASED, _MOST_PINNED = 4, 12
 _SUBSETS, _MOST_FREE_FOR_SUBSETS = 24, 4  # with more coefficients, random subsets seldom help
 _RELEASES = (20, 6)  # in η, toward the row's outcome
 _FAR = 2.5  # the |η| beyond which a row has little weight
-_HIGH_LEVERAGE = 0.1  # under Firth's Hessian, in which no row's exceeds ½
+# Leverages under Firth's Hessian, in which a row that alone sets a coefficient has the most, ½.
+_HIGH_LEVERAGE, _FULL_LEVERAGE = 0.1, 0.4999
 _ROUGH_TOLERANCE, _LEAST_GAIN = 1e-3, 1e-5
 
 
@@ -45,10 +46,14 @@ def are_searched(rows: Rows) -> bool:
 
 
 def without_outliers(likelihood: Likelihood, found: NewtonResult, control: Control) -> list[Floats]:
-    """The optimum with any rows of high leverage released. One far value can pin a whole slope."""
+    """The optimum with any rows of high leverage released. One far value can pin a whole slope.
+
+    On few rows, `Optima` tries the others one by one, so only those of full leverage are released.
+    """
     assert found.curvature is not None
     basis, beta = likelihood.rows.basis, found.point.beta
-    is_high = partial(_has_high_leverage, likelihood.family, beta, found.curvature.inverse())
+    least = _FULL_LEVERAGE if are_searched(likelihood.rows) else _HIGH_LEVERAGE
+    is_high = partial(_has_leverage, least, likelihood.family, beta, found.curvature.inverse())
     if not likelihood.rows.sum(partial(_count, is_high)):
         return []
     rows = replace(likelihood.rows, sample=None).apply(partial(_released, is_high, basis))
@@ -56,8 +61,10 @@ def without_outliers(likelihood: Likelihood, found: NewtonResult, control: Contr
     return [minimize(FirthLoss(replace(likelihood, rows=rows)), beta, rough).point.beta]
 
 
-def _has_high_leverage(family: Family, beta: Floats, inverse: Floats, batch: Batch) -> Mask:
-    return batch.leverage(batch.derivatives(family, beta).curvature, inverse) > _HIGH_LEVERAGE
+def _has_leverage(
+    least: float, family: Family, beta: Floats, inverse: Floats, batch: Batch
+) -> Mask:
+    return batch.leverage(batch.derivatives(family, beta).curvature, inverse) > least
 
 
 def _count(is_high: Callable[[Batch], Mask], batch: Batch) -> int:

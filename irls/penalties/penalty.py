@@ -72,7 +72,7 @@ class Penalty:
     def rival_starts(
         self, likelihood: Likelihood, found: NewtonResult, control: Control
     ) -> list[Floats]:
-        """Starts that may lead lower than `found`, on rows too many for a `search`."""
+        """Starts that may lead lower than `found`, and that a `search` would not try."""
         return []
 
     def errors_for_sampling_weights(self) -> CovType:

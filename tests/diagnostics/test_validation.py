@@ -78,9 +78,10 @@ def slope_by_hand(fit, rows):
 
 def test_the_cross_validated_slope_pools_the_levelled_predictions():
     make, lp = MODELS["logit"], pd.Series(0.0, DATA.index)
+    risk = make(DATA).predict()
     for _, held in DATA.groupby("fold"):
         every = make(DATA.drop(held.index)).predict(DATA, which="linear")
-        lp[held.index] = every[held.index] - every.mean()
+        lp[held.index] = every[held.index] - np.average(every, weights=risk * (1 - risk))
     expected = irls.logit("y ~ lp", DATA.assign(lp=lp)).params["lp"]
     assert_allclose(make(DATA).validate(folds=DATA.fold).validated.iloc[-1], expected, rtol=1e-7)
 

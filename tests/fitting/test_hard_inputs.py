@@ -244,3 +244,32 @@ def test_small_tables_that_defeat_plain_newton(model, columns):
     exact = np.array(polish_logit(design, data["y"].tolist(), start))[:, 1:]
     fit = model(" + ".join(terms), data)
     assert_allclose([slopes(fit.params, terms), slopes(fit.bse, terms)], exact, rtol=1e-5)
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_theta_in_a_panel_beside_a_far_value(size):
+    data = table(400)
+    data["count"] = np.random.default_rng(0).negative_binomial(2, 2 / (2 + np.exp(data["x"] / 2)))
+    model = Model(partial(irls.glm, family="negative_binomial"), "count", "| g")
+    rows = model.lowest(data)
+    fit = model.fit("x + z", with_values(data, rows, x=-size))
+    assert_same(fit, easy := model.fit("x + z", data.drop(rows)))
+    assert_allclose(fit.theta, easy.theta, rtol=1e-6)
+
+
+@pytest.mark.parametrize("size", SIZES[:2])
+def test_firth_finds_the_higher_peak_beside_a_far_value(size):
+    """Holding the slope at 0 gains under log(size) in the penalty, and here loses more."""
+    data, model = table(400), Model(partial(irls.logit, firth=True), "y")
+    rows = model.lowest(data)
+    easy = model.fit("x + z", data.drop(rows))
+    assert easy.llf - model.fit("z", data.drop(rows)).llf > np.log(size)
+    assert_same(model.fit("x + z", with_values(data, rows, x=-size)), easy)
+
+
+def test_the_validated_slope_beside_a_far_value():
+    data, model = table(), MODELS["logit"]
+    rows = model.lowest(data)
+    far, easy = with_values(data, rows, x=-CODE), data.drop(rows)
+    found, expected = (model.fit("x + z", d).validate(folds=d["g"]).validated for d in (far, easy))
+    assert_allclose(found["calibration_slope"], expected["calibration_slope"], rtol=1e-6)

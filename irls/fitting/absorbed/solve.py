@@ -62,6 +62,7 @@ class Attempt:
         self.batch = _without_columns(panel, self.kept)
         self.problem = self._problem(panel.settings.model)
         self.within = self._centred(Basis.of(panel.batch.design.n_columns, columns))
+        self.knows_nuisance = False
         self.rank: Rank | None = None
         self.aliased_effects: Floats = np.empty((self.dummies.n_columns, 0))
 
@@ -162,8 +163,13 @@ class Attempt:
         if found := model.with_nuisance(
             rows, totals, point, self.likelihood, control, self.dummies
         ):
-            self.problem = self._problem(found[0])
-        return found is not None
+            self.problem, self.knows_nuisance = self._problem(found[0]), True
+        return self.knows_nuisance
+
+    def forget_nuisance(self) -> None:
+        """Go back to the model as it was given, as an estimate made before a repair is wrong."""
+        if self.knows_nuisance:
+            self.problem, self.knows_nuisance = self._problem(self.panel.settings.model), False
 
 
 @dataclass
@@ -237,7 +243,7 @@ def solve_absorbed(panel: Panel, start: Floats | None, columns: Ints | None = No
     first = attempt = Attempt(panel, removal, columns)
     if not attempt.looks_clear():
         attempt.remove_aliased()
-    has_nuisance, repairs = True, 0
+    repairs = 0
     while True:
         newton, separated = attempt.descend(start)
         if len(separated):
@@ -247,8 +253,7 @@ def solve_absorbed(panel: Panel, start: Floats | None, columns: Ints | None = No
             attempt = Attempt(panel, removal, first.within.basis.columns)
             attempt.remove_aliased()
             continue
-        if has_nuisance and attempt.estimate_nuisance(newton):
-            has_nuisance = False
+        if not attempt.knows_nuisance and attempt.estimate_nuisance(newton):
             continue
         optimum = Optimum.of(attempt, removal, first, newton)
         step = newton.point.solver
@@ -259,6 +264,7 @@ def solve_absorbed(panel: Panel, start: Floats | None, columns: Ints | None = No
             return optimum
         else:
             attempt.improve_conditioning(step.weights)
+        attempt.forget_nuisance()
 
 
 def _is_accurate(step: Step, gram: Floats) -> bool:
