@@ -199,6 +199,20 @@ def test_balanced_classes_have_the_same_total_weight(births):
     assert_allclose(Classifier("1", class_weight="balanced").fit(X, y, w).predict_proba(X), 0.5)
 
 
+@pytest.mark.parametrize("options", [{"ridge": 5}, {"penalty": 0.02}])
+@pytest.mark.parametrize("response", ["low", "race"])
+def test_classes_are_balanced_in_the_rows_that_are_fitted(births, response, options):
+    X, y = births[0], load("MASS/birthwt")[response]
+    X = X.assign(n=np.where(y == 1, 4, X.index % 3), age=X["age"].mask(X["lwt"] > 140))
+    model = Classifier("age + lwt", class_weight="balanced", **options)
+    rows = X.dropna().index.repeat(X.dropna()["n"])
+    repeated = clone(model).fit(X.loc[rows], y[rows])
+    model.set_params(freq_weights="n", missing="drop").fit(X, y)
+    assert_allclose(model.predict_proba(X.dropna()), repeated.predict_proba(X.dropna()))
+    shares = model.predict_proba(X.loc[rows]).T @ (1 / y[rows].map(y[rows].value_counts()))
+    assert_allclose(shares, 1)
+
+
 @pytest.mark.parametrize("ridge", [None, 2])
 @pytest.mark.parametrize(
     ("family", "theirs"), [("gamma", GammaRegressor), ("poisson", PoissonRegressor)]

@@ -16,11 +16,13 @@ from irls import api
 from irls.arrays import Array, Floats, Ints
 from irls.columns.frames import Frame
 from irls.columns.spaces import trim
+from irls.columns.table import is_numeric
 from irls.effects.unseen import CHOICES, Choice, UnseenRows
 from irls.errors import IrlsError, counted, listing, require_choice, warn
 from irls.families import LinkName
 from irls.formula.parse import quoted
-from irls.options import CovType, Information, Lonely, Missing, Start, Values
+from irls.formula.plan import make_plan
+from irls.options import CovType, Information, Lonely, Missing, Options, Start, Values
 from irls.results.lacking import NotHere
 from irls.results.result import Result
 from irls.sklearn import inputs
@@ -103,6 +105,20 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             if not (is_default or field.name in self._NOT_OPTIONS):
                 options[field.name] = value
         return options
+
+    def _repeats(self, formula: str, data: dict[str, Any]) -> Floats:
+        """How often the fit will count each row: its frequency weight, or 0 if it is left out."""
+        given = {f.name: getattr(self, f.name, None) for f in fields(Options)}
+        folds = self.folds if isinstance(self.folds, str) or np.ndim(self.folds) else None
+        given |= {"folds": folds, "group": None, "whole": self.group, "unpenalized": None}
+        frame = Frame(data)
+        plan = make_plan(formula, frame, Options(**given | {"env": self.env or {}}), True)
+        table, column, repeats = plan.read(frame), plan.inputs.freq_weights, np.zeros(len(frame))
+        # The fit refuses weights that are no numbers, in its own words.
+        is_counted = column and is_numeric(table.columns[column.key])
+        used = slice(None) if table.kept is None else table.kept
+        repeats[used] = table.numbers(column.key) if column and is_counted else 1
+        return repeats
 
     def _fit(
         self,

@@ -39,7 +39,8 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         A right-hand side, such as ``"age + ns(bmi, 3) + sex"``. By default, every column. The
         columns of an array are named x0, x1 and so on.
     class_weight : dict or "balanced", optional
-        Multiplies `sample_weight`, by class. "balanced" gives each class the same total.
+        Multiplies `sample_weight`, by class. "balanced" gives each class the same total in the
+        rows that are fitted, each counted `freq_weights` times.
     penalty : float, "cv" or "1se", optional
         With this or `l1_ratio`, the fit is an elastic net.
     unseen : {"warn", "average", "raise"}
@@ -72,13 +73,13 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         columns, target, weights = self._read(X, y, sample_weight)
         check_classification_targets(target)
         self.classes_, codes = np.unique(target, return_inverse=True)
-        if self.class_weight is not None:
-            weights = self._weighted_by_class(codes, weights)
-        if np.count_nonzero(np.bincount(codes, weights)) < 2:
-            raise IrlsError("y must have more than one class, in rows whose weight is not zero.")
         name, formula = self._formula(y)
         labels = _distinct(self.classes_.tolist())
         data = columns | {name: pd.Categorical.from_codes(codes, pd.Index(labels))}
+        if self.class_weight is not None:
+            weights = self._weighted_by_class(codes, weights, formula, data)
+        if np.count_nonzero(np.bincount(codes, weights)) < 2:
+            raise IrlsError("y must have more than one class, in rows whose weight is not zero.")
         given = formula, data, self._options(), weights is not None
         if len(labels) == 2:
             self._fit(api.glm, *given, weights=weights, family="binomial", event=labels[1])
@@ -88,15 +89,18 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             self._places = [labels.index(trim(outcome)) for outcome in self.result_.outcomes]
         return self
 
-    def _weighted_by_class(self, codes: Ints, weights: Floats | None) -> Floats:
+    def _weighted_by_class(
+        self, codes: Ints, weights: Floats | None, formula: str, data: dict[str, Any]
+    ) -> Floats:
         weights = np.ones(len(codes)) if weights is None else weights
         factors: Floats
         if isinstance(self.class_weight, Mapping):
             classes = self.classes_
             factors = compute_class_weight(dict(self.class_weight), classes=classes, y=classes)
         elif self.class_weight == "balanced":  # scikit-learn 1.6 would ignore the weights
-            totals = np.bincount(codes, weights)
-            factors = totals.mean() / np.where(totals > 0, totals, np.inf)
+            totals = np.bincount(codes, np.nan_to_num(weights) * self._repeats(formula, data))
+            factors, is_used = np.ones(len(totals)), totals > 0
+            factors[is_used] = totals[is_used].sum() / (is_used.sum() * totals[is_used])
         else:
             raise IrlsError(
                 f"class_weight={self.class_weight!r} must be 'balanced', or a dict from classes to "
