@@ -12,6 +12,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -250,6 +251,49 @@ def test_coefficients_and_scores_are_scikit_learns(births, response, baseline):
     assert_allclose(ours.intercept_, theirs.intercept_, strict=True)
     assert_allclose(ours.decision_function(X), theirs.decision_function(X), strict=True)
     assert_allclose(ours.predict_log_proba(X), theirs.predict_log_proba(X))
+
+
+def classes_with_own_columns(count):
+    random = np.random.default_rng(count)
+    X = random.normal(size=(400, 7))
+    return X, (
+        X[:, :count] + X[:, [6]] * np.arange(count) + random.gumbel(size=(400, count))
+    ).argmax(1)
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize(("count", "l1_ratio"), [(3, 1), (5, 1), (3, 0.5), (4, 0.2), (5, 0)])
+@pytest.mark.filterwarnings("ignore:.*penalty:FutureWarning")
+def test_a_multinomial_net_has_scikit_learns_zeros(count, l1_ratio, standardize):
+    X, y = classes_with_own_columns(count)
+    X = X * np.linspace(0.5, 2, 7)
+    units = X.std(axis=0) if standardize else 1
+    ours = Classifier(penalty=0.04, l1_ratio=l1_ratio, standardize=standardize).fit(X, y)
+    theirs = LogisticRegression(
+        penalty="elasticnet",
+        C=1 / (0.04 * len(y)),
+        l1_ratio=l1_ratio,
+        solver="saga",
+        tol=1e-12,
+        max_iter=10_000,
+    ).fit(X / units, y)
+    assert_array_equal(ours.coef_ == 0, theirs.coef_ == 0)
+    assert_allclose(ours.coef_ * units, theirs.coef_, atol=1e-7)
+    assert_allclose(ours.decision_function(X), X @ ours.coef_.T + ours.intercept_, atol=1e-12)
+    assert_allclose(softmax(ours.decision_function(X), axis=1), ours.predict_proba(X))
+
+
+def test_a_lasso_of_four_classes_has_a_zero_in_every_column():
+    X, y = classes_with_own_columns(4)
+    model = pickle.loads(pickle.dumps(Classifier(penalty=0.01).fit(X, y)))
+    assert (model.coef_ == 0).any(axis=0).all()
+    assert_allclose(softmax(X @ model.coef_.T + model.intercept_, axis=1), model.predict_proba(X))
+
+
+def test_a_nets_scores_give_its_probabilities_at_an_unseen_level(data):
+    model = Classifier("x * g", penalty=0.005, unseen="average").fit(data, data["count"].clip(0, 2))
+    X = data.assign(g=data["g"].where(data.index % 2 == 0, "new"))
+    assert_allclose(softmax(model.decision_function(X), axis=1), model.predict_proba(X))
 
 
 def test_slopes_come_in_the_order_of_the_columns(births):

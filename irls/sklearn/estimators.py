@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -16,9 +17,12 @@ from irls.arrays import Array, Floats, Ints, count_fractions
 from irls.columns.frames import Frame
 from irls.columns.spaces import trim
 from irls.columns.text import fold
+from irls.effects.prediction import Predicted, predict
+from irls.effects.unseen import Unseen
 from irls.errors import IrlsError, warn
 from irls.families import FAMILIES, FamilyName, find_family
 from irls.options import Values
+from irls.sklearn import classes
 from irls.sklearn.base import Estimator, rows_with_nan
 
 
@@ -95,8 +99,8 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         weights = np.ones(len(codes)) if weights is None else weights
         factors: Floats
         if isinstance(self.class_weight, Mapping):
-            classes = self.classes_
-            factors = compute_class_weight(dict(self.class_weight), classes=classes, y=classes)
+            labels = self.classes_
+            factors = compute_class_weight(dict(self.class_weight), classes=labels, y=labels)
         elif self.class_weight == "balanced":  # scikit-learn 1.6 would ignore the weights
             totals = np.bincount(codes, np.nan_to_num(weights) * self._repeats(formula, data))
             factors, is_used = np.ones(len(totals)), totals > 0
@@ -110,7 +114,10 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     @property
     def coef_(self) -> Floats:
-        """The slope of each column of X: one row for two classes, and otherwise one for each."""
+        """The slope of each column of X: one row for two classes, and otherwise one for each.
+
+        Several rows sum to zero, except under an L1 penalty, whose zeros they keep.
+        """
         return self._by_class(self._slopes(), absent=0)
 
     @property
@@ -133,7 +140,13 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             eta[averaged] = found
             return np.asarray(eta - model.eta_of(np.array([0.5])))
         eta[averaged] = np.delete(found - found[:, [self._baseline]], self._baseline, axis=1)
-        return self._by_class(eta.T, absent=-np.inf).T
+        scores = np.insert(eta.T, self._baseline, 0, axis=0)
+        scores -= classes.means(scores)
+        if self.result_._fitted.penalty.without_errors:  # a net's coefficients have another centre
+            lift = partial(_combination, classes.means(self._coefficients()))
+            lifts = predict(self.result_._fitted, columns, None, lift, "lift", Unseen("nan"))
+            scores += np.nan_to_num(np.asarray(lifts))
+        return self._by_class(scores, absent=-np.inf).T
 
     def predict_proba(self, X: Any) -> Floats:
         """The probabilities, with a column for each of `classes_`."""
@@ -158,15 +171,24 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def _baseline(self) -> int:
         return int(self.result_.outcomes.index(self.result_.baseline))
 
-    def _by_class(self, values: Floats, absent: float) -> Floats:
-        """Log odds against the baseline in scikit-learn's form: a row a class, summing to 0."""
+    def _coefficients(self) -> Floats:
+        values = super()._coefficients()
         if len(self.classes_) == 2:
             return values
         values = np.insert(values, self._baseline, 0, axis=0)
-        centre = np.where(np.isfinite(values), values, 0).mean(axis=0)
+        return values - classes.centres(self.result_._analysis.fit, values)
+
+    def _by_class(self, values: Floats, absent: float) -> Floats:
+        """A row for each class, from those of the classes that had weight."""
+        if len(self.classes_) == 2:
+            return values
         by_class = np.full((len(self.classes_), *values.shape[1:]), float(absent))
-        by_class[self._places] = values - centre
+        by_class[self._places] = values
         return by_class
+
+
+def _combination(coefficients: Floats, rows: Predicted) -> Floats:
+    return rows.design.dot(coefficients)
 
 
 def _distinct(labels: list[Any]) -> list[Any]:
