@@ -365,6 +365,16 @@ def test_a_rare_level_leaves_the_other_rows_alone(data, unit, level, response):
     assert_allclose(predict(X[~is_rare]), expected, rtol=1e-3)
 
 
+@pytest.mark.parametrize("response", ["y", "w"])
+@pytest.mark.parametrize(("drop", "is_rare"), [(None, False), (None, True), ("first", True)])
+def test_the_warning_names_the_causes_that_hold(data, response, drop, is_rare):
+    X = data[["g"]].mask(data[["g"]].assign(g=is_rare & (data.index == 0)), "rare")
+    with pytest.warns(irls.IrlsWarning, match="ridge=") as caught:
+        make_pipeline(OneHotEncoder(drop=drop), Classifier()).fit(X, data[response])
+    message = str(caught[0].message)
+    assert ("collinear" in message, "separation" in message) == (drop is None, is_rare)
+
+
 def test_nearly_collinear_columns_keep_their_slopes(data):
     years = 2000.0 + data[["cl"]].to_numpy()
     y = (data["cl"] / 20 - 1) ** 3 + data["x"] / 10
@@ -396,7 +406,7 @@ def test_a_fit_that_stands_keeps_its_warnings(data):
 
 
 def test_clustered_errors_are_not_dropped_for_a_ridge(data):
-    with pytest.raises(irls.IrlsError, match=r"for twice\. A ridge cannot stand in"):
+    with pytest.raises(irls.IrlsError, match=r"collinear.* for twice\..* A ridge cannot stand in"):
         Classifier(cluster="cl").fit(data[["x", "cl"]].assign(twice=2 * data["x"]), data["y"])
 
 

@@ -1,6 +1,6 @@
 """A fit that predicts every row, even where the unpenalised one cannot."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -22,11 +22,10 @@ def fit_or_steady(fit: Callable[..., Result], options: Mapping[str, Any], is_wid
         except FitError as error:
             cause = str(error)
         else:
-            if not (lost := [*result.separated, *result.aliased]):
+            if not (cause := " ".join(_causes(result))):
                 for message in messages:
                     warn(message)
                 return result
-            cause = f"There is no finite estimate for {listing(lost, show=str)}."
     try:
         ridge, result = _weak_fit(fit, {**options, "cov_type": "nonrobust"})
     except IrlsError as error:
@@ -37,6 +36,20 @@ def fit_or_steady(fit: Callable[..., Result], options: Mapping[str, Any], is_wid
         f"choose the penalty, or ridge=0 to have none. {cause}"
     )
     return result
+
+
+def _causes(result: Result) -> Iterator[str]:
+    if result.aliased:
+        yield (
+            "The columns are collinear, so there is no unique estimate for "
+            f"{listing(result.aliased, show=str)}. If they come from OneHotEncoder, give it "
+            "drop='first'."
+        )
+    if result.separated:
+        yield (
+            "Some rows are predicted perfectly (separation), so there is no finite estimate for "
+            f"{listing(result.separated, show=str)}."
+        )
 
 
 def _weak_fit(fit: Callable[..., Result], options: Mapping[str, Any]) -> tuple[float, Result]:
