@@ -19,10 +19,12 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.linear_model import (
     GammaRegressor,
+    Lasso,
     LinearRegression,
     LogisticRegression,
     PoissonRegressor,
     RANSACRegressor,
+    Ridge,
     TweedieRegressor,
 )
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -141,6 +143,9 @@ def test_a_class_without_weight_has_no_probability():
         (Classifier(seed=1), "cannot take 'seed'.*irls.glm.*ridge"),
         (Classifier(penalty=0.1, ridge=1), "cannot take 'ridge'.*irls.elastic_net"),
         (Classifier(class_weight="even"), "'balanced', or a dict"),
+        (Classifier(penalty="l2"), "ridge=1 / C"),
+        (Classifier(penalty="l1"), "penalty='cv'"),
+        (Regressor(penalty="elasticnet"), "l1_ratio="),
         (Classifier(unseen="drop"), "'warn'"),
         (Classifier("age + X"), "no column 'X'"),
     ],
@@ -175,6 +180,31 @@ def test_every_option_of_the_fits_is_a_parameter():
     given_by_y = {"family", "event", "trials", "power", "theta"}
     offered = options(irls.glm, irls.multinomial, irls.elastic_net) - given_by_y
     assert offered <= Classifier().get_params().keys()
+
+
+@pytest.mark.parametrize("estimator", [Classifier, Regressor])
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("C", "ridge=1 / C"), ("alpha", "ridge=alpha"), ("fit_intercept", r"0 \+ \.")],
+)
+def test_scikit_learns_parameters_are_told_our_spelling(estimator, name, words):
+    with pytest.raises(TypeError, match=words):
+        estimator(**{name: 0})
+    with pytest.raises(ValueError, match=words):
+        make_pipeline(estimator()).set_params(**{f"{estimator.__name__.lower()}__{name}": 0})
+    assert "ridge" in inspect.signature(estimator).parameters
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (Regressor("0 + ."), LinearRegression(fit_intercept=False)),
+        (Regressor(ridge=30), Ridge(alpha=30)),
+        (Regressor(penalty=0.05, standardize=False), Lasso(alpha=0.05, tol=1e-14)),
+    ],
+)
+def test_our_spelling_gives_their_fit(births, ours, theirs):
+    assert_allclose(*(model.fit(*births[:2]).coef_ for model in (ours, theirs)))
 
 
 def test_a_parameter_is_an_attribute(births):
