@@ -362,6 +362,28 @@ def test_feature_selection_chooses_as_with_scikit_learns_model(selector):
     assert_array_equal(*(each.get_support() for each in chosen))
 
 
+def test_a_transformed_column_has_the_slope_of_its_term(births):
+    X, y = births[0][["lwt"]], births[1]
+    expected = LinearRegression().fit(np.log(X), y).coef_
+    assert_allclose(Regressor("log(lwt)").fit(X, y).coef_, expected)
+
+
+def test_cloglog_scores_are_measured_from_even_odds(births):
+    X, y, _ = births
+    model = Classifier(link="cloglog").fit(X, y)
+    eta = X @ model.coef_[0] + model.intercept_
+    assert_allclose(model.decision_function(X), eta - np.log(np.log(2)))
+
+
+def test_what_the_selectors_need(births):
+    X, y, _ = births
+    with pytest.raises(irls.IrlsError, match="no column 'age'"):
+        RFE(Classifier("age + lwt")).fit(X, y)
+    tiny, usual = (SelectFromModel(Classifier(penalty=0.01), threshold=t) for t in (1e-10, None))
+    assert_array_equal(tiny.fit(X, y).get_support(), tiny.estimator_.coef_[0] != 0)
+    assert usual.fit(X, y).get_support().sum() < tiny.get_support().sum()
+
+
 @pytest.mark.filterwarnings("ignore::irls.IrlsWarning")  # two rows leave no residual
 def test_ransac_finds_the_same_line(data):
     X, y = data[["x"]], np.round(data["x"] + 30 * (data["z"] > 1))
