@@ -22,13 +22,14 @@ from irls.report.document import Document
 from irls.report.model_table import STATISTICS
 from irls.report.provenance import Provenance
 from irls.results import notes
+from irls.results.analysis import Analysis
 from irls.results.naming import sections
 
 _FEW_DEGREES = 10
 
 
 def summarise(
-    fitted: FittedModel,
+    analysis: Analysis,
     tidy: pd.DataFrame,
     figures: Mapping[str, float],
     overall: Test,
@@ -37,6 +38,7 @@ def summarise(
     exponentiate: bool,
 ) -> Document:
     """The whole summary. `tidy` has 1 − `alpha` intervals, Wald's unless `profiled`."""
+    fitted = analysis.fitted
     penalty, letter = fitted.penalty, "t" if "df" in tidy or fitted.df_inference < math.inf else "z"
     table = summary.Coefficients(
         tidy,
@@ -59,7 +61,7 @@ def summarise(
             * bool((tidy["df"] < _FEW_DEGREES).any())
         )
     if exponentiate:
-        small_print += [*filter(None, [notes.baseline_note(fitted)]), *notes.ratio_notes(fitted)]
+        small_print += [*filter(None, [notes.baseline_note(fitted)]), *notes.ratio_notes(analysis)]
     below = _fit_facts(fitted, figures, overall, alpha)
     return summary.summarise(_title(fitted), _model_facts(fitted), table, below, small_print)
 

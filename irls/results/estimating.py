@@ -202,7 +202,7 @@ class Estimating(Holder):
             table = ratio_table(fitted, analysis.tidy(alpha, method), analysis.indicators())
             source = self._source(f"{ratio_name(fitted)}s", 1.0, alpha)
             source.footer["Intervals"] = "profile" if analysis.is_profiled(method) else ""
-            source.cautions.extend(ratio_notes(fitted))
+            source.cautions.extend(ratio_notes(analysis))
             return source.attach(table)
         if method is not None and analysis.is_profiled(method):
             raise IrlsError(

@@ -17,12 +17,14 @@ from irls.formula.relations import containing, is_curve
 from irls.formula.spec import Spec
 from irls.formula.terms import Term
 from irls.inference.fitted import FittedModel
+from irls.results.analysis import Analysis
 
 
 @dataclass(frozen=True)
 class _Block:
     """Some `coefficients` of a term. They compare values of some factors, `within` each level of
-    those that have a column for every level, and at the reference of the term's `absent` ones.
+    those that have a column for every level, at the reference of the term's `absent` ones, and
+    where its `switches` are 1.
     """
 
     term: Term
@@ -30,18 +32,19 @@ class _Block:
     compared: list[str]
     within: list[str]
     absent: list[str]
+    switches: list[str]
 
     @property
     def is_nested(self) -> bool:
-        return bool(self.compared and (self.within or self.absent))
+        return bool(self.compared and (self.within or self.absent or self.switches))
 
 
-def interaction_notes(fitted: FittedModel, measure: str, on_counts: str = "") -> list[str]:
+def interaction_notes(analysis: Analysis, measure: str, on_counts: str = "") -> list[str]:
     """The note, if there are interactions. `measure` is ratio or difference."""
-    spec = fitted.spec
+    fitted, spec = analysis.fitted, analysis.fitted.spec
     if not any(containing(spec, term) or term.factors[1:] for term in spec.terms if term.factors):
         return []
-    blocks = list(_estimated_blocks(fitted))
+    blocks = list(_estimated_blocks(analysis))
     sentences = [*_where_they_hold(fitted, blocks, measure, on_counts)]
     nested = [block for block in blocks if block.is_nested]
     sentences += [_nesting(fitted, block, measure) for block in nested]
@@ -53,8 +56,8 @@ def interaction_notes(fitted: FittedModel, measure: str, on_counts: str = "") ->
     return [" ".join(sentences)] if sentences else []
 
 
-def _estimated_blocks(fitted: FittedModel) -> Iterator[_Block]:
-    spec = fitted.spec
+def _estimated_blocks(analysis: Analysis) -> Iterator[_Block]:
+    fitted, spec = analysis.fitted, analysis.fitted.spec
     for term in spec.terms[spec.has_intercept :]:
         widths = [math.prod(spec.factor_width(*pair) for pair in part) for part in term.subterms]
         places = np.split(fitted.places[spec.term_columns[term]], np.cumsum(widths)[:-1])
@@ -63,7 +66,43 @@ def _estimated_blocks(fitted: FittedModel) -> Iterator[_Block]:
                 compared = [code for code, full in part if not full]
                 within = [code for code, full in part if full]
                 absent = [code for code in term.factors if code not in dict(part)]
-                yield _Block(term, own, compared, within, absent)
+                compared, switches = _without_switches(analysis, term, compared)
+                yield _Block(term, own, compared, within, absent, switches)
+
+
+def _without_switches(
+    analysis: Analysis, term: Term, compared: list[str]
+) -> tuple[list[str], list[str]]:
+    """What a product really compares, and the numbers in it that only switch that on.
+
+    patsy codes a factor by whether the rest of its term is in the model, but never a number. In
+    `smoke + smoke:age` with a 0/1 smoke, age has no slope at 0 for the one at 1 to be set against.
+    """
+    spec, switches = analysis.fitted.spec, list[str]()
+    parts = {code: {*spec.factors[code].columns} for code in compared}
+    if len(term.factors) == 1 and any(term in containing(spec, t) for t in spec.terms if t.factors):
+        parts = {name: {name} for name in spec.factors[term.name].columns}  # I(a * b)
+    for code in list(parts):
+        factor = spec.factors.get(code)
+        rest = {name for other in parts if other != code for name in parts[other]}
+        is_number = factor is None or (not factor.levels and factor.width == 1)
+        if not (is_number and rest) or _has_effect(analysis, rest, parts[code]):
+            continue
+        # Only a term by itself is known to be 0/1 or not.
+        if code in analysis.indicators() or all(t.factors != (code,) for t in spec.terms):
+            switches.append(code)
+            del parts[code]
+    return (list(parts) if switches else compared), switches
+
+
+def _has_effect(analysis: Analysis, names: set[str], without: set[str]) -> bool:
+    """Whether a term `without` some variables has these, or fixed effects may account for them."""
+    fitted, spec = analysis.fitted, analysis.fitted.spec
+    if any(names <= (used := spec.variables_of(t)) and not used & without for t in spec.terms):
+        return True
+    if not (fitted.effects or fitted.model.has_own_intercepts):
+        return False
+    return len(names) > 1 or names <= {*spec.inputs.grouping_columns, *analysis.absorbed()}
 
 
 def _bases(fitted: FittedModel, block: _Block, among: Iterable[int]) -> list[str]:
@@ -89,6 +128,8 @@ def _nesting(fitted: FittedModel, block: _Block, measure: str) -> str:
     kind = "curve" if is_curve(fitted.spec, block.term) else kind
     places = [f"within each level of {within}"] * bool(within)
     places += [f"at the reference level of {absent}"] * bool(absent)
+    if switches := " × ".join(block.switches):
+        places.append(f"where {switches} is 1; the model gives {compared} no effect where it is 0")
     return f"{name} gives the {kind} for {compared} {', '.join(places)}."
 
 

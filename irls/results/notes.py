@@ -8,6 +8,7 @@ from irls.formatting import readable
 from irls.formula.relations import baseline_term, containing, curves, is_compound, is_curve
 from irls.formula.spec import Spec
 from irls.inference.fitted import FittedModel
+from irls.results.analysis import Analysis
 from irls.results.interactions import interaction_notes
 from irls.results.periods import base_coefficients
 
@@ -161,10 +162,14 @@ def baseline_note(fitted: FittedModel) -> str | None:
     return None
 
 
-def ratio_notes(fitted: FittedModel) -> list[str]:
+def ratio_notes(analysis: Analysis) -> list[str]:
     """Which other exponentiated coefficients are not the ratios that they seem to be."""
-    spec = fitted.spec
-    return [*curve_notes(spec), *reference_notes(fitted), *interaction_notes(fitted, "ratio")]
+    fitted = analysis.fitted
+    return [
+        *curve_notes(fitted.spec),
+        *reference_notes(fitted),
+        *interaction_notes(analysis, "ratio"),
+    ]
 
 
 def reference_notes(fitted: FittedModel) -> list[str]:

@@ -361,7 +361,7 @@ class Result(Predicting, Scoring, Estimating):
         profiled = self._analysis.is_profiled(method)
         figures = self._figures() | self._analysis.sd_bounds(alpha)
         return description.summarise(
-            self._fitted, tidy, figures, overall, alpha, profiled, exponentiate
+            self._analysis, tidy, figures, overall, alpha, profiled, exponentiate
         )
 
     def __repr__(self) -> str:

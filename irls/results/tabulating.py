@@ -62,7 +62,8 @@ def coefficient_column(
         },
         **{label: formatting.number(value) for label, (value, _) in parameters},
     }
-    on_ratios = interaction_notes(fitted, "ratio") if exponentiate else []
+    analysis = replace(result._analysis, fitted=fitted)
+    on_ratios = interaction_notes(analysis, "ratio") if exponentiate else []
     return ModelColumn(
         names,
         shown,
@@ -191,6 +192,6 @@ def _joint_p_value(analysis: Analysis, terms: list[Term]) -> float:
 
 def _notes(analysis: Analysis) -> Iterator[str]:
     spec, measure = analysis.fitted.spec, "ratio" if analysis.fitted.ratio_name else "difference"
-    yield from interaction_notes(analysis.fitted, measure, ", though any counts are of all rows")
+    yield from interaction_notes(analysis, measure, ", though any counts are of all rows")
     if term := baseline_term(spec):
         yield f"With no intercept, the levels of {term.name} are not compared with a reference."

@@ -62,6 +62,27 @@ def test_an_event_study_is_measured_from_its_base_period(panel, effects):
     assert note(crossed) == "An interaction's figure is a ratio of ratios."
 
 
+@pytest.mark.parametrize("term", ["b:x", "x:b", "I(b * x)"])
+def test_a_product_without_its_main_effect_is_a_plain_slope(panel, term, tmp_path):
+    fit = irls.logit(f"y ~ b + {term}", panel)
+    fit.save(tmp_path / "fit.json")
+    assert_allclose(fit.params[term], irls.logit("y ~ x", panel.query("b == 1")).params["x"])
+    for text in (
+        note(fit),
+        note(irls.load(tmp_path / "fit.json")),
+        prose(fit.summary(exponentiate=True)),
+        prose(irls.table(fit, layout="clinical")),
+    ):
+        assert "gives the ratio for x where b is 1" in text and "ratio of ratios" not in text
+
+
+@pytest.mark.parametrize(
+    "terms", ["x + b:x", "b + ns(x, 2) + b:x", "b + b:size | cl", "b + b:t | t", "x + x:z"]
+)
+def test_a_product_is_a_ratio_of_ratios_if_there_is_a_ratio_to_compare_with(panel, terms):
+    assert note(irls.logit(f"y ~ {terms}", panel)).endswith("is a ratio of ratios.")
+
+
 def test_a_conditional_logit_has_slopes_by_level_only_of_what_varies_in_a_group(panel):
     assert "g:size is measured from g[a]:size" in note(
         irls.clogit("y ~ g / size", panel, group="cl")
