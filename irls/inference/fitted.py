@@ -165,6 +165,12 @@ class FittedModel:
         return f"P({response.factor.code})" if response.outcomes else self.quantity
 
     @property
+    def linear_quantity(self) -> str:
+        """What the linear predictor is, in words."""
+        link = self.model.family.link.name
+        return self.quantity + f" on the {link} scale" * (link != "identity")
+
+    @property
     def ratio_name(self) -> str | None:
         return self.model.ratio_name(self.spec, self.statistics)
 

@@ -145,12 +145,6 @@ def provenance(fitted: FittedModel) -> Provenance:
     return Provenance(footer, cautions, absorbed=held_fixed(fitted), quantity=fitted.quantity)
 
 
-def linear_quantity(fitted: FittedModel) -> str:
-    """What the linear predictor is, in words."""
-    link = fitted.model.family.link.name
-    return fitted.quantity + f" on the {link} scale" * (link != "identity")
-
-
 def held_fixed(fitted: FittedModel) -> list[list[str]]:
     """The columns of each factor whose levels have effects of their own, but no coefficients."""
     inputs = fitted.spec.inputs

@@ -86,7 +86,7 @@ class Estimating(Holder):
             if which == "mean":
                 source = self._of_means(source)
             else:
-                source = replace(source, quantity=description.linear_quantity(self._fitted))
+                source = replace(source, quantity=self._fitted.linear_quantity)
             return _frame(rows, source, hypothesis, p_adjust)
 
     def marginal_effects(

@@ -19,7 +19,7 @@ from irls.inference.distributions import Test, critical_value
 from irls.inference.group_sd import grouping_test
 from irls.models.grouped.random_intercept import RandomIntercept
 from irls.results.binomial import BinomialResult
-from irls.results.description import linear_quantity, provenance
+from irls.results.description import provenance
 from irls.results.glm import GlmResult
 from irls.results.predicting import Prediction, Scale
 from irls.results.result import Result
@@ -216,7 +216,7 @@ class MixedResult(GroupedResult, GlmResult):
         margin = critical_value(alpha, float("inf")) * errors
         columns = values, errors, values - margin, values + margin
         frame = pd.concat(columns, axis=1, keys=prediction.INTERVAL_COLUMNS)
-        source, quantity = provenance(self._fitted), linear_quantity(self._fitted)
+        source, quantity = provenance(self._fitted), self._fitted.linear_quantity
         return replace(source, kind="group effects", alpha=alpha, quantity=quantity).attach(frame)
 
     def predict(

@@ -101,8 +101,20 @@ def forest_label(fitted: FittedModel, alpha: float) -> str:
     response = fitted.spec.response
     subject = fitted.quantity if response.outcomes else response.factor.code
     event = "" if response.other is None else f" = {response.event}"
-    level = "" if fitted.penalty.without_errors else f" ({100 * (1 - alpha):g}% CI)"
+    level = _level(fitted, alpha)
     return f"{(forest_ratio(fitted) or 'coefficient').capitalize()} for {subject}{event}{level}"
+
+
+def coefficient_label(fitted: FittedModel, alpha: float) -> str:
+    """The same for the coefficients themselves, with their scale: 'Log odds ratio for ...'."""
+    if forest_ratio(fitted):
+        label = forest_label(fitted, alpha)
+        return f"Log {label[0].lower()}{label[1:]}"
+    return f"Difference in {fitted.linear_quantity}{_level(fitted, alpha)}"
+
+
+def _level(fitted: FittedModel, alpha: float) -> str:
+    return "" if fitted.penalty.without_errors else f" ({100 * (1 - alpha):g}% CI)"
 
 
 def forest_rows(fitted: FittedModel, tidy: pd.DataFrame, terms: Selectors) -> pd.DataFrame:

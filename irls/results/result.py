@@ -25,7 +25,7 @@ from irls.results import description
 from irls.results.analysis import Analysis, IntervalMethod
 from irls.results.estimating import Estimating
 from irls.results.lacking import NotHere, where_to_find
-from irls.results.naming import forest_label, forest_ratio, forest_rows
+from irls.results.naming import coefficient_label, forest_label, forest_ratio, forest_rows
 from irls.results.periods import contrast_label, period_rows, periods_term
 from irls.results.predicting import Predicting
 from irls.results.scoring import Scoring
@@ -411,12 +411,11 @@ class Result(Predicting, Scoring, Estimating):
         >>> fit.plot_coefficients().get_xlabel()
         'Odds ratio for admitted (95% CI)'
         """
-        fitted, response = self._fitted, self._fitted.spec.response
+        fitted = self._fitted
         if found := periods_term(fitted, along, terms):
             periods, base = period_rows(fitted, self.tidy(alpha, method), *found)
             x = fitted.spec.factors[found[1]].own_column or found[1]
-            y = f"Coefficient for {response.factor.code} ({100 * (1 - alpha):g}% CI)"
-            y += contrast_label(fitted.spec, *found)
+            y = coefficient_label(fitted, alpha) + contrast_label(fitted.spec, *found)
             with self._analysis.working("Plotting"):
                 return draw_event_study(ax, periods, (x, y), base)
         rows = forest_rows(fitted, self.tidy(alpha, method), terms)

@@ -37,3 +37,19 @@ def test_the_axis_says_which_group_is_measured_from_which():
     (label, path), (plain_label, plain) = drawn(words, t=2002), drawn(PANEL, t=2002)
     assert label == plain_label + "\nuntreated less treated"
     assert_allclose(path, -plain)
+
+
+@pytest.mark.parametrize(
+    ("response", "family", "link", "label"),
+    [
+        ("y", "gaussian", None, "Difference in E(y)"),
+        ("count", "quasipoisson", None, "Log rate ratio for count"),
+        ("odd", "binomial", None, "Log odds ratio for odd"),
+        ("odd", "binomial", "probit", "Difference in P(odd = 1) on the probit scale"),
+    ],
+)
+def test_the_axis_names_its_scale(response, family, link, label):
+    data = PANEL.assign(count=(3 * PANEL.y.abs()).round(), odd=(100 * PANEL.y).round() % 2)
+    fit = irls.glm(f"{response} ~ C(t) * treated", data, family, link=link)
+    ax = fit.plot_coefficients(along="t", terms="C(t):treated", ax=Figure().subplots())
+    assert ax.get_ylabel() == f"{label} (95% CI)"
