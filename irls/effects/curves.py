@@ -1,7 +1,7 @@
 """Estimates against one variable, as `plot_effect` draws it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,10 +11,10 @@ from irls import formatting
 from irls.columns.table import is_numeric
 from irls.effects.averages import margins
 from irls.effects.conditional import Comparison, moderators, ratios, read_references
+from irls.effects.estimand import Scale
 from irls.effects.grid import ReferenceGrid, axis_points
 from irls.effects.population import Population
 from irls.effects.prediction import has_additive_effects
-from irls.effects.ratios import ratio_name
 from irls.effects.variables import Variable, read_at, read_names, require_variables
 from irls.errors import IrlsError, listing
 from irls.formula.response import Response
@@ -75,15 +75,17 @@ def effect_curves(
     average: bool,
     alpha: float,
 ) -> Curves:
-    """Predictions with the other variables held still, their `average`, or ratios."""
+    """Predictions with the other variables held still, their `average`, or comparisons with a
+    `reference`: ratios, or differences in η where the link gives no ratio.
+    """
     varying = [variable] if by is None else [variable, by]
     require_variables("plot_effect", varying, fitted.spec)
     if variable == by:
         raise IrlsError(f"by={by!r} is the variable on the x axis. Name another, or leave it out.")
     if average and reference is not None:
         raise IrlsError(
-            "reference= draws conditional ratios, and average= average predictions. Choose one. "
-            "For a ratio of averages use marginal_effects(change=(from, to), scale='ratio')."
+            "reference= draws conditional comparisons, and average= average predictions. Choose "
+            "one. For a ratio of averages use marginal_effects(change=(from, to), scale='ratio')."
         )
     at = read_at(at, fitted.spec)
     others = moderators(fitted, *read_names(variable, fitted.spec)) if reference is not None else []
@@ -98,10 +100,11 @@ def effect_curves(
     outcomes, quantity = list(fitted.spec.response.outcomes), fitted.mean_quantity
     if reference is not None:
         (reference,) = read_references(reference, [variable], fitted).values()
-        tables = [_ratios(each, population, variable, x, reference, alpha) for each in grids]
+        tables = [_comparisons(each, population, variable, x, reference, alpha) for each in grids]
         against = f"{variable} = {formatting.value(reference)}"
-        quantity = f"{ratio_name(fitted).capitalize()} against {against}"
-        if outcomes:
+        kind = fitted.ratio_name or f"difference in {fitted.linear_quantity}"
+        quantity = f"{kind[0].upper()}{kind[1:]} against {against}"
+        if outcomes and fitted.ratio_name:
             quantity += f",\n{fitted.quantity}"
         outcomes = fitted.parameters.outcomes
     elif takes_rows:
@@ -116,21 +119,23 @@ def effect_curves(
     return Curves(x, series, grid.held, quantity)
 
 
-def _ratios(
+def _comparisons(
     grid: ReferenceGrid, population: Population, name: str, x: Any, reference: Any, alpha: float
 ) -> Tables:
     comparisons = [Comparison(name, point, reference, grid.held) for point in x]
-    return [
-        ratios(fitted, grid.variables, comparisons, population.absorbed).table(alpha)
-        for fitted in grid.fitted.sets
-    ]
+    scale = Scale.LOG if grid.fitted.ratio_name else Scale.PLAIN
+    found = (
+        ratios(each, grid.variables, comparisons, population.absorbed) for each in grid.fitted.sets
+    )
+    return [replace(each, scale=scale).table(alpha) for each in found]
 
 
 def _averages(
     grid: ReferenceGrid, population: Population, name: str, x: Any, alpha: float
 ) -> Tables:
     at = {name: list(x)} | {other: [value] for other, value in grid.held.items()}
-    table = margins(grid.fitted, population, None, at, "mean").table(alpha)
+    averages = margins(grid.fitted, population, None, at, "mean")
+    table = replace(averages, is_curve=isinstance(x, np.ndarray)).table(alpha)
     count = len(grid.fitted.spec.response.outcomes) or 1  # the outcome varies fastest
     return [table.iloc[k::count] for k in range(count)]
 

@@ -56,6 +56,8 @@ class Estimand:
     """How far the unknown main effect of each absorbed variable moves each quantity."""
     subgroup_df: Floats | None = None
     """In a survey, the degrees of freedom of the group that each quantity is about."""
+    is_curve: bool = False
+    """Whether the quantities are the points of a curve, whose band is drawn whole or not at all."""
 
     @classmethod
     def linear(cls, fitted: FittedModel, labels: list[Label], contrasts: Floats) -> "Estimand":
@@ -146,21 +148,29 @@ class Estimand:
         errors = estimate.errors(Design.of(self.jacobian.T))
         errors[~np.isfinite(self.values)] = np.nan
         if (is_lost := (self.drift.get(ON_EFFECTS, 0) != 0) & (errors >= 0)).any():
-            errors[is_lost] = np.nan
-            warn(
-                f"The error is NaN for {counted(is_lost.sum(), 'estimate')} resting on the fixed "
-                "effects, whose errors a loaded model does not have. Use the fit itself, or keep "
-                "it with pickle."
-            )
+            basis = "the fixed effects, whose errors a loaded model does not have"
+            self._withhold(errors, is_lost, basis, "Use the fit itself, or keep it with pickle.")
         if estimate.missed is not None and (is_lost := self._unseen(errors, estimate.missed)).any():
-            errors[is_lost] = np.nan
-            unit = self.fitted.covariance.unit
-            warn(
-                f"The error is NaN for {counted(is_lost.sum(), 'estimate')} resting on the own "
-                f"coefficients or effects of single {unit}s, whose variance these errors cannot "
-                "show. Report coefficients, or a ratio or difference in which those cancel."
+            self._withhold(
+                errors,
+                is_lost,
+                f"the own coefficients or effects of single {self.fitted.covariance.unit}s, whose "
+                "variance these errors cannot show",
+                "Report coefficients, or a ratio or difference in which those cancel.",
             )
         return errors
+
+    def _withhold(self, errors: Floats, is_lost: Mask, basis: str, advice: str) -> None:
+        if self.is_curve:
+            errors[:] = np.nan
+            warn(
+                f"The curve has no band, as its height rests on {basis}. To draw its shape with a "
+                "band, give plot_effect a reference= value to compare with, and no average=."
+            )
+        else:
+            errors[is_lost] = np.nan
+            count = counted(is_lost.sum(), "estimate")
+            warn(f"The error is NaN for {count} resting on {basis}. {advice}")
 
     def _unseen(self, errors: Floats, missed_root: Floats) -> Mask:
         """The quantities that rest on what one cluster or row alone informs.

@@ -266,7 +266,7 @@ class Estimating(Holder):
         alpha: float = 0.05,
         ax: Axes | None = None,
     ) -> Axes:
-        """The predicted mean against one variable, or its ratio to a reference, with intervals.
+        """The predicted mean against one variable, or compared with a reference, with intervals.
 
         Parameters
         ----------
@@ -280,6 +280,7 @@ class Estimating(Holder):
             or commonest level. For `variable` and `by`, a list of the values or the range to show.
         reference : value, optional
             Draw the ratios of `odds_ratios` against this value of `variable`, on a log axis.
+            Where the link gives no ratio, as in a linear model, draw differences on its scale.
         average : bool
             Draw `margins`: the other variables keep each row's values, and are not held still.
         data : data frame, optional
@@ -304,8 +305,9 @@ class Estimating(Holder):
                 self._fitted, population, variable, by, at, reference, average, alpha
             )
             title, series, quantity = drawn.chosen(self._fitted.spec.response, by, outcome)
-            labels, are_ratios = (variable, quantity), reference is not None
-            return draw_effect(ax, drawn.x, series, labels, title, drawn.held, are_ratios)
+            labels, are_ratios = (variable, quantity), bool(self._fitted.ratio_name)
+            null = None if reference is None else int(are_ratios)
+            return draw_effect(ax, drawn.x, series, labels, title, drawn.held, null)
 
 
 def _averaged_over(population: Population, at: Any) -> str:

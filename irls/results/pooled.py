@@ -212,7 +212,7 @@ class PooledResult(Result):
         raise IrlsError("For a pooled prediction with its interval, use margins(at={...}).")
 
     def plot_effect(self, variable: str, *args: Any, **options: Any) -> Any:
-        """The pooled ratios of a fit's `plot_effect`, which needs `reference`.
+        """The pooled comparisons of a fit's `plot_effect`, which needs `reference`.
 
         Examples
         --------
@@ -221,7 +221,7 @@ class PooledResult(Result):
         """
         if options.get("reference") is None:
             raise IrlsError(
-                "A pooled result draws ratios against a reference=. For its predictions, use "
+                "A pooled result draws comparisons with a reference=. For its predictions, use "
                 "irls.plot_estimates(pooled.margins(...))."
             )
         return super().plot_effect(variable, *args, **options)

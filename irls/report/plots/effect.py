@@ -21,9 +21,12 @@ def draw_effect(
     labels: tuple[str, str],
     by: str | None,
     held: Mapping[str, Any],
-    are_ratios: bool,
+    null: int | None,
 ) -> "Axes":
-    """A curve for each series if `x` is an array, and otherwise a point for each of its levels."""
+    """A curve for each series if `x` is an array, and otherwise a point for each of its levels.
+
+    `null` is 1 for ratios, 0 for differences and None for predictions.
+    """
     ax, artists = canvas.open_axes(ax), []
     for index, (value, table) in enumerate(series):
         if isinstance(x, np.ndarray):
@@ -35,8 +38,9 @@ def draw_effect(
             artists[-1].set_label(canvas.show_value(value))
     if isinstance(x, list):
         canvas.label_categories(ax, [canvas.show_value(level) for level in x])
-    if are_ratios:
-        ax.axhline(1, **canvas.guide(ax))
+    if null is not None:
+        ax.axhline(null, **canvas.guide(ax))
+    if null == 1:
         ax.set_yscale("log")
         canvas.ratio_ticks(ax.yaxis)
     canvas.label_axes(ax, *labels)

@@ -48,3 +48,30 @@ def test_an_own_function_that_fails_on_a_plots_grid(data):
     fit = irls.logit("y ~ own(pos)", data, env={"own": own})
     with refuses(r"Cannot use own\(pos\): ValueError: doses are positive"):
         fit.plot_effect("pos", at={"pos": [-1, 2]})
+
+
+def test_a_band_is_drawn_whole_or_not_at_all(data):
+    fit = irls.glm("z ~ x | cl", data, "gaussian", cluster="cl")
+    with pytest.warns(irls.IrlsWarning, match="NaN for 1 estimate"):
+        assert fit.margins(at={"x": [0, 20]})["std_error"].isna().tolist() == [True, False]
+    with pytest.warns(irls.IrlsWarning, match="no band.*reference=") as caught:
+        ax = fit.plot_effect("x", at={"x": [-20, 20]})
+    assert len(caught) == 1 and not any(len(p.vertices) for p in ax.collections[0].get_paths())
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "link", "label"),
+    [
+        ("z ~ x | cl", "gaussian", None, "E(z)"),
+        ("y ~ x", "binomial", "probit", "P(y = 1) on the probit scale"),
+    ],
+)
+def test_a_link_without_ratios_has_differences_from_a_reference(data, formula, family, link, label):
+    fit = irls.glm(formula, data, family, link=link, cluster="cl")
+    ax = fit.plot_effect("x", at={"x": [1, 3]}, reference=1)
+    x, difference = ax.lines[0].get_data()
+    np.testing.assert_allclose(difference, fit.params["x"] * (x - 1), atol=1e-14)
+    band = ax.collections[0].get_paths()[0].vertices
+    np.testing.assert_allclose(np.unique(band[band[:, 0] == 3, 1]), 2 * fit.conf_int().loc["x"])
+    assert band[:, 0].min() == 1
+    assert (ax.get_yscale(), ax.get_ylabel()) == ("linear", f"Difference in {label} against x = 1")
