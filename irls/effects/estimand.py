@@ -149,7 +149,7 @@ class Estimand:
         errors[~np.isfinite(self.values)] = np.nan
         if (is_lost := (self.drift.get(ON_EFFECTS, 0) != 0) & (errors >= 0)).any():
             basis = "the fixed effects, whose errors a loaded model does not have"
-            self._withhold(errors, is_lost, basis, "Use the fit itself, or keep it with pickle.")
+            self._withhold(errors, is_lost, basis, _without_effects(self.fitted))
         if estimate.missed is not None and (is_lost := self._unseen(errors, estimate.missed)).any():
             self._withhold(
                 errors,
@@ -217,6 +217,21 @@ class Estimand:
             for name in names
         }
         return pd.DataFrame({**labels, **figures}, copy=False)
+
+
+def _without_effects(fitted: FittedModel) -> str:
+    """What has an error without the fixed effects' own, and whether the fit would give more."""
+    calls = {"identity": "marginal_effects()", "log": "marginal_effects(scale='ratio')"}
+    call = calls.get(
+        fitted.model.family.link.name, "odds_ratios()" if fitted.ratio_name else "tidy()"
+    )
+    advice = f"Report estimates in which the effects cancel, as those of {call}"
+    if not fitted.spec.inputs.cluster:
+        return f"{advice}. Or use the fit itself, which pickle can keep."
+    return (
+        f"{advice}. With clusters that hold whole levels, even the fit has no error for an "
+        "overall margin, though it may for a difference."
+    )
 
 
 def _shown(value: Any) -> Any:

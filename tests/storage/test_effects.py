@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 
 import irls
@@ -38,3 +39,40 @@ def test_an_infinite_level_decides_a_row_only_in_a_model_of_version_2(path):
     document["fixed_effects"][key] = from_version_2(Field(old)).value["fixed_effects"][key]
     path.write_text(json.dumps(document))
     assert (irls.load(path).predict(opposed) == 0).all()
+
+
+CALLS = {
+    "slope": lambda fit, data: fit.marginal_effects(data=data),
+    "difference": lambda fit, data: fit.margins("h", data=data, hypothesis="pairwise"),
+    "ratio": lambda fit, data: fit.marginal_effects(data=data, scale="ratio"),
+    "linear": lambda fit, data: fit.margins("h", data=data, which="linear", hypothesis="pairwise"),
+    "margin": lambda fit, data: fit.margins(data=data),
+    "groups": lambda fit, data: fit.margins(by="h", data=data, hypothesis="pairwise"),
+}
+
+
+@pytest.mark.parametrize("cluster", [None, "cl"])
+@pytest.mark.parametrize(
+    ("response", "family", "kept", "advised"),
+    [
+        ("pos", "gaussian", ["slope", "difference", "linear"], r"marginal_effects\(\)"),
+        ("pos", "quasipoisson", ["ratio", "linear"], "scale='ratio'"),
+        ("I(pos / (1 + pos))", "quasibinomial", ["linear"], "odds_ratios"),
+    ],
+)
+def test_the_errors_that_a_loaded_panel_keeps(
+    data, tmp_path, response, family, kept, advised, cluster
+):
+    fit = irls.glm(f"{response} ~ x + h | cl + w", data, family, cluster=cluster)
+    fit.save(tmp_path / "panel.json")
+    loaded = irls.load(tmp_path / "panel.json")
+    for name, call in CALLS.items():
+        if name in kept:
+            np.testing.assert_allclose(
+                call(loaded, data).std_error, call(fit, data).std_error, equal_nan=False
+            )
+            continue
+        with pytest.warns(irls.IrlsWarning, match=advised) as caught:
+            assert call(loaded, data).std_error.isna().all()
+        assert ("use the fit itself" in str(caught[0].message)) == (cluster is None)
+        assert cluster or call(fit, data).std_error.notna().all()
