@@ -225,6 +225,13 @@ def test_class_weights_and_one_number_for_a_weight(births, response, class_weigh
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X))
 
 
+def test_balancing_does_not_turn_an_infinite_weight_into_a_missing_one(births):
+    X, y, _ = births
+    model = Classifier(class_weight="balanced", freq_weights="n", missing="drop")
+    with pytest.raises(irls.IrlsError, match="inf"):
+        model.fit(X.assign(n=np.where(X.index == 0, np.inf, 1)), y)
+
+
 def test_balanced_classes_have_the_same_total_weight(births):
     X, y, w = births
     assert_allclose(Classifier("1", class_weight="balanced").fit(X, y, w).predict_proba(X), 0.5)

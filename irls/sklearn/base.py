@@ -121,11 +121,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _repeats(self, formula: str, data: dict[str, Any]) -> Floats:
         """How often the fit will count each row: its frequency weight, or 0 if it is left out."""
-        given = {f.name: getattr(self, f.name, None) for f in fields(Options)}
+        given: dict[str, Any] = {f.name: getattr(self, f.name, None) for f in fields(Options)}
         folds = self.folds if isinstance(self.folds, str) or np.ndim(self.folds) else None
-        given |= {"folds": folds, "group": None, "whole": self.group, "unpenalized": None}
-        frame = Frame(data)
-        plan = make_plan(formula, frame, Options(**given | {"env": self.env or {}}), True)
+        given |= {"folds": folds, "group": None, "whole": self.group, "env": self.env or {}}
+        given["unpenalized"], frame = None, Frame(data)
+        plan = make_plan(formula, frame, Options(**given), in_memory=True)
         table, column, repeats = plan.read(frame), plan.inputs.freq_weights, np.zeros(len(frame))
         # The fit refuses weights that are no numbers, in its own words.
         is_counted = column and is_numeric(table.columns[column.key])

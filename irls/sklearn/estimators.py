@@ -102,7 +102,8 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             labels = self.classes_
             factors = compute_class_weight(dict(self.class_weight), classes=labels, y=labels)
         elif self.class_weight == "balanced":  # scikit-learn 1.6 would ignore the weights
-            totals = np.bincount(codes, np.nan_to_num(weights) * self._repeats(formula, data))
+            amounts = np.nan_to_num([weights, self._repeats(formula, data)], posinf=0, neginf=0)
+            totals = np.bincount(codes, amounts.prod(axis=0))  # the fit refuses infinite weights
             factors, is_used = np.ones(len(totals)), totals > 0
             factors[is_used] = totals[is_used].sum() / (is_used.sum() * totals[is_used])
         else:

@@ -10,7 +10,7 @@ _SPELLINGS = {
     "C": f"For C, pass ridge=1 / C, or for a lasso {_LASSO}.",
     "alpha": "For Ridge's alpha, pass ridge=alpha; for a GLM's, ridge=alpha * n_rows; and for "
     "Lasso's, penalty=alpha with standardize=False.",
-    "fit_intercept": "There is an intercept unless the formula removes it, as formula='0 + .' does.",
+    "fit_intercept": "There is an intercept by default. For none, pass formula='0 + .'.",
     "random_state": "For random_state, pass seed=, which deals an elastic net's folds.",
     "solver": "There is no solver to choose. Leave it out.",
 }
