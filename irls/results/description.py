@@ -98,8 +98,9 @@ def overview(fitted: FittedModel) -> Document:
     )
 
 
-def selection(fitted: FittedModel, net: ElasticNet, most: int, exponentiate: bool) -> Document:
+def selection(analysis: Analysis, net: ElasticNet, most: int, exponentiate: bool) -> Document:
     """An elastic net's summary, with the first `most` of its nonzero coefficients."""
+    fitted = analysis.fitted
     beta, facts, parameters = fitted.estimate.gamma, _model_facts(fitted), fitted.parameters
     assert net.path is not None
     for label in ("Errors", "Iterations"):
@@ -121,7 +122,7 @@ def selection(fitted: FittedModel, net: ElasticNet, most: int, exponentiate: boo
     ]
     name = ratio_name(fitted) if exponentiate else None
     small_print = [
-        *(notes.ratio_notes if exponentiate else notes.reference_notes)(fitted),
+        *(notes.ratio_notes(analysis) if exponentiate else notes.reference_notes(fitted)),
         net.without_errors,
     ]
     if exponentiate:

@@ -129,7 +129,7 @@ def _nesting(fitted: FittedModel, block: _Block, measure: str) -> str:
     places = [f"within each level of {within}"] * bool(within)
     places += [f"at the reference level of {absent}"] * bool(absent)
     if switches := " × ".join(block.switches):
-        places.append(f"where {switches} is 1; the model gives {compared} no effect where it is 0")
+        places.append(f"where {switches} is 1; at {switches} = 0 the model gives it no effect")
     return f"{name} gives the {kind} for {compared} {', '.join(places)}."
 
 

@@ -102,7 +102,7 @@ class ElasticNetResult(Result):
         """
         if method is not None:
             raise IrlsError(self._net.without_errors)
-        return description.selection(self._fitted, self._net, _SUMMARY_ROWS, exponentiate)
+        return description.selection(self._analysis, self._net, _SUMMARY_ROWS, exponentiate)
 
     def __repr__(self) -> str:
         return self._overview.as_text()
@@ -135,7 +135,7 @@ class ElasticNetResult(Result):
 
     @property
     def _overview(self) -> Document:
-        return description.selection(self._fitted, self._net, summary.OVERVIEW_ROWS, False)
+        return description.selection(self._analysis, self._net, summary.OVERVIEW_ROWS, False)
 
     @property
     def _net(self) -> ElasticNet:

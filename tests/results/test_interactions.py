@@ -69,6 +69,7 @@ def test_a_product_without_its_main_effect_is_a_plain_slope(panel, term, tmp_pat
     assert_allclose(fit.params[term], irls.logit("y ~ x", panel.query("b == 1")).params["x"])
     for text in (
         note(fit),
+        prose(irls.elastic_net(f"y ~ b + {term}", panel, penalty=1e-4).summary(exponentiate=True)),
         note(irls.load(tmp_path / "fit.json")),
         prose(fit.summary(exponentiate=True)),
         prose(irls.table(fit, layout="clinical")),
