@@ -103,7 +103,8 @@ def effect_curves(
         tables = [_comparisons(each, population, variable, x, reference, alpha) for each in grids]
         against = f"{variable} = {formatting.value(reference)}"
         kind = fitted.ratio_name or f"difference in {fitted.linear_quantity}"
-        quantity = f"{kind[0].upper()}{kind[1:]} against {against}"
+        gap = "\n" if len(kind) > 30 else " "  # or the label outgrows its axis
+        quantity = f"{kind[0].upper()}{kind[1:]}{gap}against {against}"
         if outcomes and fitted.ratio_name:
             quantity += f",\n{fitted.quantity}"
         outcomes = fitted.parameters.outcomes

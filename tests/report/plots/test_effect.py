@@ -74,4 +74,5 @@ def test_a_link_without_ratios_has_differences_from_a_reference(data, formula, f
     band = ax.collections[0].get_paths()[0].vertices
     np.testing.assert_allclose(np.unique(band[band[:, 0] == 3, 1]), 2 * fit.conf_int().loc["x"])
     assert band[:, 0].min() == 1
-    assert (ax.get_yscale(), ax.get_ylabel()) == ("linear", f"Difference in {label} against x = 1")
+    assert ax.get_yscale() == "linear"
+    assert ax.get_ylabel().replace("\n", " ") == f"Difference in {label} against x = 1"
