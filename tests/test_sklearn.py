@@ -12,16 +12,19 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.linear_model import (
     GammaRegressor,
+    Lasso,
     LinearRegression,
     LogisticRegression,
     PoissonRegressor,
     RANSACRegressor,
+    Ridge,
     TweedieRegressor,
 )
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -140,6 +143,9 @@ def test_a_class_without_weight_has_no_probability():
         (Classifier(seed=1), "cannot take 'seed'.*irls.glm.*ridge"),
         (Classifier(penalty=0.1, ridge=1), "cannot take 'ridge'.*irls.elastic_net"),
         (Classifier(class_weight="even"), "'balanced', or a dict"),
+        (Classifier(penalty="l2"), "ridge=1 / C"),
+        (Classifier(penalty="l1"), "penalty='cv'"),
+        (Regressor(penalty="elasticnet"), "l1_ratio="),
         (Classifier(unseen="drop"), "'warn'"),
         (Classifier("age + X"), "no column 'X'"),
     ],
@@ -176,6 +182,31 @@ def test_every_option_of_the_fits_is_a_parameter():
     assert offered <= Classifier().get_params().keys()
 
 
+@pytest.mark.parametrize("estimator", [Classifier, Regressor])
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("C", "ridge=1 / C"), ("alpha", "ridge=alpha"), ("fit_intercept", r"0 \+ \.")],
+)
+def test_scikit_learns_parameters_are_told_our_spelling(estimator, name, words):
+    with pytest.raises(TypeError, match=words):
+        estimator(**{name: 0})
+    with pytest.raises(ValueError, match=words):
+        make_pipeline(estimator()).set_params(**{f"{estimator.__name__.lower()}__{name}": 0})
+    assert "ridge" in inspect.signature(estimator).parameters
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (Regressor("0 + ."), LinearRegression(fit_intercept=False)),
+        (Regressor(ridge=30), Ridge(alpha=30)),
+        (Regressor(penalty=0.05, standardize=False), Lasso(alpha=0.05, tol=1e-14)),
+    ],
+)
+def test_our_spelling_gives_their_fit(births, ours, theirs):
+    assert_allclose(*(model.fit(*births[:2]).coef_ for model in (ours, theirs)))
+
+
 def test_a_parameter_is_an_attribute(births):
     X, y, _ = births
     model = Classifier(ridge=1)
@@ -194,9 +225,30 @@ def test_class_weights_and_one_number_for_a_weight(births, response, class_weigh
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X))
 
 
+def test_balancing_does_not_turn_an_infinite_weight_into_a_missing_one(births):
+    X, y, _ = births
+    model = Classifier(class_weight="balanced", freq_weights="n", missing="drop")
+    with pytest.raises(irls.IrlsError, match="inf"):
+        model.fit(X.assign(n=np.where(X.index == 0, np.inf, 1)), y)
+
+
 def test_balanced_classes_have_the_same_total_weight(births):
     X, y, w = births
     assert_allclose(Classifier("1", class_weight="balanced").fit(X, y, w).predict_proba(X), 0.5)
+
+
+@pytest.mark.parametrize("options", [{"ridge": 5}, {"penalty": 0.02}])
+@pytest.mark.parametrize("response", ["low", "race"])
+def test_classes_are_balanced_in_the_rows_that_are_fitted(births, response, options):
+    X, y = births[0], load("MASS/birthwt")[response]
+    X = X.assign(n=np.where(y == 1, 4, X.index % 3), age=X["age"].mask(X["lwt"] > 140))
+    model = Classifier("age + lwt", class_weight="balanced", **options)
+    rows = X.dropna().index.repeat(X.dropna()["n"])
+    repeated = clone(model).fit(X.loc[rows], y[rows])
+    model.set_params(freq_weights="n", missing="drop").fit(X, y)
+    assert_allclose(model.predict_proba(X.dropna()), repeated.predict_proba(X.dropna()))
+    shares = model.predict_proba(X.loc[rows]).T @ (1 / y[rows].map(y[rows].value_counts()))
+    assert_allclose(shares, 1)
 
 
 @pytest.mark.parametrize("ridge", [None, 2])
@@ -238,6 +290,49 @@ def test_coefficients_and_scores_are_scikit_learns(births, response, baseline):
     assert_allclose(ours.predict_log_proba(X), theirs.predict_log_proba(X))
 
 
+def classes_with_own_columns(count):
+    random = np.random.default_rng(count)
+    X = random.normal(size=(400, 7))
+    return X, (
+        X[:, :count] + X[:, [6]] * np.arange(count) + random.gumbel(size=(400, count))
+    ).argmax(1)
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize(("count", "l1_ratio"), [(3, 1), (5, 1), (3, 0.5), (4, 0.2), (5, 0)])
+@pytest.mark.filterwarnings("ignore:.*penalty:FutureWarning")
+def test_a_multinomial_net_has_scikit_learns_zeros(count, l1_ratio, standardize):
+    X, y = classes_with_own_columns(count)
+    X = X * np.linspace(0.5, 2, 7)
+    units = X.std(axis=0) if standardize else 1
+    ours = Classifier(penalty=0.04, l1_ratio=l1_ratio, standardize=standardize).fit(X, y)
+    theirs = LogisticRegression(
+        penalty="elasticnet",
+        C=1 / (0.04 * len(y)),
+        l1_ratio=l1_ratio,
+        solver="saga",
+        tol=1e-12,
+        max_iter=10_000,
+    ).fit(X / units, y)
+    assert_array_equal(ours.coef_ == 0, theirs.coef_ == 0)
+    assert_allclose(ours.coef_ * units, theirs.coef_, atol=1e-7)
+    assert_allclose(ours.decision_function(X), X @ ours.coef_.T + ours.intercept_, atol=1e-12)
+    assert_allclose(softmax(ours.decision_function(X), axis=1), ours.predict_proba(X))
+
+
+def test_a_lasso_of_four_classes_has_a_zero_in_every_column():
+    X, y = classes_with_own_columns(4)
+    model = pickle.loads(pickle.dumps(Classifier(penalty=0.01).fit(X, y)))
+    assert (model.coef_ == 0).any(axis=0).all()
+    assert_allclose(softmax(X @ model.coef_.T + model.intercept_, axis=1), model.predict_proba(X))
+
+
+def test_a_nets_scores_give_its_probabilities_at_an_unseen_level(data):
+    model = Classifier("x * g", penalty=0.005, unseen="average").fit(data, data["count"].clip(0, 2))
+    X = data.assign(g=data["g"].where(data.index % 2 == 0, "new"))
+    assert_allclose(softmax(model.decision_function(X), axis=1), model.predict_proba(X))
+
+
 def test_slopes_come_in_the_order_of_the_columns(births):
     X, y, _ = births
     text = X.assign(smoke=X["smoke"].map({0: "no", 1: "yes"}))
@@ -274,6 +369,28 @@ def test_feature_selection_chooses_as_with_scikit_learns_model(selector):
     assert_array_equal(*(each.get_support() for each in chosen))
 
 
+def test_a_transformed_column_has_the_slope_of_its_term(births):
+    X, y = births[0][["lwt"]], births[1]
+    expected = LinearRegression().fit(np.log(X), y).coef_
+    assert_allclose(Regressor("log(lwt)").fit(X, y).coef_, expected)
+
+
+def test_cloglog_scores_are_measured_from_even_odds(births):
+    X, y, _ = births
+    model = Classifier(link="cloglog").fit(X, y)
+    eta = X @ model.coef_[0] + model.intercept_
+    assert_allclose(model.decision_function(X), eta - np.log(np.log(2)))
+
+
+def test_what_the_selectors_need(births):
+    X, y, _ = births
+    with pytest.raises(irls.IrlsError, match="no column 'age'"):
+        RFE(Classifier("age + lwt")).fit(X, y)
+    tiny, usual = (SelectFromModel(Classifier(penalty=0.01), threshold=t) for t in (1e-10, None))
+    assert_array_equal(tiny.fit(X, y).get_support(), tiny.estimator_.coef_[0] != 0)
+    assert usual.fit(X, y).get_support().sum() < tiny.get_support().sum()
+
+
 @pytest.mark.filterwarnings("ignore::irls.IrlsWarning")  # two rows leave no residual
 def test_ransac_finds_the_same_line(data):
     X, y = data[["x"]], np.round(data["x"] + 30 * (data["z"] > 1))
@@ -307,6 +424,16 @@ def test_a_rare_level_leaves_the_other_rows_alone(data, unit, level, response):
     assert_allclose(predict(X[~is_rare]), expected, rtol=1e-3)
 
 
+@pytest.mark.parametrize("response", ["y", "w"])
+@pytest.mark.parametrize(("drop", "is_rare"), [(None, False), (None, True), ("first", True)])
+def test_the_warning_names_the_causes_that_hold(data, response, drop, is_rare):
+    X = data[["g"]].mask(data[["g"]].assign(g=is_rare & (data.index == 0)), "rare")
+    with pytest.warns(irls.IrlsWarning, match="ridge=") as caught:
+        make_pipeline(OneHotEncoder(drop=drop), Classifier()).fit(X, data[response])
+    message = str(caught[0].message)
+    assert ("collinear" in message, "separation" in message) == (drop is None, is_rare)
+
+
 def test_nearly_collinear_columns_keep_their_slopes(data):
     years = 2000.0 + data[["cl"]].to_numpy()
     y = (data["cl"] / 20 - 1) ** 3 + data["x"] / 10
@@ -338,7 +465,7 @@ def test_a_fit_that_stands_keeps_its_warnings(data):
 
 
 def test_clustered_errors_are_not_dropped_for_a_ridge(data):
-    with pytest.raises(irls.IrlsError, match=r"for twice\. A ridge cannot stand in"):
+    with pytest.raises(irls.IrlsError, match=r"collinear.* for twice\..* A ridge cannot stand in"):
         Classifier(cluster="cl").fit(data[["x", "cl"]].assign(twice=2 * data["x"]), data["y"])
 
 

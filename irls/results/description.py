@@ -22,13 +22,14 @@ from irls.report.document import Document
 from irls.report.model_table import STATISTICS
 from irls.report.provenance import Provenance
 from irls.results import notes
+from irls.results.analysis import Analysis
 from irls.results.naming import sections
 
 _FEW_DEGREES = 10
 
 
 def summarise(
-    fitted: FittedModel,
+    analysis: Analysis,
     tidy: pd.DataFrame,
     figures: Mapping[str, float],
     overall: Test,
@@ -37,6 +38,7 @@ def summarise(
     exponentiate: bool,
 ) -> Document:
     """The whole summary. `tidy` has 1 − `alpha` intervals, Wald's unless `profiled`."""
+    fitted = analysis.fitted
     penalty, letter = fitted.penalty, "t" if "df" in tidy or fitted.df_inference < math.inf else "z"
     table = summary.Coefficients(
         tidy,
@@ -59,7 +61,7 @@ def summarise(
             * bool((tidy["df"] < _FEW_DEGREES).any())
         )
     if exponentiate:
-        small_print += [*filter(None, [notes.baseline_note(fitted)]), *notes.ratio_notes(fitted)]
+        small_print += [*filter(None, [notes.baseline_note(fitted)]), *notes.ratio_notes(analysis)]
     below = _fit_facts(fitted, figures, overall, alpha)
     return summary.summarise(_title(fitted), _model_facts(fitted), table, below, small_print)
 
@@ -96,8 +98,9 @@ def overview(fitted: FittedModel) -> Document:
     )
 
 
-def selection(fitted: FittedModel, net: ElasticNet, most: int, exponentiate: bool) -> Document:
+def selection(analysis: Analysis, net: ElasticNet, most: int, exponentiate: bool) -> Document:
     """An elastic net's summary, with the first `most` of its nonzero coefficients."""
+    fitted = analysis.fitted
     beta, facts, parameters = fitted.estimate.gamma, _model_facts(fitted), fitted.parameters
     assert net.path is not None
     for label in ("Errors", "Iterations"):
@@ -119,7 +122,7 @@ def selection(fitted: FittedModel, net: ElasticNet, most: int, exponentiate: boo
     ]
     name = ratio_name(fitted) if exponentiate else None
     small_print = [
-        *(notes.ratio_notes if exponentiate else notes.reference_notes)(fitted),
+        *(notes.ratio_notes(analysis) if exponentiate else notes.reference_notes(fitted)),
         net.without_errors,
     ]
     if exponentiate:
@@ -141,12 +144,6 @@ def provenance(fitted: FittedModel) -> Provenance:
     caution = covariance.caution(fitted.spec, fitted.model) if covariance.n_clusters else None
     cautions = [*filter(None, [caution])]
     return Provenance(footer, cautions, absorbed=held_fixed(fitted), quantity=fitted.quantity)
-
-
-def linear_quantity(fitted: FittedModel) -> str:
-    """What the linear predictor is, in words."""
-    link = fitted.model.family.link.name
-    return fitted.quantity + f" on the {link} scale" * (link != "identity")
 
 
 def held_fixed(fitted: FittedModel) -> list[list[str]]:

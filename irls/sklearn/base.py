@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import partial
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -16,14 +16,16 @@ from irls import api
 from irls.arrays import Array, Floats, Ints
 from irls.columns.frames import Frame
 from irls.columns.spaces import trim
+from irls.columns.table import is_numeric
 from irls.effects.unseen import CHOICES, Choice, UnseenRows
 from irls.errors import IrlsError, counted, listing, require_choice, warn
 from irls.families import LinkName
 from irls.formula.parse import quoted
-from irls.options import CovType, Information, Lonely, Missing, Start, Values
+from irls.formula.plan import make_plan
+from irls.options import CovType, Information, Lonely, Missing, Options, Start, Values
 from irls.results.lacking import NotHere
 from irls.results.result import Result
-from irls.sklearn import inputs
+from irls.sklearn import habits, inputs
 from irls.sklearn.fallback import fit_or_steady
 
 
@@ -64,6 +66,18 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     _NOT_OPTIONS: ClassVar = ("formula", "family", "class_weight", "unseen")
 
+    def __new__(cls, *args: Any, **params: Any) -> Self:
+        # scikit-learn allows no checks in __init__, and no parameters but the estimator's own.
+        habits.refuse_parameters(cls.__name__, params.keys() - cls._get_param_names(), TypeError)
+        return object.__new__(cls)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters by name, as a grid search does."""
+        unknown = params.keys() - self._get_param_names()
+        habits.refuse_parameters(type(self).__name__, unknown, IrlsError)
+        super().set_params(**params)
+        return self
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -74,6 +88,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[dict[str, Any], Array, Any]:
         """The columns, and the response and weights as arrays, which go by position."""
         require_choice("unseen", self.unseen, ("warn", *CHOICES))
+        habits.refuse_penalty(self.penalty)
         target = inputs.read_target(y)
         columns = inputs.read_fitted(self, X, allow_nan=self.missing == "drop")
         weights = inputs.read_weights(sample_weight, len(target))
@@ -103,6 +118,20 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             if not (is_default or field.name in self._NOT_OPTIONS):
                 options[field.name] = value
         return options
+
+    def _repeats(self, formula: str, data: dict[str, Any]) -> Floats:
+        """How often the fit will count each row: its frequency weight, or 0 if it is left out."""
+        given: dict[str, Any] = {f.name: getattr(self, f.name, None) for f in fields(Options)}
+        folds = self.folds if isinstance(self.folds, str) or np.ndim(self.folds) else None
+        given |= {"folds": folds, "group": None, "whole": self.group, "env": self.env or {}}
+        given["unpenalized"], frame = None, Frame(data)
+        plan = make_plan(formula, frame, Options(**given), in_memory=True)
+        table, column, repeats = plan.read(frame), plan.inputs.freq_weights, np.zeros(len(frame))
+        # The fit refuses weights that are no numbers, in its own words.
+        is_counted = column and is_numeric(table.columns[column.key])
+        used = slice(None) if table.kept is None else table.kept
+        repeats[used] = table.numbers(column.key) if column and is_counted else 1
+        return repeats
 
     def _fit(
         self,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -16,9 +17,12 @@ from irls.arrays import Array, Floats, Ints, count_fractions
 from irls.columns.frames import Frame
 from irls.columns.spaces import trim
 from irls.columns.text import fold
+from irls.effects.prediction import Predicted, predict
+from irls.effects.unseen import Unseen
 from irls.errors import IrlsError, warn
 from irls.families import FAMILIES, FamilyName, find_family
 from irls.options import Values
+from irls.sklearn import classes
 from irls.sklearn.base import Estimator, rows_with_nan
 
 
@@ -39,7 +43,8 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         A right-hand side, such as ``"age + ns(bmi, 3) + sex"``. By default, every column. The
         columns of an array are named x0, x1 and so on.
     class_weight : dict or "balanced", optional
-        Multiplies `sample_weight`, by class. "balanced" gives each class the same total.
+        Multiplies `sample_weight`, by class. "balanced" gives each class the same total in the
+        rows that are fitted, each counted `freq_weights` times.
     penalty : float, "cv" or "1se", optional
         With this or `l1_ratio`, the fit is an elastic net.
     unseen : {"warn", "average", "raise"}
@@ -72,13 +77,13 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         columns, target, weights = self._read(X, y, sample_weight)
         check_classification_targets(target)
         self.classes_, codes = np.unique(target, return_inverse=True)
-        if self.class_weight is not None:
-            weights = self._weighted_by_class(codes, weights)
-        if np.count_nonzero(np.bincount(codes, weights)) < 2:
-            raise IrlsError("y must have more than one class, in rows whose weight is not zero.")
         name, formula = self._formula(y)
         labels = _distinct(self.classes_.tolist())
         data = columns | {name: pd.Categorical.from_codes(codes, pd.Index(labels))}
+        if self.class_weight is not None:
+            weights = self._weighted_by_class(codes, weights, formula, data)
+        if np.count_nonzero(np.bincount(codes, weights)) < 2:
+            raise IrlsError("y must have more than one class, in rows whose weight is not zero.")
         given = formula, data, self._options(), weights is not None
         if len(labels) == 2:
             self._fit(api.glm, *given, weights=weights, family="binomial", event=labels[1])
@@ -88,15 +93,19 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             self._places = [labels.index(trim(outcome)) for outcome in self.result_.outcomes]
         return self
 
-    def _weighted_by_class(self, codes: Ints, weights: Floats | None) -> Floats:
+    def _weighted_by_class(
+        self, codes: Ints, weights: Floats | None, formula: str, data: dict[str, Any]
+    ) -> Floats:
         weights = np.ones(len(codes)) if weights is None else weights
         factors: Floats
         if isinstance(self.class_weight, Mapping):
-            classes = self.classes_
-            factors = compute_class_weight(dict(self.class_weight), classes=classes, y=classes)
+            labels = self.classes_
+            factors = compute_class_weight(dict(self.class_weight), classes=labels, y=labels)
         elif self.class_weight == "balanced":  # scikit-learn 1.6 would ignore the weights
-            totals = np.bincount(codes, weights)
-            factors = totals.mean() / np.where(totals > 0, totals, np.inf)
+            amounts = np.nan_to_num([weights, self._repeats(formula, data)], posinf=0, neginf=0)
+            totals = np.bincount(codes, amounts.prod(axis=0))  # the fit refuses infinite weights
+            factors, is_used = np.ones(len(totals)), totals > 0
+            factors[is_used] = totals[is_used].sum() / (is_used.sum() * totals[is_used])
         else:
             raise IrlsError(
                 f"class_weight={self.class_weight!r} must be 'balanced', or a dict from classes to "
@@ -106,7 +115,10 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     @property
     def coef_(self) -> Floats:
-        """The slope of each column of X: one row for two classes, and otherwise one for each."""
+        """The slope of each column of X: one row for two classes, and otherwise one for each.
+
+        Several rows sum to zero, except under an L1 penalty, whose zeros they keep.
+        """
         return self._by_class(self._slopes(), absent=0)
 
     @property
@@ -129,7 +141,13 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             eta[averaged] = found
             return np.asarray(eta - model.eta_of(np.array([0.5])))
         eta[averaged] = np.delete(found - found[:, [self._baseline]], self._baseline, axis=1)
-        return self._by_class(eta.T, absent=-np.inf).T
+        scores = np.insert(eta.T, self._baseline, 0, axis=0)
+        scores -= classes.means(scores)
+        if self.result_._fitted.penalty.without_errors:  # a net's coefficients have another centre
+            lift = partial(_combination, classes.means(self._coefficients()))
+            lifts = predict(self.result_._fitted, columns, None, lift, "lift", Unseen("nan"))
+            scores += np.nan_to_num(np.asarray(lifts))
+        return self._by_class(scores, absent=-np.inf).T
 
     def predict_proba(self, X: Any) -> Floats:
         """The probabilities, with a column for each of `classes_`."""
@@ -154,15 +172,24 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def _baseline(self) -> int:
         return int(self.result_.outcomes.index(self.result_.baseline))
 
-    def _by_class(self, values: Floats, absent: float) -> Floats:
-        """Log odds against the baseline in scikit-learn's form: a row a class, summing to 0."""
+    def _coefficients(self) -> Floats:
+        values = super()._coefficients()
         if len(self.classes_) == 2:
             return values
         values = np.insert(values, self._baseline, 0, axis=0)
-        centre = np.where(np.isfinite(values), values, 0).mean(axis=0)
+        return values - classes.centres(self.result_._analysis.fit, values)
+
+    def _by_class(self, values: Floats, absent: float) -> Floats:
+        """A row for each class, from those of the classes that had weight."""
+        if len(self.classes_) == 2:
+            return values
         by_class = np.full((len(self.classes_), *values.shape[1:]), float(absent))
-        by_class[self._places] = values - centre
+        by_class[self._places] = values
         return by_class
+
+
+def _combination(coefficients: Floats, rows: Predicted) -> Floats:
+    return rows.design.dot(coefficients)
 
 
 def _distinct(labels: list[Any]) -> list[Any]:
