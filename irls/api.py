@@ -3,38 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
 from typing import Any, Literal, Unpack, cast, overload
 
 import numpy as np
 
-from irls.arrays import Floats
+from irls.blocks.block import Block
+from irls.distributions import find_categorical, find_glm
+from irls.distributions.distribution import Distribution
 from irls.errors import IrlsError, whole_number
 from irls.families import FamilyName, LinkName
-from irls.fitting.absorbed.fit import fit_absorbed
-from irls.fitting.fit import Fit, fit_model
-from irls.fitting.mixed.fit import fit_mixed
-from irls.fitting.path.fit import fit_net
-from irls.fitting.settings import Settings
+from irls.fitting.choice import choose_model
+from irls.fitting.conditional.fit import CONDITIONAL_LOGIT
+from irls.fitting.model import Model
+from irls.fitting.path.fit import RegularizationPath
 from irls.formula.bars import split_bars
 from irls.formula.names import caller_variables
 from irls.inference.choice import choose_covariance
-from irls.inference.covariance import ModelBased
 from irls.inference.fitted import FittedModel
-from irls.models.categories import find_category_model
-from irls.models.categories.multinomial import Multinomial
-from irls.models.categories.ordinal import Ordinal
-from irls.models.glm import find_glm
-from irls.models.glm.binomial import BinomialGlm
-from irls.models.grouped.conditional import Conditional
-from irls.models.grouped.random_intercept import (
-    MixedBinomial,
-    RandomIntercept,
-    with_random_intercept,
-)
-from irls.models.model import Model
-from irls.models.parameters import Parameters
 from irls.options import (
     ELSEWHERE,
+    MAX_ITER,
+    TOL,
     CovType,
     GlmKeywords,
     Information,
@@ -47,14 +37,13 @@ from irls.options import (
     check_env,
     explains_other_options,
 )
-from irls.penalties import choose_penalty
 from irls.penalties.elastic_net import ElasticNet
-from irls.penalties.penalty import Penalty
 from irls.results.analysis import Analysis
 from irls.results.binomial import BinomialResult
 from irls.results.categories import MultinomialResult, OrdinalResult
+from irls.results.choice import result_of
 from irls.results.glm import GlmResult
-from irls.results.grouped import ConditionalResult, MixedBinomialResult, MixedResult
+from irls.results.grouped import ConditionalResult
 from irls.results.notes import warn_of_doubts
 from irls.results.pooled import pool
 from irls.results.result import Result
@@ -64,92 +53,56 @@ from irls.results.selecting import (
     ElasticNetMultinomialResult,
     ElasticNetResult,
 )
-from irls.sources.load import Data, load_data
+from irls.sources.load import load_data
 from irls.storage.saving import File, read_file
 from irls.work import working
 
-MAX_ITER = 200
-TOL = 1e-10
-_RESULTS = (
-    (Conditional, ConditionalResult),
-    (MixedBinomial, MixedBinomialResult),
-    (RandomIntercept, MixedResult),
-    (BinomialGlm, BinomialResult),
-    (Multinomial, MultinomialResult),
-    (Ordinal, OrdinalResult),
-    (Model, GlmResult),
-)
-_NET_RESULTS = (
-    (BinomialGlm, ElasticNetBinomialResult),
-    (Multinomial, ElasticNetMultinomialResult),
-    (Model, ElasticNetGlmResult),
-)
+_OPTIONS = frozenset(field.name for field in fields(Options))
 
 
-def _analyse(formula: str, frame: Any, model: Model, options: Options) -> Analysis:
-    """Formula and data → coded rows → model and penalty → Newton → covariance."""
-    if isinstance(formula, str) and options.group is None and split_bars(formula).random:
-        model = with_random_intercept(model, options.quadrature and int(options.quadrature))
-    elif options.quadrature is not None:
-        raise IrlsError(
-            "quadrature= is for a formula with a random intercept, (1 | group). Drop it."
-        )
-    model.check_options(options)
-    penalty = choose_penalty(model, options)
+def _fit(formula: str, frame: Any, model: Model, options: Options) -> Any:
+    """The pipeline of every model: formula and data → coded rows → estimates → errors → result."""
     with working("Fitting", options.progress):
-        data = load_data(formula, frame, model, options)
-        model = model.for_spec(data.spec)
-        data = model.prepared(data)
-        covariance = choose_covariance(data, model, penalty, options)
-        start = None if options.start is None else _start(options, model.parameters(data.spec))
-        settings = Settings(model, options.max_iter, options.tol)
-        fit = _fit(data, settings, penalty, start, covariance.information)
+        data = load_data(formula, frame, model.distribution, model.block.absorbs_intercept, options)
+        model = replace(model, distribution=model.distribution.for_spec(data.spec))
+        data = model.estimator.prepared(model, data)
+        covariance = choose_covariance(data, model, options)
+        start = None
+        if options.start is not None:
+            start = options.start_vector(model.distribution.parameters(data.spec).names)
+        fit = model.fit(data, start)
         fitted = FittedModel.of(fit, covariance)
         warn_of_doubts(fitted, chose_errors=options.cov_type is not None)
-    return Analysis(fitted, fit, progress=options.progress)
+    return result_of(Analysis(fitted, fit, progress=options.progress))
 
 
-def _start(options: Options, parameters: Parameters) -> Floats:
-    return options.start_vector(parameters.names[: parameters.n_shown])
+def _estimate(formula: str, frame: Any, distribution: Distribution, options: Options) -> Any:
+    return _fit(formula, frame, choose_model(formula, distribution, options), options)
 
 
-def _fit(
-    data: Data, settings: Settings, penalty: Penalty, start: Floats | None, information: Information
-) -> Fit:
-    if isinstance(settings.model, RandomIntercept):
-        return fit_mixed(data, start, settings)
-    if not data.spec.inputs.absorbed:
-        return fit_model(data, start, settings, penalty)
-    if penalty.keeps_finite:
-        raise IrlsError(
-            "A penalty needs a column for each effect, so firth= and ridge= do not go with a bar. "
-            "Write the factors as terms, C(firm)."
-        )
-    return fit_absorbed(data, start, settings, information)
+def _options(arguments: dict[str, Any], **others: Any) -> Options:
+    """The options among a public function's `arguments`, and some `others`."""
+    given = {name: arguments[name] for name in _OPTIONS & arguments.keys()} | others
+    if given["env"] is None:
+        given["env"] = caller_variables()
+    return Options(**given)
 
 
-def _net_model(
+def _net_distribution(
     family: str, link: str | None, power: float | None, theta: float | None, options: Options
-) -> Model:
+) -> Distribution:
     if family == "multinomial":
         given = {"power": power, "theta": theta, "event": options.event, "trials": options.trials}
         for name, value in given.items():
             if value is not None:
                 raise IrlsError(f"The multinomial family takes no {name}=. {ELSEWHERE[name]}")
-        return find_category_model(family, link or "logit")
+        return find_categorical(family, link or "logit")
     if family == "negative_binomial" and theta is None:
         raise IrlsError(
             "Penalties can be compared only at one θ. Pass theta=, such as the theta of a smaller "
             "fit by irls.glm, or use the 'poisson' family, which also models the mean."
         )
     return find_glm(family, link, power, theta)
-
-
-def _result(analysis: Analysis) -> Result:
-    """The result that offers the methods of this kind of model."""
-    table = _NET_RESULTS if isinstance(analysis.fitted.penalty, ElasticNet) else _RESULTS
-    kinds = (result for model, result in table if isinstance(analysis.fitted.model, model))
-    return next(kinds)(analysis)
 
 
 @explains_other_options()
@@ -266,32 +219,8 @@ def logit(
     >>> irls.logit("cured ~ dose", doses).params.round(3).to_dict()
     {'Intercept': -4.249, 'dose': 1.214}
     """
-    options = Options(
-        event=event,
-        reference=reference,
-        trials=trials,
-        weights=weights,
-        freq_weights=freq_weights,
-        offset=offset,
-        cov_type=cov_type,
-        cluster=cluster,
-        strata=strata,
-        subpop=subpop,
-        lonely=lonely,
-        information=information,
-        firth=firth,
-        ridge=ridge,
-        quadrature=quadrature,
-        missing=missing,
-        start=start,
-        max_iter=max_iter,
-        tol=tol,
-        progress=progress,
-        env=caller_variables() if env is None else env,
-    )
-    return cast(
-        BinomialResult, _result(_analyse(formula, data, find_glm("binomial", "logit"), options))
-    )
+    options = _options(locals())
+    return cast(BinomialResult, _estimate(formula, data, find_glm("binomial", "logit"), options))
 
 
 @explains_other_options()
@@ -329,32 +258,8 @@ def probit(
     >>> irls.probit("cured ~ dose", doses).params.round(2).to_dict()
     {'Intercept': -2.66, 'dose': 0.76}
     """
-    options = Options(
-        event=event,
-        reference=reference,
-        trials=trials,
-        weights=weights,
-        freq_weights=freq_weights,
-        offset=offset,
-        cov_type=cov_type,
-        cluster=cluster,
-        strata=strata,
-        subpop=subpop,
-        lonely=lonely,
-        information=information,
-        firth=firth,
-        ridge=ridge,
-        quadrature=quadrature,
-        missing=missing,
-        start=start,
-        max_iter=max_iter,
-        tol=tol,
-        progress=progress,
-        env=caller_variables() if env is None else env,
-    )
-    return cast(
-        BinomialResult, _result(_analyse(formula, data, find_glm("binomial", "probit"), options))
-    )
+    options = _options(locals())
+    return cast(BinomialResult, _estimate(formula, data, find_glm("binomial", "probit"), options))
 
 
 @overload
@@ -431,31 +336,8 @@ def glm(
     >>> round(float(np.exp(rates.params["new"])), 3)
     0.5
     """
-    options = Options(
-        event=event,
-        reference=reference,
-        trials=trials,
-        weights=weights,
-        freq_weights=freq_weights,
-        offset=offset,
-        cov_type=cov_type,
-        cluster=cluster,
-        strata=strata,
-        subpop=subpop,
-        lonely=lonely,
-        information=information,
-        firth=firth,
-        ridge=ridge,
-        quadrature=quadrature,
-        missing=missing,
-        start=start,
-        max_iter=max_iter,
-        tol=tol,
-        progress=progress,
-        env=caller_variables() if env is None else env,
-    )
-    model = find_glm(family, link, power, theta)
-    return cast(GlmResult, _result(_analyse(formula, data, model, options)))
+    options = _options(locals())
+    return cast(GlmResult, _estimate(formula, data, find_glm(family, link, power, theta), options))
 
 
 @explains_other_options()
@@ -510,26 +392,10 @@ def multinomial(
     >>> round(float(np.exp(modes.params["car", "rain"])), 3)
     8.0
     """
-    options = Options(
-        reference=reference,
-        weights=weights,
-        freq_weights=freq_weights,
-        offset=offset,
-        cov_type=cov_type,
-        cluster=cluster,
-        strata=strata,
-        subpop=subpop,
-        lonely=lonely,
-        ridge=ridge,
-        missing=missing,
-        start=start,
-        max_iter=max_iter,
-        tol=tol,
-        progress=progress,
-        env=caller_variables() if env is None else env,
-    )
-    return MultinomialResult(
-        _analyse(formula, data, find_category_model("multinomial", "logit"), options)
+    options = _options(locals())
+    return cast(
+        MultinomialResult,
+        _estimate(formula, data, find_categorical("multinomial", "logit"), options),
     )
 
 
@@ -588,27 +454,8 @@ def ordinal(
     >>> pain.params.round(2).to_dict()
     {'drug': -0.98, 'none|mild': -1.39, 'mild|severe': 0.41}
     """
-    options = Options(
-        order=order,
-        information="observed",
-        reference=reference,
-        weights=weights,
-        freq_weights=freq_weights,
-        offset=offset,
-        cov_type=cov_type,
-        cluster=cluster,
-        strata=strata,
-        subpop=subpop,
-        lonely=lonely,
-        ridge=ridge,
-        missing=missing,
-        start=start,
-        max_iter=max_iter,
-        tol=tol,
-        progress=progress,
-        env=caller_variables() if env is None else env,
-    )
-    return OrdinalResult(_analyse(formula, data, find_category_model("ordinal", link), options))
+    options = _options(locals(), information="observed")
+    return cast(OrdinalResult, _estimate(formula, data, find_categorical("ordinal", link), options))
 
 
 @explains_other_options()
@@ -666,27 +513,8 @@ def clogit(
             "A conditional logit needs its groups. Pass their column as group=, which takes the "
             "place of R's strata() in the formula."
         )
-    options = Options(
-        group=group,
-        event=event,
-        reference=reference,
-        weights=weights,
-        freq_weights=freq_weights,
-        offset=offset,
-        cov_type=cov_type,
-        cluster=cluster,
-        strata=strata,
-        subpop=subpop,
-        lonely=lonely,
-        ridge=ridge,
-        missing=missing,
-        start=start,
-        max_iter=max_iter,
-        tol=tol,
-        progress=progress,
-        env=caller_variables() if env is None else env,
-    )
-    return ConditionalResult(_analyse(formula, data, Conditional(), options))
+    options = _options(locals())
+    return cast(ConditionalResult, _estimate(formula, data, CONDITIONAL_LOGIT, options))
 
 
 @overload
@@ -794,39 +622,19 @@ def elastic_net(
         )
     spared = [unpenalized] if isinstance(unpenalized, str) else list(unpenalized or ())
     count = whole_number("folds", folds, 2) if is_count else 0
-    options = Options(
-        folds=None if is_count else folds,
-        whole=group,
-        unpenalized=spared,
-        event=event,
-        reference=reference,
-        trials=trials,
-        weights=weights,
-        freq_weights=freq_weights,
-        offset=offset,
-        cov_type=None,
-        cluster=None,
-        strata=None,
-        subpop=None,
-        lonely="raise",
-        ridge=None,
-        missing=missing,
-        start=None,
-        max_iter=MAX_ITER,
-        tol=TOL,
-        progress=progress,
-        env=caller_variables() if env is None else env,
+    options = _options(
+        locals(), folds=None if is_count else folds, whole=group, group=None, unpenalized=spared
     )
-    model = _net_model(family, link, power, theta, options)
-    model.check_options(options)
-    if isinstance(formula, str) and ((bars := split_bars(formula)).absorbed or bars.random):
+    distribution = _net_distribution(family, link, power, theta, options)
+    distribution.check_options(options)
+    bars = split_bars(formula) if isinstance(formula, str) else None
+    if bars and bars.columns:
         raise IrlsError("An elastic net takes no bar. Write the factor as a term, C(firm).")
-    with working("Fitting", progress):
-        loaded = load_data(formula, data, model, options)
-        settings = Settings(model.for_spec(loaded.spec), MAX_ITER, TOL)
-        fit = fit_net(loaded, net, spared, count, whole_number("seed", seed, 0), settings)
-        fitted = FittedModel.of(fit, ModelBased("nonrobust", "expected"))
-    return cast(ElasticNetResult, _result(Analysis(fitted, fit, progress=progress)))
+    path = RegularizationPath(
+        MAX_ITER, TOL, unpenalized=spared, n_folds=count, seed=whole_number("seed", seed, 0)
+    )
+    model = Model(distribution, Block(), path, net)
+    return cast(ElasticNetResult, _fit(formula, data, model, options))
 
 
 def load(path: File, env: Mapping[str, Any] | None = None) -> Result:
@@ -862,5 +670,5 @@ def load(path: File, env: Mapping[str, Any] | None = None) -> Result:
     check_env(env)
     with working("Loading", False):
         saved = read_file(path, env or {})
-    fits = [_result(Analysis(fitted, cached=cached)) for fitted, cached in saved]
+    fits = [result_of(Analysis(fitted, cached=cached)) for fitted, cached in saved]
     return pool(fits) if fits[1:] else fits[0]

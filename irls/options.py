@@ -18,6 +18,8 @@ from irls.formatting import level
 Values: TypeAlias = str | ArrayLike
 """A column's name, or a value for each row."""
 Start: TypeAlias = ArrayLike | Mapping[str, float]
+MAX_ITER, TOL = 200, 1e-10
+
 CovType: TypeAlias = Literal["nonrobust", "HC0", "HC1", "HC2", "HC3"]
 Information: TypeAlias = Literal["expected", "observed"]
 Missing: TypeAlias = Literal["drop", "raise"]
@@ -50,18 +52,18 @@ class Options:
     weights: Values | None
     freq_weights: Values | None
     offset: Values | None
-    cov_type: CovType | None
-    cluster: Values | None
-    strata: Values | None
-    subpop: Values | None
-    lonely: Lonely
+    cov_type: CovType | None = None
+    cluster: Values | None = None
+    strata: Values | None = None
+    subpop: Values | None = None
+    lonely: Lonely = "raise"
     information: Information | None = None
     firth: bool = False
-    ridge: float | None
+    ridge: float | None = None
     missing: Missing
-    start: Start | None
-    max_iter: int
-    tol: float
+    start: Start | None = None
+    max_iter: int = MAX_ITER
+    tol: float = TOL
     progress: bool | None
     env: Mapping[str, Any]
 

@@ -33,7 +33,7 @@ from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardSca
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
 import irls
-from irls.sklearn import Classifier, Regressor
+from irls.sklearn.estimators import Classifier, Regressor
 from tests.conftest import ROOT
 from tests.reference.datasets import load
 

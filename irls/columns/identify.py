@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from irls.arrays import Array, Ints
+from irls.arrays import Array, Floats, Ints
 from irls.columns.column import Column, Labels, as_labels, as_numbers, has_text
 from irls.errors import IrlsError, listing
 
@@ -67,3 +67,11 @@ def require_exact(name: str, column: Column) -> None:
 def all_as_one(n_rows: int) -> tuple[Ints, Array]:
     """The codes and the hash of a column that has one value."""
     return np.zeros(n_rows, np.intp), np.zeros(1, np.uint64)
+
+
+def arbitrary(column: Column) -> Floats:
+    """An arbitrary function of each row's value: its hash, as a number from 1 to 2."""
+    if getattr(column, "ndim", 1) > 1:
+        return np.asarray(np.asarray(column, float).sum(axis=1))
+    codes, hashes = identify(column)
+    return np.asarray(1 + hashes / 2.0**64).take(codes)

@@ -2,22 +2,24 @@
 
 import math
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats, Ints
+from irls.blocks.random_intercept import RandomIntercept
 from irls.columns.column import as_labels
 from irls.columns.output import index_of
 from irls.columns.table import is_numeric
 from irls.diagnostics.bins import bin_starts, sort_into_ties
 from irls.diagnostics.outcomes import Checked
 from irls.errors import IrlsError, whole_number
+from irls.fitting.mixed.likelihood import MarginalLikelihood
 from irls.formula.levels import Categorical, LevelCounts
 from irls.matrix.coded import Cells
 from irls.matrix.design import Design
 from irls.matrix.runs import Runs
-from irls.models.grouped.random_intercept import RandomIntercept
 from irls.sources.batch import Batch
 from irls.sources.grouped import group_codes
 
@@ -30,7 +32,7 @@ def binned_residuals(rows: Checked, variable: str | None, bins: int | None) -> p
     one's `std_error` (Gelman and Hill, 2007).
     """
     batch, weights = rows.batch, rows.batch.row_weights
-    (mean,) = rows.fitted.model.means(rows.eta)
+    (mean,) = rows.fitted.means(rows.eta)
     along = mean.value if variable is None else batch.table.numbers(variable)
     order, runs = sort_into_ties(along, floor=0)
     if bins is None:
@@ -85,17 +87,17 @@ def actual_and_expected(rows: Checked, variable: str) -> pd.DataFrame:
 
 def _compared(rows: Checked, cells: Cells) -> Floats:
     """For each cell, the mean response, the mean prediction, and the error of their difference."""
-    batch, model = rows.batch, rows.fitted.model
-    if isinstance(model, RandomIntercept):
-        expected, variance = _given_groups(model, rows, cells)
+    batch = rows.batch
+    if rows.fitted.parameters.variances:
+        expected, variance = _given_groups(rows, cells)
     else:
-        mean = model.mean(rows.eta)
+        mean = rows.fitted.distribution.mean(rows.eta)
         expected, variance = cells.sums(batch.weighted(mean)), cells.sums(_variances(rows, mean))
     sums = np.array([cells.sums(batch.weighted(batch.y)), expected, np.sqrt(variance)])
     return np.asarray(sums / cells.sums(batch.row_weights))
 
 
-def _given_groups(model: RandomIntercept, rows: Checked, cells: Cells) -> Floats:
+def _given_groups(rows: Checked, cells: Cells) -> Floats:
     """Each cell's expected total given its groups' responses, and the variance of its residual.
 
     `rows.eta` has no intercepts. The residual y − E(μ | the group's y) has mean 0 at any value of
@@ -106,17 +108,18 @@ def _given_groups(model: RandomIntercept, rows: Checked, cells: Cells) -> Floats
     groups, _ = group_codes(rows.fitted.spec.inputs, rows.batch.table)
     order, sums = np.argsort(groups, kind="stable"), np.zeros((2, cells.count))
     eta, codes = rows.eta[order], cells.codes[order]
-    model = replace(model, n_nodes=max(model.n_nodes, _FEWEST_NODES))
+    random, family = cast(RandomIntercept, rows.fitted.block), rows.fitted.family
+    marginal = MarginalLikelihood(family, max(random.n_nodes, _FEWEST_NODES), random.is_chosen)
+    theta = np.array([1, random.sd])
     columns = Design.of(np.nan_to_num(eta, posinf=0, neginf=0)[None]), rows.batch.y[order]
     batch = Batch(*columns, rows.batch.row_weights[order], runs=Runs.of_sizes(np.bincount(groups)))
     for block in batch.blocks():
         part = batch.take(block)
-        integral = model.integral(part.excluding(np.isinf(eta[block])), np.array([1, model.sd]))
+        integral = marginal.integral(part.excluding(np.isinf(eta[block])), theta)
         intercepts, shares = map(integral.runs.spread, integral.posterior)
-        means = model.mean(eta[block] + intercepts)
+        means = family.link.linkinv(eta[block] + intercepts)
         mean, variance = (
-            part.weighted((shares * each).sum(axis=0))
-            for each in (means, model.family.variance(means))
+            part.weighted((shares * each).sum(axis=0)) for each in (means, family.variance(means))
         )
         # A row covaries with the rows that share both its group and its cell.
         pairs, distinct = pd.factorize(groups[order[block]] * cells.count + codes[block])
@@ -130,7 +133,7 @@ def _given_groups(model: RandomIntercept, rows: Checked, cells: Cells) -> Floats
 def _variances(rows: Checked, mean: Floats) -> Floats:
     """The model's variance of each row's weighted response."""
     fitted, batch = rows.fitted, rows.batch
-    variances = fitted.statistics.scale * batch.row_weights * fitted.model.family.variance(mean)
+    variances = fitted.statistics.scale * batch.row_weights * fitted.family.variance(mean)
     column = fitted.spec.inputs.weights if rows.coverage.weighted_by else None
     if column and not fitted.covariance.trusts_likelihood and fitted.df_dispersion == math.inf:
         variances *= batch.table.numbers(column.key)  # a sampling weight adds no precision

@@ -49,9 +49,11 @@ class Boundary:
         known = self.excess[~np.isnan(self.excess)]
         if self.pieces or not len(known) or known.min() < 0 <= known.max():
             return ""
-        model = self.reference.fitted.model
+        distribution = self.reference.fitted.distribution
         nearest = np.tan(known[np.abs(known).argmin()])
-        mean = model.mean(model.family.link.linkfun(np.array([self.threshold])) + nearest).item()
+        mean = distribution.mean(
+            distribution.family.link.linkfun(np.array([self.threshold])) + nearest
+        ).item()
         advice = "Try other values in at=, or" if self.reference.held else "Try"
         return (
             f"No boundary: p is at {'least' if nearest > 0 else 'most'} {mean:.2g} over the range "
@@ -60,8 +62,8 @@ class Boundary:
 
     def probabilities(self) -> Floats:
         """The prediction at each point of a grid with one axis."""
-        model, eta = self.reference.fitted.model, self.reference.eta(self.grid)
-        return np.where(model.has_mean(eta), model.mean(eta), np.nan)
+        distribution, eta = self.reference.fitted.distribution, self.reference.eta(self.grid)
+        return np.where(distribution.family.allows_eta(eta), distribution.mean(eta), np.nan)
 
     def frame(self) -> pd.DataFrame:
         points = np.concatenate([np.empty((0, len(self.grid))), *self.pieces])
@@ -102,7 +104,7 @@ def find_boundary(
 
 
 def _excess(reference: ReferenceGrid, names: list[str], threshold: float, points: Floats) -> Floats:
-    target = reference.fitted.model.family.link.linkfun(np.array(threshold))
+    target = reference.fitted.family.link.linkfun(np.array(threshold))
     # The arctangent keeps the infinite η of a limit fit usable, and changes nothing near 0.
     return np.asarray(np.arctan(reference.eta(dict(zip(names, points.T, strict=True))) - target))
 

@@ -121,7 +121,7 @@ def hosmer_lemeshow(outcomes: Outcomes, groups: int, held_out: bool) -> Calibrat
 
 
 def _log_odds(outcomes: Outcomes) -> Floats:
-    return recalibration.log_odds(outcomes.fitted.model.family, outcomes.eta)
+    return recalibration.log_odds(outcomes.fitted.family, outcomes.eta)
 
 
 def _table(outcomes: Outcomes, p: Floats, bins: int) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from irls.sources.batch import Batch
 
 def confusion_counts(fitted: FittedModel, batch: Batch, eta: Floats) -> Floats:
     """The weight in each cell: observed outcomes by row, predicted ones by column."""
-    predicted = likeliest(fitted.model.mean(eta))
+    predicted = likeliest(fitted.distribution.mean(eta))
     observed, called = (
         Cells((), c.astype(np.intp), batch.n_outcomes) for c in (batch.y, predicted)
     )
@@ -36,4 +36,4 @@ class Regions:
         nodes = np.meshgrid(*grid.values(), indexing="ij")
         with warnings.catch_warnings(action="ignore", category=IrlsWarning):  # of extrapolation
             eta = self.reference.eta({name: n.ravel() for name, n in zip(grid, nodes, strict=True)})
-        return self.reference.fitted.model.mean(eta).reshape(-1, *nodes[0].shape)
+        return self.reference.fitted.distribution.mean(eta).reshape(-1, *nodes[0].shape)

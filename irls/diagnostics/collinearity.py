@@ -18,7 +18,7 @@ def vif(fitted: FittedModel, inverse_information: Floats) -> pd.DataFrame:
             f"Variance inflation is infinite: {names} has no finite estimate. "
             "Drop the aliased terms or merge the levels that have one outcome."
         )
-    if not (spec.has_intercept or fitted.effects):
+    if not (spec.has_intercept or fitted.block.absorbs_intercept):
         raise IrlsError("Variance inflation is defined for a model with an intercept. Keep it.")
     # With V = LL′, the ratio is det(V_term)·det((V⁻¹)_term); QR gives both without forming them.
     root = basis.expand(np.linalg.cholesky(inverse_information))[fitted.parameters.slopes]

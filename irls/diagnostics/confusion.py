@@ -41,7 +41,7 @@ def _remarked(frame: pd.DataFrame, coverage: Coverage) -> pd.DataFrame:
 
 
 def event_counts(fitted: FittedModel, threshold: float, batch: Batch, eta: Floats) -> Floats:
-    called = fitted.model.mean(eta) >= threshold
+    called = fitted.distribution.mean(eta) >= threshold
     return np.array(
         [[batch.total(y * side) for side in (~called, called)] for y in (1 - batch.y, batch.y)]
     )
@@ -66,7 +66,7 @@ def confusion_table(fitted: FittedModel, counts: Floats, coverage: Coverage) -> 
 def rates(outcomes: Outcomes, threshold: float) -> pd.DataFrame:
     """Each rate is the share of some rows that are called rightly. It is NaN if there are none."""
     events, others = outcomes.events, outcomes.others
-    called = outcomes.by_row(outcomes.fitted.model.mean(outcomes.eta) >= threshold)
+    called = outcomes.by_row(outcomes.fitted.distribution.mean(outcomes.eta) >= threshold)
     parts = {
         "sensitivity": (events * called, events),
         "specificity": (others * ~called, others),

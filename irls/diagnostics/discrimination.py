@@ -112,7 +112,7 @@ def roc(outcomes: Outcomes) -> Roc:
     margin = critical_value(0.05, math.inf) * math.sqrt(variance)
     low, high = np.clip([auc - margin, auc + margin], 0, 1).tolist()
 
-    thresholds = np.append(np.inf, outcomes.fitted.model.mean(outcomes.eta[::-1]))
+    thresholds = np.append(np.inf, outcomes.fitted.distribution.mean(outcomes.eta[::-1]))
     curve = pd.DataFrame(
         {
             "threshold": thresholds,

@@ -87,7 +87,7 @@ def _dfbetas(fitted: FittedModel, inverse: Floats, in_errors: Floats, batch: Bat
     leverage, residual = _leverage(residuals, inverse), residuals.pearson()
     deleted = np.where(leverage < 1, residual / (1 - leverage), 0)
     pull = np.sqrt(residuals.weighted(residuals.derivatives.curvature)) * deleted
-    if fitted.model.family.link.positive:  # η falls as the mean rises
+    if fitted.family.link.positive:  # η falls as the mean rises
         pull = -pull
     if fitted.df_dispersion < np.inf:
         pull /= np.sqrt((sums.scale * sums.df_finite - residual * deleted) / (sums.df_finite - 1))

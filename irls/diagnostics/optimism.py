@@ -9,7 +9,7 @@ from irls.diagnostics.bins import sort_into_ties
 from irls.diagnostics.scoring import calibration_slope, scores
 from irls.families.binomial import logit_derivatives
 from irls.families.family import RowDerivatives
-from irls.fitting.refittable import reweighted
+from irls.fitting.refits import reweighted
 from irls.inference.fitted import FittedModel
 from irls.sources.batch import Batch
 
@@ -19,14 +19,16 @@ _LAST_STEP = 1e-3  # the error that it leaves in a slope is about its square
 
 def figures(fitted: FittedModel, batch: Batch, eta: Floats) -> dict[str, float]:
     """The scores, and the calibration slope if the model has one."""
-    slope = {} if fitted.model.has_outcomes else {SLOPE: calibration_slope(fitted, batch, eta)}
+    slope = (
+        {} if fitted.distribution.is_categorical else {SLOPE: calibration_slope(fitted, batch, eta)}
+    )
     return scores(fitted, batch, eta) | slope
 
 
 def optimism(fitted: FittedModel, batch: Batch, shares: Floats, eta: Floats) -> dict[str, float]:
     """The `figures` on a resample, which has `shares` of the rows, less those on all the rows."""
-    model, drawn = fitted.model, reweighted(batch, shares)
-    if model.predicts_probability and model.family.is_canonical and not model.has_outcomes:
+    family, drawn = fitted.family, reweighted(batch, shares)
+    if family.is_probability and family.is_canonical and not fitted.distribution.is_categorical:
         own, tested = _of_logit(fitted, (drawn, batch), eta)
     else:
         own, tested = figures(fitted, drawn, eta), figures(fitted, batch, eta)
@@ -42,13 +44,13 @@ def _of_logit(
 
     Scoring is most of a bootstrap's time, and this takes a third as long.
     """
-    family, y, (order, starts) = fitted.model.family, batches[0].y, sort_into_ties(eta)
+    family, y, (order, starts) = fitted.family, batches[0].y, sort_into_ties(eta)
     at_eta, sorted_y = logit_derivatives(eta, y), y[order]
     by_row = {
         "deviance": 2 * (at_eta.loss if family.is_certain(y) else family.half_deviance(eta, y)),
         "log_loss": at_eta.loss,
         "brier": at_eta.score**2 + y * (1 - y),
-        "accuracy": np.abs(y - (fitted.model.mean(eta) < 0.5)),
+        "accuracy": np.abs(y - (fitted.distribution.mean(eta) < 0.5)),
     }
     found = []
     for batch in batches:

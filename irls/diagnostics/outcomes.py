@@ -40,7 +40,7 @@ def held_out_rows(
 ) -> tuple[Batch, Floats]:
     """The complete rows of `data` that the fit can predict, without X, and their η."""
     batch, encoder = held_out(fitted := fitted.for_rows, data, weights, also)
-    shape = fitted.parameters.shape if fitted.model.has_outcomes else ()
+    shape = fitted.parameters.shape if fitted.distribution.is_categorical else ()
     eta = unseen.values(fitted, partial(_eta, fitted), shape, encoder, are_eta=True)
     known = np.flatnonzero(~np.isnan(np.atleast_2d(eta)).any(axis=0))
     if not len(known):
@@ -50,8 +50,10 @@ def held_out_rows(
 
 def _eta(fitted: FittedModel, encoder: Encoder) -> Floats:
     rows = fitted, encoder.design(), encoder.offset()
-    if fitted.group_effects:
-        return fitted.model.eta_of(mixed_predictions("mean", None, False, *rows, encoder.table))
+    if fitted.block.random_effects:
+        return fitted.distribution.eta_of(
+            mixed_predictions("mean", None, False, *rows, encoder.table)
+        )
     return determined_eta(*rows)
 
 
@@ -116,7 +118,7 @@ class Checked:
     @classmethod
     def own(cls, fitted: FittedModel, fit: Fit, what: str, weights: bool) -> "Checked":
         batch = fit.rows.whole(what)
-        if not (fitted.effects or fitted.group_effects):
+        if fitted.parameters.variances and not fitted.block.random_effects:
             batch = replace(batch, effects=None)
         eta = map_blocks(partial(fitted_eta, fitted), fit.rows.basis, batch)
         return cls(fitted, weighed(fitted, batch, weights), eta, Coverage.of_fit(fitted, weights))

@@ -6,11 +6,11 @@ import numpy as np
 
 from irls.arrays import Floats
 from irls.diagnostics.bins import are_tied
+from irls.distributions import find_glm
+from irls.distributions.null import GlmLikelihood
 from irls.families.family import Family
 from irls.families.probability_links import ProbabilityLink
 from irls.matrix.design import Design
-from irls.models.glm import find_glm
-from irls.models.glm.amounts import Glm
 from irls.optimize.newton import Control, minimize
 from irls.sources.batch import Batch
 from irls.sources.rows import Rows
@@ -61,7 +61,7 @@ def coefficients(
 ) -> Floats:
     """The coefficients of a small GLM, or NaN if they are not found."""
     rows = Rows.of(Batch(Design.of(np.array(columns)), y, weights / weights.sum(), offset))
-    objective, beta = Glm(family).likelihood(rows), np.array(start, dtype=np.float64)
+    objective, beta = GlmLikelihood(family).on(rows), np.array(start, dtype=np.float64)
     scale = abs(objective.at(beta, False).loss) + (not family.estimates_dispersion)
     newton = minimize(objective, beta, Control(200, tolerance=1e-24 * scale, noise=1e-13 * scale))
     return newton.point.beta if newton.converged else beta * np.nan

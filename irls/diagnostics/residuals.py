@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from irls.arrays import Floats
+from irls.coefficients.null_space import NullSpace
 from irls.effects.prediction import Output, Predicted
 from irls.families.family import RowDerivatives
 from irls.inference.fitted import FittedModel
@@ -14,15 +15,16 @@ from irls.sources.batch import Batch
 
 def fitted_eta(fitted: FittedModel, batch: Batch) -> Floats:
     """The fitted rows' linear predictor. A separated row goes to the side of its outcome."""
-    estimate, model = fitted.estimate, fitted.model
+    estimate, likelihood = fitted.estimate, fitted.distribution.likelihood
     if fitted.parameters.equations is None:
         eta = batch.along(estimate.basis).eta(estimate.gamma)
     else:
         eta = fitted.parameters.on(batch.design).dot(estimate.finite_part) + batch.row_offsets
         eta += 0 if batch.effects is None else batch.effects
-    if estimate.limit is None or fitted.effects:  # with fixed effects, such rows are removed
+    if estimate.limit is None or fitted.block.n_levels:  # with fixed effects, such rows are removed
         return eta
-    settled = model.at_limit(eta, estimate.limit.separates(model, batch), batch)
+    space = NullSpace(estimate.limit.null_space.directions[fitted.parameters.reported])
+    settled = likelihood.eta_at_limit(eta, likelihood.separated(space, batch), batch)
     return fitted.with_limits(eta, batch.design) if settled is None else settled
 
 
@@ -42,18 +44,18 @@ class Residuals:
 
     @cached_property
     def derivatives(self) -> RowDerivatives:
-        return self.fitted.model.family.derivatives(self.eta, self.batch.y, expected=True)
+        return self.fitted.family.derivatives(self.eta, self.batch.y, expected=True)
 
     def response(self) -> Floats:
-        return self.batch.y - self.fitted.model.mean(self.eta)
+        return self.batch.y - self.fitted.distribution.mean(self.eta)
 
     def pearson(self) -> Floats:
         return self._signed_root(self.derivatives.pearson_squares())
 
     def deviance(self) -> Floats:
-        if self.fitted.model.family.is_certain(self.batch.y):
+        if self.fitted.family.is_certain(self.batch.y):
             return self._signed_root(2 * self.derivatives.loss)
-        loss = self.fitted.model.family.half_deviance(self.eta, self.batch.y)
+        loss = self.fitted.family.half_deviance(self.eta, self.batch.y)
         return self._signed_root(2 * np.maximum(loss, 0))
 
     def weighted(self, values: Floats) -> Floats:
@@ -68,5 +70,5 @@ class Residuals:
     def _signed_root(self, squares: Floats) -> Floats:
         # The score has the sign of y − μ even where that difference rounds to zero.
         score = self.derivatives.score
-        sign = -score if self.fitted.model.family.link.positive else score
+        sign = -score if self.fitted.family.link.positive else score
         return np.copysign(np.sqrt(self.weighted(squares)), sign)

@@ -1,6 +1,6 @@
 """How close predictions come to the response, in a few figures.
 
-Only a fit's `model` is read, so `eta` may come from any coefficients.
+Only a fit's `distribution` is read, so `eta` may come from any coefficients.
 """
 
 import math
@@ -18,10 +18,9 @@ from irls.sources.batch import Batch
 
 def scores(fitted: FittedModel, batch: Batch, eta: Floats) -> dict[str, float]:
     """Weighted means over the rows. An outcome that was given no chance has an infinite loss."""
-    model = fitted.model
-    of_kind = _of_events if model.predicts_probability else _of_amounts
+    of_kind = _of_events if fitted.family.is_probability else _of_amounts
     with np.errstate(all="ignore"):
-        return (_of_outcomes if model.has_outcomes else of_kind)(fitted, batch, eta)
+        return (_of_outcomes if fitted.distribution.is_categorical else of_kind)(fitted, batch, eta)
 
 
 def calibration_slope(fitted: FittedModel, batch: Batch, eta: Floats) -> float:
@@ -31,12 +30,12 @@ def calibration_slope(fitted: FittedModel, batch: Batch, eta: Floats) -> float:
     say nothing of it. Beside terms, an amount's offset stays an offset: a wide range of exposures
     would otherwise give any model a slope near 1.
     """
-    family, y, weights = fitted.model.family, batch.y, batch.row_weights
-    if fitted.model.has_outcomes:
+    family, y, weights = fitted.family, batch.y, batch.row_weights
+    if fitted.distribution.is_categorical:
         return math.nan
     offset = None
     with np.errstate(all="ignore"):
-        if fitted.model.predicts_probability:
+        if fitted.family.is_probability:
             family, eta = recalibration.LOGIT, recalibration.log_odds(family, eta)
         elif batch.offset is not None and len(fitted.parameters.slopes):
             eta, offset = eta - batch.offset, batch.offset
@@ -50,7 +49,7 @@ def calibration_slope(fitted: FittedModel, batch: Batch, eta: Floats) -> float:
 
 
 def _of_events(fitted: FittedModel, batch: Batch, eta: Floats) -> dict[str, float]:
-    family, y, p = fitted.model.family, batch.y, fitted.model.mean(eta)
+    family, y, p = fitted.family, batch.y, fitted.distribution.mean(eta)
     log_loss = _mean_loss(fitted, batch, eta, family.derivatives(eta, y).loss)
     is_known = not np.isnan(eta).any()
     return {
@@ -63,7 +62,7 @@ def _of_events(fitted: FittedModel, batch: Batch, eta: Floats) -> dict[str, floa
 
 
 def _of_outcomes(fitted: FittedModel, batch: Batch, eta: Floats) -> dict[str, float]:
-    p, observed = fitted.model.mean(eta), (batch.y.astype(np.intp), np.arange(len(batch)))
+    p, observed = fitted.distribution.mean(eta), (batch.y.astype(np.intp), np.arange(len(batch)))
     log_loss = _mean(batch, -np.log(p[observed]))
     called = likeliest(p)
     p[observed] -= 1
@@ -76,7 +75,7 @@ def _of_outcomes(fitted: FittedModel, batch: Batch, eta: Floats) -> dict[str, fl
 
 
 def _of_amounts(fitted: FittedModel, batch: Batch, eta: Floats) -> dict[str, float]:
-    errors = batch.y - fitted.model.mean(eta)
+    errors = batch.y - fitted.distribution.mean(eta)
     return {
         "deviance": _deviance(fitted, batch, eta),
         "mae": _mean(batch, np.abs(errors)),
@@ -85,13 +84,13 @@ def _of_amounts(fitted: FittedModel, batch: Batch, eta: Floats) -> dict[str, flo
 
 
 def _deviance(fitted: FittedModel, batch: Batch, eta: Floats) -> float:
-    return 2 * _mean_loss(fitted, batch, eta, fitted.model.family.half_deviance(eta, batch.y))
+    return 2 * _mean_loss(fitted, batch, eta, fitted.family.half_deviance(eta, batch.y))
 
 
 def _mean_loss(fitted: FittedModel, batch: Batch, eta: Floats, losses: Floats) -> float:
     """At a limit, a row has no loss or an infinite one."""
     if (at_limit := np.isinf(eta)).any():
-        is_right = fitted.model.family.side(batch.y) * eta > 0
+        is_right = fitted.family.side(batch.y) * eta > 0
         losses = np.where(at_limit, np.where(is_right, 0, np.inf), losses)
     return _mean(batch, losses)
 

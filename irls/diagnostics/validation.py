@@ -4,7 +4,7 @@ import math
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -20,7 +20,8 @@ from irls.diagnostics.outcomes import Checked
 from irls.diagnostics.scoring import calibration_slope, scores
 from irls.effects.population import for_fitted_rows
 from irls.errors import IrlsError, IrlsWarning, counted, listing, require_choice, warn, whole_number
-from irls.fitting.refittable import Refittable, reweighted
+from irls.fitting.fit import Fit
+from irls.fitting.refits import Refit, reweighted
 from irls.formula.inputs import Inputs
 from irls.inference.fitted import FittedModel
 from irls.sources.batch import Batch
@@ -42,7 +43,7 @@ _TROUBLES = {
 
 
 def validate(
-    refittable: Refittable,
+    fit: Fit,
     checked: Checked,
     method: str,
     folds: Any,
@@ -50,21 +51,21 @@ def validate(
     group: Any,
     seed: int,
 ) -> pd.DataFrame:
-    """The `checked` rows are the `refittable`'s own, with the weights that the scores take."""
+    """The `checked` rows are the `fit`'s own, with the weights that the scores take."""
     fitted = checked.fitted
     require_choice("method", method, ("cv", "bootstrap"))
     repeats = whole_number("repeats", repeats, 1)
-    rng, rows = np.random.default_rng(whole_number("seed", seed, 0)), refittable.rows
+    rng, rows = np.random.default_rng(whole_number("seed", seed, 0)), fit.rows.whole("validate()")
     groups = (
         _clusters(fitted.spec.inputs, rows.table)
         if group is None
         else codes_of("group", group, rows.table)
     )
-    run = _Validation(fitted, refittable, checked.batch, checked.eta)
+    run = _Validation(fitted, fit.model.estimator.reweighting(fit), checked.batch, checked.eta)
     apparent = figures(fitted, checked.batch, checked.eta)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", IrlsWarning)  # a refit's would seem to be about the fit
-        if not len(fitted.parameters) and not fitted.model.nuisance:
+        if not len(fitted.parameters) and not fitted.nuisance:
             validated = apparent  # an offset alone estimates nothing, so it cannot overfit
         elif method == "cv":
             validated = run.cross_validated(_folds(fitted, rows, folds, groups, rng), groups)
@@ -94,17 +95,17 @@ class _Validation:
     """Refits, scored on the rows of `batch`, whose fitted η is `eta`. It counts troubles."""
 
     fitted: FittedModel
-    refittable: Refittable
+    refit: Refit
     batch: Batch
     eta: Floats
     n_refits: int = 0
     troubles: Counter[str] = field(default_factory=Counter)
 
     def _refit(self, shares: Floats, groups: Ints | None) -> tuple[FittedModel, Floats]:
-        refitted = self.refittable.refit(shares, groups)
+        refitted = self.refit(shares, groups)
         self.n_refits += 1
         self.troubles.update(refitted.troubles)
-        return replace(self.fitted, model=refitted.model), refitted.eta
+        return self.fitted.with_family(refitted.family), refitted.eta
 
     def cross_validated(self, folds: Floats, groups: Ints | None) -> dict[str, float]:
         """Losses are means over all the held-out rows.
@@ -134,13 +135,13 @@ class _Validation:
     @cached_property
     def _working_weights(self) -> Floats:
         """Each row's weight in a mean of η. A far row that is predicted perfectly has none."""
-        rows = self.fitted.model.family.derivatives(self.eta, self.batch.y, expected=True)
+        rows = self.fitted.family.derivatives(self.eta, self.batch.y, expected=True)
         return self.batch.weighted(np.nan_to_num(rows.curvature))
 
     def _pooled_slope(self, rows: Ints, shares: Floats, eta: Floats, levels: Floats) -> float:
         """One slope for all the folds, once the refits have the same mean η over all the rows."""
         levelled = eta - levels + levels.mean()
-        eta = np.where(self.fitted.model.has_mean(levelled), levelled, eta)
+        eta = np.where(self.fitted.family.allows_eta(levelled), levelled, eta)
         return calibration_slope(self.fitted, reweighted(self.batch.take(rows), shares), eta)
 
     def mean_optimism(self, draws: Iterable[Floats], groups: Ints | None) -> dict[str, float]:
@@ -175,7 +176,7 @@ def _folds(
     fitted: FittedModel, rows: Batch, folds: Any, groups: Ints | None, rng: np.random.Generator
 ) -> Floats:
     if not (isinstance(folds, str) or np.ndim(folds)):
-        is_categorical = fitted.model.has_outcomes or fitted.statistics.is_indicator
+        is_categorical = fitted.distribution.is_categorical or fitted.statistics.is_indicator
         strata = strata_of(rows.y, is_categorical)
         return deal(folds, strata, groups, rows.freq_weights, len(rows), rng)
     labels = codes_of("folds", folds, rows.table)

@@ -5,27 +5,27 @@ takes one solve, and then stands in as a coefficient for the delta method.
 """
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 import scipy
 
 from irls.arrays import Floats, Ints, triangle
+from irls.blocks.fixed_effects import Effects, FixedEffects
+from irls.coefficients.estimate import Estimate
 from irls.effects.counterfactuals import GRADIENT, LIMITS
 from irls.errors import IrlsError
-from irls.fitting.absorbed.fit import AbsorbedFit
+from irls.fitting.fit import Fit
 from irls.inference.covariance import Covariance
-from irls.inference.estimate import Estimate
 from irls.inference.fitted import FittedModel
 from irls.inference.sandwich import Sandwich
-from irls.inference.scores import ModelScores
 from irls.matrix.basis import Basis
+from irls.sandwich.scores import ModelScores
 
 MAX_AVERAGES = 500
 
 
-def in_few_coordinates(
-    fitted: FittedModel, fit: AbsorbedFit, sums: Floats
-) -> tuple[FittedModel, Floats]:
+def in_few_coordinates(fitted: FittedModel, fit: Fit, sums: Floats) -> tuple[FittedModel, Floats]:
     """A stand-in for the fit whose coefficients are those directions, and the `sums` of the
     averages, one in each row, with their gradients in those coefficients.
     """
@@ -57,24 +57,23 @@ def _spanning(gradients: Floats, n_slopes: int) -> tuple[Ints, Floats]:
     return order[:rank], shares * lengths[:, None] / lengths[order[:rank]]
 
 
-def _of_functions(
-    fitted: FittedModel, fit: AbsorbedFit, gradients: Floats
-) -> tuple[Covariance, Estimate]:
+def _of_functions(fitted: FittedModel, fit: Fit, gradients: Floats) -> tuple[Covariance, Estimate]:
     """The covariance of g′(slopes, effects), for each column g of `gradients`."""
+    assert fit.influences is not None
     model_based, slopes, rows, sizes = fit.influences(gradients)
     covariance, scale = fitted.covariance, fitted.statistics.scale
     if not isinstance(covariance, Sandwich):
         return covariance, _estimate(scale * model_based, None)
     nested = covariance.nested_factors(fit)
-    scores = ModelScores(fit.model, np.zeros(len(rows.basis)), rows.basis)
+    scores = ModelScores(fit.likelihood, np.zeros(len(rows.basis)), rows.basis)
     covariance, matrix = covariance.meat(fit, rows, scores).between(np.eye(len(rows.basis)))
     missed: list[Floats] = [] if (own := fitted.estimate.missed) is None else [slopes.T @ own]
     if nested:  # a cluster's scores sum to zero within each of its own levels
-        assert fitted.effects is not None
-        spans, effects = fitted.effects.spans, gradients[len(fitted.parameters) :]
+        effects = cast(Effects, cast(FixedEffects, fit.block).effects)
+        spans, of_effects = effects.spans, gradients[len(fitted.parameters) :]
         span = max((spans[factor] for factor in nested), key=lambda s: s.stop - s.start)
         spread = np.sqrt(np.where(sizes[span] > 0, scale / sizes[span], 0))
-        missed.append(triangle(effects[span] * spread[:, None]).T)
+        missed.append(triangle(of_effects[span] * spread[:, None]).T)
     return covariance, _estimate(matrix, np.hstack(missed) if missed else None)
 
 

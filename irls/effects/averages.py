@@ -32,12 +32,7 @@ from irls.effects.grid import ReferenceGrid
 from irls.effects.means import Predictions
 from irls.effects.new_rows import require_rowwise
 from irls.effects.population import Population
-from irls.effects.prediction import (
-    AT_CHOSEN_VALUES,
-    has_additive_effects,
-    require_no_effects,
-    warn_of_risks_above_one,
-)
+from irls.effects.prediction import AT_CHOSEN_VALUES, has_additive_effects, warn_of_risks_above_one
 from irls.effects.variables import describer, read_at, read_names, require_not_absorbed
 from irls.errors import counted, require_choice, warn
 from irls.formula.encode import Encoder
@@ -94,7 +89,9 @@ def average(
     if is_mean(at) and has_additive_effects(fitted):
         found = _at_mean_effects(fitted, population, [*measures, *drifts])
     elif is_mean(at):
-        require_no_effects(fitted, "The prediction at a typical row", AT_CHOSEN_VALUES)
+        fitted.block.require(
+            "row errors", what="The prediction at a typical row", instead=AT_CHOSEN_VALUES
+        )
         found = _at_typical_row(fitted, population, measures)
     else:
         fixed = combinations(read_at(at, fitted.spec, "'mean', or "))
@@ -119,7 +116,7 @@ def average(
         if not drift.is_additive(fitted):  # no two averages then move alike
             moved *= np.random.default_rng(m).uniform(1, 2, moved.shape)
         averages[m].drift.update(zip(drift.names, moved.T, strict=True))
-    return _with_effects_errors(averages, population) if fitted.effects else averages
+    return _with_effects_errors(averages, population) if fitted.block.n_levels else averages
 
 
 def _df_of_subgroups(fitted: FittedModel, population: Population) -> Any:
@@ -167,7 +164,7 @@ def _by_outcome(fitted: FittedModel, measure: Measure, places: list[Label]) -> l
     """Each place once for each outcome that the measure has a value for, if it has several."""
     outcomes: Iterable[Any] = fitted.spec.response.outcomes
     if isinstance(measure, Predictions) and measure.are_linear:
-        outcomes = fitted.model.linear_predictors(fitted.spec)
+        outcomes = fitted.distribution.predictors(fitted.spec)
     named = [{"outcome": outcome} for outcome in outcomes if outcome is not None]
     return [_beside_outcome(place) | outcome for place in places for outcome in named] or places
 

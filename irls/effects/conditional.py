@@ -13,10 +13,10 @@ import pandas as pd
 
 from irls import formatting
 from irls.arrays import Floats
+from irls.columns.identify import arbitrary
 from irls.columns.table import Table
 from irls.effects.averages import combinations
 from irls.effects.changes import levels_of, values_to_show
-from irls.effects.drift import arbitrary
 from irls.effects.estimand import Estimand, Label, Scale, joined, require_few
 from irls.effects.hypothesis import compared
 from irls.effects.indicators import indicator_counts, row_amounts
@@ -68,7 +68,7 @@ def ratios(
     table = {key: checked_column(key, v, variables[key].example) for key, v in given.items()}
     rows = Encoder(part, Table(table, 2 * len(comparisons))).design().to_array()
     contrasts = np.zeros((len(comparisons), len(fitted.parameters)))
-    contrasts[:, fitted.places[columns]] = np.subtract(*np.split(rows, 2))
+    contrasts[:, fitted.positions[columns]] = np.subtract(*np.split(rows, 2))
     labels = [{"term": comparison.term} for comparison in comparisons]
     drift = {name: np.subtract(*np.split(arbitrary(table[name]), 2))} if name in absorbed else {}
     return replace(Estimand.linear(fitted, labels, contrasts), scale=Scale.LOG, drift=drift)

@@ -11,6 +11,7 @@ from irls import formatting
 from irls.arrays import Floats, Ints
 from irls.columns.column import Column
 from irls.columns.table import Table
+from irls.distributions.distribution import Mean
 from irls.effects.variables import constant_column
 from irls.errors import IrlsError
 from irls.formula.encode import Encoder
@@ -18,7 +19,6 @@ from irls.formula.factor import Value
 from irls.formula.spec import Spec
 from irls.inference.fitted import FittedModel
 from irls.matrix.design import Design
-from irls.models.model import Mean
 
 VALUE, LIMITS, JUMPS, MOVED, GRADIENT = range(5)
 """The places in the vector of sums that a measure gives for one quantity.
@@ -188,23 +188,25 @@ class Counterfactual:
         """±inf at a limit, and NaN where the fit gives no mean."""
         eta = self.linear.copy() if self.offset is None else self.linear + self.offset
         eta = self.fitted.with_limits(eta, self.design)
-        eta[~self.fitted.model.has_mean(eta)] = np.nan
+        eta[~self.fitted.family.allows_eta(eta)] = np.nan
         return eta
 
     @cached_property
     def _only_mean(self) -> list[Mean]:
-        return list(self.fitted.model.means(self.eta))
+        return list(self.fitted.means(self.eta))
 
     @property
     def means(self) -> Iterable[Mean]:
         """The prediction. Those of several outcomes are too large to keep, and come in turn."""
-        return self.fitted.model.means(self.eta) if self.eta.ndim > 1 else self._only_mean
+        return self.fitted.means(self.eta) if self.eta.ndim > 1 else self._only_mean
 
     @cached_property
     def steepness(self) -> tuple[float, Floats]:
         """Σwμ′, and its gradient Σwμ″x, in a model with one η."""
         (mean,) = self.means
-        return float(mean.gradient.dot(self.weights)), self.design.tdot(mean.bend(self.weights))
+        return float(mean.gradient.dot(self.weights)), self.design.tdot(
+            mean.hessian_times(self.weights)
+        )
 
 
 class Measure(Protocol):

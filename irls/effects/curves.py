@@ -126,7 +126,8 @@ def _comparisons(
     comparisons = [Comparison(name, point, reference, grid.held) for point in x]
     scale = Scale.LOG if grid.fitted.ratio_name else Scale.PLAIN
     found = (
-        ratios(each, grid.variables, comparisons, population.absorbed) for each in grid.fitted.sets
+        ratios(each, grid.variables, comparisons, population.absorbed)
+        for each in grid.fitted.by_predictor
     )
     return [replace(each, scale=scale).table(alpha) for each in found]
 

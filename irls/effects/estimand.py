@@ -130,7 +130,7 @@ class Estimand:
         if not (names := [name for name, rows in drifts.items() if rows.any()]):
             return self
         is_lost = np.any([*drifts.values()], axis=0)
-        by = "fixed effects absorb" if self.fitted.effects else "groups' own intercepts absorb"
+        by = f"{self.fitted.description.absorber} absorb"
         warn(
             f"The result has {counted(is_lost.sum(), 'estimate')} given as NaN: the {by} the main "
             f"effect of {listing(names, show=str)}, so the fit cannot say what a change in it "
@@ -202,7 +202,7 @@ class Estimand:
             figures |= {key: np.exp(figures[key]) for key in ("estimate", "conf_low", "conf_high")}
         if self.scale is Scale.LINK:
             reach = critical_value(alpha, df)
-            bounds = fitted.model.average_bounds(self.values, errors, reach)
+            bounds = fitted.distribution.bounds(self.values, errors, reach)
             figures["conf_low"], figures["conf_high"] = bounds
         return figures
 
@@ -222,9 +222,7 @@ class Estimand:
 def _without_effects(fitted: FittedModel) -> str:
     """What has an error without the fixed effects' own, and whether the fit would give more."""
     calls = {"identity": "marginal_effects()", "log": "marginal_effects(scale='ratio')"}
-    call = calls.get(
-        fitted.model.family.link.name, "odds_ratios()" if fitted.ratio_name else "tidy()"
-    )
+    call = calls.get(fitted.family.link.name, "odds_ratios()" if fitted.ratio_name else "tidy()")
     advice = f"Report estimates in which the effects cancel, as those of {call}"
     if not fitted.spec.inputs.cluster:
         return f"{advice}. Or use the fit itself, which pickle can keep."

@@ -14,13 +14,7 @@ from irls.effects.groups import mixed_interval
 from irls.effects.lenient import numbers_or_nan, run_leniently
 from irls.effects.new_rows import require_rowwise
 from irls.effects.outcomes import probability_intervals
-from irls.effects.prediction import (
-    INTERVAL_COLUMNS,
-    Predicted,
-    determined_eta,
-    interval,
-    require_no_effects,
-)
+from irls.effects.prediction import INTERVAL_COLUMNS, Predicted, determined_eta, interval
 from irls.effects.variables import Variable, constant_column
 from irls.errors import IrlsError
 from irls.formula.encode import Encoder
@@ -62,7 +56,9 @@ class ReferenceGrid:
     def table(self, points: Mapping[str, Floats]) -> Table:
         """One row for each point; a single row if every variable is held."""
         instead = "Draw the average over them, with plot_effect(..., average=True)"
-        require_no_effects(self.fitted, "The prediction at a typical row", instead)
+        self.fitted.block.require(
+            "row errors", what="The prediction at a typical row", instead=instead
+        )
         n_rows = max(map(len, points.values()), default=1)
         columns: dict[str, Column] = dict(points)
         for name, value in self.held.items():
@@ -94,11 +90,11 @@ class ReferenceGrid:
         design, offset = encoder.design(), encoder.offset()
         predicted = Predicted(fitted, design, determined_eta(fitted, design, offset), offset)
         if fitted.penalty.without_errors:
-            means = np.atleast_2d(fitted.model.mean(predicted.eta))
+            means = np.atleast_2d(fitted.distribution.mean(predicted.eta))
             found = np.array([means, *[means * np.nan] * 3])
         elif fitted.spec.response.outcomes:
             found = probability_intervals(alpha, predicted)
-        elif fitted.group_effects:
+        elif fitted.parameters.variances:
             found = mixed_interval(alpha, "mean", predicted, np.full(len(rows), -1))[:, None]
         else:
             found = interval(alpha, "mean", predicted)[:, None]

@@ -11,6 +11,7 @@ from irls.arrays import Floats, Ints, chunks
 from irls.columns.frames import Frame
 from irls.columns.output import Names, labelled, shape_of
 from irls.columns.table import Table
+from irls.distributions.glm import mean_interval
 from irls.effects.new_rows import for_each_row, frame_or_schema, require_columns
 from irls.effects.prediction import Predicted, determined_eta, symmetric_interval
 from irls.effects.unseen import Unseen
@@ -22,7 +23,6 @@ from irls.inference.distributions import critical_value
 from irls.inference.fitted import FittedModel
 from irls.matrix.coded import Cells
 from irls.matrix.design import Design
-from irls.models.glm import find_glm
 from irls.sources.batch import Batch, row_weights
 from irls.sources.grouped import group_codes, require_whole_groups
 from irls.sources.on_dask import OnDask, is_dask
@@ -48,7 +48,7 @@ def predict_in_groups(
     group = inputs.group if reads_groups else ()
     if group == (GROUP.key,):
         raise IrlsError("The fit's groups were an array. To predict, fit with them as a column.")
-    are_rivals = reads_groups and fitted.model.has_own_intercepts  # a group's rows share one choice
+    are_rivals = reads_groups and fitted.block.absorbs_intercept  # a group's rows share one choice
     if are_rivals and is_dask(new):
         require_columns(frame_or_schema(new), list(group))
         require_whole_groups(inputs, OnDask.of(new, group).apply(partial(_groups_of, group)))
@@ -119,7 +119,7 @@ def choices(
     x -= (groups.indicator(frequencies * np.nan_to_num(p)) @ x)[codes]
     errors = np.where((p > 0) & (p < 1), p * estimate.eta_errors(Design.of(x.T)), np.nan)
     reach = critical_value(alpha, fitted.df_of_predictions(lambda: estimate.basis.contract(x.T).T))
-    return np.array([p, errors, *find_glm("binomial", "logit").average_bounds(p, errors, reach)])
+    return np.array([p, errors, *fitted.distribution.bounds(p, errors, reach)])
 
 
 def _best(groups: Cells, values: Floats) -> Ints:
@@ -141,16 +141,16 @@ def mixed_predictions(
     table: Table,
 ) -> Floats:
     """A known group's rows get its effect. The others are averaged over the intercepts."""
-    assert fitted.group_effects is not None
-    eta = determined_eta(fitted, design, offset)
-    places = np.full(len(eta), -1) if is_marginal else fitted.group_effects.grouping.places(table)
+    effects, eta = fitted.block.random_effects, determined_eta(fitted, design, offset)
+    assert effects is not None
+    places = np.full(len(eta), -1) if is_marginal else effects.grouping.places(table)
     known, others = np.flatnonzero(places >= 0), np.flatnonzero(places < 0)
-    eta[known] += fitted.group_effects.values[places[known]]
+    eta[known] += effects.values[places[known]]
     if alpha is not None:
         return mixed_interval(alpha, which, Predicted(fitted, design, eta, offset), places)
     if which == "mean":
-        (averaged,) = fitted.model.means(eta[others])
-        eta[known], eta[others] = fitted.model.mean(eta[known]), averaged.value
+        (averaged,) = fitted.means(eta[others])
+        eta[known], eta[others] = fitted.distribution.mean(eta[known]), averaged.value
     return eta
 
 
@@ -160,13 +160,13 @@ def mixed_interval(alpha: float, which: str, rows: Predicted, places: Ints) -> F
     `places` has each row's group, or −1 for a row that is averaged over the intercepts.
     """
     fitted, design, eta, _ = rows
-    effects, estimate, model = fitted.group_effects, fitted.estimate, fitted.model
+    effects, estimate = fitted.block.random_effects, fitted.estimate
     assert effects is not None
     is_known, (errors, df) = places >= 0, np.empty((2, len(eta)))
-    (averaged,) = model.means(eta)
-    assert averaged.by_spread is not None
+    (averaged,) = fitted.means(eta)
+    assert averaged.by_variances is not None
     is_averaged = ~is_known & (which == "mean")
-    by_sd = np.where(is_averaged, averaged.by_spread[0] / averaged.gradient, 0)
+    by_sd = np.where(is_averaged, averaged.by_variances[0][0] / averaged.gradient, 0)
     for block in chunks(len(eta), _CHUNK_VALUES // estimate.basis.n_columns):
         jacobian = estimate.basis.contract(np.vstack([design.take(block).by_row().T, by_sd[block]]))
         jacobian += effects.slopes[places[block]].T * is_known[block]
@@ -178,5 +178,5 @@ def mixed_interval(alpha: float, which: str, rows: Predicted, places: Ints) -> F
     if which == "linear":
         return symmetric_interval(eta, errors, reach)
     spread = averaged.gradient * errors
-    overall = [averaged.value, spread, *model.average_bounds(averaged.value, spread, reach)]
-    return np.where(is_known, model.mean_interval(eta, errors, reach), overall)
+    overall = [averaged.value, spread, *fitted.distribution.bounds(averaged.value, spread, reach)]
+    return np.where(is_known, mean_interval(fitted.family, eta, errors, reach), overall)

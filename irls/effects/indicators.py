@@ -55,4 +55,4 @@ def indicator_counts(fitted: FittedModel, sums: Floats) -> Floats:
     as_factor = replace(
         fitted.statistics, tallies=[np.delete(sums, 2, axis=0)], exposures=[sums[2]]
     )
-    return fitted.model.level_counts(fitted.spec, as_factor, 0)
+    return fitted.level_counts(0, as_factor)

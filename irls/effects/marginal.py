@@ -30,7 +30,7 @@ def marginal_effects(
 ) -> Estimand:
     """Each variable's effect, for each combination of `at` and each group."""
     require_choice("scale", scale, SCALES)
-    if scale == "odds_ratio" and not fitted.model.predicts_probability:
+    if scale == "odds_ratio" and not fitted.family.is_probability:
         raise IrlsError("Only a probability has odds. For this model use scale='ratio'.")
     if scale == "elasticity" and change is not None:
         raise IrlsError("An elasticity is a slope, so it takes no change=. Leave one of them out.")

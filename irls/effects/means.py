@@ -9,13 +9,13 @@ import scipy
 
 from irls.arrays import Floats, Mask
 from irls.columns.table import Table
+from irls.distributions.distribution import Mean
 from irls.effects.counterfactuals import GRADIENT, LIMITS, VALUE, Counterfactual, Patched, Setting
 from irls.effects.outcomes import linears
 from irls.effects.variables import checked_column
 from irls.errors import IrlsError
 from irls.formula.encode import Encoder
 from irls.matrix.design import Design
-from irls.models.model import Mean
 
 _NODES = (9, 17, 33, 65)
 _AGREEMENT = 1e-6  # doubling the nodes squares the error, so what is used is right to 1e-12
@@ -91,14 +91,14 @@ class Predictions:
 
 def _gradient(rows: Counterfactual, mean: Mean) -> Floats:
     gradient: Floats = rows.predictors.tdot(mean.gradient * rows.weights)
-    if mean.by_spread:
-        gradient[-1] += mean.by_spread[0] @ rows.weights
+    if mean.by_variances:
+        gradient[rows.fitted.parameters.variances] += mean.by_variances[0] @ rows.weights
     return gradient
 
 
 def _linears(rows: Counterfactual) -> list[tuple[Floats, Any]]:
     """Each linear predictor that a user is shown, and the matrix that makes it."""
-    if not (equations := [*rows.fitted.model.linear_predictors(rows.fitted.spec).values()]):
+    if not (equations := [*rows.fitted.distribution.predictors(rows.fitted.spec).values()]):
         return [(rows.eta, rows.predictors)]
     values = linears(equations, rows.fitted, rows.design, rows.offset)
     return [(eta, each.on(rows.design)) for eta, each in zip(values, equations, strict=True)]

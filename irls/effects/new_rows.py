@@ -175,7 +175,7 @@ def held_out(
     require_columns(frame, list(inputs.group))
     factors = [*spec.factors.values(), spec.response.factor, *spec.offsets]
     table = read_used(frame, {}, [*names, *inputs.group, *also], factors, inputs)
-    batch = make_batch(spec.part(())[0], fitted.model.family, {}, table)
+    batch = make_batch(spec.part(())[0], fitted.family, {}, table)
     if batch is None:
         raise IrlsError("The held-out data has no complete rows. Check its missing values.")
     return batch, Encoder(spec, table)

@@ -25,7 +25,7 @@ def linears(
 
 
 def shown_linears(shown: dict[Any, Equations], rows: Predicted) -> Floats:
-    """The values of `Model.linear_predictors`, with no axis for the outcome if they have none."""
+    """The values of `Distribution.predictors`, with no axis for the outcome if they have none."""
     values = linears([*shown.values()], rows.fitted, rows.design, rows.offset)
     return values[0] if None in shown else values
 
@@ -41,14 +41,14 @@ def probability_intervals(alpha: float, predicted: Predicted) -> Floats:
     for rows in chunks(design.n_rows, max(16, _CHUNK_VALUES // equations.loadings.shape[0])):
         x = design.take(rows).explicit()
         figures = []
-        for mean in fitted.model.means(eta[:, rows]):
+        for mean in fitted.means(eta[:, rows]):
             gradients = row_kronecker(mean.gradient.T[:, None], x) @ equations.loadings
             errors, reach = _errors_and_reach(fitted, gradients, alpha)
             figures.append([mean.value, np.where(mean.at_limit, np.nan, errors), reach])
         parts.append(figures)
     p, errors, reach = np.concatenate(parts, axis=2).swapaxes(0, 1)
     errors = np.where(fitted.blind_rows(design), np.nan, errors)
-    return np.array([p, errors, *fitted.model.average_bounds(p, errors, reach)])
+    return np.array([p, errors, *fitted.distribution.bounds(p, errors, reach)])
 
 
 def linear_intervals(alpha: float, shown: dict[Any, Equations], predicted: Predicted) -> Floats:

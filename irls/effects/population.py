@@ -18,7 +18,7 @@ from irls.effects.estimand import Label
 from irls.effects.new_rows import for_new_rows, frame_or_schema, require_columns, with_weights_in
 from irls.effects.variables import Variable, describe, own_effects_error
 from irls.errors import IrlsError, listing
-from irls.fitting.absorbed.fit import AbsorbedFit
+from irls.fitting.fit import Fit
 from irls.formula.encode import Encoder
 from irls.formula.reading import read_used
 from irls.formula.spec import Spec
@@ -48,7 +48,7 @@ class Population:
     by: dict[str, str] = field(default_factory=dict)
     indicators: Collection[str] = ()
     has_counts: bool = True
-    fit: AbsorbedFit | None = None
+    fit: Fit | None = None
     """A fit with fixed effects, whose averages need its rows for their errors."""
     absorbed: Sequence[str] = ()
     """The variables whose main effect is absorbed."""

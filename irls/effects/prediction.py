@@ -9,9 +9,10 @@ import numpy as np
 
 from irls.arrays import Floats
 from irls.columns.output import Names, shape_of
+from irls.distributions.glm import mean_interval
 from irls.effects.new_rows import for_each_row
 from irls.effects.unseen import REFUSED, Unseen
-from irls.errors import IrlsError, counted, warn
+from irls.errors import counted, warn
 from irls.formula.encode import Encoder
 from irls.formula.inputs import Inputs
 from irls.formula.spec import Spec
@@ -42,7 +43,7 @@ def linear(rows: Predicted) -> Floats:
 
 
 def mean(rows: Predicted) -> Floats:
-    means = rows.fitted.model.mean(rows.eta)
+    means = rows.fitted.distribution.mean(rows.eta)
     warn_of_risks_above_one(rows.fitted, means)
     return means
 
@@ -50,19 +51,21 @@ def mean(rows: Predicted) -> Floats:
 def interval(alpha: float, which: str, rows: Predicted) -> Floats:
     """η ± z·√(x′Vx), carried through the inverse link. Rows at a limit have no interval."""
     fitted, design, eta, _ = rows
-    require_no_effects(fitted, "An interval for one row's prediction", AT_CHOSEN_VALUES)
+    fitted.block.require("means")
+    what = "An interval for one row's prediction"
+    fitted.block.require("row errors", what=what, instead=AT_CHOSEN_VALUES)
     error = np.where(np.isfinite(eta), fitted.estimate.eta_errors(design), np.nan)
     df = fitted.df_of_predictions(lambda: design.along(fitted.estimate.basis).explicit())
     reach = critical_value(alpha, df)
     if which == "linear":
         return symmetric_interval(eta, error, reach)
-    figures = fitted.model.mean_interval(eta, error, reach)
+    figures = mean_interval(fitted.family, eta, error, reach)
     warn_of_risks_above_one(fitted, figures[0])
     return figures
 
 
 def warn_of_risks_above_one(fitted: FittedModel, means: Floats) -> None:
-    is_unbounded = fitted.statistics.is_indicator and not fitted.model.predicts_probability
+    is_unbounded = fitted.statistics.is_indicator and not fitted.family.is_probability
     if is_unbounded and fitted.ratio_name == "risk ratio" and (means > 1 + 1e-9).any():
         warn(
             "Some predicted risks are above 1, as the log link has no ceiling. For risks, fit "
@@ -75,17 +78,9 @@ def symmetric_interval(eta: Floats, error: Floats, reach: Any) -> Floats:
     return np.array([eta, error, eta - reach * error, eta + reach * error])
 
 
-def require_no_effects(fitted: FittedModel, what: str, instead: str) -> None:
-    if fitted.spec.inputs.absorbed:
-        raise IrlsError(
-            f"{what} depends on the fixed effects of single levels, whose errors are not known. "
-            f"{instead}, or write the factors as terms, C(firm)."
-        )
-
-
 def has_additive_effects(fitted: FittedModel) -> bool:
     """Whether there are fixed effects, and each only adds a constant to its rows' mean."""
-    return bool(fitted.effects) and fitted.model.family.link.name == "identity"
+    return bool(fitted.block.n_levels) and fitted.family.link.name == "identity"
 
 
 def predict(
@@ -136,20 +131,17 @@ def determined_eta(fitted: FittedModel, design: Design, offset: Floats | None) -
             design.n_rows,
             design.block_rows,
         )
-    if (has_mean := fitted.model.has_mean(eta)).all():
+    if (has_mean := fitted.family.allows_eta(eta)).all():
         return eta
     if unknown := np.count_nonzero(np.isnan(np.atleast_2d(eta)).any(axis=0)):
-        fix = f"Drop the aliased terms, or use {fitted.model.family.penalties}."
-        if fitted.group_effects:  # it takes no penalty
-            fix = "Drop the aliased terms, or merge sparse levels."
-        if fitted.spec.absorbed:
-            fix = "The fixed effects of levels that no fitted rows connect cannot be compared."
+        fix = fitted.description.undetermined_advice
+        fix = fix or f"Drop the aliased terms, or use {fitted.family.penalties}."
         warn(
             f"The fit does not determine the prediction for {counted(unknown, 'row')}, given as "
             "NaN: a collinearity of the fitted rows is broken, or the limit under separation "
             f"is ambiguous. {fix}"
         )
-    link = fitted.model.family.link.name
+    link = fitted.family.link.name
     outside = ~(has_mean | np.isnan(eta))
     if invalid := np.count_nonzero(outside):
         warn(

@@ -16,19 +16,19 @@ from irls.inference.fitted import FittedModel
 
 def ratio_name(fitted: FittedModel) -> str:
     """What the fit's exponentiated coefficients are: 'odds ratio', 'rate ratio', ..."""
-    if fitted.parameters.thresholds and fitted.model.family.link.name == "cloglog":
+    if fitted.parameters.thresholds and fitted.family.link.name == "cloglog":
         raise IrlsError(
             "Under the cloglog link the ratio is exp(−β), and not exp(β): it compares the hazards "
             'of stopping at an outcome. Use estimate("exp(-x)"), or np.exp(-fit.conf_int()).'
         )
     if fitted.ratio_name is None:
         links = (
-            " or ".join(fitted.model.family.ratio_names)
+            " or ".join(fitted.family.ratio_names)
             if fitted.spec.response.outcomes
             else "logit or log"
         )
         raise IrlsError(
-            f"Under the {fitted.model.family.link.name} link, exponentiated coefficients are no "
+            f"Under the {fitted.family.link.name} link, exponentiated coefficients are no "
             f"ratio of anything. Use marginal_effects(), or a {links} link."
         )
     return fitted.ratio_name
@@ -60,8 +60,10 @@ def without_ratio(fitted: FittedModel) -> Mask:
     flags = np.repeat(by_term, [spec.width(t) for t in spec.terms])
     if estimate.collinearity is None:
         return flags
-    is_aliased = np.isin(fitted.places, estimate.aliased)
-    is_tied = np.asarray(estimate.collinearity.directions[fitted.places].any(axis=1)) & ~is_aliased
+    is_aliased = np.isin(fitted.positions, estimate.aliased)
+    is_tied = (
+        np.asarray(estimate.collinearity.directions[fitted.positions].any(axis=1)) & ~is_aliased
+    )
     for term in spec.terms[spec.has_intercept :]:
         if is_tied[spec.term_columns[term]].any():
             for other in containing(spec, term):
@@ -78,7 +80,7 @@ def ratio_table(fitted: FittedModel, tidy: pd.DataFrame, indicators: Indicators)
 
 def by_outcome(fitted: FittedModel, table: Callable[[FittedModel], pd.DataFrame]) -> pd.DataFrame:
     """A table for each set of coefficients, one under the other, after any `outcome` column."""
-    tables = [table(each) for each in fitted.sets]
+    tables = [table(each) for each in fitted.by_predictor]
     whole = pd.concat(tables, ignore_index=True)
     if outcomes := fitted.parameters.outcomes:
         whole = whole.rename(columns={"outcome": "outcome_"})
@@ -93,7 +95,7 @@ def ratio_rows(fitted: FittedModel, tidy: pd.DataFrame, indicators: Indicators) 
     The index has the name of each row's term.
     """
     spec, name = fitted.spec, ratio_name(fitted).replace(" ", "_")
-    tidy = tidy.iloc[fitted.places]
+    tidy = tidy.iloc[fitted.positions]
     with np.errstate(over="ignore"):
         ratios = np.exp(tidy[["estimate", "conf_low", "conf_high"]].to_numpy())
     figures, rows = np.column_stack([ratios, tidy["p_value"]]), []
@@ -133,7 +135,7 @@ def _counts(fitted: FittedModel, term: Term) -> Floats:
     unknown = np.full((2, spec.factor_width(term.factors[0], full=True)), np.nan)
     if widest not in spec.factor_terms or any({*t.factors} - {*widest.factors} for t in relatives):
         return unknown
-    cells = fitted.model.level_counts(spec, fitted.statistics, spec.factor_terms.index(widest))
+    cells = fitted.level_counts(spec.factor_terms.index(widest))
     stratum: list[slice | int] = [slice(None)]
     for code in widest.factors:
         levels = spec.factors[code].levels

@@ -66,7 +66,7 @@ class Slope:
         fitted, eta, x = rows.fitted, rows.eta, rows.table.numbers(self.name)
         tangent, rise, jumps, moves = self._tangent(rows)
         rise = rise + fitted.parameters.on(tangent).dot(fitted.estimate.finite_part)
-        has_tail = eta.ndim == 1 and fitted.model.family.link.name in _LOG_TAILS
+        has_tail = eta.ndim == 1 and fitted.family.link.name in _LOG_TAILS
         is_tail = np.isneginf(eta) & (has_tail and self.is_elasticity)
         if not fitted.estimate.is_ordinary:
             steps = np.where(np.abs(x) > 0, np.abs(x), self.variable.spread or 1.0)
@@ -76,21 +76,26 @@ class Slope:
         rise[np.isnan(eta)] = np.nan
         sums = []
         for mean in rows.means:
-            mu, mu_eta, bend, weights = mean.value, mean.gradient, mean.bend(rise), rows.weights
+            mu, mu_eta, second, weights = (
+                mean.value,
+                mean.gradient,
+                mean.hessian_times(rise),
+                rows.weights,
+            )
             if is_tail.any():  # there μ, μ′ and μ″ vanish together, and only their ratios count
                 mu, mu_eta = np.where(is_tail, 1, [mu, mu_eta])
-                bend = np.where(is_tail, rise, bend)
+                second = np.where(is_tail, rise, second)
             slope = np.atleast_2d(mu_eta * rise).sum(axis=0)
             if fitted.estimate.limit is not None:
                 slope[np.isinf(mu)] = np.nan  # an infinite mean has no slope
             if self.is_elasticity:  # the quotient rule
-                weights, bend = weights * np.nan_to_num(x) / mu, bend - mu_eta * slope / mu
-            gradient = rows.predictors.tdot(bend * weights)
+                weights, second = weights * np.nan_to_num(x) / mu, second - mu_eta * slope / mu
+            gradient = rows.predictors.tdot(second * weights)
             gradient += fitted.parameters.on(tangent).tdot(mu_eta * weights)
-            if mean.by_spread:  # the last parameter is a random intercept's standard deviation
-                mu_by_sd, mu_eta_by_sd = mean.by_spread
-                through_mu = slope * mu_by_sd / mu if self.is_elasticity else 0
-                gradient[-1] += weights @ (mu_eta_by_sd * rise - through_mu)
+            if mean.by_variances:
+                of_mu, of_mu_eta = mean.by_variances
+                through_mu = slope * of_mu / mu if self.is_elasticity else 0
+                gradient[fitted.parameters.variances] += (of_mu_eta * rise - through_mu) @ weights
             sums.append(np.concatenate([[slope.dot(weights), 0, jumps, moves], gradient]))
         return np.array([sums])
 

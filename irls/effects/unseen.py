@@ -89,7 +89,7 @@ class Unseen:
             for some in (alike[part] for part in chunks(len(alike), max(size, 1))):
                 found = _average(fitted, of_rows, encoder, places, some, mix)
                 if found is not None:
-                    values[..., some] = fitted.model.eta_of(found) if are_eta else found
+                    values[..., some] = fitted.distribution.eta_of(found) if are_eta else found
         if lost := np.count_nonzero(np.isnan(values[..., rows]).reshape(-1, len(rows)).any(axis=0)):
             warn(
                 f"The fit does not determine the average over its levels for {counted(lost, 'row')}"
@@ -188,11 +188,11 @@ def _average(
 
 def _have_means(fitted: FittedModel, encoder: Encoder) -> Mask:
     eta = fitted.eta(encoder.design(), encoder.offset())
-    return np.asarray(np.atleast_2d(fitted.model.has_mean(eta)).all(axis=0))
+    return np.asarray(np.atleast_2d(fitted.family.allows_eta(eta)).all(axis=0))
 
 
 def _means(fitted: FittedModel, eta: Compute, encoder: Encoder) -> Floats:
-    return fitted.model.mean(eta(encoder))
+    return fitted.distribution.mean(eta(encoder))
 
 
 def _taken(places: dict[str, Ints], rows: Ints) -> dict[str, Ints]:

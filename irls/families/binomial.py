@@ -59,6 +59,9 @@ class Binomial(Family):
     largest_mean = 1.0
     non_convex_links = ("cauchit",)
     quasi_name: ClassVar[str | None] = "quasibinomial"
+    counts_events = True
+    fractions: ClassVar[str | None] = "shares of known totals"
+    wider_families = "'quasibinomial'"
     ratio_names: ClassVar = {"logit": "odds ratio", "log": "risk ratio", "cloglog": "hazard ratio"}
 
     def derivatives(self, eta: Floats, y: Floats, expected: bool = False) -> RowDerivatives:

@@ -14,6 +14,12 @@ from irls.families.probability_links import CLogLog, Logit, Probit
 class Categorical(Binomial):
     ratio_names: ClassVar = {"logit": "odds ratio"}
 
+    fractions = None
+
+    @property
+    def has_one_information(self) -> bool:
+        return True
+
     def check_response(self, name: str, y: Floats) -> None:
         """Every code is valid."""
 

@@ -1,7 +1,7 @@
 """Families for counts."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import ClassVar
 
@@ -25,6 +25,9 @@ class Poisson(Family):
     canonical_link = "log"
     support = "zero or more"
     quasi_name: ClassVar[str | None] = "quasipoisson"
+    counts_events = True
+    fractions: ClassVar[str | None] = "rates over known exposures"
+    wider_families = "'quasipoisson', or with many rows for each coefficient 'negative_binomial'"
     ratio_names: ClassVar = {"log": "rate ratio"}
 
     def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
@@ -67,10 +70,20 @@ class NegativeBinomial(Poisson):
     """
 
     theta: float = np.inf
+    theta_se: float = field(default=np.nan, compare=False)
 
     name = "negative_binomial"
     observed_under_effects = True
     extra_parameters = 1
+    fractions = None
+    wider_families = "'quasipoisson', or with many rows for each coefficient drop theta="
+
+    @property
+    def nuisance(self) -> dict[str, float]:
+        return {"theta": self.theta, "theta_se": self.theta_se}
+
+    def with_nuisance_fixed(self) -> Family:
+        return FixedNegativeBinomial(self.link, self.theta)
 
     @cached_property
     def is_canonical(self) -> bool:

@@ -1,9 +1,9 @@
 """What a family is, with the defaults that follow from its variance function."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -47,9 +47,17 @@ class Family(ABC):
     canonical_link: ClassVar[str | None]
     """The link under which the observed information is the expected information, if on offer."""
     largest_mean: ClassVar[float] = np.inf
+    extreme_responses: ClassVar[tuple[float, float]] = (0.0, 1.0)
+    """The responses that η → −∞ and η → +∞ may predict perfectly, if their `side` says so."""
     estimates_dispersion: ClassVar[bool] = False
     quasi_name: ClassVar[str | None] = None
     """For a likelihood of whole counts, the family that takes fractions too."""
+    counts_events: ClassVar[bool] = False
+    """Whether the response is a count or a share of events, and not an amount."""
+    fractions: ClassVar[str | None] = None
+    """The fractional responses that weights can make into whole counts, if any can."""
+    wider_families: ClassVar[str] = ""
+    """For a likelihood of whole counts, what to use if they are overdispersed."""
     extra_parameters: ClassVar[int] = 0
     """Parameters besides β that AIC counts."""
     non_convex_links: ClassVar[tuple[str, ...]] = ()
@@ -62,6 +70,19 @@ class Family(ABC):
     def fixed(self) -> dict[str, float]:
         """The parameters that the user chose, by the names of their options."""
         return {}
+
+    @property
+    def nuisance(self) -> dict[str, float]:
+        """The parameters besides β and the dispersion, with their errors, by name."""
+        return {}
+
+    def with_nuisance(self, **values: Any) -> Self:
+        """This family with other values for those of its `nuisance` that are named."""
+        return replace(self, **{name: values[name] for name in self.nuisance if name in values})
+
+    def with_nuisance_fixed(self) -> "Family":
+        """The family under which a fit leaves those parameters as they are."""
+        return replace(self, from_saturated=False)
 
     @property
     def label(self) -> str:
@@ -141,6 +162,19 @@ class Family(ABC):
         return self.link.name == self.canonical_link
 
     @property
+    def has_one_information(self) -> bool:
+        """Whether the likelihood's Hessian is the only information that errors are taken from."""
+        return self.is_canonical
+
+    @property
+    def is_probability(self) -> bool:
+        return self.largest_mean == 1
+
+    def dispersion_df(self, df_residual: float) -> float:
+        """The degrees of freedom of the dispersion, which are infinite if it is known."""
+        return df_residual if self.estimates_dispersion else np.inf
+
+    @property
     def is_least_squares(self) -> bool:
         return (self.name, self.link.name) == ("gaussian", "identity")
 
@@ -151,8 +185,8 @@ class Family(ABC):
 
     @cached_property
     def limit_outcomes(self) -> Mask:
-        """Whether a row with y = 0, and one with y = 1, can be predicted perfectly."""
-        return np.asarray(self.side(np.array([0.0, 1.0])) != 0)
+        """Which of the two `extreme_responses` can be predicted perfectly."""
+        return np.asarray(self.side(np.array(self.extreme_responses)) != 0)
 
     @property
     def takes_firth(self) -> bool:

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from irls.arrays import Floats, Ints
+from irls.distributions.parameters import Parameters
 from irls.fitting.rank import Rank
 from irls.formula.spec import Spec
 from irls.formula.terms import Term
-from irls.models.parameters import Parameters
 
 _INVOLVED = 1e-7  # a column's least share in a dependency, for it to count as part of it
 
@@ -38,7 +38,7 @@ def choose_aliased(parameters: Parameters, rank: Rank, find: Callable[[Ints], Ra
     if rank.null_space is None:
         return rank
     # Every set of coefficients has the collinearities of X, so the first set decides for all.
-    places = parameters.places
+    places = parameters.positions
     directions = rank.null_space.directions[places[0]]
     losers = _losers(parameters.spec, directions[:, directions.any(axis=0)], rank.sizes[places[0]])
     losers = places[:, losers].ravel()

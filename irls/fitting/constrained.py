@@ -1,29 +1,31 @@
 """The least loss with some coefficients held fixed, on which likelihood-ratio inference rests.
 
-A refit starts from the fit's quadratic approximation where it can, and so takes few steps.
-Otherwise it is a whole new fit, with all the repairs of `solve`.
+A refit is a few Newton steps from the fit's quadratic approximation. If those cannot be shown to
+have converged, it is a whole new fit, with all the repairs of `solve`. `Fit.losses_holding` has
+that rule for every estimator, and this module has the two steps of the ordinary one.
 """
 
-import contextlib
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 import scipy
 
 from irls.arrays import Floats, Ints
+from irls.distributions.likelihood import Likelihood
 from irls.errors import ConvergenceError, warn
 from irls.fitting.problem import Problem
-from irls.fitting.rank import constraints_removing
 from irls.fitting.separation import is_ruled_out
 from irls.fitting.solve import Solution, solve
 from irls.matrix.cholesky import Cholesky
-from irls.models.model import Model
+from irls.optimize.modified import Restricted, Tilted
 from irls.optimize.newton import NewtonResult, minimize
-from irls.optimize.restricted import Restricted
-from irls.optimize.tilted import Tilted
 from irls.sources.batch import Batch
+
+Losses: TypeAlias = list[Callable[[float], float | None]]
+"""From the held value to the least loss, or None if it was not found. A second searches harder."""
 
 _MOST_COLUMNS = 400  # beyond this, changing coordinates costs more than it saves
 _MOST_STEPS = 20
@@ -34,72 +36,69 @@ _REMEMBERED_MINIMA = 4
 _ROUNDING_DECREMENT = 5e-3
 
 
-def loss_without(
-    problem: Problem, best: Solution, margin: float, columns: Ints
-) -> tuple[float, int]:
-    """The least loss with these coefficients at zero, and how many parameters that removes."""
-    if not len(columns):
-        return best.newton.point.loss, 0
+class Plane:
+    """The γ at which Rβ has some value, where `constraints` is R′, of shape (columns, equations).
+
+    They are `origin` + `free`·u. The origin is the optimum of the fit's quadratic approximation, and
+    in the coordinates u the Hessian is near the identity. A refit begins at `start`, and moves it.
+    """
+
+    def __init__(self, best: Solution, constraints: Floats) -> None:
+        self.gamma, self.constraints = best.gamma, best.basis.contract(constraints)
+        root, count = np.linalg.cholesky(best.inverse_hessian), constraints.shape[1]
+        q, r = np.linalg.qr(root.T @ self.constraints, mode="complete")
+        self._toward = root @ scipy.linalg.solve_triangular(r[:count], q[:, :count].T).T
+        self.free: Floats = root @ q[:, count:]
+        self.start: Floats = np.zeros(self.free.shape[1])
+
+    def origin(self, value: float) -> Floats:
+        """γ + V·R′(RVR′)⁻¹(value − Rγ)."""
+        return np.asarray(self.gamma + self._toward @ (value - self.gamma @ self.constraints))
+
+
+def descents(problem: Problem, best: Solution, margin: float, plane: Plane) -> Losses:
+    """The least loss in the plane, by Newton's method with none of the repairs of `solve`."""
+    problem = _loosened(problem)
     if problem.penalty.depends_on_design:
-        held = constraints_removing(columns, len(problem.rows.basis), best.collinearity)
-        if not held.shape[1]:
-            return best.newton.point.loss, 0
-        return _PenalisedRefit(problem, best, margin, held).losses()[-1](0), held.shape[1]
-    is_whole = len(best.gamma) == len(problem.rows.basis)  # no column left out could stand in
-    quick = _OrdinaryRefit.of(problem, best, columns) if is_whole else None
-    if quick and (loss := quick.loss(0)) is not None:
-        return loss, len(columns)
-    refit = solve(_loosened(problem), columns=np.delete(problem.rows.basis.columns, columns))
-    _warn_if_better(best, margin, refit.newton.point.loss, refit.beta)
-    return refit.newton.point.loss, best.n_parameters - refit.n_parameters
+        return _PenalisedRefit(problem, best, margin, plane).losses()
+    control = replace(problem.control, max_iter=_MOST_STEPS, loss_only=True)
 
-
-def profile_losses(
-    problem: Problem, best: Solution, margin: float, column: int
-) -> list[Callable[[float], float]]:
-    """Functions from one coefficient's value to the least loss. A second one searches harder."""
-    if problem.penalty.depends_on_design:
-        held = problem.rows.basis.picking(column)[:, None]
-        return _PenalisedRefit(problem, best, margin, held).losses()
-    quick = _OrdinaryRefit.of(problem, best, np.array([column]))
-
-    def loss(value: float) -> float:
-        least = None if quick is None else quick.loss(value)
-        return _loss_with_repairs(problem, best, margin, column, value) if least is None else least
+    def loss(value: float) -> float | None:
+        if not problem.family.is_convex or len(best.gamma) > _MOST_COLUMNS:
+            return None
+        objective = Restricted(problem.objective(best.rows), plane.origin(value), plane.free)
+        identity = Cholesky(np.eye(len(plane.start))) if control.hessian_cost else None
+        newton = minimize(objective, plane.start, control, identity)
+        is_valid = problem.family.allows_range(newton.point.eta_range)
+        if not (is_valid and is_ruled_out(problem, newton)):
+            return None
+        plane.start = newton.point.beta
+        return newton.point.loss
 
     return [loss]
 
 
-def _loss_with_repairs(
-    problem: Problem, best: Solution, margin: float, column: int, value: float
+def solve_holding(
+    problem: Problem, best: Solution, margin: float, held: Floats, free: Ints, start: Floats | None
 ) -> float:
-    """A whole new fit of the other columns, with this one's part of η in the offset."""
-    problem, basis = _loosened(problem), best.rows.basis
-    unit = problem.rows.basis.picking(column)
-    rows, start = problem.rows, None
-    columns = np.delete(rows.basis.columns, best.aliased)
-    if best.limit is None or column not in best.limit.columns:
-        # The other coefficients can still take the separated rows to their limit.
-        rows, columns = best.rows.along(rows.basis), basis.columns
-        problem.totals = replace(problem.totals, tallies=[])
-        drift = basis.expand(best.inverse_hessian @ basis.picking(column))
-        start = best.beta + drift / drift[column] * (value - best.beta[column])
-        start[column] = 0
-    if column in (thresholds := problem.parameters.thresholds):
-        # The null model's others must go along with it, to stay in order.
+    """The loss of a whole new fit of the `free` coefficients, with the others' values in `held`."""
+    problem, thresholds = _loosened(problem), problem.parameters.thresholds
+    for column in np.setdiff1d(thresholds, free).tolist():
+        # The null model's other thresholds must go along with it, to stay in order.
         assert problem.null.coefficients is not None
         null = problem.null.coefficients.copy()
-        null[thresholds] += value - null[column]
-        problem.null = replace(problem.null, coefficients=null - value * unit)
-    problem.rows = rows.apply(partial(shifted, problem.model, value * unit))
-    refit = solve(problem, start, columns[columns != column])
-    _warn_if_better(best, margin, refit.newton.point.loss, refit.beta + value * unit)
+        null[thresholds] += held[column] - null[column]
+        problem.null = replace(problem.null, coefficients=null - held)
+    if held.any():
+        problem.rows = problem.rows.apply(partial(shifted, problem.likelihood, held))
+    refit = solve(problem, start, free)
+    _warn_if_better(best, margin, refit.newton.point.loss, refit.beta + held)
     return refit.newton.point.loss
 
 
-def shifted(model: Model, beta: Floats, batch: Batch) -> Batch:
+def shifted(likelihood: Likelihood, beta: Floats, batch: Batch) -> Batch:
     """The rows with Xβ added to the offset, which is how coefficients are held fixed."""
-    return replace(batch, offset=model.predictors(batch).dot(beta) + batch.row_offsets)
+    return replace(batch, offset=likelihood.predictors(batch).dot(beta) + batch.row_offsets)
 
 
 def _loosened(problem: Problem) -> Problem:
@@ -120,70 +119,21 @@ def _warn_if_better(best: Solution, margin: float, loss: float, beta: Floats) ->
         )
 
 
-class _Refit:
-    """The fit with Rβ held at a value, where `constraints` is R′, of shape (columns, equations).
-
-    In coordinates whitened by the covariance, the Hessian is near the identity, and the optimum
-    near the closest point that meets the constraints. `drift`, V·R′(RVR′)⁻¹, leads to that point,
-    and the columns of `free` span the moves that keep Rβ. Each refit starts where the last ended.
-    """
-
-    def __init__(self, problem: Problem, best: Solution, constraints: Floats) -> None:
-        self.problem, self.best = _loosened(problem), best
-        self.constraints = best.rows.basis.contract(constraints)
-        root, count = np.linalg.cholesky(best.inverse_hessian), constraints.shape[1]
-        q, r = np.linalg.qr(root.T @ self.constraints, mode="complete")
-        self.drift = root @ scipy.linalg.solve_triangular(r[:count], q[:, :count].T).T
-        self.free = root @ q[:, count:]
-        self.start: Floats = np.zeros(self.free.shape[1])
-
-    def objective(self, value: float) -> Restricted:
-        origin = self.best.gamma + self.drift @ (value - self.best.gamma @ self.constraints)
-        return Restricted(self.problem.objective(self.best.rows), origin, self.free)
-
-
-class _OrdinaryRefit(_Refit):
-    """A few Newton steps from the quadratic approximation, with none of the repairs of `solve`."""
-
-    @classmethod
-    def of(cls, problem: Problem, best: Solution, columns: Ints) -> "_OrdinaryRefit | None":
-        """The refit, or None unless the loss is convex and these coefficients are finite."""
-        basis = best.rows.basis
-        is_finite = best.limit is None or not np.isin(columns, best.limit.columns).any()
-        if is_finite and problem.family.is_convex and len(basis) <= _MOST_COLUMNS:
-            with contextlib.suppress(np.linalg.LinAlgError):
-                return cls(problem, best, np.eye(basis.n_columns)[:, columns])
-        return None
-
-    def loss(self, value: float) -> float | None:
-        """The least loss, or None unless convergence rules out separation and η is valid."""
-        problem = self.problem
-        control = replace(problem.control, max_iter=_MOST_STEPS, loss_only=True)
-        identity = Cholesky(np.eye(len(self.start))) if control.hessian_cost else None
-        newton = minimize(self.objective(value), self.start, control, identity)
-        if not (
-            is_ruled_out(problem, newton) and problem.family.allows_range(newton.point.eta_range)
-        ):
-            return None
-        self.start = newton.point.beta
-        return newton.point.loss
-
-
 def _is_at_minimum(newton: NewtonResult) -> bool:
     """Whether it converged, or stalled just short on the rounding error of a near-singular X′WX."""
     return newton.converged or (newton.is_stuck and newton.decrements[-1] < _ROUNDING_DECREMENT)
 
 
-class _PenalisedRefit(_Refit):
+class _PenalisedRefit:
     """A refit under the whole model's penalty, which can give the loss several minima."""
 
-    def __init__(self, problem: Problem, best: Solution, margin: float, held: Floats) -> None:
-        super().__init__(problem, best, held)
+    def __init__(self, problem: Problem, best: Solution, margin: float, plane: Plane) -> None:
+        self.problem, self.best, self.plane = problem, best, plane
         self.control = replace(self.problem.control, tolerance=_PENALISED_TOLERANCE)
         self.margin, self.search = margin, problem.penalty.search(best.rows)
         self.minima: list[Floats] = []
 
-    def losses(self) -> list[Callable[[float], float]]:
+    def losses(self) -> Losses:
         """The nearest minimum as a function of the value and, on few rows, the lowest."""
         return [partial(self._loss, hard) for hard in ((False, True) if self.search else (False,))]
 
@@ -192,7 +142,7 @@ class _PenalisedRefit(_Refit):
 
         The penalty hardly bends, so far from the optimum its tangent there leads most of the way.
         """
-        move, start = objective.origin - self.best.gamma, self.start
+        move, start = objective.origin - self.best.gamma, self.plane.start
         distance = float(move @ np.linalg.solve(self.best.inverse_hessian, move))  # about χ²
         tolerance, identity = _PENALISED_SHARE * distance, Cholesky(np.eye(len(start)))
         control = replace(
@@ -202,7 +152,7 @@ class _PenalisedRefit(_Refit):
             loss_only=True,
         )
         if distance > _FAR:
-            likelihood = self.problem.model.likelihood(self.best.rows)
+            likelihood = self.problem.likelihood.on(self.best.rows)
             tangent = Tilted(likelihood, -likelihood.at(self.best.gamma, False).gradient)
             brief = replace(control, tolerance=tolerance / 10, max_iter=_MOST_STEPS)
             rough = minimize(replace(objective, objective=tangent), start, brief, identity)
@@ -210,7 +160,9 @@ class _PenalisedRefit(_Refit):
         return minimize(objective, start, control, identity)
 
     def _loss(self, looks_further: bool, value: float) -> float:
-        objective, control, start = self.objective(value), self.control, self.start
+        plane, control, start = self.plane, self.control, self.plane.start
+        whole = self.problem.objective(self.best.rows)
+        objective = Restricted(whole, plane.origin(value), plane.free)
         if self.search:
             starts = [start, *self.minima[-_REMEMBERED_MINIMA:]]
             ends, losses = self.search.scout(starts, objective, control, control.tolerance)
@@ -220,7 +172,7 @@ class _PenalisedRefit(_Refit):
         else:
             newton = nearest = self._on_large_data(objective)
         if not _is_at_minimum(newton):  # try again from the smallest coefficients that are allowed
-            smallest = np.linalg.lstsq(self.free, -objective.origin, None)[0]
+            smallest = np.linalg.lstsq(plane.free, -objective.origin, None)[0]
             newton = minimize(objective, smallest, control)
         if self.search and looks_further and newton.converged:
             newton = self.search.lowest(newton, objective, control)
@@ -231,7 +183,7 @@ class _PenalisedRefit(_Refit):
             raise ConvergenceError(
                 f"A constrained {name} fit did not converge. Simplify the model."
             )
-        beta = self.best.rows.basis.expand(objective.origin + self.free @ newton.point.beta)
+        beta = self.best.rows.basis.expand(objective.origin + plane.free @ newton.point.beta)
         _warn_if_better(self.best, self.margin, newton.point.loss, beta)
-        self.start = newton.point.beta
+        plane.start = newton.point.beta
         return newton.point.loss - newton.decrements[-1] / 2

@@ -1,54 +1,46 @@
-"""A fit from start to finish, and all that the layers above may ask of it."""
+"""A fit with its rows, and all that the layers above may ask of it."""
 
-import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
-from irls.arrays import Floats, Ints
+from irls.arrays import Floats, Ints, Mask
+from irls.blocks.block import Block
+from irls.coefficients.limit import Limit
+from irls.coefficients.null_space import NullSpace, constraints_removing
+from irls.distributions import find_glm
+from irls.distributions.likelihood import Likelihood
+from irls.distributions.parameters import Parameters
+from irls.distributions.statistics import FitStatistics
 from irls.errors import FitError, IrlsError, counted
-from irls.fitting import constrained
-from irls.fitting.effects import Effects, GroupEffects
-from irls.fitting.limit import Limit
-from irls.fitting.problem import Problem, build_problem
-from irls.fitting.rank import NullSpace, find_rank
-from irls.fitting.settings import Settings
-from irls.fitting.solve import Solution, solve
+from irls.families.family import Family
+from irls.fitting.constrained import Losses, Plane, descents, solve_holding
+from irls.fitting.dispersion import dispersion, overdispersion
+from irls.fitting.model import Model
+from irls.fitting.problem import Problem
+from irls.fitting.rank import find_rank
+from irls.fitting.solve import Solution
 from irls.formula.encode import Encoder
+from irls.formula.row_counts import RowCounts
 from irls.formula.spec import Spec, arrange_absorbed
 from irls.formula.terms import Term, arrange
 from irls.matrix.basis import Basis
 from irls.matrix.cholesky import factorize
-from irls.models.glm import find_glm
-from irls.models.model import FitStatistics, Model
-from irls.models.parameters import Parameters
-from irls.optimize.objective import Objective
+from irls.matrix.explicit import inverse_root, square_root
 from irls.options import Information
 from irls.penalties.penalty import Penalty
+from irls.sandwich.cluster_roots import total_information
+from irls.sandwich.clusters import Clusters
+from irls.sandwich.degrees import DegreesOfFreedom
+from irls.sandwich.null_space import of_clusters, of_rows
+from irls.sandwich.scores import Units, WithRoot
 from irls.sources.batch import Batch
+from irls.sources.grouped import count_varying
 from irls.sources.load import Data
-from irls.sources.rows import Rows
-
-
-def fit_model(data: Data, start: Floats | None, settings: Settings, penalty: Penalty) -> "Fit":
-    """Solve for the coefficients. A model with further parameters is solved again at their best."""
-    problem = build_problem(data, settings, penalty)
-    solution = solve(problem, start)
-
-    def objective(trial: Model) -> Objective:
-        return replace(problem, model=trial).objective(solution.rows)
-
-    rows, optimum = solution.rows, solution.newton.point
-    if found := problem.model.with_nuisance(rows, data.totals, optimum, objective, problem.control):
-        model, gamma = found
-        recounted = Data.of(data.spec, data.row_counts, data.rows, model.family)
-        problem = build_problem(recounted, replace(settings, model=model), penalty)
-        solution = solve(replace(problem, guess=rows.basis.expand(gamma)), start)
-    # The Hessian is p² numbers that nothing reads again.
-    solution.newton.point = solution.newton.point._replace(hessian=None)
-    return Fit(problem, solution, data, settings)
+from irls.sources.rows import Rows, Sums
 
 
 def recoded(spec: Spec, batch: Batch) -> Batch:
@@ -74,21 +66,28 @@ class Fit:
     that are separated weigh nothing.
     """
 
-    effects: Effects | None = None
-    group_effects: GroupEffects | None = None
+    influences: Callable[[Floats], tuple[Floats, Floats, Rows, Floats]] | None = None
+    """If the block has effects outside γ, what gives the errors of functions of them."""
 
     def __init__(
-        self, problem: Problem, solution: Solution, data: Data, settings: Settings
+        self,
+        model: Model,
+        problem: Problem,
+        solution: Solution,
+        data: Data,
+        block: Block | None = None,
     ) -> None:
-        self._problem, self._solution, self.settings = problem, solution, settings
-        self.row_counts = data.row_counts
-        self._own_rows = data.rows  # in the user's order, where the problem's are sorted by group
+        """`model` is as it was given. `block` has the estimates of its block, if that has any."""
+        self.model, self._problem, self._solution, self._data = model, problem, solution, data
         self.spec: Spec = problem.spec
-        self.model: Model = problem.model
+        self.family: Family = problem.family
+        self.block: Block = block or model.block
         self.penalty: Penalty = problem.penalty
+        self.likelihood: Likelihood = problem.likelihood
         self.parameters: Parameters = problem.parameters
+        self.row_counts: RowCounts = data.row_counts
         self.finite_rows: Rows = replace(solution.rows, sample=None)  # a sample has no labels
-        self.basis: Basis = solution.rows.basis
+        self.basis: Basis = solution.basis
         self.gamma: Floats = solution.gamma
         self.aliased: Ints = solution.aliased
         self.collinearity: NullSpace | None = solution.collinearity
@@ -96,20 +95,26 @@ class Fit:
         self.least_loss: float = solution.newton.point.loss  # with the penalty
         self.n_finite: float = problem.totals.nobs - (self.limit.nobs if self.limit else 0)
         self.df_finite: float = self.n_finite - self._effective_parameters()
-        self.statistics: FitStatistics = self._statistics(data)
+        self.statistics: FitStatistics = self._statistics()
 
     @cached_property
     def rows(self) -> Rows:
-        return self._own_rows if self.spec.inputs.group else self._problem.rows
+        """They are in the user's order, where the likelihood's may be sorted by group."""
+        return self._problem.rows if self.likelihood.units_are_rows else self._data.rows
+
+    @property
+    def complete_rows(self) -> Rows:
+        """The rows to average over, with any columns of the block beside X."""
+        return self.rows
 
     def overdispersion(self) -> float:
         """The dispersion that the rows show, if the model's is clearly wrong, and otherwise NaN."""
-        return self.model.overdispersion(self.finite_rows, self.gamma, self.statistics)
+        return overdispersion(self.family, self.finite_rows, self.gamma, self.statistics)
 
     def inverse_information(self, kind: Information = "expected") -> Floats:
         """(X′WX + the penalty's Hessian)⁻¹ in the coordinates of γ, for the W of this kind."""
         solution, expected = self._solution, kind == "expected"
-        if self.model.has_one_information or expected == solution.newton.scored:
+        if self.family.has_one_information or expected == solution.newton.scored:
             return solution.inverse_hessian
         hessian = self._problem.objective(self.finite_rows, expected).at(self.gamma, True).hessian
         if hessian is None or (cholesky := factorize(hessian)) is None:
@@ -130,13 +135,46 @@ class Fit:
         betas = self.basis.expand(np.array(newton.betas).T).T
         return Trace(self._problem.costs(newton.losses), betas)
 
+    # Refits
+
     def loss_without(self, columns: Ints) -> tuple[float, int]:
         """The least loss of the model without these columns, and the parameters that it loses."""
-        return constrained.loss_without(self._problem, self._solution, self._margin, columns)
+        constraints = constraints_removing(columns, self.basis.n_columns, self.collinearity)
+        if not constraints.shape[1]:
+            return self.least_loss, 0
+        return self.losses_holding(columns, constraints)[-1](0.0), constraints.shape[1]
 
     def profile_losses(self, column: int) -> list[Callable[[float], float]]:
         """The least loss as a function of one coefficient. A second function searches harder."""
-        return constrained.profile_losses(self._problem, self._solution, self._margin, column)
+        unit = 1.0 * (np.arange(self.basis.n_columns) == column)[:, None]
+        return self.losses_holding(np.append(self.aliased, column), unit)
+
+    def losses_holding(self, columns: Ints, constraints: Floats) -> list[Callable[[float], float]]:
+        """The least loss as a function of the value of `constraints`′β, which fixes the `columns`."""
+        plane = None
+        if self.limit is None or not constraints[self.limit.columns].any():
+            with suppress(np.linalg.LinAlgError):
+                plane = Plane(self._solution, constraints)
+        free = np.delete(np.arange(self.basis.n_columns), columns)
+
+        def loss(descent: Callable[[float], float | None] | None, value: float) -> float:
+            least = None if descent is None else descent(value)
+            if least is not None:
+                return least
+            held, start = value * constraints[:, 0], None
+            if plane is not None and value:
+                start = self.basis.expand(plane.origin(value)) * (held == 0)
+            return self._solve_holding(held, free, start)
+
+        return [partial(loss, each) for each in (self._descents(plane) if plane else [None])]
+
+    def _descents(self, plane: Plane) -> Losses:
+        """The least loss in a plane of finite coefficients, by a few steps from the fit."""
+        return descents(self._problem, self._solution, self._margin, plane)
+
+    def _solve_holding(self, held: Floats, free: Ints, start: Floats | None) -> float:
+        """The loss of a new fit of the `free` coefficients, with the others' values in `held`."""
+        return solve_holding(self._problem, self._solution, self._margin, held, free, start)
 
     def with_only(self, terms: Sequence[Term]) -> "Fit":
         """The fit of an intercept and these terms to the same rows, with the same penalty.
@@ -146,24 +184,35 @@ class Fit:
         factors = {code: self.spec.factors[code] for term in terms for code in term.factors}
         categorical = frozenset(code for code, factor in factors.items() if factor.levels)
         written = [term.factors for term in terms]
-        if self.effects or self.model.has_own_intercepts:
+        if self.block.absorbs_intercept:
             arranged = arrange_absorbed(written, factors, self.spec.inputs)
         else:
             arranged = arrange(((), *written), categorical)
         spec = replace(self.spec, factors=factors, terms=arranged)
-        return self.refit(spec, self.settings.model, partial(recoded, spec))
+        return self.refit(spec, self.model, partial(recoded, spec))
 
     def refit(self, spec: Spec, model: Model, change: Callable[[Batch], Batch]) -> "Fit":
-        """Another model's fit to these rows after a `change`, with the same penalty."""
-        batches = self.rows.partitions.apply(change)
-        rows = Rows(batches, self.rows.n_rows, Basis.of(len(spec.column_names)))
-        data = Data.of(spec, self.row_counts, rows, model.family)
-        return fit_model(data, None, replace(self.settings, model=model), self.penalty)
+        """Another model's fit to these rows after a `change`."""
+        own = self._data.rows
+        rows = Rows(own.partitions.apply(change), own.n_rows, Basis.of(len(spec.column_names)))
+        return model.fit(Data.of(spec, self._data.row_counts, rows, model.family))
+
+    # Comparing fits
 
     def has_loss_on(self, other: "Fit", beta: Floats) -> bool:
         """Whether this model, on another's rows and at other coefficients, has this fit's loss."""
-        loss = self.model.likelihood(other._problem.rows).at(beta, with_hessian=False).loss
+        loss = self.likelihood.on(other._problem.rows).at(beta, with_hessian=False).loss
         return abs(loss - self.statistics.loss) <= self._problem.control.noise
+
+    def spans(self, eta: Floats) -> bool:
+        """Whether some coefficients and effects give this value in each row, which is in memory."""
+        floor = 1e-12 * np.linalg.norm(eta)
+        eta = eta - eta.mean() * self.spec.has_intercept
+        design = self.rows.whole("lr_test").design.along(self.column_basis())
+        if (cholesky := factorize(design.gram(np.ones(len(eta))).to_array())) is None:
+            return True
+        residual = eta - design.dot(cholesky.solve(design.tdot(eta)))
+        return bool(np.linalg.norm(residual) <= 1e-6 * np.linalg.norm(eta) + floor)
 
     def column_basis(self) -> Basis:
         """Coordinates for all the columns of X that are not aliased, separated ones included."""
@@ -171,7 +220,48 @@ class Fit:
             return (self._solution.rank or self._solution.rows).basis
         plain = Parameters.of(self.spec)
         rows = self.rows.apply(partial(replace, basis=None)).along(Basis.of(len(plain)))
-        return find_rank(find_glm("gaussian", None), rows, plain.places[0], plain.of_levels).basis
+        least_squares = find_glm("gaussian", None).likelihood
+        return find_rank(least_squares, rows, plain.positions[0], plain.of_levels).basis
+
+    def absorbs(self, names: list[str]) -> Mask:
+        """Which of these variables the intercepts of a block that has any account for."""
+        varying = self.rows.sum_whole(partial(count_varying, self.spec.inputs.group, names))
+        return np.asarray(varying == 0)
+
+    # What a sandwich needs
+
+    def degrees(self, covariance: Floats) -> DegreesOfFreedom | None:
+        """Each estimate's own degrees of freedom under this model-based covariance, if any."""
+        return None
+
+    def nested_factors(self, units: Units) -> list[int]:
+        """The absorbed factors whose levels each lie within one of these units."""
+        return []
+
+    def uninformed(
+        self, units: Units, sandwich: Floats, bread: Floats
+    ) -> tuple[int, Floats] | None:
+        """The directions that move one unit's rows only: their number, and mixtures of them."""
+        # With no such direction, the sandwich is near the bread times the mean deviance. If it is
+        # above a millionth of that in every direction, the search can be skipped.
+        sums = self.statistics
+        if factorize(sandwich - 1e-6 * (sums.loss - sums.saturated_loss) / sums.nobs * bread):
+            return None
+        about = self.finite_rows, self.likelihood, self.gamma, self.inverse_information()
+        return of_clusters(*about, [c.key for c in units]) if units else of_rows(*about)
+
+    def working_models(
+        self, rows: Rows, scores: WithRoot, ways: Sequence[Units], power: int
+    ) -> tuple[WithRoot, list[tuple[Clusters, Floats]]]:
+        """What HC2 and HC3 correct: the scores of a linear model that has the fit's hat matrix, and
+        its rows in the clusters of these `ways`, with an L for which LL′ is its bread.
+        """
+        if rows is self.finite_rows and self.likelihood.units_are_rows:
+            whitening = square_root(self.inverse_information()).T
+        else:  # the roots add up to the information only roughly, or are another model's
+            total = rows.sum_whole(partial(total_information, scores))
+            whitening = inverse_root(total, total.diagonal())
+        return scores, [(Clusters.of(rows, ways), whitening)]
 
     def column_size(self, column: int) -> float:
         """The root mean square of a column of a limit fit."""
@@ -191,17 +281,17 @@ class Fit:
         paired = inverse if strengths.ndim == 2 else inverse.diagonal()
         return len(self.gamma) - float(np.vdot(strengths, paired))
 
-    def _statistics(self, data: Data) -> FitStatistics:
-        model, totals, null = self.model, self._problem.totals, self._problem.null
-        if model.dispersion_df(self.df_finite) < math.inf:
+    def _statistics(self) -> FitStatistics:
+        family, totals, null = self.family, self._problem.totals, self._problem.null
+        if family.estimates_dispersion:
             self.require_residuals()
         loss, null_loss = self.least_loss, null.loss
         if self.penalty.keeps_finite:
-            loss = model.likelihood(self.finite_rows).at(self.gamma, with_hessian=False).loss
-        has_constant = self.spec.has_intercept or self.effects or null.coefficients is not None
-        if not has_constant:  # as in R, the null model's η is then the offset alone
-            zero = np.zeros(self.basis.n_columns)
-            null_loss = model.likelihood(self.rows).at(zero, with_hessian=False).loss
+            loss = self.likelihood.on(self.finite_rows).at(self.gamma, with_hessian=False).loss
+        has_constant = self.spec.has_intercept or self.block.absorbs_intercept
+        if not has_constant and null.coefficients is None:
+            zero = np.zeros(self.basis.n_columns)  # as in R, the null model's η is the offset alone
+            null_loss = self.likelihood.on(self.rows).at(zero, with_hessian=False).loss
         return FitStatistics(
             nobs=round(totals.nobs),
             weight=totals.weight,
@@ -211,10 +301,22 @@ class Fit:
             saturated_loss=totals.saturated_loss,
             loss_shift=null.loss_shift,
             constant=totals.constant,
-            scale=model.dispersion(self.finite_rows, self.gamma, self.df_finite),
+            scale=dispersion(family, self.finite_rows, self.gamma, self.df_finite),
             df_finite=self.df_finite,
             tallies=totals.tallies,
-            exposures=model.exposures(data),
+            exposures=self._exposures(),
             is_indicator=totals.is_indicator,
             outcomes=totals.outcomes,
         )
+
+    def _exposures(self) -> list[Floats] | None:
+        """In a model of rates, the weighted sum of exp(offset) in each cell of each factor."""
+        is_rate = self.spec.has_offset and self.family.ratio_name == "rate ratio"
+        if not (is_rate and self.spec.factor_terms):
+            return None
+        return list(self._data.rows.sum(_exposure_by_cell))
+
+
+def _exposure_by_cell(batch: Batch) -> Sums:
+    exposure = batch.weighted(np.exp(batch.row_offsets))
+    return Sums(cells.sums(exposure) for cells in batch.groups)

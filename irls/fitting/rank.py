@@ -10,13 +10,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy
 
 from irls.arrays import Floats, Ints, Mask, chunks
+from irls.coefficients.null_space import NullSpace
+from irls.distributions.likelihood import Likelihood
 from irls.matrix.basis import Basis
 from irls.matrix.cholesky import factorize
-from irls.matrix.equations import Linear
-from irls.models.model import Model
 from irls.sources.batch import Batch
 from irls.sources.rows import Rows
 
@@ -24,24 +23,6 @@ ALIAS_TOLERANCE = 1e-11  # a residual below this share of its column's norm is a
 MAX_INFLATION = 1e7  # a Gram matrix loses this factor of its precision, at most
 _INDICATOR_NOISE = 1e-13
 _MAX_ROUNDS = 12
-
-
-@dataclass(frozen=True, slots=True)
-class NullSpace:
-    """The d with Xd = 0 on the fitted rows, as the columns of `directions`, of shape (p, k).
-
-    Each is scaled so that Σ|dⱼ|·(the root mean square of column j) is 1.
-    """
-
-    directions: Floats
-
-    def moves(self, design: Linear, tolerance: float) -> Mask:
-        """Which rows' η changes along some direction."""
-        # Two random combinations stand for all directions: no row is orthogonal to both by chance.
-        count = self.directions.shape[1]
-        mixtures = np.random.default_rng(0).uniform(1, 2, (min(count, 2), count))
-        moved = [np.abs(design.dot(self.directions @ mixture)) > tolerance for mixture in mixtures]
-        return np.asarray(moved[0] | moved[-1])
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +41,7 @@ def is_well_conditioned(gram: Floats, inverse: Floats) -> bool:
 
 
 def find_rank(
-    model: Model, rows: Rows, columns: Ints, of_levels: Mask, sizes: Floats | None = None
+    likelihood: Likelihood, rows: Rows, columns: Ints, of_levels: Mask, sizes: Floats | None = None
 ) -> Rank:
     """Sort `columns` into independent and aliased, in order. Excluded rows do not count.
 
@@ -68,12 +49,12 @@ def find_rank(
     value look alike, so any aliasing must still show once such rows are weighed down.
     """
     rows = replace(rows, sample=None)
-    rank = weighted_rank(model, rows.apply(_unweighted), columns, of_levels, sizes)
+    rank = weighted_rank(likelihood, rows.apply(_unweighted), columns, of_levels, sizes)
     if rank.null_space is None or not rank.null_space.directions[~of_levels].any():
         return rank
     if not (rows := rows.apply(_equilibrated)).sum_whole(_count_light):
         return rank
-    other = weighted_rank(model, rows, columns, np.zeros_like(of_levels), sizes)
+    other = weighted_rank(likelihood, rows, columns, np.zeros_like(of_levels), sizes)
     return other if len(other.dropped) < len(rank.dropped) else rank
 
 
@@ -90,7 +71,7 @@ def _count_light(batch: Batch) -> int:
 
 
 def weighted_rank(
-    model: Model,
+    likelihood: Likelihood,
     rows: Rows,
     columns: Ints,
     of_levels: Mask,
@@ -99,7 +80,7 @@ def weighted_rank(
 ) -> Rank:
     """The same under the rows' weights, for columns whose errors have the lengths `noise`."""
     basis = Basis.of(rows.basis.n_columns, columns)
-    gram = rows.along(basis).sum(model.even_gram).to_array()
+    gram = rows.along(basis).sum(likelihood.comparison_gram).to_array()
     norms = np.zeros(basis.n_columns)
     norms[columns] = np.sqrt(gram.diagonal())
     sizes = norms / np.sqrt(rows.n_rows) if sizes is None else sizes
@@ -118,31 +99,10 @@ def weighted_rank(
         basis = basis.without(doubtful[aliased])
         if aliased.all():
             break
-        gram = rows.along(basis).sum(model.even_gram).to_array()
+        gram = rows.along(basis).sum(likelihood.comparison_gram).to_array()
     found = np.hstack(directions)
     null_space = NullSpace(_tidied(found, sizes, norms)) if found.size else None
     return Rank(basis, np.sort(np.concatenate(dropped)), null_space, sizes)
-
-
-def constraints_removing(columns: Ints, n_columns: int, collinearity: NullSpace | None) -> Floats:
-    """The constraints Rβ = 0, as the columns of R′, that remove these columns from the model.
-
-    Where other columns can stand in for some of them, the constraints are fewer: beside a
-    dummy for each state, removing a state's trait constrains nothing.
-    """
-    shared: Floats = np.zeros((len(columns), 0))
-    if collinearity is not None:
-        shared = collinearity.directions[columns]
-    scale = np.abs(shared).max(axis=1, initial=0)
-    alone, tied = columns[scale == 0], scale > 0
-    free: Floats = np.empty((0, 0))
-    if tied.any():
-        unit = shared[tied] / scale[tied, None]
-        free = scipy.linalg.null_space(unit.T, rcond=1e-9) / scale[tied, None]
-    constraints = np.zeros((n_columns, len(alone) + free.shape[1]))
-    constraints[alone, np.arange(len(alone))] = 1
-    constraints[columns[tied], len(alone) :] = free
-    return constraints
 
 
 def recondition(basis: Basis, information: Callable[[Basis], Floats]) -> Basis:

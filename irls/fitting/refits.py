@@ -1,23 +1,24 @@
 """A fit made again on other shares of its rows, with a finite prediction for every row."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
 from irls.arrays import Floats, Ints, Mask
+from irls.coefficients.limit import TIE_TOLERANCE
+from irls.coefficients.null_space import NullSpace
+from irls.distributions.parameters import Parameters
 from irls.errors import FitError, IrlsError, SeparationError
-from irls.fitting.fit import Fit, fit_model
-from irls.fitting.limit import TIE_TOLERANCE
-from irls.fitting.nearby import Nearby
-from irls.fitting.rank import NullSpace, find_rank
-from irls.fitting.refittable import Refitted, reweighted
+from irls.families.family import Family
+from irls.fitting.fit import Fit
+from irls.fitting.rank import find_rank
 from irls.matrix.basis import Basis
-from irls.models.model import Model
-from irls.models.parameters import Parameters
 from irls.penalties.penalty import Penalty
-from irls.penalties.ridge import Ridge
+from irls.penalties.ridge import Ridge, shrinkage
 from irls.sources.batch import Batch
 from irls.sources.load import Data
 from irls.sources.partitions import InMemory
@@ -34,42 +35,45 @@ class _TermRidge(Ridge):
 
     matrix: Floats
 
-    def strengths(self, model: Model, parameters: Parameters) -> Floats:
+    def strengths(self, parameters: Parameters) -> Floats:
         return self.matrix
 
 
-class Refits:
-    """The `Refittable` of a model whose rows are independent. Its design is never coded again."""
+@dataclass(frozen=True, slots=True)
+class Refitted:
+    """A refit's `eta` for all the rows, offset included, and its `family`, which has its θ.
 
-    def __init__(self, fit: Fit, what: str) -> None:
-        inputs = fit.spec.inputs
-        if inputs.absorbed:
-            raise IrlsError(
-                f"{what} cannot predict a held-out group, whose fixed effect is not known. Write "
-                "the factors as terms, C(firm), or use score() on later rows of the same groups."
-            )
-        if fit.group_effects:
-            raise IrlsError(
-                f"{what} does not refit a random intercept. Use score() on held-out rows, or "
-                "validate the model without it, with its groups as group=."
-            )
-        if inputs.group:
-            raise IrlsError(
-                f"{what} scores each row on its own, but a conditional logit predicts only within "
-                "a group. Hold some groups out, and compare their outcomes with predict()."
-            )
-        self.fit, self.rows = fit, fit.rows.whole(what)
+    `eta` is finite. `troubles` counts what had to be handled to make it so: the refit was
+    "separated" (1) or "failed" (1), or it left the η of some rows "undetermined", or "invalid"
+    under the link (their number).
+    """
+
+    eta: Floats
+    family: Family
+    troubles: dict[str, int]
+
+
+def reweighted(batch: Batch, shares: Floats) -> Batch:
+    """The same rows, with their frequency weights multiplied by `shares`."""
+    copies = shares if batch.freq_weights is None else shares * batch.freq_weights
+    return replace(batch, weights=batch.weighted(shares), freq_weights=copies)
+
+
+Refit: TypeAlias = Callable[[Floats, Ints | None], Refitted]
+"""The fit with each row's frequency weight multiplied by its share, where 0 leaves a row out.
+
+Whatever came from the outcome is chosen again. The second argument codes rows that must stay
+together in any inner folds, as the copies of a resampled row must.
+"""
+
+
+class Refits:
+    """The refits of a model whose rows are independent. Its design is never coded again."""
+
+    def __init__(self, fit: Fit) -> None:
+        self.fit, self.rows = fit, fit.rows.whole("validate()")
 
     def refit(self, shares: Floats, groups: Ints | None) -> Refitted:
-        if self._nearby and (eta := self._nearby.eta_under(shares)) is not None:
-            return Refitted(eta, self.fit.model, {})
-        return self._in_full(shares)
-
-    @cached_property
-    def _nearby(self) -> Nearby | None:
-        return Nearby.of(self.fit, self.rows)
-
-    def _in_full(self, shares: Floats) -> Refitted:
         """Only the rows that the ordinary fit leaves without a finite η take another."""
         kept = np.flatnonzero(shares > 0)
         training = reweighted(self.rows.keeping(kept), shares[kept])
@@ -90,20 +94,20 @@ class Refits:
             unknown = self._moved(space, _ALIAS_TOLERANCE) & (shares == 0)
             eta = np.where(unknown, self._eta(self._evened(beta, space)), eta)
             troubles["undetermined"] = int(unknown.sum())
-        if eta.ndim == 1 and not (is_valid := fit.model.has_mean(eta)).all():
+        if eta.ndim == 1 and not (is_valid := fit.family.allows_eta(eta)).all():
             eta = np.where(is_valid, eta, eta.clip(eta[kept].min(), eta[kept].max()))
             troubles["invalid"] = int((~is_valid).sum())
-        return Refitted(eta, fit.model, troubles)
+        return Refitted(eta, fit.family, troubles)
 
     def _data(self, batch: Batch) -> Data:
         fit = self.fit
         rows = Rows(InMemory(batch), len(batch), Basis.of(len(fit.spec.column_names)))
-        return Data.of(fit.spec, fit.row_counts, rows, fit.settings.model.family)
+        return Data.of(fit.spec, fit.row_counts, rows, fit.model.family)
 
     def _solve(self, data: Data, penalty: Penalty) -> Fit:
         fit = self.fit
         start = None if fit.limit else fit.basis.expand(fit.gamma)
-        return fit_model(data, start, fit.settings, penalty)
+        return replace(fit.model, penalty=penalty).fit(data, start)
 
     def _eta(self, beta: Floats) -> Floats:
         eta: Floats = self.fit.parameters.on(self.rows.design).dot(beta)
@@ -120,7 +124,7 @@ class Refits:
         if batch.n_outcomes:
             lacking = np.setdiff1d(np.arange(batch.n_outcomes), y)
         else:
-            is_constant = y.min() == y.max() and self.fit.model.family.side(y[:1]).any()
+            is_constant = y.min() == y.max() and self.fit.family.side(y[:1]).any()
             lacking = np.unique(every[every != y[0]])[:1] if is_constant else y[:0]
         if not len(lacking):
             return batch
@@ -137,7 +141,7 @@ class Refits:
         if not any(((own[1] == 0) & (whole[1] > 0)).any() for own, whole in pairs):
             return None
         of_levels = fit.parameters.of_levels
-        return find_rank(fit.model, fit.rows, np.flatnonzero(of_levels), of_levels).null_space
+        return find_rank(fit.likelihood, fit.rows, np.flatnonzero(of_levels), of_levels).null_space
 
     def _evened(self, beta: Floats, space: NullSpace) -> Floats:
         """Of the coefficients that fit equally well, those under which the terms vary least.
@@ -149,12 +153,12 @@ class Refits:
 
     def _steadied(self, data: Data) -> Fit:
         """The fit under the weakest ridge with which it converges."""
-        own = self.fit.penalty.strengths(self.fit.model, self.fit.parameters)
+        own = self.fit.penalty.strengths(self.fit.parameters)
         own = own if own.ndim == 2 else np.diag(own)
-        for shrinkage in _SHRINKAGES:
-            matrix = own + shrinkage * data.totals.weight * self._curvature * self._spread
+        for share in _SHRINKAGES:
+            matrix = own + share * data.totals.weight * self._curvature * self._spread
             with suppress(IrlsError):
-                return self._solve(data, _TermRidge(shrinkage, matrix))
+                return self._solve(data, _TermRidge(share, matrix))
         raise FitError(
             "A refit did not converge, even under a ridge. Look for extreme values, raise "
             "max_iter, or try another link."
@@ -163,7 +167,7 @@ class Refits:
     @cached_property
     def _curvature(self) -> float:
         """The information in a unit of weight at the mean response."""
-        family, sums = self.fit.model.family, self.fit.statistics
+        family, sums = self.fit.family, self.fit.statistics
         if self.rows.n_outcomes:
             return 1 / self.rows.n_outcomes
         mean = family.typical_mean(self.rows.y).mean(keepdims=True)
@@ -185,9 +189,9 @@ class Refits:
             if term.factors:
                 block = np.ix_(*[np.arange(len(means))[columns]] * 2)
                 by_term[block] = covariance[block]
-        shrinkage, places = fit.model.shrinkage(parameters), parameters.places
+        ridge, places = shrinkage(parameters), parameters.positions
         last = np.ix_(places[:, -1], places[:, -1])
-        between_sets = shrinkage[last] if shrinkage.ndim == 2 else np.eye(1)
+        between_sets = ridge[last] if ridge.ndim == 2 else np.eye(1)
         spread = np.zeros((len(parameters), len(parameters)))
         spread[np.ix_(places.ravel(), places.ravel())] = np.kron(between_sets, by_term)
         # A column that is aliased in all the rows may have no variance to hold it.

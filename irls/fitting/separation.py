@@ -2,7 +2,7 @@
 
 Cheap tests pick the suspects, which are the rows that may be separated, and a linear programme
 decides (Konis, 2007). docs/architecture.md works through an example. Where a row has several
-comparisons, as `Model` calls them, each is a "row" here, and is separated or not on its own.
+comparisons, as `Likelihood` calls them, each is a "row" here, and is separated or not on its own.
 """
 
 from collections.abc import Callable
@@ -14,13 +14,14 @@ import numpy as np
 import scipy
 
 from irls.arrays import Floats, Mask, triangle
+from irls.coefficients import cones
+from irls.coefficients.limit import TIE_TOLERANCE, Limit, signatures
+from irls.coefficients.null_space import NullSpace
+from irls.distributions.likelihood import Likelihood
 from irls.errors import IrlsError, SeparationError, listing
-from irls.fitting import cones
-from irls.fitting.limit import TIE_TOLERANCE, Limit, separated, signatures
 from irls.fitting.problem import Problem
-from irls.fitting.rank import NullSpace, Rank, find_rank
+from irls.fitting.rank import Rank, find_rank
 from irls.matrix.basis import Basis
-from irls.models.model import Model
 from irls.optimize.newton import NewtonResult, minimize
 from irls.optimize.objective import Objective, Point
 from irls.sources.batch import Batch
@@ -44,7 +45,7 @@ class Separation:
 
 def in_pure_levels(problem: Problem) -> Suspects | None:
     """The comparisons in a level, or a cell of an interaction, where they all have one side."""
-    pure = [problem.model.lopsided(tally) for tally in problem.totals.tallies]
+    pure = [problem.likelihood.one_sided_cells(tally) for tally in problem.totals.tallies]
     return partial(_in_cells, pure) if any(cells.any() for cells in pure) else None
 
 
@@ -77,19 +78,19 @@ def most_decrement(problem: Problem, point: Point) -> float:
     return problem.least_gain(point.eta_range) / _MARGIN
 
 
-def moving_outward(model: Model, step: Floats, batch: Batch) -> Mask:
+def moving_outward(likelihood: Likelihood, step: Floats, batch: Batch) -> Mask:
     """The rows that a step moves toward their outcome.
 
     When Newton's method creeps along a separating direction, these are the separated rows and, by
     chance, about half of the others.
     """
-    sides = model.sides(batch)
-    return np.asarray(sides * model.comparisons(batch).dot(step).reshape(sides.shape) > 0)
+    sides = likelihood.sides(batch)
+    return np.asarray(sides * likelihood.comparisons(batch).dot(step).reshape(sides.shape) > 0)
 
 
-def nearly_perfect(model: Model, beta: Floats, decrement: float, batch: Batch) -> Mask:
+def nearly_perfect(likelihood: Likelihood, beta: Floats, decrement: float, batch: Batch) -> Mask:
     """The rows whose loss Newton's method has driven to almost nothing."""
-    loss = model.gains(batch, beta)
+    loss = likelihood.gains(batch, beta)
     return (loss < _SUSPECT_LOSS) | (batch.weighted(loss) <= _MARGIN * decrement)
 
 
@@ -106,14 +107,14 @@ def find_separation(
     Suspects that no such direction separates join the other rows, and the search is repeated.
     It gives up if that null space has over `most` directions, as each takes a number a suspect.
     """
-    model, rows, columns = problem.model, problem.rows, rank.basis.columns
-    suspects = partial(_can_be_separated, model, suspects, known)
+    likelihood, rows, columns = problem.likelihood, problem.rows, rank.basis.columns
+    suspects = partial(_can_be_separated, likelihood, suspects, known)
     for _ in range(len(columns) + 1):
         others = replace(rows, sample=None).apply(partial(_excluding, suspects))
-        found = find_rank(model, others, columns, problem.parameters.of_levels, rank.sizes)
+        found = find_rank(likelihood, others, columns, problem.parameters.of_levels, rank.sizes)
         if found.null_space is None or len(found.dropped) > most:
             return None
-        normals, nobs = _collect(others, model, found.null_space)
+        normals, nobs = _collect(others, likelihood, found.null_space)
         if not len(normals):
             return None
         whitening = cones.whitening(normals)
@@ -123,26 +124,30 @@ def find_separation(
             if nobs == problem.totals.nobs:
                 raise complete_separation_error(problem)
             limit = Limit(found.null_space, whitening, normals, direction, nobs)
-            moved = partial(separated, model, limit.null_space)
+            moved = partial(likelihood.separated, limit.null_space)
             return Separation(limit, rows.apply(partial(_excluding, moved)), found.basis)
         # No direction may move the stuck rows, so no row in their span is a suspect any more.
         free = scipy.linalg.null_space(triangle(stuck), rcond=cones.TOLERANCE)
         directions = found.null_space.directions @ whitening
-        suspects = partial(_still_free, model, suspects, directions, free)
+        suspects = partial(_still_free, likelihood, suspects, directions, free)
     return None
 
 
-def _can_be_separated(model: Model, suspects: Suspects, known: Limit | None, batch: Batch) -> Mask:
-    rows = suspects(batch) if known is None else suspects(batch) | known.separates(model, batch)
-    return np.asarray(rows & (model.sides(batch) != 0))
+def _can_be_separated(
+    likelihood: Likelihood, suspects: Suspects, known: Limit | None, batch: Batch
+) -> Mask:
+    rows = suspects(batch)
+    if known is not None:
+        rows = rows | likelihood.separated(known.null_space, batch)
+    return np.asarray(rows & (likelihood.sides(batch) != 0))
 
 
 def _still_free(
-    model: Model, suspects: Suspects, directions: Floats, free: Floats, batch: Batch
+    likelihood: Likelihood, suspects: Suspects, directions: Floats, free: Floats, batch: Batch
 ) -> Mask:
     """The suspects that are still moved by some direction in the span of `directions`·`free`."""
     rows = suspects(batch)
-    normals = cones.unit_rows(model.comparisons(batch, rows).dot(directions))
+    normals = cones.unit_rows(likelihood.comparisons(batch, rows).dot(directions))
     rows[rows] = np.linalg.norm(normals @ free, axis=1) > 100 * cones.TOLERANCE
     return rows
 
@@ -151,12 +156,12 @@ def _excluding(suspects: Suspects, batch: Batch) -> Batch:
     return batch.excluding(suspects(batch))
 
 
-def _collect(others: Rows, model: Model, space: NullSpace) -> tuple[Floats, float]:
+def _collect(others: Rows, likelihood: Likelihood, space: NullSpace) -> tuple[Floats, float]:
     """The distinct normals of the excluded rows that `space` moves, and the number of rows that
     would then have no loss.
     """
     cap = np.inf if others.partitions.in_memory else MAX_COLLECTED_VALUES
-    collected, nobs = others.sum_whole(partial(_distinct_normals, model, space, cap))
+    collected, nobs = others.sum_whole(partial(_distinct_normals, likelihood, space, cap))
     return collected.values, nobs
 
 
@@ -182,27 +187,29 @@ class _Distinct:
         )
 
 
-def _distinct_normals(model: Model, space: NullSpace, cap: float, batch: Batch) -> Sums:
+def _distinct_normals(likelihood: Likelihood, space: NullSpace, cap: float, batch: Batch) -> Sums:
     assert batch.excluded is not None
-    moved, sides = batch.excluded.copy(), model.sides(batch)
-    moved[batch.excluded] = space.moves(model.comparisons(batch, moved), TIE_TOLERANCE)
-    rows, signs = model.comparisons(batch, moved), sides[moved]
+    moved, sides = batch.excluded.copy(), likelihood.sides(batch)
+    moved[batch.excluded] = space.moves(likelihood.comparisons(batch, moved), TIE_TOLERANCE)
+    rows, signs = likelihood.comparisons(batch, moved), sides[moved]
     _, first = np.unique(signs * signatures(space, rows), return_index=True)
     normals = rows.take(first).dot(space.directions) * signs[first, None]
     is_perfect = moved if moved.ndim == 1 else (moved | (sides == 0)).all(axis=0)
     nobs = is_perfect.sum() if batch.freq_weights is None else batch.freq_weights[is_perfect].sum()
-    return Sums((_Distinct(normals, cap, model.family.penalties), float(nobs)))
+    return Sums((_Distinct(normals, cap, likelihood.family.penalties), float(nobs)))
 
 
 def separates_all(problem: Problem, beta: Floats) -> bool:
     """Whether β puts every row on the side of its outcome, which proves complete separation."""
-    return not problem.rows.sum(partial(_count_unseparated, problem.model, beta))
+    return not problem.rows.sum(partial(_count_unseparated, problem.likelihood, beta))
 
 
-def _count_unseparated(model: Model, beta: Floats, batch: Batch) -> int:
-    sides = model.sides(batch)
+def _count_unseparated(likelihood: Likelihood, beta: Floats, batch: Batch) -> int:
+    sides = likelihood.sides(batch)
     count = len(batch) if sides.ndim == 1 else np.count_nonzero(sides)
-    return int(count - np.count_nonzero(sides.ravel() * model.comparisons(batch).dot(beta) > 0.1))
+    return int(
+        count - np.count_nonzero(sides.ravel() * likelihood.comparisons(batch).dot(beta) > 0.1)
+    )
 
 
 def complete_separation_error(problem: Problem) -> SeparationError:
@@ -210,7 +217,7 @@ def complete_separation_error(problem: Problem) -> SeparationError:
     inputs, remedy = problem.spec.inputs, f"get finite estimates with {problem.family.penalties}"
     if inputs.is_survey or inputs.cluster:  # a penalised fit would have to give up their errors
         remedy = "use fewer terms"
-    elif inputs.group and not problem.model.has_own_intercepts:
+    elif inputs.group and problem.likelihood.units_are_rows:  # the start of a mixed model
         remedy += ", in a model without (1 | group)"
     return SeparationError(
         f"The response {problem.spec.response.factor.code} is predicted perfectly in every row "
@@ -225,8 +232,8 @@ def _culprits(problem: Problem) -> list[str]:
     needed = [term for term in spec.terms if term.factors]
     if len(needed) <= 40 and len(rows.basis) <= 200 and (rows.sample or rows.partitions.in_memory):
         batch = rows.sample or rows.whole("Naming the terms")
-        sides = problem.model.sides(batch)
-        signed = problem.model.comparisons(batch, sides != 0).dot(np.eye(len(rows.basis)))
+        sides = problem.likelihood.sides(batch)
+        signed = problem.likelihood.comparisons(batch, sides != 0).dot(np.eye(len(rows.basis)))
         signed *= sides[sides != 0][:, None]
         for term in needed[::-1]:
             kept = [t for t in spec.terms if t != term and (t in needed or not t.factors)]

@@ -11,12 +11,13 @@ from functools import partial
 import numpy as np
 
 from irls.arrays import Floats, Ints
+from irls.coefficients.limit import Limit
+from irls.coefficients.null_space import NullSpace
 from irls.errors import ConvergenceError, FitError, IrlsError, SeparationError, listing
 from irls.fitting import separation
 from irls.fitting.aliasing import choose_aliased
-from irls.fitting.limit import Limit
 from irls.fitting.problem import Problem
-from irls.fitting.rank import NullSpace, Rank, find_rank, is_well_conditioned, recondition
+from irls.fitting.rank import Rank, find_rank, is_well_conditioned, recondition
 from irls.fitting.start import descend
 from irls.formatting import readable
 from irls.matrix.basis import Basis
@@ -32,9 +33,10 @@ _LAST_STEP, _LAST_STEP_IN_LEVEL = 100, 1000
 
 @dataclass(slots=True)
 class Solution:
-    """An optimum in the coordinates of `rows`, from which the rows at a `limit` are excluded."""
+    """An optimum γ, with β = Tγ for the T of `basis`. `rows` exclude any that are at a `limit`."""
 
     rows: Rows
+    basis: Basis
     newton: NewtonResult
     inverse_hessian: Floats
     rank: Rank | None
@@ -46,7 +48,7 @@ class Solution:
 
     @property
     def beta(self) -> Floats:
-        return self.rows.basis.expand(self.gamma)
+        return self.basis.expand(self.gamma)
 
     @property
     def aliased(self) -> Ints:
@@ -55,11 +57,6 @@ class Solution:
     @property
     def collinearity(self) -> NullSpace | None:
         return None if self.rank is None else self.rank.null_space
-
-    @property
-    def n_parameters(self) -> int:
-        """The columns that are not aliased."""
-        return len(self.rows.basis if self.rank is None else self.rank.basis)
 
 
 def solve(problem: Problem, start: Floats | None = None, columns: Ints | None = None) -> Solution:
@@ -94,7 +91,8 @@ def _solve(
                 raise problem.family.domain_error(started=math.isfinite(newton.losses[0]))
             if inverse is not None:
                 repairs.refuse_vanishing_means(newton)
-                return Solution(repairs.rows, newton, inverse, repairs.rank, repairs.limit)
+                rows = repairs.rows
+                return Solution(rows, rows.basis, newton, inverse, repairs.rank, repairs.limit)
             break
     raise _convergence_error(repairs.problem, repairs.rows.basis, newton)
 
@@ -156,7 +154,9 @@ class _Repairs:
             return True
         try:
             if not separation.separates_all(self.problem, beta):
-                suspects = partial(separation.moving_outward, self.problem.model, beta - before)
+                suspects = partial(
+                    separation.moving_outward, self.problem.likelihood, beta - before
+                )
                 return self.remove_separated(suspects, _MOST_EARLY_DIRECTIONS)
         except SeparationError:
             raise
@@ -166,8 +166,8 @@ class _Repairs:
 
     def remove_aliased(self) -> bool:
         """Drop aliased columns and orthogonalise nearly aliased ones. False if there are none."""
-        model, parameters = self.problem.model, self.problem.parameters
-        find = partial(find_rank, model, self.rows, of_levels=parameters.of_levels)
+        likelihood, parameters = self.problem.likelihood, self.problem.parameters
+        find = partial(find_rank, likelihood, self.rows, of_levels=parameters.of_levels)
         self.rank = find(self.rows.basis.columns)
         if self.rows.basis.is_identity:  # a refit on some of the columns reports only its loss
             self.rank = choose_aliased(parameters, self.rank, find)
@@ -176,19 +176,22 @@ class _Repairs:
 
     def look_for_limit(self, newton: NewtonResult, beta: Floats) -> bool:
         """Exclude the separated rows among those with almost no loss. False if there are none."""
-        model, decrement = self.problem.model, newton.decrements[-1] if newton.converged else 0.0
-        if not model.family.limit_outcomes.any():
+        likelihood = self.problem.likelihood
+        decrement = newton.decrements[-1] if newton.converged else 0.0
+        if not likelihood.family.limit_outcomes.any():
             return False
-        if newton.converged and model.rules_out_separation(self.rows, newton.point.beta):
+        if newton.converged and likelihood.rules_out_separation(self.rows, newton.point.beta):
             return False
         if separation.separates_all(self.problem, beta):
             raise separation.complete_separation_error(self.problem)
-        return self.remove_separated(partial(separation.nearly_perfect, model, beta, decrement))
+        return self.remove_separated(
+            partial(separation.nearly_perfect, likelihood, beta, decrement)
+        )
 
     def suspect_every_row(self) -> bool:
         """The last resort of a descent that fails, if the linear programme is small enough."""
         parameters, may_separate = self.problem.parameters, self.problem.family.limit_outcomes.any()
-        size = self.rows.n_rows * len(parameters) * len(parameters.places)
+        size = self.rows.n_rows * len(parameters) * len(parameters.positions)
         affordable = size <= separation.MAX_COLLECTED_VALUES // 4
         return bool(may_separate and affordable) and self.remove_separated(separation.every_row)
 
@@ -247,7 +250,7 @@ class _Repairs:
 
 
 def _convergence_error(problem: Problem, basis: Basis, newton: NewtonResult) -> ConvergenceError:
-    other, ridge = problem.penalty.steadier_options(problem.model)
+    other, ridge = problem.penalty.steadier_options(problem.family, problem.spec)
     if not (steps := newton.n_steps):
         offset = "Check that the offset is on the scale of the link, as log(exposure) is. "
         return ConvergenceError(

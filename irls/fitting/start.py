@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from irls.arrays import Floats
-from irls.fitting import cones
+from irls.coefficients import cones
 from irls.fitting.problem import Problem
+from irls.fitting.rivals import rival_starts
 from irls.matrix.cholesky import Factorization, factorize
+from irls.optimize.modified import Quadratic, Restricted
 from irls.optimize.newton import Control, NewtonResult, minimize
-from irls.optimize.quadratic import Quadratic
-from irls.optimize.restricted import Restricted
 from irls.sources.batch import Batch
 from irls.sources.rows import Rows, Sums
 
@@ -26,7 +26,9 @@ def descend(problem: Problem, rows: Rows, start: Floats | None) -> NewtonResult:
     """
     objective, control = problem.objective(rows), problem.control
     newton = (
-        None if start is None else minimize(objective, problem.model.start(rows, start), control)
+        None
+        if start is None
+        else minimize(objective, problem.likelihood.start(rows, start), control)
     )
     search, is_convex = problem.penalty.search(rows), problem.family.is_convex
     is_failure = newton and not (newton.converged or newton.paused)
@@ -36,13 +38,13 @@ def descend(problem: Problem, rows: Rows, start: Floats | None) -> NewtonResult:
         newton = newton.unless_beaten_by(_from_null(problem, rows), control.noise)
     if not is_convex:
         brief = replace(control, max_iter=min(control.max_iter, _TRIAL_STEPS))
-        for guess in problem.model.rival_starts(rows, newton, problem.strengths):
+        for guess in rival_starts(problem.family, rows, newton, problem.strengths):
             other = minimize(objective, guess, brief)
             if not other.converged and other.point.loss < newton.point.loss + control.noise:
                 other = minimize(objective, guess, control)
             newton = newton.unless_beaten_by(other, control.noise)
     elif newton.converged:
-        for guess in problem.penalty.rival_starts(problem.model.likelihood(rows), newton, control):
+        for guess in problem.penalty.rival_starts(problem.likelihood.on(rows), newton, control):
             if (other := minimize(objective, guess, control)).converged:
                 newton = newton.unless_beaten_by(other, control.noise)
         if search:
@@ -68,11 +70,11 @@ def _from_sample(problem: Problem, rows: Rows, null: Floats) -> NewtonResult | N
         return None
     start, curvature = guess
     control, newton = replace(problem.control, max_iter=problem.control.max_iter - 1), None
-    if control.hessian_cost and not problem.model.has_one_information:
+    if control.hessian_cost and not problem.family.has_one_information:
         # Fisher scoring ends on the expected information, which the standard errors need.
         # It converges slowly only if the model fits badly.
         brief = replace(control, max_iter=min(control.max_iter, _SCORING_STEPS))
-        newton = minimize(problem.objective(rows, scoring=True), start, brief, curvature)
+        newton = minimize(problem.objective(rows, expected=True), start, brief, curvature)
         newton.scored = True
     if newton is None or not newton.converged:
         newton = minimize(problem.objective(rows), start, control, curvature)
@@ -99,7 +101,7 @@ def _null_start(problem: Problem, rows: Rows) -> Floats:
     if not len(gamma):
         return gamma
     if problem.null.coefficients is not None:
-        return problem.model.start(rows, problem.null.coefficients)
+        return problem.likelihood.start(rows, problem.null.coefficients)
     if _has_intercept(problem, rows):
         gamma[0] = problem.null.intercept
         return gamma
@@ -107,7 +109,7 @@ def _null_start(problem: Problem, rows: Rows) -> Floats:
     if (cholesky := factorize(gram.to_array())) is None:
         return gamma
     gamma = cholesky.solve(sums * problem.null.intercept)
-    if problem.family.allows_range(problem.model.likelihood(rows).at(gamma, False).eta_range):
+    if problem.family.allows_range(problem.likelihood.on(rows).at(gamma, False).eta_range):
         return gamma
     return _feasible_start(problem, rows, gamma)
 
@@ -145,7 +147,7 @@ def _fit_sample(
         return rows.basis.locate(problem.guess), None
     sample, share = Rows.of(rows.sample).along(rows.basis), len(rows.sample) / rows.n_rows
     row_deviance = 2 * (problem.null.loss - problem.totals.saturated_loss) / rows.n_rows
-    objective = Quadratic(problem.model.likelihood(sample), share * problem.strengths, rows.basis)
+    objective = Quadratic(problem.likelihood.on(sample), share * problem.strengths, rows.basis)
     # A rare level may have no rows or one outcome in the sample, so a ridge keeps it near zero.
     strengths = 4 * row_deviance * problem.parameters.of_levels
     strengths[problem.parameters.intercepts] = 0

@@ -17,10 +17,10 @@ def weak_ridge(flat: Fit) -> float:
     λ·tr(V), where V is the pseudo-inverse of the slopes' information. So no direction is shrunk by
     more than the sum, whatever the columns' units and however nearly collinear they are.
     """
-    model, parameters, rows = flat.model, flat.parameters, flat.finite_rows
-    rank = find_rank(model, rows, np.arange(len(parameters)), parameters.of_levels)
+    likelihood, parameters, rows = flat.likelihood, flat.parameters, flat.finite_rows
+    rank = find_rank(likelihood, rows, np.arange(len(parameters)), parameters.of_levels)
     gamma = rank.basis.locate(flat.basis.expand(flat.gamma))
-    information = model.likelihood(rows.along(rank.basis)).information(gamma)
+    information = likelihood.on(rows.along(rank.basis)).information(gamma)
     root = rank.basis.expand(np.linalg.inv(np.linalg.cholesky(information)).T)[parameters.slopes]
     if rank.null_space is not None:
         aliased = np.linalg.qr(rank.null_space.directions[parameters.slopes]).Q

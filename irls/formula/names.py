@@ -50,7 +50,7 @@ PROVIDED: dict[str, Any] = {
 
 def caller_variables() -> Mapping[str, Any]:
     """The variables where the user called a public function such as `glm`."""
-    frame = sys._getframe(3)  # above this one, that function's and its decorator's
+    frame = sys._getframe(4)  # above this one, `_options`, that function and its decorator
     return ChainMap(frame.f_locals, frame.f_globals)
 
 

@@ -75,14 +75,10 @@ class Scan:
 
 
 class Reader(Protocol):
-    """What a model has to say about how its data is read."""
+    """What a `Distribution` has to say about how its data is read."""
 
-    has_outcomes: ClassVar[bool]
-    """Whether the values of the response are categories, even if they are numbers."""
-    has_own_intercepts: ClassVar[bool]
-    """Whether each group has an intercept, so that the terms are coded for one that is left out."""
+    is_categorical: ClassVar[bool]
     needs_intercept: ClassVar[bool]
-    """Whether the model has an intercept, or what takes its place, whatever the formula says."""
 
     @property
     def family(self) -> Family: ...
@@ -97,11 +93,11 @@ Reduce: TypeAlias = Callable[[Callable[[Table], Scan]], Scan]
 
 
 def learn_spec(
-    plan: Plan, reduce: Reduce, whole: bool, reader: Reader, options: Options
+    plan: Plan, reduce: Reduce, whole: bool, reader: Reader, is_absorbed: bool, options: Options
 ) -> tuple[Spec, RowCounts, dict[str, Value]]:
     """The spec, the count of rows, and, if one table is the `whole` data, the factors' values."""
     factors = plan.all_factors
-    has_labels = reader.has_outcomes or options.event is not None
+    has_labels = reader.is_categorical or options.event is not None
     scan = _scan_until_learned(plan, reduce, whole, has_labels, options.missing)
     values = {}
     for factor, found in zip(factors, scan.factors, strict=True):
@@ -117,7 +113,7 @@ def learn_spec(
     unused = dict(options.reference or {})
     for factor, found in zip(plan.factors.values(), scan.factors[1:], strict=False):
         _settle(factor, found.summary, unused, whole)
-    if reader.has_outcomes:
+    if reader.is_categorical:
         unused.pop(reference_key(plan.response, unused), None)
     if unused:
         raise IrlsError(
@@ -125,9 +121,9 @@ def learn_spec(
             "A column of numbers becomes one when written C(column)."
         )
     summary = scan.factors[0].summary
-    counts = cleaned(summary, reader.has_outcomes) if isinstance(summary, LevelCounts) else None
+    counts = cleaned(summary, reader.is_categorical) if isinstance(summary, LevelCounts) else None
     response = reader.learn_response(plan.response, counts, options)
-    return _assemble(plan, response, reader, options), scan.row_counts, values
+    return _assemble(plan, response, reader, is_absorbed, options), scan.row_counts, values
 
 
 def _scan_until_learned(
@@ -253,7 +249,9 @@ def _settle(
         )
 
 
-def _assemble(plan: Plan, response: Response, reader: Reader, options: Options) -> Spec:
+def _assemble(
+    plan: Plan, response: Response, reader: Reader, is_absorbed: bool, options: Options
+) -> Spec:
     limit = most_columns(options)
     sizes = {code: len(f.levels.values) for code, f in plan.factors.items() if f.levels}
     for term in plan.formula.terms if sizes else ():
@@ -261,7 +259,6 @@ def _assemble(plan: Plan, response: Response, reader: Reader, options: Options) 
         if len(counts) > MAX_FACTORS_IN_TERM or math.prod(counts) > 10 * MAX_COLUMNS:
             raise _too_wide(math.prod(counts), ":".join(term), limit)
     written = plan.formula.terms
-    is_absorbed = bool(plan.inputs.absorbed) or reader.has_own_intercepts
     if reader.needs_intercept and () not in written:
         written = ((), *written)
     if is_absorbed:

@@ -23,7 +23,7 @@ def anova(fitted: FittedModel, fit: Fit | None, by: str) -> pd.DataFrame:
     They are likelihood-ratio tests if the `fit` is given, and otherwise Wald tests.
     """
     require_choice("by", by, ("term", "variable"))
-    fitted.penalty.require_tests("anova", fitted.model)
+    fitted.penalty.require_tests("anova", fitted.family)
     spec = fitted.spec
 
     def columns_of(terms: Sequence[Term]) -> Ints:
@@ -47,7 +47,7 @@ def anova(fitted: FittedModel, fit: Fit | None, by: str) -> pd.DataFrame:
         (far, far_df), (near, near_df) = distance(both), distance(tuple(relatives))
         found = likelihood_test(fitted, far - near, far_df - near_df, columns_of(dropped))
         # With a random intercept only some rows are F tests, so all show their likelihood ratio.
-        is_mixed = fitted.group_effects and found.df > 0
+        is_mixed = fitted.parameters.variances and found.df > 0
         return replace(found, statistic=max(far - near, 0.0)) if is_mixed else found
 
     if by == "variable":

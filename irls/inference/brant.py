@@ -16,24 +16,23 @@ import pandas as pd
 import scipy
 
 from irls.arrays import Floats, Ints
+from irls.coefficients.null_space import NullSpace
+from irls.distributions.events import BinomialGlm
+from irls.distributions.likelihood import Likelihood
 from irls.errors import IrlsError, SeparationError, listing, warn
 from irls.families.binomial import Binomial
 from irls.fitting.fit import Fit
-from irls.fitting.limit import separated
-from irls.fitting.rank import NullSpace
 from irls.inference.anova import table_of_tests
 from irls.inference.covariance import Covariance
 from irls.inference.distributions import Test
 from irls.inference.fitted import FittedModel
 from irls.inference.hypotheses import Quadratic
 from irls.inference.sandwich import Sandwich
-from irls.inference.scores import GroupScores, RowFactors
 from irls.matrix.basis import Basis
 from irls.matrix.coded import Cells
 from irls.matrix.explicit import Explicit, row_kronecker
 from irls.matrix.stacked import sparse_group_sums
-from irls.models.glm.binomial import BinomialGlm
-from irls.models.model import Model
+from irls.sandwich.scores import GroupScores, RowFactors
 from irls.sources.batch import Batch
 from irls.sources.rows import Rows, Sums
 
@@ -43,7 +42,7 @@ MAX_COEFFICIENTS = 3000
 def brant_test(fitted: FittedModel, fit: Fit) -> pd.DataFrame:
     """Wald tests of equal slopes: overall, and then for each term."""
     parameters, spec = fitted.parameters, fitted.spec
-    fitted.penalty.require_tests("The test of proportional odds", fitted.model)
+    fitted.penalty.require_tests("The test of proportional odds", fitted.family)
     n_cuts, size = len(parameters.thresholds), len(spec.column_names)
     if n_cuts < 2 or size < 2:
         raise IrlsError(
@@ -54,7 +53,7 @@ def brant_test(fitted: FittedModel, fit: Fit) -> pd.DataFrame:
             f"The test would fit {n_cuts * size:,} coefficients, over the limit of "
             f"{MAX_COEFFICIENTS:,}. Merge some outcomes or levels."
         )
-    family = Binomial(fitted.model.family.link)  # type: ignore[arg-type]
+    family = Binomial(fitted.family.link)  # type: ignore[arg-type]
     fits = [_binary_fit(fitted, fit, family, cut) for cut in range(n_cuts)]
     common = fit.column_basis()
     # These take each fit's γ to the common coordinates, in which no columns are nearly collinear.
@@ -65,7 +64,7 @@ def brant_test(fitted: FittedModel, fit: Fit) -> pd.DataFrame:
         min=1e-150
     )
     coefficients, steps = common.expand(np.diag(spread)), np.diff(np.eye(n_cuts))
-    is_aliased = np.isin(parameters.places[0], fitted.estimate.aliased)
+    is_aliased = np.isin(parameters.positions[0], fitted.estimate.aliased)
     infinite = [column for each in fits if each.limit for column in each.limit.columns]
 
     def test(columns: Ints) -> Test:
@@ -91,7 +90,9 @@ def brant_test(fitted: FittedModel, fit: Fit) -> pd.DataFrame:
 
 def _binary_fit(fitted: FittedModel, fit: Fit, family: Binomial, cut: int) -> Fit:
     try:
-        return fit.refit(fit.spec, BinomialGlm(family), partial(_at_most, cut))
+        return fit.refit(
+            fit.spec, replace(fit.model, distribution=BinomialGlm(family)), partial(_at_most, cut)
+        )
     except SeparationError:
         name = fitted.parameters.names[fitted.parameters.thresholds[cut]]
         raise IrlsError(
@@ -110,21 +111,23 @@ class _Cut:
     """One binary fit, without its rows. In γ, its score is x·(y − p)·p′/(p(1 − p))."""
 
     place: int
-    model: Model
+    likelihood: Likelihood
     basis: Basis
     gamma: Floats
     limit: NullSpace | None
 
     def rows(self, batch: Batch) -> Batch:
         batch = _at_most(self.place, batch)
-        return batch.excluding(separated(self.model, self.limit, batch)) if self.limit else batch
+        return (
+            batch.excluding(self.likelihood.separated(self.limit, batch)) if self.limit else batch
+        )
 
     def score(self, batch: Batch) -> Floats:
-        return self.model.score(self.rows(batch).along(self.basis), self.gamma)
+        return self.likelihood.score(self.rows(batch).along(self.basis), self.gamma)
 
     def slopes(self, batch: Batch) -> Floats:
         """p′/(1 − p) and p′/p, whose product over two cuts is the covariance of their scores."""
-        rows, link = self.rows(batch), self.model.family.link
+        rows, link = self.rows(batch), self.likelihood.family.link
         tails = link.tails(rows.along(self.basis).eta(self.gamma))  # type: ignore[attr-defined]
         return np.where(rows.row_weights > 0, [tails.slope_over_q, tails.slope_over_p], 0)
 
@@ -137,7 +140,7 @@ def _covariance(
     Under robust or clustered errors, the scores' own products take the place of the model's.
     """
     cuts = [
-        _Cut(j, f.model, f.basis, f.gamma, f.limit.null_space if f.limit else None)
+        _Cut(j, f.likelihood, f.basis, f.gamma, f.limit.null_space if f.limit else None)
         for j, f in enumerate(fits)
     ]
     scores, errors = _CutScores(cuts, common), fitted.covariance

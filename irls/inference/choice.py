@@ -1,26 +1,26 @@
 """Which covariance the options and the data call for."""
 
-import math
-
 from irls.errors import IrlsError
-from irls.formula.inputs import GROUP, Inputs
+from irls.fitting.model import Model
+from irls.formula.inputs import GROUP
 from irls.inference.covariance import Covariance, ModelBased
 from irls.inference.sandwich import LEVERAGE_POWERS, Clustered, Robust
 from irls.inference.survey import DesignBased
-from irls.models.model import Model
-from irls.options import Information, Options
-from irls.penalties.penalty import Penalty
+from irls.inference.weights import are_sampling_weights, refuse_sampling_weights
+from irls.options import Options
 from irls.sources.load import Data
 
 
-def choose_covariance(data: Data, model: Model, penalty: Penalty, options: Options) -> Covariance:
+def choose_covariance(data: Data, model: Model, options: Options) -> Covariance:
     """The one that is asked for. By default it is model-based, unless the data rule that out."""
     cov_type, inputs = options.cov_type, data.spec.inputs
-    information = _information(model, inputs, options)
+    information, penalty = model.estimator.information, model.penalty
+    if penalty.without_errors:
+        return ModelBased("nonrobust", information)
     if cov_type != "nonrobust" or inputs.cluster:
-        model.check_weights(data)
+        refuse_sampling_weights(data, model)
     # An estimated dispersion absorbs the unit of the weights.
-    sampling = inputs.weights is not None and model.dispersion_df(1) == math.inf
+    sampling = inputs.weights is not None and not model.family.estimates_dispersion
     if inputs.is_survey:
         if cov_type not in (None, "HC0") or inputs.cluster[1:]:
             raise IrlsError(
@@ -35,16 +35,17 @@ def choose_covariance(data: Data, model: Model, penalty: Penalty, options: Optio
     if inputs.cluster:
         cov_type = "HC2" if cov_type is None or cov_type == "nonrobust" else cov_type
         return Clustered(cov_type, information, inputs.cluster, sampling_weights=sampling)
-    if cov_type is None and model.has_sampling_weights(data, penalty.keeps_finite):
+    if cov_type is None and are_sampling_weights(data, model, penalty.keeps_finite):
         cov_type = penalty.errors_for_sampling_weights()
-    elif cov_type is None and not penalty.keeps_finite and model.has_wrong_variance(data):
+    elif cov_type is None and not penalty.keeps_finite and _is_modified_poisson(data, model):
         cov_type = "HC2" if inputs.group else "HC0"
     if cov_type is None or cov_type == "nonrobust":
         return ModelBased("nonrobust", information)
     if cov_type in LEVERAGE_POWERS and inputs.group:
         return Clustered(cov_type, information, (GROUP,), sampling_weights=sampling)
-    if cov_type in LEVERAGE_POWERS and (inputs.absorbed or model.has_outcomes):
-        reason = "absorbed effects do not give" if inputs.absorbed else "this model does not have"
+    if cov_type in LEVERAGE_POWERS and (model.block.has_effects or data.spec.response.outcomes):
+        is_block = model.block.has_effects
+        reason = "absorbed effects do not give" if is_block else "this model does not have"
         raise IrlsError(
             f"Without cluster=, cov_type={cov_type!r} needs one leverage for each row, which "
             f"{reason}. Pass cluster=, with a column that numbers the rows if they are independent."
@@ -52,12 +53,6 @@ def choose_covariance(data: Data, model: Model, penalty: Penalty, options: Optio
     return Robust(cov_type, information, sampling_weights=sampling)
 
 
-def _information(model: Model, inputs: Inputs, options: Options) -> Information:
-    """By default the expected one, as in R, unless effects of few rows each would make it wrong.
-
-    HC0 and HC1 keep it even then, as they are there to reproduce other tools.
-    """
-    if options.information is not None:
-        return options.information
-    is_needed = inputs.absorbed and model.family.observed_under_effects
-    return "observed" if is_needed and options.cov_type not in ("HC0", "HC1") else "expected"
+def _is_modified_poisson(data: Data, model: Model) -> bool:
+    """Whether the response is 0 or 1, and so cannot have Poisson's variance (Zou, 2004)."""
+    return model.family.name == "poisson" and data.totals.is_indicator and not data.spec.has_offset

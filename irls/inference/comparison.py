@@ -1,13 +1,11 @@
 """The likelihood-ratio test between two fits, and the checks that make it valid."""
 
 import math
-from typing import cast
 
 import numpy as np
 
 from irls.arrays import RowIndex
 from irls.errors import IrlsError, listing, warn
-from irls.fitting.absorbed.fit import AbsorbedFit
 from irls.fitting.fit import Fit
 from irls.formula.spec import Spec
 from irls.inference.distributions import Test
@@ -15,8 +13,6 @@ from irls.inference.fingerprint import OFFSET, differ, row_bits
 from irls.inference.fitted import FittedModel
 from irls.inference.group_sd import on_the_boundary
 from irls.inference.likelihood_ratio import likelihood_test
-from irls.matrix.cholesky import factorize
-from irls.models.grouped.random_intercept import RandomIntercept
 
 
 def check_comparable(smaller: FittedModel, larger: FittedModel, differing: list[str]) -> None:
@@ -24,20 +20,20 @@ def check_comparable(smaller: FittedModel, larger: FittedModel, differing: list[
     for fitted in (smaller, larger):
         fitted.require_likelihood("lr_test", "wald_test() or anova() on the larger fit")
     for fitted in (smaller, larger):
-        fitted.penalty.require_comparable(fitted.model)
+        fitted.penalty.require_comparable(fitted.family)
     if (own := smaller.family_and_link) != (other := larger.family_and_link):
         raise IrlsError(f"The fits are {own} and {other}. Use one family and link.")
     outcomes = [[*map(str, f.spec.response.outcomes)] for f in (smaller, larger)]
     if smaller.parameters.thresholds and outcomes[0] != outcomes[1]:
         raise IrlsError("The fits order their outcomes differently. Give them the same order=.")
-    groups = [(f.model.has_own_intercepts, f.spec.inputs.group) for f in (smaller, larger)]
-    if groups[0] != groups[1] and (smaller.spec.inputs.group or larger.model.has_own_intercepts):
+    # Only a variance may be added: at zero, the groups' likelihood is that of the rows.
+    first, second = ((f.block.kind, f.spec.inputs.group) for f in (smaller, larger))
+    if first != second and (first[1] or (second[1] and not larger.block.variances)):
         raise IrlsError(
             "The fits treat groups differently, so their likelihoods cannot be compared. Give them "
             "the same groups, or test a random intercept with the fit that lacks it first."
         )
-    if isinstance(first := smaller.model, RandomIntercept):
-        first.require_same_quadrature(cast(RandomIntercept, larger.model))
+    smaller.block.require_comparable(larger.block)
     if differing:
         counts = f"{smaller.statistics.nobs:,}", f"{larger.statistics.nobs:,}"
         how = (
@@ -75,7 +71,7 @@ def check_nested(
     shared = smaller.spec.factors.keys() & larger.spec.factors.keys()
     values = [[repr(f.spec.factors[code].variables) for code in shared] for f in (smaller, larger)]
     has_columns = has_columns and values[0] == values[1]
-    if smaller.effects or larger.effects or larger.group_effects:
+    if smaller.block.has_effects or larger.block.has_effects:
         has_columns = _has_columns_or_effects(smaller, larger, values[0] == values[1])
         fits = (None, None) if has_columns else fits
     small, large = (fit if fit and fit.rows.partitions.in_memory else None for fit in fits)
@@ -138,17 +134,8 @@ def _spans(smaller: Fit, larger: Fit) -> bool:
     mixture = np.random.default_rng(0).dirichlet(np.ones(beta[0].size))
     eta = small.design.dot(beta.reshape(len(beta), -1) @ mixture) + small.row_offsets
     eta = (eta if small.effects is None else eta + small.effects)[order] - large.row_offsets
-    if isinstance(larger, AbsorbedFit):
-        if not larger.spans(eta):
-            raise _not_nested()
-        return True
-    floor = 1e-12 * np.linalg.norm(eta)
-    eta -= eta.mean() * larger.spec.has_intercept
-    design = large.design.along(larger.column_basis())
-    if cholesky := factorize(design.gram(np.ones(len(eta))).to_array()):
-        residual = eta - design.dot(cholesky.solve(design.tdot(eta)))
-        if np.linalg.norm(residual) > 1e-6 * np.linalg.norm(eta) + floor:
-            raise _not_nested()
+    if not larger.spans(eta):
+        raise _not_nested()
     return True
 
 
@@ -170,19 +157,20 @@ def _not_nested() -> IrlsError:
 def compare(smaller: FittedModel, larger: FittedModel, fit: Fit | None) -> Test:
     """Twice the gain in log-likelihood, over the larger fit's dispersion. `fit` is the first's."""
     small, large = smaller.statistics, larger.statistics
-    if larger.effects and math.isfinite(larger.model.nuisance.get("theta_se", math.nan)):
+    if larger.block.n_levels and math.isfinite(larger.nuisance.get("theta_se", math.nan)):
         # An adjusted θ does not maximise the likelihood, so the two fits must share one.
         if fit is None:
             raise IrlsError(
                 "With fixed effects, lr_test refits the smaller model at the larger's θ, which "
                 "needs its rows. Fit it again, or use wald_test() on the larger."
             )
-        small = fit.refit(fit.spec, larger.model.with_nuisance_fixed(), lambda b: b).statistics
+        model = fit.model.with_family(larger.family.with_nuisance_fixed())
+        small = fit.refit(fit.spec, model, lambda batch: batch).statistics
     gain = small.loss - large.loss + large.constant - small.constant  # the constants differ with θ
     if gain < -1e-9 * (1 + abs(large.loss)) or math.isnan(gain):
         raise _not_nested()
     count = larger.n_parameters - smaller.n_parameters
-    if larger.group_effects and not smaller.group_effects:
+    if len(larger.block.variances) > len(smaller.block.variances):
         return on_the_boundary(Test.of("Likelihood ratio", 2 * gain, count, math.inf))
     added = np.flatnonzero(~np.isin(larger.parameters.names, smaller.parameters.names))
     return likelihood_test(larger, larger.chi_squared(gain), count, added)

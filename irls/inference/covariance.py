@@ -6,12 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import ClassVar, NamedTuple
 
 from irls.arrays import Floats
+from irls.distributions.description import Description
 from irls.fitting.fit import Fit
 from irls.formula.spec import Spec
-from irls.inference.between_groups import BetweenGroups
-from irls.inference.degrees import DegreesOfFreedom
-from irls.models.model import Model
 from irls.options import CovType, Information
+from irls.sandwich.degrees import DegreesOfFreedom
 
 
 class Estimated(NamedTuple):
@@ -91,11 +90,11 @@ class Covariance(ABC):
     def n_clusters(self) -> tuple[int, ...]:
         return ()
 
-    def misfit_note(self, model: Model) -> str | None:
+    def misfit_note(self, words: Description) -> str | None:
         """How the rows contradict what these errors assume, if they do."""
         return None
 
-    def caution(self, spec: Spec, model: Model) -> str | None:
+    def caution(self, spec: Spec, words: Description) -> str | None:
         """When these errors could mislead, if that may be so here."""
         return None
 
@@ -114,7 +113,7 @@ class ModelBased(Covariance):
         if not fit.penalty.keeps_finite:  # a penalty's own bias would pass for dispersion
             shown = fit.overdispersion()
         matrix = inverse if sums.scale == 1 else sums.scale * inverse
-        degrees = BetweenGroups.of_fit(fit, matrix) if fit.group_effects else None
+        degrees = fit.degrees(matrix)
         return Estimated(replace(self, overdispersion=shown, degrees=degrees), matrix)
 
     def df(self, df_dispersion: float) -> float:
@@ -124,14 +123,15 @@ class ModelBased(Covariance):
     def label(self) -> str:
         return "model-based"
 
-    def misfit_note(self, model: Model) -> str | None:
-        is_sound = math.isnan(self.overdispersion)
-        return None if is_sound else model.overdispersion_note(self.overdispersion)
+    def misfit_note(self, words: Description) -> str | None:
+        if math.isnan(dispersion := self.overdispersion):
+            return None
+        return words.overdispersion.format(dispersion=dispersion, root=math.sqrt(dispersion))
 
-    def caution(self, spec: Spec, model: Model) -> str | None:
+    def caution(self, spec: Spec, words: Description) -> str | None:
         if spec.inputs.weights is None:
             return None
         return (
-            f"These errors take the weights for {model.weights_meaning}. Sampling weights need "
+            f"These errors take the weights for {words.weights_meaning}. Sampling weights need "
             "robust or clustered errors, on a fit without a penalty: cov_type='HC3', or cluster=."
         )

@@ -1,7 +1,7 @@
 """All that a fit is, apart from its rows."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,20 +9,22 @@ from typing import Any
 import numpy as np
 
 from irls.arrays import Floats, Ints, Mask
+from irls.blocks.block import Block
+from irls.coefficients.estimate import Estimate, SavedCovariance
+from irls.distributions.description import Description
+from irls.distributions.distribution import Distribution, Mean
+from irls.distributions.parameters import Parameters
+from irls.distributions.statistics import FitStatistics
 from irls.errors import IrlsError
-from irls.fitting.effects import Effects, GroupEffects
+from irls.families.family import Family
 from irls.fitting.fit import Fit, Trace
 from irls.formula.row_counts import RowCounts
 from irls.formula.spec import Spec
 from irls.inference.covariance import Covariance
-from irls.inference.degrees import ByCoefficient
-from irls.inference.estimate import Estimate
-from irls.inference.saved_covariance import SavedCovariance
 from irls.matrix.design import Design
 from irls.matrix.explicit import Explicit
-from irls.models.model import FitStatistics, Model
-from irls.models.parameters import Parameters
 from irls.penalties.penalty import Penalty
+from irls.sandwich.degrees import ByCoefficient
 from irls.threads import serial_blas
 
 
@@ -31,15 +33,16 @@ class FittedModel:
     """Enough to print, test and predict. It is what `save` writes."""
 
     spec: Spec
-    model: Model
+    distribution: Distribution
+    block: Block
     penalty: Penalty
     covariance: Covariance
     row_counts: RowCounts
     estimate: Estimate
     statistics: FitStatistics
     trace: Trace
-    effects: Effects | None = None
-    group_effects: GroupEffects | None = None
+    predictor: int | None = None
+    """The one that this is a view of, where each outcome has a predictor. See `by_predictor`."""
 
     @classmethod
     def of(cls, fit: Fit, covariance: Covariance) -> "FittedModel":
@@ -52,33 +55,58 @@ class FittedModel:
         estimate = Estimate(
             fit.basis, fit.gamma, matrix, fit.aliased, fit.collinearity, fit.limit, blind, missed
         )
-        model = fit.model
+        family = fit.family
         if covariance.sampling_weights:  # a nuisance parameter's error comes from the likelihood
-            model = model.without_errors()
+            family = family.with_nuisance(theta_se=math.nan)
         return cls(
             fit.spec,
-            model,
+            replace(fit.model.distribution, family=family),
+            fit.block,
             fit.penalty,
             covariance,
             fit.row_counts,
             estimate,
             fit.statistics,
             fit.trace(),
-            fit.effects,
-            fit.group_effects,
         )
+
+    @property
+    def family(self) -> Family:
+        return self.distribution.family
+
+    def with_family(self, family: Family) -> "FittedModel":
+        return replace(self, distribution=replace(self.distribution, family=family))
 
     @cached_property
     def parameters(self) -> Parameters:
-        return self.model.parameters(self.spec)
+        return self.block.parameters(self.distribution.parameters(self.spec))
+
+    @property
+    def nuisance(self) -> dict[str, float]:
+        """The estimates besides β and the dispersion, by name."""
+        return self.family.nuisance | self.block.variances
+
+    @cached_property
+    def description(self) -> Description:
+        spec, sums = self.spec, self.statistics
+        words = self.distribution.describe(spec, sums, self.estimate.limit, self.predictor)
+        return self.block.describe(words, self.family, spec, self.row_counts, sums)
+
+    def means(self, eta: Floats) -> Iterable[Mean]:
+        """The predictions with their derivatives, averaged over any random effects."""
+        return self.block.means(self.distribution, eta)
+
+    def level_counts(self, term: int, sums: FitStatistics | None = None) -> Floats:
+        """The events and totals, of shape (2, cells), behind the ratios of a term of factors."""
+        sums = sums or self.statistics
+        return self.distribution.level_counts(self.spec, sums, term, self.predictor or 0)
 
     @cached_property
     def for_rows(self) -> "FittedModel":
         """The model that predicts: under fixed effects, one with a coefficient for every level."""
-        if self.effects is None:
+        if (found := self.block.as_columns(self.spec, self.estimate)) is None:
             return self
-        spec = replace(self.spec, absorbed=self.effects.absorbed)
-        return replace(self, spec=spec, estimate=self.estimate.beside(self.effects), effects=None)
+        return replace(self, spec=found[0], estimate=found[1], block=type(self.block)())
 
     @property
     def for_passes(self) -> "FittedModel":
@@ -86,40 +114,27 @@ class FittedModel:
         return replace(self.for_rows, covariance=replace(self.covariance, degrees=None))
 
     @property
-    def absorbed_levels(self) -> dict[str, int]:
-        """The levels of each absorbed factor in the rows used."""
-        if self.effects is None:
-            return {}
-        names = (grouping.name for grouping in self.effects.absorbed.groupings)
-        return dict(zip(names, self.effects.n_levels, strict=True))
-
-    @property
     def n_parameters(self) -> int:
         """The coefficients that are not aliased, and the effects that are not redundant."""
         if self.penalty.without_errors:  # for the lasso, by Zou, Hastie and Tibshirani (2007)
             return int(np.count_nonzero(self.estimate.gamma))
-        if self.effects is None:
-            return self.estimate.n_parameters
-        # An infinite slope does not count here, as its rows were removed.
-        return len(self.estimate.gamma) + self.effects.n_parameters
+        return self.block.count_parameters(self.estimate)
 
     @property
-    def sets(self) -> list["FittedModel"]:
+    def by_predictor(self) -> list["FittedModel"]:
         """A view of this fit for each outcome that has its own coefficients, or else itself."""
-        return [
-            self if model is self.model else replace(self, model=model) for model in self.model.sets
-        ]
+        return [replace(self, predictor=k) for k in range(len(self.parameters.outcomes))] or [self]
 
     @property
-    def places(self) -> Ints:
+    def positions(self) -> Ints:
         """The coefficient of each column of X."""
-        return np.asarray(self.parameters.places[self.model.set_shown])
+        return np.asarray(self.parameters.positions[self.predictor or 0])
 
     @property
     def outcome(self) -> dict[str, Any]:
-        """The label of the set of coefficients, if there are sets by outcome."""
+        """The label of the `predictor`, if each outcome has one."""
         outcomes = self.parameters.outcomes
-        return {"outcome": outcomes[self.model.set_shown]} if outcomes else {}
+        return {"outcome": outcomes[self.predictor or 0]} if outcomes else {}
 
     def eta(self, design: Design, offset: Floats | None) -> Floats:
         """The linear predictors of any rows: ±inf at a limit, NaN where they are not determined."""
@@ -131,14 +146,16 @@ class FittedModel:
     def with_limits(self, eta: Floats, design: Any) -> Floats:
         if self.estimate.is_ordinary:
             return eta
-        return self.model.with_limits(eta, design, self.parameters, self.estimate.with_limits)
+        return self.distribution.with_limits(
+            eta, design, self.parameters, self.estimate.with_limits
+        )
 
     def is_left_by(self, tangent: Any, eta: Floats) -> Mask:
         """The rows whose η turns NaN or infinite under any small step along `tangent`."""
         if not self.parameters.shape or self.parameters.equations is None:
             return self.estimate.is_left_by(self.parameters.on(tangent), np.isfinite(eta))
         leaves = np.zeros(eta.shape[1], bool)
-        for equation, is_finite in self.model.contrasts(self.parameters.equations, eta):
+        for equation, is_finite in self.distribution.contrasts(self.parameters.equations, eta):
             leaves |= self.estimate.is_left_by(equation.on(tangent), is_finite)
         return leaves
 
@@ -151,12 +168,12 @@ class FittedModel:
 
     @property
     def family_and_link(self) -> str:
-        return f"{self.model.family.label} ({self.model.family.link.name})"
+        return f"{self.family.label} ({self.family.link.name})"
 
     @property
     def quantity(self) -> str:
         """What is predicted, in words."""
-        return self.model.quantity(self.spec, self.statistics)
+        return self.description.quantity
 
     @property
     def mean_quantity(self) -> str:
@@ -167,17 +184,17 @@ class FittedModel:
     @property
     def linear_quantity(self) -> str:
         """What the linear predictor is, in words."""
-        link = self.model.family.link.name
+        link = self.family.link.name
         return self.quantity + f" on the {link} scale" * (link != "identity")
 
     @property
     def ratio_name(self) -> str | None:
-        return self.model.ratio_name(self.spec, self.statistics)
+        return self.description.ratio_name
 
     @property
     def df_model(self) -> int:
-        constants = 1 if self.effects else len(self.parameters.intercepts)
-        return self.n_parameters - constants - self.parameters.n_hidden
+        constants = 1 if self.block.n_levels else len(self.parameters.intercepts)
+        return self.n_parameters - constants - len(self.parameters.variances)
 
     @property
     def df_resid(self) -> int:
@@ -186,7 +203,7 @@ class FittedModel:
     @property
     def df_dispersion(self) -> float:
         """The degrees of freedom of the dispersion, which are infinite if it is known."""
-        return self.model.dispersion_df(self.statistics.df_finite)
+        return self.family.dispersion_df(self.statistics.df_finite)
 
     @property
     def df_inference(self) -> float:
@@ -220,16 +237,16 @@ class FittedModel:
     def r_squared(self) -> dict[str, float]:
         """The R² of a linear model, and under fixed effects its within R² too, by name."""
         sums = self.statistics
-        if not self.model.family.is_least_squares or math.isnan(sums.loss):
+        if not self.family.is_least_squares or math.isnan(sums.loss):
             return {}
         left, total = sums.deviance(sums.loss), sums.deviance(sums.null_loss)
         found = {"rsquared": 1 - left / total if total else math.nan}
-        if self.effects and left + sums.explained_within:
+        if left + sums.explained_within > 0:  # it is NaN without fixed effects
             found["rsquared_within"] = sums.explained_within / (left + sums.explained_within)
         return found
 
     def log_likelihood(self, loss: float) -> float:
-        return math.nan if math.isnan(loss) else self.model.log_likelihood(self.statistics, loss)
+        return self.statistics.log_likelihood(self.family, loss)
 
     @property
     def reports_likelihood(self) -> bool:
@@ -252,14 +269,14 @@ class FittedModel:
         """−2·llf plus `price` per parameter. NaN where that balance means nothing: for
         shrunken parameters, and under sampling weights or a design.
         """
-        count = self.n_parameters + self.model.family.extra_parameters
+        count = self.n_parameters + self.family.extra_parameters
         llf = self.log_likelihood(self.statistics.loss)
         is_valid = self.penalty.allows_tests and self.reports_likelihood
         return price * count - 2 * llf if is_valid else math.nan
 
     def require_likelihood(self, what: str, instead: str) -> None:
         """Refuse inference from the likelihood, if the penalty or the covariance rules it out."""
-        self.penalty.require_tests(what, self.model)
+        self.penalty.require_tests(what, self.family)
         if not (covariance := self.covariance).trusts_likelihood:
             may_refit = not (self.needs_sandwich or math.isnan(self.statistics.loss))
             refit = ", or refit with cov_type='nonrobust'" if may_refit else ""

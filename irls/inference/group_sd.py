@@ -3,17 +3,18 @@
 import math
 from dataclasses import replace
 from functools import cache
+from typing import cast
 
 import numpy as np
 import scipy
 
 from irls.arrays import Floats
+from irls.blocks.random_intercept import RandomIntercept
 from irls.fitting.fit import Fit
 from irls.fitting.mixed.solve import MAX_HELD_SD, MAX_SD
 from irls.inference.distributions import Test, critical_value
 from irls.inference.fitted import FittedModel
 from irls.inference.profile import excess_of, first_root
-from irls.models.grouped.random_intercept import RandomIntercept
 
 
 def on_the_boundary(test: Test) -> Test:
@@ -37,8 +38,8 @@ def sd_interval(fitted: FittedModel, fit: Fit, alpha: float) -> Floats:
     reach, sd = critical_value(alpha, math.inf), float(fit.gamma[-1])
     excess = cache(excess_of(fit, fit.profile_losses(len(fitted.parameters) - 1)[0], sd, reach))
     step = min(reach * math.sqrt(fitted.estimate.covariance[-1, -1]), sd + 1)
-    assert isinstance(fitted.model, RandomIntercept)
-    low, widest = 0.0, max(sd, MAX_SD) if fitted.model.is_chosen else MAX_HELD_SD
+    block = cast(RandomIntercept, fitted.block)
+    low, widest = 0.0, max(sd, MAX_SD) if block.is_chosen else MAX_HELD_SD
     if grouping_test(fitted).statistic > reach**2:
         low = max(first_root(lambda value: excess(max(value, 0)), sd, -min(step, sd)), 0)
     return np.array([low, first_root(lambda value: excess(min(value, widest)), sd, step)])

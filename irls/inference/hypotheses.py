@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from irls.arrays import Floats, Ints, Mask
+from irls.distributions.parameters import Parameters
 from irls.errors import IrlsError, listing
 from irls.fitting.fit import Fit
 from irls.formatting import readable
@@ -15,7 +16,6 @@ from irls.inference.covariance import Covariance
 from irls.inference.distributions import Test
 from irls.inference.fitted import FittedModel
 from irls.inference.names import Names
-from irls.models.parameters import Parameters
 
 _RANK_TOLERANCE = 1e-10
 
@@ -26,7 +26,7 @@ class _Untestable(IrlsError):
 
 def wald_test(fitted: FittedModel, hypothesis: Any) -> Test:
     """The Wald test of linear equations between coefficients."""
-    fitted.penalty.require_tests("A Wald test", fitted.model)
+    fitted.penalty.require_tests("A Wald test", fitted.family)
     is_list = isinstance(hypothesis, list | tuple) and all(isinstance(h, str) for h in hypothesis)
     if isinstance(hypothesis, str) or (is_list and hypothesis):
         text = ", ".join(hypothesis) if is_list else hypothesis
@@ -35,8 +35,8 @@ def wald_test(fitted: FittedModel, hypothesis: Any) -> Test:
             return _wald_of_terms(fitted, np.unique(columns))
         hypothesis += [f"{fitted.parameters.names[j]} = 0" for j in columns]
     parameters = fitted.parameters
-    constraints, values = linear_constraint(hypothesis, parameters.names[: parameters.n_shown])
-    constraints = np.pad(constraints, ((0, 0), (0, parameters.n_hidden)))
+    constraints, values = linear_constraint(hypothesis, parameters.names[parameters.reported])
+    constraints = np.pad(constraints, ((0, 0), (0, len(parameters.variances))))
     lengths = np.linalg.norm(constraints, axis=1, keepdims=True)
     count = len(constraints)
     if not lengths.all() or (count > 1 and np.linalg.matrix_rank(constraints / lengths) < count):
@@ -189,7 +189,7 @@ def ratio_test(fitted: FittedModel, gain: float, df: int) -> Test:
 
 def overall_test(fitted: FittedModel) -> Test:
     """The test of all coefficients but the intercept or the fixed effects; NaN if none is valid."""
-    if fitted.effects or fitted.group_effects or not fitted.covariance.trusts_likelihood:
+    if fitted.block.has_effects or not fitted.covariance.trusts_likelihood:
         try:
             return wald_or_nan(fitted, fitted.parameters.slopes)
         except IrlsError:  # the model was saved without its covariance

@@ -6,10 +6,10 @@ import numpy as np
 
 from irls.arrays import Floats
 from irls.inference.anova import anova
-from irls.inference.degrees import ByCoefficient, DegreesOfFreedom, Hypothesis, hypothesis_of
 from irls.inference.fitted import FittedModel
 from irls.inference.hypotheses import wald_or_nan
 from irls.matrix.explicit import Explicit
+from irls.sandwich.degrees import ByCoefficient, DegreesOfFreedom, Hypothesis, hypothesis_of
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ import math
 import numpy as np
 
 from irls.arrays import Ints
-from irls.inference.between_groups import BetweenGroups
 from irls.inference.distributions import Test, critical_value
 from irls.inference.fitted import FittedModel
 
@@ -34,4 +33,4 @@ def critical_root(fitted: FittedModel, alpha: float, column: int) -> float:
 
 def _as_regression(fitted: FittedModel, columns: Ints) -> tuple[float, float] | None:
     degrees = fitted.covariance.degrees
-    return degrees.as_regression(columns) if isinstance(degrees, BetweenGroups) else None
+    return None if degrees is None else degrees.as_regression(columns)

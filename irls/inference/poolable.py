@@ -14,7 +14,7 @@ from irls.inference.fitted import FittedModel
 from irls.inference.pooling import Pooled
 
 _SETTINGS: dict[str, Callable[[FittedModel], Any]] = {
-    "model": lambda fit: fit.model.title,
+    "model": lambda fit: fit.description.title,
     "family": lambda fit: fit.family_and_link,
     "penalty": lambda fit: fit.penalty.label or "none",
     "response": lambda fit: fit.quantity,
@@ -41,7 +41,7 @@ def check_poolable(fits: Sequence[FittedModel], fingerprints: Sequence[dict[str,
 
 
 def _require_estimates(fit: FittedModel, number: int) -> None:
-    fit.penalty.require_tests("Pooling", fit.model)
+    fit.penalty.require_tests("Pooling", fit.family)
     if isinstance(fit.covariance, Pooled):
         raise IrlsError(f"Fit {number} is pooled already. Pass the fits of the imputed data sets.")
     if fit.estimate.limit is not None:

@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from irls.arrays import Floats
+from irls.distributions.description import Description
+from irls.distributions.statistics import FitStatistics
 from irls.errors import IrlsError
 from irls.fitting.fit import Fit, Trace
 from irls.formula.row_counts import RowCounts
 from irls.formula.spec import Spec
 from irls.inference.covariance import Covariance, Estimated
-from irls.inference.degrees import DegreesOfFreedom
 from irls.inference.fitted import FittedModel
 from irls.matrix.basis import Basis
-from irls.models.model import FitStatistics, Model
 from irls.penalties.firth import Firth
+from irls.sandwich.degrees import DegreesOfFreedom
 
 
 @dataclass(frozen=True)
@@ -162,11 +163,11 @@ class Pooled(Covariance):
     def n_clusters(self) -> tuple[int, ...]:
         return self.each.n_clusters
 
-    def misfit_note(self, model: Model) -> str | None:
-        return self.each.misfit_note(model)
+    def misfit_note(self, words: Description) -> str | None:
+        return self.each.misfit_note(words)
 
-    def caution(self, spec: Spec, model: Model) -> str | None:
-        return self.each.caution(spec, model)
+    def caution(self, spec: Spec, words: Description) -> str | None:
+        return self.each.caution(spec, words)
 
 
 @dataclass(frozen=True)
@@ -206,12 +207,13 @@ def pooled(fits: Sequence[FittedModel]) -> FittedModel:
         own.cov_type, own.information, own, degrees=degrees, is_hotelling=own.is_hotelling
     )
     nuisance = {
-        name: float(np.mean([fit.model.nuisance[name] for fit in fits]))
-        for name in first.model.nuisance
+        name: float(np.mean([fit.nuisance[name] for fit in fits])) for name in first.nuisance
     }
+    family = first.family.with_nuisance(**nuisance | {"theta_se": math.nan})
     return replace(
         first,
-        model=first.model.restored(nuisance).without_errors(),
+        distribution=replace(first.distribution, family=family),
+        block=first.block.with_variances(nuisance),
         penalty=_PooledFirth() if first.penalty.tests_by_profile else first.penalty,
         covariance=covariance,
         estimate=estimate,

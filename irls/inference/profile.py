@@ -28,7 +28,9 @@ def profile_intervals(fitted: FittedModel, fit: Fit, alpha: float) -> Floats:
     fitted.require_likelihood("A profile interval", "method='wald'")
     values, errors = fitted.estimate.coefficients(), fitted.estimate.standard_errors()
     bounds = np.full((len(values), 2), np.nan)
-    for column in np.delete(np.arange(fitted.parameters.n_shown), fitted.estimate.aliased).tolist():
+    for column in np.delete(
+        np.arange(len(values))[fitted.parameters.reported], fitted.estimate.aliased
+    ).tolist():
         reach = critical_root(fitted, alpha, column)
         value, step = values[column], reach * errors[column]
         excesses = [excess_of(fit, loss, value, reach) for loss in fit.profile_losses(column)]

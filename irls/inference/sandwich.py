@@ -7,29 +7,25 @@ independent units: rows, or clusters of them.
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, TypeAlias
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from irls.arrays import Floats
 from irls.errors import counted, warn
-from irls.fitting.absorbed.fit import AbsorbedFit
 from irls.fitting.fit import Fit
 from irls.formula.inputs import GROUP, OptionColumn
 from irls.formula.spec import Spec
-from irls.inference import blind
-from irls.inference.clusters import cluster_meats
 from irls.inference.covariance import Covariance, Estimated
-from irls.inference.satterthwaite import Satterthwaite, Way
-from irls.inference.scores import ModelScores, Scores, by_leverage
 from irls.inference.small_sample import corrected_meats
-from irls.matrix.cholesky import factorize
+from irls.sandwich.clusters import cluster_meats
+from irls.sandwich.null_space import MIXTURES, scaled
+from irls.sandwich.satterthwaite import Satterthwaite, Way
+from irls.sandwich.scores import ModelScores, Scores, Units, by_leverage
 from irls.sources.rows import Rows
 
 LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
-
-Units: TypeAlias = tuple[OptionColumn, ...]
-"""The columns whose combinations are the independent units; none if those are the rows."""
 
 
 class Meat(NamedTuple):
@@ -67,11 +63,11 @@ class Sandwich(Covariance):
     def estimate(self, fit: Fit) -> Estimated:
         fit.require_residuals()
         bread, rows = fit.inverse_information(self.information), fit.finite_rows
-        meat = self.meat(fit, rows, ModelScores(fit.model, fit.gamma, rows.basis))
+        meat = self.meat(fit, rows, ModelScores(fit.likelihood, fit.gamma, rows.basis))
         covariance, matrix = meat.between(bread)
-        count, mixtures = 0, np.zeros((len(bread), blind.MIXTURES))
+        count, mixtures = 0, np.zeros((len(bread), MIXTURES))
         for units, own in zip(self.ways(fit.spec), meat.ways, strict=True):
-            if found := _blind_directions(fit, units, bread @ own @ bread, bread):
+            if found := fit.uninformed(units, bread @ own @ bread, bread):
                 # Two ways can find one direction with opposite signs. Shifting the columns
                 # before adding keeps those from cancelling.
                 count, mixtures = max(count, found[0]), np.roll(mixtures, 1, axis=1) + found[1]
@@ -81,7 +77,7 @@ class Sandwich(Covariance):
                 "a negative variance, so their errors are NaN. That happens with few clusters. "
                 "The default errors are never negative: drop cov_type."
             )
-        missed = blind.scaled(rows, fit.model, count, mixtures, bread, meat.ways[0])
+        missed = scaled(rows, fit.likelihood, count, mixtures, bread, meat.ways[0])
         return Estimated(covariance, matrix, *missed)
 
     def df(self, df_dispersion: float) -> float:
@@ -89,24 +85,8 @@ class Sandwich(Covariance):
 
     def nested_factors(self, fit: Fit) -> list[int]:
         """The absorbed factors whose levels each lie within a unit."""
-        if not isinstance(fit, AbsorbedFit):
-            return []
         ways = filter(None, self.ways(fit.spec))
         return sorted({factor for units in ways for factor in fit.nested_factors(units)})
-
-
-def _blind_directions(
-    fit: Fit, units: Units, sandwich: Floats, bread: Floats
-) -> tuple[int, Floats] | None:
-    if isinstance(fit, AbsorbedFit):
-        return blind.of_directions(fit.directions_within(units), bread)
-    # With no blind direction, the sandwich is near the bread times the mean deviance. If it is
-    # above a millionth of that in every direction, the search can be skipped.
-    sums = fit.statistics
-    if factorize(sandwich - 1e-6 * (sums.loss - sums.saturated_loss) / sums.nobs * bread):
-        return None
-    about = fit.finite_rows, fit.model, fit.gamma, fit.inverse_information()
-    return blind.of_clusters(*about, [c.key for c in units]) if units else blind.of_rows(*about)
 
 
 def smallest_units(spec: Spec) -> Units:
@@ -127,13 +107,16 @@ class Robust(Sandwich):
         return [smallest_units(spec)]
 
     def meat(self, fit: Fit, rows: Rows, scores: Scores) -> Meat:
-        found = replace(self, test_df=fit.model.dispersion_df(fit.df_finite))
+        found = replace(self, test_df=fit.family.dispersion_df(fit.df_finite))
         if units := smallest_units(fit.spec):
             (matrix,), (count,), _ = cluster_meats(rows, scores, units)
             factor, found = count / (count - 1), replace(self, counts=(count,), test_df=count - 1)
         else:
             power = LEVERAGE_POWERS.get(self.cov_type)
-            factors = by_leverage(fit, power) if power else None
+            factors = None
+            if power:
+                inverse = fit.inverse_information()
+                factors = partial(by_leverage, fit.likelihood, fit.gamma, inverse, power)
             matrix, factor = scores.squares(rows, factors), fit.n_finite / fit.df_finite
         return Meat(matrix * factor if self.cov_type == "HC1" else matrix, [matrix], found)
 
@@ -181,13 +164,12 @@ class Clustered(Sandwich):
         ]
         if self.cov_type != "HC1":
             return Meat(meats.combined(), ways, self._with_counts(counts))
-        if fit.effects is not None:
+        n_levels = fit.block.n_levels.values()
+        if n_levels:
             nested = self.nested_factors(fit)
-            levels = (
-                n - 1 for factor, n in enumerate(fit.effects.n_levels) if factor not in nested
-            )
+            levels = (n - 1 for factor, n in enumerate(n_levels) if factor not in nested)
             df = max(fit.n_finite - len(fit.gamma) - 1 - sum(levels), 1)
-        matrix = (fit.n_finite - 1) / df * meats.combined(by_fewest=bool(fit.effects))
+        matrix = (fit.n_finite - 1) / df * meats.combined(by_fewest=bool(n_levels))
         return Meat(matrix, ways, self._with_counts(counts))
 
     def _with_counts(self, counts: list[int]) -> "Clustered":

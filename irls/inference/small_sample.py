@@ -1,21 +1,18 @@
 """The meat of clustered HC2 and HC3, for any model and in one way or several."""
 
 import itertools
-from functools import partial
 
 import numpy as np
 
 from irls.arrays import Floats
-from irls.fitting.absorbed.fit import AbsorbedFit
 from irls.fitting.fit import Fit
 from irls.formula.inputs import OptionColumn
-from irls.inference.absorbed_leverage import WorkingScores, working_model
-from irls.inference.bias_reduction import adjusted_meat
-from irls.inference.cluster_roots import find_roots, total_information
-from irls.inference.clusters import Clusters, Meats, subsets
-from irls.inference.satterthwaite import Way
-from irls.inference.scores import WithRoot
-from irls.matrix.explicit import inverse_root, square_root
+from irls.matrix.explicit import inverse_root
+from irls.sandwich.bias_reduction import adjusted_meat
+from irls.sandwich.cluster_roots import find_roots
+from irls.sandwich.clusters import Meats, subsets
+from irls.sandwich.satterthwaite import Way
+from irls.sandwich.scores import WithRoot
 from irls.sources.rows import Rows
 
 
@@ -23,21 +20,8 @@ def corrected_meats(
     fit: Fit, rows: Rows, scores: WithRoot, columns: tuple[OptionColumn, ...], power: int
 ) -> tuple[Meats, Floats, tuple[Way, ...]]:
     """The meat of each way and each intersection; the whole; and the single ways in it."""
-    ways, size, is_own = subsets(columns), len(fit.gamma), rows is fit.finite_rows
-    if isinstance(
-        fit, AbsorbedFit
-    ):  # other rows than the fit's own hold the influences of averages
-        influences = None if is_own else rows.whole("Fixed effects").design.by_row()
-        models = [working_model(fit, way, power, influences) for way in ways]
-        scores, size = WorkingScores(), len(rows.basis)
-    elif is_own and not fit.spec.inputs.group:
-        models = [(Clusters.of(rows, ways), square_root(fit.inverse_information()).T)]
-    else:  # the roots add up to the information only roughly, or are another model's
-        total = rows.sum_whole(partial(total_information, scores))
-        models, size = (
-            [(Clusters.of(rows, ways), inverse_root(total, total.diagonal()))],
-            len(total),
-        )
+    size = len(fit.gamma if rows is fit.finite_rows else rows.basis)
+    scores, models = fit.working_models(rows, scores, subsets(columns), power)
     matrices, counts, leverages = [], [], []
     for clusters, whitening in models:
         sums = clusters.sums(scores)

@@ -14,14 +14,14 @@ import pandas as pd
 
 from irls.arrays import Floats
 from irls.columns.identify import identify, identify_together
+from irls.distributions.description import Description
 from irls.errors import IrlsError, counted, listing
 from irls.fitting.fit import Fit
 from irls.formula.inputs import Inputs
 from irls.formula.spec import Spec
-from irls.inference.clusters import Clusters
-from irls.inference.sandwich import Meat, Sandwich, Units, smallest_units
-from irls.inference.scores import Scores
-from irls.models.model import Model
+from irls.inference.sandwich import Meat, Sandwich, smallest_units
+from irls.sandwich.clusters import Clusters
+from irls.sandwich.scores import Scores, Units
 from irls.sources.batch import Batch
 from irls.sources.rows import Rows
 from irls.sources.sampling import Sampling
@@ -146,7 +146,7 @@ class DesignBased(Sandwich):
         df = f"{counted(self.rank, 'degree')} of freedom"
         return f"{self.label}: {strata}{of(self._strata)}, {units}, {df}"
 
-    def caution(self, spec: Spec, model: Model) -> str | None:
+    def caution(self, spec: Spec, words: Description) -> str | None:
         if not self.n_lonely:
             return None
         return (

@@ -10,7 +10,7 @@ import numpy as np
 from irls.arrays import Floats
 from irls.matrix.cholesky import Factorization, factorize
 from irls.optimize.objective import Curvature, Objective, Point
-from irls.optimize.secant import Hessians, hessian_pays
+from irls.optimize.shortcuts import Hessians, hessian_pays
 
 # A failed step is divided by each in turn. Where the loss is nearly linear, it is far too long.
 DIVISORS = (2,) * 12 + (16,) * 13

@@ -9,7 +9,7 @@ import numpy as np
 
 from irls.arrays import Floats, Ints
 from irls.errors import IrlsError
-from irls.models.model import Model
+from irls.families.family import Family
 from irls.penalties.penalty import Penalty
 
 RULES = ("cv", "1se")
@@ -82,7 +82,7 @@ class ElasticNet(Penalty):
             "inference, fit terms that you chose beforehand with irls.logit or irls.glm."
         )
 
-    def require_tests(self, what: str, model: Model) -> None:
+    def require_tests(self, what: str, family: Family) -> None:
         raise IrlsError(f"{what} is not valid here. {self.without_errors}")
 
     def caution(self, scale: float) -> str:

@@ -6,9 +6,10 @@ Tests and intervals use the penalised likelihood, as Heinze and Schemper (2002) 
 from dataclasses import dataclass, replace
 
 from irls.arrays import Floats
+from irls.distributions.likelihood import Loss
 from irls.errors import IrlsError, warn
-from irls.models.likelihood import Likelihood
-from irls.models.model import Model
+from irls.families.family import Family
+from irls.formula.spec import Spec
 from irls.optimize.newton import Control, NewtonResult
 from irls.optimize.objective import Objective
 from irls.options import CovType
@@ -28,7 +29,7 @@ class Firth(Penalty):
     def label(self) -> str:
         return "Firth"
 
-    def objective(self, likelihood: Likelihood, strengths: Floats) -> Objective:
+    def objective(self, likelihood: Loss, strengths: Floats) -> Objective:
         return FirthLoss(likelihood)
 
     def control(self, control: Control) -> Control:
@@ -38,9 +39,7 @@ class Firth(Penalty):
     def search(self, rows: Rows) -> MinimumSearch | None:
         return Optima.of(rows) if are_searched(rows) else None
 
-    def rival_starts(
-        self, likelihood: Likelihood, found: NewtonResult, control: Control
-    ) -> list[Floats]:
+    def rival_starts(self, likelihood: Loss, found: NewtonResult, control: Control) -> list[Floats]:
         return without_outliers(likelihood, found, control)
 
     def errors_for_sampling_weights(self) -> CovType:
@@ -51,10 +50,10 @@ class Firth(Penalty):
         )
         return "nonrobust"
 
-    def steadier_options(self, model: Model) -> tuple[str, str]:
-        return "start", super().steadier_options(model)[1]
+    def steadier_options(self, family: Family, spec: Spec) -> tuple[str, str]:
+        return "start", super().steadier_options(family, spec)[1]
 
-    def require_comparable(self, model: Model) -> None:
+    def require_comparable(self, family: Family) -> None:
         raise IrlsError(
             "Two Firth fits have different penalties, so lr_test cannot compare them. "
             "Use anova() on the larger fit."

@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from irls.arrays import Floats
+from irls.distributions.likelihood import Loss
 from irls.families.binomial import logit_derivatives
 from irls.families.family import Family
 from irls.matrix.cholesky import factorize
-from irls.models.likelihood import Likelihood
 from irls.optimize.objective import Point
 from irls.optimize.surfaces import FewRows, Points
 from irls.sources.batch import Batch
@@ -24,7 +24,7 @@ class FirthLoss:
     X′W(1 + h)X, whose inverse is also the covariance that `logistf` reports.
     """
 
-    likelihood: Likelihood
+    likelihood: Loss
 
     def at(self, beta: Floats, with_hessian: bool) -> Point:
         point = self.likelihood.at(beta, with_hessian=True)

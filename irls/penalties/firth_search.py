@@ -15,13 +15,13 @@ from functools import partial
 import numpy as np
 
 from irls.arrays import Floats, Mask
+from irls.distributions.likelihood import Loss
 from irls.families.binomial import logit_derivatives
 from irls.families.family import Family
 from irls.matrix.basis import Basis
 from irls.matrix.cholesky import factorize
-from irls.models.likelihood import Likelihood
+from irls.optimize.modified import Restricted
 from irls.optimize.newton import Control, NewtonResult, minimize
-from irls.optimize.restricted import Restricted
 from irls.optimize.scouts import scout
 from irls.optimize.surfaces import FewRows
 from irls.penalties.firth_loss import FirthLoss, FirthSurface
@@ -45,7 +45,7 @@ def are_searched(rows: Rows) -> bool:
     return rows.n_rows <= MAX_ROWS and len(rows.basis) <= MAX_COLUMNS
 
 
-def without_outliers(likelihood: Likelihood, found: NewtonResult, control: Control) -> list[Floats]:
+def without_outliers(likelihood: Loss, found: NewtonResult, control: Control) -> list[Floats]:
     """The optimum with any rows of high leverage released. One far value can pin a whole slope.
 
     On few rows, `Optima` tries the others one by one, so only those of full leverage are released.

@@ -6,12 +6,13 @@ from typing import ClassVar, Protocol
 import numpy as np
 
 from irls.arrays import Floats
-from irls.models.likelihood import Likelihood
-from irls.models.model import Model
-from irls.models.parameters import Parameters
+from irls.distributions.likelihood import Loss
+from irls.distributions.parameters import Parameters
+from irls.families.family import Family
+from irls.formula.spec import Spec
+from irls.optimize.modified import Restricted
 from irls.optimize.newton import Control, NewtonResult
 from irls.optimize.objective import Objective
-from irls.optimize.restricted import Restricted
 from irls.options import CovType
 from irls.sources.rows import Rows
 
@@ -53,11 +54,11 @@ class Penalty:
         """Why the estimates have no errors, if they have none."""
         return ""
 
-    def objective(self, likelihood: Likelihood, strengths: Floats) -> Objective:
+    def objective(self, likelihood: Loss, strengths: Floats) -> Objective:
         """The penalised loss."""
         return likelihood
 
-    def strengths(self, model: Model, parameters: Parameters) -> Floats:
+    def strengths(self, parameters: Parameters) -> Floats:
         """The S of any part of the penalty that is ½β′Sβ, or only its diagonal."""
         return np.zeros(len(parameters))
 
@@ -69,27 +70,25 @@ class Penalty:
         """The search for a lower minimum, if the penalty can make several on these rows."""
         return None
 
-    def rival_starts(
-        self, likelihood: Likelihood, found: NewtonResult, control: Control
-    ) -> list[Floats]:
+    def rival_starts(self, likelihood: Loss, found: NewtonResult, control: Control) -> list[Floats]:
         """Starts that may lead lower than `found`, and that a `search` would not try."""
         return []
 
     def errors_for_sampling_weights(self) -> CovType:
         return "HC0"
 
-    def steadier_options(self, model: Model) -> tuple[str, str]:
+    def steadier_options(self, family: Family, spec: Spec) -> tuple[str, str]:
         """What else to try, and how to steady the fit, if it does not converge."""
-        other = "start or link" if len(model.family.links) > 1 else "start"
-        firth = "firth, " * (not model.has_outcomes)
+        other = "start or link" if len(family.links) > 1 else "start"
+        firth = "" if spec.response.outcomes else "firth, "
         return other, f"ridge= (without {firth}cov_type and cluster)"
 
-    def require_tests(self, what: str, model: Model) -> None:
+    def require_tests(self, what: str, family: Family) -> None:
         """Refuse a test or a profile interval, if the penalty leaves none valid."""
 
-    def require_comparable(self, model: Model) -> None:
+    def require_comparable(self, family: Family) -> None:
         """Refuse to compare two fits' likelihoods, if their penalties would differ."""
-        self.require_tests("lr_test", model)
+        self.require_tests("lr_test", family)
 
     def caution(self, scale: float) -> str | None:
         """What a reader must know wherever the fit is shown, given its dispersion."""

@@ -3,14 +3,17 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from irls import formatting
 from irls.arrays import Floats
+from irls.distributions.likelihood import Loss
+from irls.distributions.parameters import Parameters
 from irls.errors import IrlsError
-from irls.models.likelihood import Likelihood
-from irls.models.model import Model
-from irls.models.parameters import Parameters
+from irls.families.family import Family
+from irls.formula.spec import Spec
+from irls.optimize.modified import Quadratic
 from irls.optimize.objective import Objective
-from irls.optimize.quadratic import Quadratic
 from irls.options import CovType
 from irls.penalties.penalty import Penalty
 
@@ -28,20 +31,20 @@ class Ridge(Penalty):
     def label(self) -> str:
         return f"ridge={self.strength:g}"
 
-    def objective(self, likelihood: Likelihood, strengths: Floats) -> Objective:
+    def objective(self, likelihood: Loss, strengths: Floats) -> Objective:
         return Quadratic(likelihood, strengths, likelihood.rows.basis)
 
-    def strengths(self, model: Model, parameters: Parameters) -> Floats:
-        return self.strength * model.shrinkage(parameters)
+    def strengths(self, parameters: Parameters) -> Floats:
+        return self.strength * shrinkage(parameters)
 
     def errors_for_sampling_weights(self) -> CovType:
         return "nonrobust"
 
-    def steadier_options(self, model: Model) -> tuple[str, str]:
-        return super().steadier_options(model)[0], "a larger ridge="
+    def steadier_options(self, family: Family, spec: Spec) -> tuple[str, str]:
+        return super().steadier_options(family, spec)[0], "a larger ridge="
 
-    def require_tests(self, what: str, model: Model) -> None:
-        firth = "; for separated data, firth=True has valid tests" * model.family.takes_firth
+    def require_tests(self, what: str, family: Family) -> None:
+        firth = "; for separated data, firth=True has valid tests" * family.takes_firth
         raise IrlsError(
             f"{what} is not valid for a ridge fit, whose estimates are biased on purpose. "
             f"Refit without ridge={firth}."
@@ -55,3 +58,17 @@ class Ridge(Penalty):
             "approximate posterior standard deviations, under a normal prior with mean 0 and "
             f"standard deviation {spread} on each coefficient but the intercept."
         )
+
+
+def shrinkage(parameters: Parameters) -> Floats:
+    """The S of a ridge's ½λβ′Sβ, or only its diagonal if it has nothing else.
+
+    With three or more outcomes, the squares are of each coefficient less its mean over them all.
+    That is scikit-learn's penalty, which no choice of baseline changes.
+    """
+    diagonal, count = np.ones(len(parameters)), len(parameters.outcomes)
+    diagonal[parameters.intercepts] = 0
+    if count < 2:
+        return diagonal
+    centring = np.eye(count) - 1 / (count + 1)
+    return np.kron(centring, np.diag(diagonal[parameters.positions[0]]))

@@ -15,7 +15,6 @@ from irls.effects.population import Population
 from irls.effects.unseen import CHOICES, Choice, Unseen, level_weights
 from irls.effects.variables import Variable, describe
 from irls.errors import IrlsError, require_choice, warn
-from irls.fitting.absorbed.fit import AbsorbedFit
 from irls.fitting.fit import Fit
 from irls.inference import hypotheses
 from irls.inference.distributions import Test, wald_columns
@@ -88,11 +87,10 @@ class Analysis:
         if self.members:  # the first data set gives the levels and typical values, but no counts
             first = self.members[0].population(data, by)
             return replace(first, has_counts=False)
-        absorbed = self.fit if isinstance(self.fit, AbsorbedFit) else None
-        rows = absorbed.complete_rows if absorbed else self.fit.rows if self.fit else None
+        rows = self.fit.complete_rows if self.fit else None
         population = Population.of(self.fitted.for_rows.spec, rows, data, by)
         indicators = self.cached.indicators if self.cached else ()
-        return replace(population, indicators=indicators, fit=absorbed, absorbed=self.absorbed())
+        return replace(population, indicators=indicators, fit=self.fit, absorbed=self.absorbed())
 
     def absorbed(self) -> list[str]:
         """The variables whose main effect is absorbed, and has no coefficient to show it."""
@@ -137,9 +135,9 @@ class Analysis:
         chosen = {"p_value": self.p_values(wald), "conf_low": low, "conf_high": high}
         parameters, labels = self.fitted.parameters, dict[str, Any]()
         if parameters.outcomes:
-            labels["outcome"] = [k for k in parameters.outcomes for _ in parameters.places[0]]
+            labels["outcome"] = [k for k in parameters.outcomes for _ in parameters.positions[0]]
         columns = {**labels, "term": parameters.terms, **wald, **chosen}
-        return pd.DataFrame({k: v[: parameters.n_shown] for k, v in columns.items()}, copy=False)
+        return pd.DataFrame({k: v[parameters.reported] for k, v in columns.items()}, copy=False)
 
     def sd_interval(self, alpha: float) -> Floats:
         """The profile interval of a random intercept's standard deviation."""
@@ -150,7 +148,7 @@ class Analysis:
 
     def sd_bounds(self, alpha: float) -> dict[str, float]:
         """That interval as `sd_low` and `sd_high`. It is empty if the fit cannot give one."""
-        if self.fitted.group_effects:
+        if self.fitted.parameters.variances:
             with suppress(IrlsError):
                 return dict(zip(("sd_low", "sd_high"), self.sd_interval(alpha), strict=True))
         return {}
@@ -180,8 +178,7 @@ class Analysis:
     def level_weights(self) -> dict[str, Floats]:
         if self.cached is not None:
             return self.cached.level_weights
-        fit, spec = self.fit_for("Counting"), self.fitted.for_rows.spec
-        rows = fit.complete_rows if isinstance(fit, AbsorbedFit) else fit.rows
+        rows, spec = self.fit_for("Counting").complete_rows, self.fitted.for_rows.spec
         return self._once("Counting levels", lambda: level_weights(spec, rows))
 
     def unseen(self, choice: Choice, can_average: bool = True) -> Unseen:

@@ -15,7 +15,6 @@ from irls.diagnostics.calibration import Calibration, CalibrationTest, calibrati
 from irls.diagnostics.outcomes import Outcomes, outcome_labels
 from irls.effects.unseen import Choice
 from irls.errors import IrlsError, require_probability
-from irls.models.glm.binomial import is_binary
 from irls.report.plots.boundary import BoundaryPicture, axes_in_use, draw_boundary
 from irls.report.plots.checks import draw_calibration, draw_roc
 from irls.results.glm import GlmResult
@@ -314,7 +313,7 @@ class BinomialResult(GlmResult):
     def _marker_labels(self) -> tuple[str, str]:
         """What the rows with events and the other rows are. A row of trials may be both."""
         fitted, name = self._fitted, self._fitted.spec.response.factor.code
-        if not is_binary(fitted.statistics) or fitted.spec.inputs.trials:
+        if not fitted.statistics.is_binary(fitted.family) or fitted.spec.inputs.trials:
             return f"{name}: some events", f"{name}: some non-events"
         other, event = outcome_labels(fitted)
         return f"{name} = {event}", f"{name} = {other}"

@@ -75,7 +75,7 @@ class CategoryResult(Result):
             return self._predict(
                 new, offset, prediction.mean, Classes("class", self.outcomes), rule
             )
-        shown = self._fitted.model.linear_predictors(self._fitted.spec)
+        shown = self._fitted.distribution.predictors(self._fitted.spec)
         names: Names = "linear" if None in shown else list(shown)
         return self._predict(new, offset, partial(outcomes.shown_linears, shown), names, rule)
 
@@ -105,7 +105,7 @@ class CategoryResult(Result):
         names: Names = ByOutcome(self.outcomes, prediction.INTERVAL_COLUMNS)
         if which == "mean":
             return self._predict(new, offset, intervals, names, rule)
-        shown = self._fitted.model.linear_predictors(self._fitted.spec)
+        shown = self._fitted.distribution.predictors(self._fitted.spec)
         names = prediction.INTERVAL_COLUMNS
         names = names if None in shown else ByOutcome(list(shown), names)
         intervals = partial(outcomes.linear_intervals, alpha, shown)
@@ -200,7 +200,7 @@ class MultinomialResult(CategoryResult):
     def _names(self) -> pd.Index[Any]:
         parameters = self._fitted.parameters
         levels: Any = [index_of(parameters.outcomes), index_of(self._fitted.spec.column_names)]
-        codes = divmod(parameters.places.ravel(), parameters.places.shape[1])
+        codes = divmod(parameters.positions.ravel(), parameters.positions.shape[1])
         return pd.MultiIndex(levels, cast(Any, codes), names=["outcome", "term"])
 
 

@@ -171,7 +171,7 @@ def _columns(
     """Each model's heading and column, after its crude column unless an earlier one serves."""
 
     def column_of(result: Result, place: int) -> ModelColumn:
-        fitted = result._fitted.sets[place]
+        fitted = result._fitted.by_predictor[place]
         if layout == "clinical":
             return clinical_column(result, fitted, exponentiate)
         return coefficient_column(result, fitted, exponentiate, with_intervals=exponentiate)

@@ -90,7 +90,7 @@ def crude_column(
     fitted, spec = result._fitted, result._fitted.spec
     models = crude_models(spec, result._analysis.indicators())
     names, entries = list[Name](), dict[str, Entry]()
-    doubts = [fitted.covariance.caution(spec, fitted.model), *fitted.penalty.table_notes()]
+    doubts = [fitted.covariance.caution(spec, fitted.description), *fitted.penalty.table_notes()]
     for terms, refit in zip(models, refits, strict=True):
         if isinstance(refit, str):
             doubts.append(refit)
@@ -100,14 +100,14 @@ def crude_column(
         names += own
         entries |= {n.label: column.entries[n.label] for n in own if n.label in column.entries}
         doubts += notes.missing_estimates(alone)
-        if misfit := alone.covariance.misfit_note(alone.model):
+        if misfit := alone.covariance.misfit_note(alone.description):
             doubts.append(f"With {_title(terms)} alone: {misfit}")
     covered = {term for terms in models for term in terms}
     others = [term.name for term in spec.terms if term.factors and term not in covered]
     variables = {frozenset(spec.variables_of(terms[0])) for terms in models}
     unit = "variable" if len(variables) == len(models) else "term"
-    effects = " and with the same fixed effects" * bool(fitted.effects)
-    effects += " and with the same groups" * bool(spec.inputs.group)
+    grouping = fitted.description.grouping
+    effects = f" and with the same {grouping}" if grouping else ""
     meaning = f"Each {unit} is fitted alone, on the same rows{effects}."
     if unit == "term":
         meaning += (

@@ -15,7 +15,6 @@ from irls.formula.spec import Spec
 from irls.inference.distributions import Test
 from irls.inference.fitted import FittedModel
 from irls.inference.group_sd import grouping_test
-from irls.models.grouped.random_intercept import RandomIntercept
 from irls.penalties.elastic_net import ElasticNet
 from irls.report import summary
 from irls.report.document import Document
@@ -67,8 +66,8 @@ def summarise(
 
 
 def _without_ratio(fitted: FittedModel) -> Mask:
-    flags = np.zeros(fitted.parameters.n_shown, bool)
-    flags[fitted.parameters.places] = without_ratio(fitted)
+    flags = np.zeros(fitted.parameters.reported.stop, bool)
+    flags[fitted.parameters.positions] = without_ratio(fitted)
     return flags
 
 
@@ -141,27 +140,21 @@ def provenance(fitted: FittedModel) -> Provenance:
         "Errors": covariance.label,
         "Clusters": " and ".join(f"{count:,}" for count in covariance.n_clusters),
     }
-    caution = covariance.caution(fitted.spec, fitted.model) if covariance.n_clusters else None
+    caution = covariance.caution(fitted.spec, fitted.description) if covariance.n_clusters else None
     cautions = [*filter(None, [caution])]
-    return Provenance(footer, cautions, absorbed=held_fixed(fitted), quantity=fitted.quantity)
-
-
-def held_fixed(fitted: FittedModel) -> list[list[str]]:
-    """The columns of each factor whose levels have effects of their own, but no coefficients."""
-    inputs = fitted.spec.inputs
-    if not fitted.model.has_own_intercepts:
-        return [*map(list, inputs.absorbed)]
-    return [list(inputs.group) if inputs.group[1:] else [inputs.group_name]]
+    return Provenance(
+        footer, cautions, absorbed=fitted.description.absorbed, quantity=fitted.quantity
+    )
 
 
 def _title(fitted: FittedModel) -> str:
-    name, penalty = fitted.model.title, fitted.penalty.label
+    name, penalty = fitted.description.title, fitted.penalty.label
     return f"{name} ({penalty})" if penalty else name
 
 
 def _model_facts(fitted: FittedModel) -> dict[str, str]:
     """The lines above a summary's coefficients, without those that have nothing to say."""
-    spec, family = fitted.spec, fitted.model.family
+    spec, family = fitted.spec, fitted.family
     per_trial = ", the probability of an event in one trial" if spec.inputs.trials else ""
     holes = fitted.row_counts.worst_first
     facts = {
@@ -170,11 +163,8 @@ def _model_facts(fitted: FittedModel) -> dict[str, str]:
         "Family": f"{family.label}, {family.link.name} link",
         "Rows": _rows(fitted),
         "Missing": listing(holes, 20, lambda hole: f"{hole[0]} ({counted(hole[1], 'row')})"),
-        **fitted.model.response_facts(spec, fitted.statistics),
-        "Fixed effects": ", ".join(
-            f"{name} ({counted(count, 'level')})" for name, count in fitted.absorbed_levels.items()
-        ),
-        "Groups": _groups(fitted),
+        **fitted.description.response_facts,
+        **fitted.description.grouping_facts,
         "Weights": _weights(spec),
         "Subgroup": spec.inputs.subpop.name or "the rows marked by subpop="
         if spec.inputs.subpop
@@ -209,23 +199,6 @@ def _rows(fitted: FittedModel) -> str:
     return "; ".join(parts)
 
 
-def _groups(fitted: FittedModel) -> str:
-    counts, model = fitted.row_counts, fitted.model
-    if not counts.groups:
-        return ""
-    text = f"{fitted.spec.inputs.group_name}: {counts.groups:,} used"
-    if isinstance(model, RandomIntercept):
-        points = (
-            "Laplace's approximation"
-            if model.n_nodes == 1
-            else f"{model.n_nodes} quadrature points"
-        )
-        return f"{text}; {points}"
-    return text + f"; {counts.groups_removed:,} removed for having one outcome" * bool(
-        counts.groups_removed
-    )
-
-
 def _weights(spec: Spec) -> str:
     own = "sampling" if spec.inputs.is_survey else "prior"
     kinds = [(spec.inputs.weights, own), (spec.inputs.freq_weights, "frequency")]
@@ -255,7 +228,7 @@ def _errors(fitted: FittedModel) -> str:
     text = f"{name}, not for tests" if name else covariance.description
     if fitted.spec.inputs.group:
         return text + " by group" * covariance.label.startswith("robust")
-    if not fitted.model.has_one_information or fitted.parameters.thresholds:
+    if not fitted.family.has_one_information or fitted.parameters.thresholds:
         text += f", from the {covariance.information} information"
     return text
 
@@ -283,17 +256,17 @@ def _fit_facts(
     if not math.isnan(figures["prsquared"]):
         facts["Pseudo R-squared"] = f"{figures['prsquared']:z.4f} (McFadden)"
     facts |= {STATISTICS[name]: f"{value:z.4f}" for name, value in fitted.r_squared.items()}
-    for label, (value, remark) in fitted.model.parameter_facts(fitted.statistics).items():
+    for label, (value, remark) in fitted.description.parameter_facts.items():
         facts[label] = formatting.number(value) + (f" ({remark})" if remark else "")
     if "sd_low" in figures:
         low, high = (formatting.number(figures[name]) for name in ("sd_low", "sd_high"))
         facts["Group SD"] += f" ({formatting.percent(1 - alpha)} profile interval {low} to {high})"
-    if fitted.group_effects and fitted.covariance.trusts_likelihood:
+    if fitted.parameters.variances and fitted.covariance.trusts_likelihood:
         facts["Test of no groups"] = f"{_outcome(grouping_test(fitted))} (halved at the boundary)"
     if not math.isnan(overall.statistic):
         outcome = _outcome(overall)
         is_f = overall.df_denominator < math.inf
-        label = "Test of all slopes" if fitted.effects or fitted.group_effects else "Overall test"
+        label = "Test of all slopes" if fitted.block.has_effects else "Overall test"
         facts[label] = outcome if is_f else f"{overall.name} {outcome}"
     return facts
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats
+from irls.blocks.fixed_effects import FixedEffects
 from irls.columns.column import Level
 from irls.diagnostics import collinearity
 from irls.diagnostics.binned import actual_and_expected, binned_residuals, is_factor
@@ -59,7 +60,7 @@ class GlmResult(MaybeMixed):
         return self._of_negative_binomial("theta_se")
 
     def _of_negative_binomial(self, name: str) -> float:
-        if "theta" not in (nuisance := self._fitted.model.nuisance):
+        if "theta" not in (nuisance := self._fitted.nuisance):
             raise NotHere(where_to_find(name))
         return nuisance.get(name, math.nan)
 
@@ -87,9 +88,10 @@ class GlmResult(MaybeMixed):
         >>> np.exp(shops).round(6).to_dict()
         {1: 16.0, 2: 48.0}
         """
-        if self._fitted.effects is None:
+        block = self._fitted.block
+        if not (isinstance(block, FixedEffects) and block.effects):
             raise IrlsError("The model has no fixed effects. They follow a bar: 'y ~ x | firm'.")
-        return self._fitted.effects.series()
+        return block.effects.series()
 
     @property
     def resid_response(self) -> pd.Series[float]:
@@ -111,16 +113,7 @@ class GlmResult(MaybeMixed):
         return cast("pd.Series[float]", values)
 
     def _require_leverage(self) -> None:
-        if self._fitted.effects or self._fitted.group_effects:
-            other = (
-                "write the factors as terms, C(firm)"
-                if self._fitted.effects
-                else "refit without a doubtful row or group"
-            )
-            raise IrlsError(
-                "A row's influence runs through its group's effect too, which is not worked out. "
-                f"Use the residuals, or {other}."
-            )
+        self._fitted.block.require("influence")
 
     def influence(self) -> pd.DataFrame:
         """Each row's leverage, Cook's distance and standardised residuals, as in R.
@@ -210,9 +203,9 @@ class GlmResult(MaybeMixed):
                 "plot_residuals()", data, unseen, weights, also, with_intercepts=False
             )
             response, remark = fitted.spec.response.factor.code, rows.coverage.remark
-            given = ",\ngiven the groups' intercepts" * bool(fitted.group_effects)
+            given = ",\ngiven the groups' intercepts" * bool(fitted.parameters.variances)
             if variable is not None and is_factor(rows, variable):
-                family = fitted.model.family
+                family = fitted.family
                 bounds = -math.inf if family.allows(-np.ones(1)).all() else 0, family.largest_mean
                 table = actual_and_expected(rows, variable)
                 return draw_levels(ax, table, variable + remark, fitted.quantity + given, bounds)

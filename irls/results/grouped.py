@@ -10,6 +10,7 @@ from typing import Any, NoReturn, cast
 import pandas as pd
 
 from irls.arrays import Floats
+from irls.blocks.random_intercept import RandomIntercept
 from irls.columns.column import Level
 from irls.columns.output import Names
 from irls.effects import groups, prediction
@@ -17,7 +18,6 @@ from irls.effects.unseen import Choice, Unseen
 from irls.errors import IrlsError, require_choice, require_probability
 from irls.inference.distributions import Test, critical_value
 from irls.inference.group_sd import grouping_test
-from irls.models.grouped.random_intercept import RandomIntercept
 from irls.results.binomial import BinomialResult
 from irls.results.description import provenance
 from irls.results.glm import GlmResult
@@ -144,13 +144,13 @@ class MixedResult(GroupedResult, GlmResult):
     """
 
     @property
-    def _model(self) -> RandomIntercept:
-        return cast(RandomIntercept, self._fitted.model)
+    def _block(self) -> RandomIntercept:
+        return cast(RandomIntercept, self._fitted.block)
 
     @property
     def group_sd(self) -> float:
         """The standard deviation of the groups' intercepts, on the scale of the link."""
-        return self._model.sd
+        return self._block.sd
 
     @property
     def icc(self) -> float:
@@ -159,12 +159,12 @@ class MixedResult(GroupedResult, GlmResult):
         v is π²/3 for the logit, 1 for the probit, π²/6 for cloglog, and log(1 + 1/ȳ) for counts.
         ȳ is the mean count of a row, also where rates are fitted.
         """
-        return self._model.icc(self._fitted.statistics)
+        return self._block.icc(self._fitted.family, self._fitted.statistics)
 
     @property
     def quadrature(self) -> int:
         """The number of quadrature points."""
-        return self._model.n_nodes
+        return self._block.n_nodes
 
     def group_sd_interval(self, alpha: float = 0.05) -> tuple[float, float]:
         """The profile-likelihood interval of `group_sd`. It may start at 0.
@@ -208,7 +208,7 @@ class MixedResult(GroupedResult, GlmResult):
         >>> list(mixed.group_effects(alpha=0.05))
         ['estimate', 'std_error', 'conf_low', 'conf_high']
         """
-        effects = self._fitted.group_effects
+        effects = self._block.effects
         assert effects is not None
         values, errors = map(effects.grouping.series, (effects.values, effects.errors))
         if alpha is None:

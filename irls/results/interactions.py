@@ -60,7 +60,7 @@ def _estimated_blocks(analysis: Analysis) -> Iterator[_Block]:
     fitted, spec = analysis.fitted, analysis.fitted.spec
     for term in spec.terms[spec.has_intercept :]:
         widths = [math.prod(spec.factor_width(*pair) for pair in part) for part in term.subterms]
-        places = np.split(fitted.places[spec.term_columns[term]], np.cumsum(widths)[:-1])
+        places = np.split(fitted.positions[spec.term_columns[term]], np.cumsum(widths)[:-1])
         for part, own in zip(term.subterms, places, strict=True):
             if not np.isin(own, fitted.estimate.aliased).all():
                 compared = [code for code, full in part if not full]
@@ -100,7 +100,7 @@ def _has_effect(analysis: Analysis, names: set[str], without: set[str]) -> bool:
     fitted, spec = analysis.fitted, analysis.fitted.spec
     if any(names <= (used := spec.variables_of(t)) and not used & without for t in spec.terms):
         return True
-    if not (fitted.effects or fitted.model.has_own_intercepts):
+    if not fitted.block.absorbs_intercept:
         return False
     return len(names) > 1 or names <= {*spec.inputs.grouping_columns, *analysis.absorbed()}
 
@@ -147,7 +147,7 @@ def _where_they_hold(
         if not codes or is_curve(spec, term):
             continue
         columns = np.concatenate([spec.term_columns[other] for other in others])
-        if bases := _bases(fitted, block, fitted.places[columns]):
+        if bases := _bases(fitted, block, fitted.positions[columns]):
             place = f"with the aliased {listing(bases, show=str)} as a further reference"
         else:
             place = _zero_of(spec, term, [spec.factors[code] for code in codes])

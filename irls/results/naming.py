@@ -84,7 +84,7 @@ def sections(
         headings = [f"{response} = {formatting.level(outcome)}" for outcome in parameters.outcomes]
     found = [
         Section(heading, np.delete(places, hidden).tolist(), folded)
-        for heading, places in zip(headings, parameters.places, strict=True)
+        for heading, places in zip(headings, parameters.positions, strict=True)
     ]
     if parameters.thresholds and with_thresholds:
         found.append(Section("Thresholds", list(parameters.thresholds), []))
@@ -135,7 +135,7 @@ def forest_rows(fitted: FittedModel, tidy: pd.DataFrame, terms: Selectors) -> pd
 
 def _forest_rows(fitted: FittedModel, tidy: pd.DataFrame, terms: Selectors) -> pd.DataFrame:
     spec, coefficients = fitted.spec, coefficient_names(fitted.spec)
-    own = tidy.iloc[fitted.places].drop(columns="outcome", errors="ignore")
+    own = tidy.iloc[fitted.positions].drop(columns="outcome", errors="ignore")
     by_label = {name.label: name for name in coefficients}
     if forest_ratio(fitted):
         table = ratio_rows(fitted, tidy, {})
@@ -152,7 +152,7 @@ def _forest_rows(fitted: FittedModel, tidy: pd.DataFrame, terms: Selectors) -> p
         table = table[np.array([name in wanted for name in names], bool)]
     table = table[["term", table.columns[1], "conf_low", "conf_high"]]
     values = dict(zip((name.label for name in coefficients), own["estimate"], strict=True))
-    is_aliased = np.isin(fitted.places, fitted.estimate.aliased)
+    is_aliased = np.isin(fitted.positions, fitted.estimate.aliased)
     aliased = {name.label for name, flag in zip(coefficients, is_aliased, strict=True) if flag}
 
     def remark(label: str, figure: float) -> str:

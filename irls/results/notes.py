@@ -12,6 +12,8 @@ from irls.results.analysis import Analysis
 from irls.results.interactions import interaction_notes
 from irls.results.periods import base_coefficients
 
+_MANY_LEVELS, _FEW_ROWS = 10, 10  # with ten rows a level, the bias is about a tenth
+
 
 def missing_estimates(fitted: FittedModel) -> list[str]:
     """The notes on coefficients and errors that do not exist."""
@@ -21,10 +23,12 @@ def missing_estimates(fitted: FittedModel) -> list[str]:
 
 def cautions(fitted: FittedModel) -> list[str]:
     """The notes that go with a fit wherever it is shown."""
-    model, covariance = fitted.model, fitted.covariance
-    doubts = [_base_note(fitted), _bias_note(fitted), covariance.misfit_note(model), *model.notes()]
+    words, covariance = fitted.description, fitted.covariance
+    doubts = [_base_note(fitted), _bias_note(fitted), covariance.misfit_note(words)]
     doubts += [
-        covariance.caution(fitted.spec, model),
+        *words.notes,
+        *words.warnings,
+        covariance.caution(fitted.spec, words),
         fitted.penalty.caution(fitted.statistics.scale),
     ]
     return [*missing_estimates(fitted), *filter(None, doubts), *reference_notes(fitted)]
@@ -32,19 +36,30 @@ def cautions(fitted: FittedModel) -> list[str]:
 
 def warn_of_doubts(fitted: FittedModel, chose_errors: bool) -> None:
     """Warn of what a user must know even without reading the summary."""
-    misfit = None if chose_errors else fitted.covariance.misfit_note(fitted.model)
-    no_spread = fitted.model.notes() if fitted.group_effects else []
-    for note in filter(None, [*missing_estimates(fitted), _bias_note(fitted), misfit, *no_spread]):
+    misfit = None if chose_errors else fitted.covariance.misfit_note(fitted.description)
+    doubts = [*missing_estimates(fitted), _bias_note(fitted), misfit, *fitted.description.warnings]
+    for note in filter(None, doubts):
         warn(note)
 
 
 def _bias_note(fitted: FittedModel) -> str | None:
-    if fitted.penalty.keeps_finite:  # the bias is that of maximum likelihood
+    """A parameter for each small group biases all the others (Neyman and Scott, 1948)."""
+    advice, sums = fitted.description.small_groups_advice, fitted.statistics
+    if fitted.penalty.keeps_finite or not advice:  # the bias is that of maximum likelihood
         return None
     tallies = zip(fitted.spec.factor_terms, fitted.statistics.tallies, strict=True)
     n_levels = {term.name: int(np.count_nonzero(tally[1])) for term, tally in tallies}
     n_levels = {name: count for name, count in n_levels.items() if count <= fitted.df_model}
-    return fitted.model.bias_note(fitted.spec, fitted.statistics, fitted.absorbed_levels | n_levels)
+    is_grouped = fitted.spec.inputs.trials or not sums.is_binary(fitted.family)
+    for name, levels in (fitted.block.n_levels | n_levels).items():
+        size = (sums.weight if is_grouped else sums.nobs) / max(levels, 1)
+        if levels >= _MANY_LEVELS and size <= _FEW_ROWS:
+            return (
+                f"{name} has {levels:,} levels of about {counted(size, 'outcome')} each. A "
+                "coefficient for every such level biases the other estimates away from zero, to "
+                f"double in pairs (the incidental-parameter bias). {advice}"
+            )
+    return None
 
 
 def _base_note(fitted: FittedModel) -> str | None:
@@ -61,8 +76,7 @@ def aliasing_note(fitted: FittedModel) -> str | None:
         return None
     is_reported = ~np.isin(estimate.aliased, base_coefficients(fitted))
     aliased, involved = estimate.aliased[is_reported], estimate.dependencies()[:, is_reported] != 0
-    absorber = "the fixed effects" if fitted.effects else "the groups' own intercepts"
-    absorbs = bool(fitted.effects) or fitted.model.has_own_intercepts
+    absorbs, absorber = fitted.block.absorbs_intercept, f"the {fitted.description.absorber}"
     is_alone, notes = (involved.sum(axis=0) == 1) & absorbs, []
     if is_alone.any():
         names: list[str] = []
@@ -72,7 +86,7 @@ def aliasing_note(fitted: FittedModel) -> str | None:
         notes.append(
             f"Aliased, so reported as NaN: {listing(names, 20, str)} "
             f"{'are' if names[1:] else 'is'} absorbed by {absorber}, with no variation left "
-            f"within {'their levels' if fitted.effects else 'groups'}. The other estimates stand."
+            f"within {fitted.description.absorbed_within}. The other estimates stand."
         )
     if not is_alone.all():
         listed = listing(dict.fromkeys(parameters.terms[j] for j in aliased[~is_alone]), 20, str)
@@ -122,9 +136,9 @@ def separation_note(fitted: FittedModel) -> str | None:
         remedy = "merge sparse levels, or drop the term"
     else:
         errors = "" if fitted.covariance.trusts_likelihood else " (with cov_type='nonrobust')"
-        remedy = f"use {fitted.model.finite_alternatives}{errors}, or merge sparse levels"
-    directions = limit.null_space.directions
-    cause, advice = fitted.model.separation(fitted.spec, fitted.statistics, directions, limit.nobs)
+        remedy = f"use {fitted.description.finite_alternatives}{errors}, or merge sparse levels"
+    cause, advice = fitted.description.separation, fitted.description.separation_advice
+    cause = cause or f"the model predicts {counted(limit.nobs, 'row')} perfectly"
     return (
         f"Separation: {cause}, so there is no "
         f"finite estimate for {names}. The other estimates are exact. For finite ones "
@@ -133,12 +147,16 @@ def separation_note(fitted: FittedModel) -> str | None:
 
 
 def _baseline_advice(fitted: FittedModel) -> str:
+    if fitted.block.absorbs_intercept:  # then no level is a baseline of its own
+        return ""
     for term, tally in zip(fitted.spec.factor_terms, fitted.statistics.tallies, strict=True):
         factor = fitted.spec.factors[term.factors[0]]
         if len(term.factors) > 1 or factor.levels is None or factor.levels.reference is None:
             continue
         with np.errstate(all="ignore"):
-            mixed = np.asarray(~np.atleast_2d(fitted.model.lopsided(tally)).any(axis=0))
+            mixed = np.asarray(
+                ~np.atleast_2d(fitted.distribution.likelihood.one_sided_cells(tally)).any(axis=0)
+            )
         if not mixed[factor.levels.reference] and mixed.any():
             name = factor.own_column or factor.code
             better = factor.levels.values[int(np.argmax(tally[1] * mixed))]

@@ -28,7 +28,7 @@ def periods_term(
     among those asked for, in a fit with fixed effects.
     """
     spec = fitted.spec
-    if along is None and not fitted.effects:
+    if along is None and not fitted.block.n_levels:
         return None
     names = coefficient_names(spec)
     asked = {name.term for name in (names if terms is None else select("terms", terms, names))}
@@ -42,7 +42,7 @@ def periods_term(
     estimated = [
         (term, code)
         for term, code in found
-        if not np.isin(fitted.places[spec.term_columns[term]], fitted.estimate.aliased).all()
+        if not np.isin(fitted.positions[spec.term_columns[term]], fitted.estimate.aliased).all()
     ]
     found = estimated or found
     if along is None:
@@ -102,7 +102,7 @@ class _Path(NamedTuple):
 def _path(fitted: FittedModel, term: Term, code: str) -> _Path:
     levels, aliased = fitted.spec.factors[code].levels, fitted.estimate.aliased
     assert levels is not None
-    columns = fitted.places[fitted.spec.term_columns[term]]
+    columns = fitted.positions[fitted.spec.term_columns[term]]
     if len(columns) < len(levels.values):
         columns = np.insert(columns, levels.reference or 0, -1)
     is_free = (columns >= 0) & ~np.isin(columns, aliased)

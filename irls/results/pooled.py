@@ -182,7 +182,7 @@ class PooledResult(Result):
                 }
             if are_means:
                 reach = critical_value(alpha, df)
-                bounds = self._fitted.model.average_bounds(
+                bounds = self._fitted.distribution.bounds(
                     figures["estimate"], np.sqrt(total), reach
                 )
                 figures["conf_low"], figures["conf_high"] = bounds

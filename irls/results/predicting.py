@@ -193,7 +193,7 @@ class Predicting(Holder):
 
     def _as_asked(self, which: str, on_scale: Callable[[str], Compute]) -> tuple[Compute, Names]:
         """What computes the prediction `which`, and its name, given what computes each scale."""
-        has_classes = self._fitted.model.predicts_probability
+        has_classes = self._fitted.family.is_probability
         require_choice("which", which, [*_OUTPUTS, *["class"] * has_classes])
         if which != "class":
             return on_scale(which), which

@@ -96,7 +96,7 @@ class Result(Predicting, Scoring, Estimating):
         >>> np.allclose(np.diag(fit.cov_params()), fit.bse**2)
         True
         """
-        shown = slice(self._fitted.parameters.n_shown)
+        shown = self._fitted.parameters.reported
         covariance = self._fitted.estimate.coefficient_covariance()[shown, shown]
         return pd.DataFrame(covariance, index=self._names, columns=self._names, copy=False)
 
@@ -119,7 +119,7 @@ class Result(Predicting, Scoring, Estimating):
         names = index_of(["conf_low", "conf_high"])
         bounds = self._analysis.bounds(self._analysis.wald(alpha), alpha, method)
         return pd.DataFrame(
-            bounds[: self._fitted.parameters.n_shown], self._names, names, copy=False
+            bounds[self._fitted.parameters.reported], self._names, names, copy=False
         )
 
     def tidy(self, alpha: float = 0.05, method: IntervalMethod = None) -> pd.DataFrame:
@@ -152,10 +152,10 @@ class Result(Predicting, Scoring, Estimating):
     def _name_array(self) -> Any:
         """Made once, and with its type given, which saves a tenth of a small fit's time."""
         parameters = self._fitted.parameters
-        return pd.array(np.array(parameters.names[: parameters.n_shown], object), dtype=_TEXT)
+        return pd.array(np.array(parameters.names[parameters.reported], object), dtype=_TEXT)
 
     def _by_column(self, values: Floats) -> pd.Series[float]:
-        return pd.Series(values[: self._fitted.parameters.n_shown], index=self._names, copy=False)
+        return pd.Series(values[self._fitted.parameters.reported], index=self._names, copy=False)
 
     # The fit as a whole
 
@@ -167,12 +167,12 @@ class Result(Predicting, Scoring, Estimating):
     @property
     def family(self) -> str:
         """The family's name."""
-        return self._fitted.model.family.name
+        return self._fitted.family.name
 
     @property
     def link(self) -> str:
         """The link's name."""
-        return self._fitted.model.family.link.name
+        return self._fitted.family.link.name
 
     @property
     def nobs(self) -> int:
@@ -227,7 +227,7 @@ class Result(Predicting, Scoring, Estimating):
     @property
     def prsquared(self) -> float:
         """McFadden's pseudo R². NaN where the dispersion is estimated."""
-        return self._fitted.model.pseudo_r_squared(self._fitted.statistics)
+        return self._fitted.statistics.pseudo_r_squared(self._fitted.family)
 
     @property
     def aic(self) -> float:
@@ -261,7 +261,7 @@ class Result(Predicting, Scoring, Estimating):
     @property
     def param_trace(self) -> pd.DataFrame:
         """The coefficients at the start and after each step; of a limit fit, their finite part."""
-        steps = self._fitted.trace.coefficients[:, : self._fitted.parameters.n_shown]
+        steps = self._fitted.trace.coefficients[:, self._fitted.parameters.reported]
         trace = pd.DataFrame(steps, columns=self._names, copy=True)
         return trace.rename_axis("iteration")
 
@@ -281,7 +281,7 @@ class Result(Predicting, Scoring, Estimating):
         names += ["deviance", "null_deviance", "scale", "n_iter"]
         return (
             {name: getattr(self, name) for name in names}
-            | self._fitted.model.nuisance
+            | self._fitted.nuisance
             | self._fitted.r_squared
         )
 

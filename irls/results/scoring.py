@@ -16,8 +16,6 @@ from irls.diagnostics.scoring import scores
 from irls.diagnostics.validation import validate
 from irls.effects.unseen import Choice, Unseen
 from irls.errors import IrlsError
-from irls.fitting.refits import Refits
-from irls.fitting.refittable import Refittable
 from irls.options import Values
 from irls.results.analysis import Holder
 
@@ -99,21 +97,19 @@ class Scoring(Holder):
         >>> bool(figures.loc["log_loss", "validated"] > figures.loc["log_loss", "apparent"])
         True
         """
-        refittable = self._refittable()
+        fit = self._analysis.fit_for("validate()")
+        fit.block.require("refits")
         if group is None:
             folds, group = self._own_split(folds)
         with self._analysis.working("Validating"):
             rows = self._checked("validate()", None, "raise", weights)
             if weights is None:
                 rows.require_clear_weights()
-            return validate(refittable, rows, method, folds, repeats, group, seed)
+            return validate(fit, rows, method, folds, repeats, group, seed)
 
     def _own_split(self, folds: Any) -> tuple[Any, str | None]:
         """The `folds` and the `group` that `validate` uses when it is given no group."""
         return folds, None
-
-    def _refittable(self) -> Refittable:
-        return Refits(self._analysis.fit_for("validate()"), "validate()")
 
     def _checked(
         self,
@@ -125,7 +121,9 @@ class Scoring(Holder):
         with_intercepts: bool = True,
     ) -> Checked:
         """The rows to check, whose η has any random intercepts only `with_intercepts`."""
-        fitted = self._fitted if with_intercepts else replace(self._fitted, group_effects=None)
+        fitted = self._fitted
+        if not with_intercepts:
+            fitted = replace(fitted, block=fitted.block.without_random_effects())
         rule = self._unseen_rule(unseen, weights)
         is_weighted = weights is None or weights
         if data is None:

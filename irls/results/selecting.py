@@ -9,7 +9,7 @@ import pandas as pd
 
 from irls import formatting
 from irls.errors import IrlsError
-from irls.fitting.path.fit import NetFit, NetRefits
+from irls.fitting.path.fit import NetFit
 from irls.penalties.elastic_net import RULES, ElasticNet, Path, choose
 from irls.report import summary
 from irls.report.document import Document
@@ -41,7 +41,7 @@ class ElasticNetResult(Result):
     def selected(self) -> list[str]:
         """The columns whose coefficient is not zero, for any outcome, without the intercept."""
         spec, beta = self._fitted.spec, self._fitted.estimate.gamma
-        nonzero = np.flatnonzero(beta[self._fitted.parameters.places].any(axis=0))
+        nonzero = np.flatnonzero(beta[self._fitted.parameters.positions].any(axis=0))
         return [spec.column_names[j] for j in nonzero if j >= spec.has_intercept]
 
     @property
@@ -57,7 +57,7 @@ class ElasticNetResult(Result):
         """By penalty: the mean held-out `deviance`, its `std_error`, and `n_selected`."""
         means, errors = self._deviances
         parameters, is_nonzero = self._fitted.parameters, self.path.to_numpy() != 0
-        slopes = parameters.places[:, parameters.spec.has_intercept :]
+        slopes = parameters.positions[:, parameters.spec.has_intercept :]
         counts = is_nonzero[:, slopes].any(axis=1).sum(axis=1)
         columns = {"deviance": means, "std_error": errors, "n_selected": counts}
         return pd.DataFrame(columns, self._penalties, copy=True)
@@ -121,12 +121,9 @@ class ElasticNetResult(Result):
         """
         raise IrlsError(self._net.without_errors)
 
-    def _refittable(self) -> NetRefits:
-        return NetRefits(cast(NetFit, self._analysis.fit_for("validate()")))
-
     def _own_split(self, folds: Any) -> tuple[Any, str | None]:
         """Keep the net's `group` whole, or else its labelled folds, which may stand for groups."""
-        fit = self._refittable().fit
+        fit = cast(NetFit, self._analysis.fit_for("validate()"))
         if (labels := fit.splitting.labels) is None:
             return folds, fit.split_column
         if not isinstance(folds, int | np.integer):

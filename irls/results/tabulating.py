@@ -34,10 +34,10 @@ def coefficient_column(
 
     No interval is profiled unless it will be shown.
     """
-    model, penalty, names = fitted.model, fitted.penalty, coefficient_names(fitted.spec)
+    words, penalty, names = fitted.description, fitted.penalty, coefficient_names(fitted.spec)
     kind = f"{ratio_name(fitted)}s" if exponentiate else "coefficients"
     entries = entries_of(result.tidy(method=None if with_intervals else "wald"))
-    rows = zip(names, fitted.places, without_ratio(fitted) & exponentiate, strict=True)
+    rows = zip(names, fitted.positions, without_ratio(fitted) & exponentiate, strict=True)
     shown = {name.label: entries[j] for name, j, is_hidden in rows if not is_hidden}
     if thresholds := fitted.parameters.thresholds:
         del shown["Intercept"]
@@ -46,12 +46,12 @@ def coefficient_column(
             names.append(Name(label, "Thresholds", exact=label))
             shown[label] = entries[j]
     statistics = _statistics(result._figures())
-    parameters = model.parameter_facts(fitted.statistics).items()
+    parameters = words.parameter_facts.items()
     footer = {
         **description.provenance(fitted).footer,
-        "Family": "conditional " * model.has_own_intercepts + model.family.label,
+        "Family": words.family,
         "Groups": f"{fitted.row_counts.groups:,}" * bool(fitted.row_counts.groups),
-        "Link": model.family.link.name,
+        "Link": fitted.family.link.name,
         "Penalty": penalty.label,
         "Estimates": kind,
         "Errors": penalty.errors_name or fitted.covariance.label,
@@ -74,7 +74,7 @@ def coefficient_column(
         baseline_note=notes.baseline_note(fitted) if exponentiate else None,
         curve_notes=notes.curve_notes(fitted.spec) if exponentiate else {},
         long_terms=tuple(term.name for term in long_terms(fitted.spec)),
-        absorbed=[*map(absorbed_name, description.held_fixed(fitted))],
+        absorbed=[*map(absorbed_name, words.absorbed)],
         has_errors=not penalty.without_errors,
     )
 
@@ -147,7 +147,7 @@ def _levels(analysis: Analysis, term: Term) -> tuple[list[str], int, Floats] | N
     levels = spec.factors[term.factors[0]].levels
     if len(term.factors) > 1 or levels is None or levels.reference is None:
         return None
-    counts = fitted.model.level_counts(spec, fitted.statistics, spec.factor_terms.index(term))
+    counts = fitted.level_counts(spec.factor_terms.index(term))
     return [formatting.level(value) for value in levels.values], levels.reference, counts
 
 
@@ -176,7 +176,7 @@ def _curve_row(analysis: Analysis, terms: list[Term]) -> tuple[Name, Entry]:
 def _joint_p_value(analysis: Analysis, terms: list[Term]) -> float:
     """The test that these terms are zero, of the same kind as the other rows'. NaN if none."""
     fitted, fit = analysis.fitted, analysis.fit
-    columns = fitted.places[np.concatenate([fitted.spec.term_columns[term] for term in terms])]
+    columns = fitted.positions[np.concatenate([fitted.spec.term_columns[term] for term in terms])]
     with analysis.working("Testing"):
         if fitted.penalty.tests_by_profile:
             if fit is None:

@@ -22,7 +22,17 @@ from irls.errors import IrlsError, counted, listing, require_choice, warn
 from irls.families import LinkName
 from irls.formula.parse import quoted
 from irls.formula.plan import make_plan
-from irls.options import CovType, Information, Lonely, Missing, Options, Start, Values
+from irls.options import (
+    MAX_ITER,
+    TOL,
+    CovType,
+    Information,
+    Lonely,
+    Missing,
+    Options,
+    Start,
+    Values,
+)
 from irls.results.lacking import NotHere
 from irls.results.result import Result
 from irls.sklearn import habits, inputs
@@ -59,8 +69,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     missing: Missing = "raise"
     unseen: Choice | Literal["warn"] = "warn"
     start: Start | None = None
-    max_iter: int = api.MAX_ITER
-    tol: float = api.TOL
+    max_iter: int = MAX_ITER
+    tol: float = TOL
     progress: bool | None = None
     env: Mapping[str, Any] | None = None
 
@@ -167,7 +177,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _coefficients(self) -> Floats:
         check_is_fitted(self, "result_")
-        places: Ints = self.result_._fitted.parameters.places
+        places: Ints = self.result_._fitted.parameters.positions
         return np.asarray(self.result_.params)[places]
 
     def _intercepts(self) -> Floats:

@@ -133,13 +133,13 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         links it is measured from its value at a probability of ½.
         """
         columns = self._new(X)
-        means, model = self._means(columns), self.result_._fitted.model
+        means, distribution = self._means(columns), self.result_._fitted.distribution
         eta = np.array(self.result_.predict(columns, "linear", unseen="nan"))
         averaged = rows_with_nan(eta)
-        found = model.eta_of(means[averaged])
+        found = distribution.eta_of(means[averaged])
         if means.ndim == 1:
             eta[averaged] = found
-            return np.asarray(eta - model.eta_of(np.array([0.5])))
+            return np.asarray(eta - distribution.eta_of(np.array([0.5])))
         eta[averaged] = np.delete(found - found[:, [self._baseline]], self._baseline, axis=1)
         scores = np.insert(eta.T, self._baseline, 0, axis=0)
         scores -= classes.means(scores)

@@ -1,13 +1,15 @@
 """Rows in groups, arranged so that every pass sees whole groups."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from irls.arrays import Array, Ints
-from irls.columns.identify import identify_together, is_text
+from irls.arrays import Array, Floats, Ints
+from irls.columns.column import example_rows
+from irls.columns.identify import arbitrary, identify_together, is_text
 from irls.columns.table import Table
 from irls.errors import IrlsError
 from irls.formula.inputs import GROUP, Inputs
@@ -97,3 +99,11 @@ def _sample(every: int, batch: Batch) -> list[Batch]:
     runs = Runs.of_sizes(batch.runs.sizes[::every])
     rows = np.arange(runs.edges[-1]) + runs.spread(batch.runs.starts[::every] - runs.starts)
     return [replace(batch.take(rows), runs=runs, source=None)]
+
+
+def count_varying(group: Sequence[str], names: list[str], batch: Batch) -> Floats:
+    """For each variable, the rows where it differs from one row of their group."""
+    codes, hashes = identify_together(batch.table.columns[name] for name in group)
+    examples = example_rows(codes, len(hashes))
+    values = np.array([arbitrary(batch.table.columns[name]) for name in names])
+    return np.asarray((values != values[:, examples[codes]]).sum(axis=1))

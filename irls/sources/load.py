@@ -41,8 +41,11 @@ class Data:
         return cls(spec, row_counts, rows, rows.sum(partial(Totals.of, family, spec.inputs.trials)))
 
 
-def load_data(formula: str, data: Any, reader: Reader, options: Options) -> Data:
-    """Read the used columns, learn the spec from them, and code the rows."""
+def load_data(formula: str, data: Any, reader: Reader, is_absorbed: bool, options: Options) -> Data:
+    """Read the used columns, learn the spec from them, and code the rows.
+
+    If the intercept `is_absorbed` by the levels of some groups, the terms are coded without it.
+    """
     in_memory, family = not is_dask(data), reader.family
     frames: Partitions[Any]
     if in_memory:
@@ -53,14 +56,12 @@ def load_data(formula: str, data: Any, reader: Reader, options: Options) -> Data
         frames = OnDask.of(data, plan.columns)
     try:
         tables: Partitions[Table] = frames.apply(plan.read)
-        spec, row_counts, values = learn_spec(plan, tables.reduce, in_memory, reader, options)
+        spec, row_counts, values = learn_spec(
+            plan, tables.reduce, in_memory, reader, is_absorbed, options
+        )
         batches = tables.apply(partial(make_batch, spec, family, values))
         rows = Rows(batches, row_counts.used, Basis.of(len(spec.column_names)))
-        share = (
-            0.0
-            if spec.inputs.absorbed or reader.has_own_intercepts
-            else sample_share(rows.n_rows, len(rows.basis))
-        )
+        share = 0.0 if is_absorbed else sample_share(rows.n_rows, len(rows.basis))
         count = partial(Totals.of, family, spec.inputs.trials)
         totals, samples = rows.sum_whole(partial(_first_pass, count, rows.basis, share))
     except FormulaError as error:

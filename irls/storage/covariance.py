@@ -7,8 +7,7 @@ import numpy as np
 import scipy
 
 from irls.arrays import Floats
-from irls.inference.estimate import Estimate
-from irls.inference.saved_covariance import SavedCovariance
+from irls.coefficients.estimate import Estimate, SavedCovariance
 from irls.matrix.compact import Compact, LowRank, SparseInverse, Triangle, compact
 from irls.storage.fields import MOST_READABLE, Field, write_numbers, write_row, write_sparse_row
 

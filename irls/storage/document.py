@@ -8,14 +8,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
+from irls.coefficients.estimate import SavedCovariance
 from irls.errors import IrlsError
 from irls.inference.fitted import CachedInference, FittedModel
-from irls.inference.saved_covariance import SavedCovariance
 from irls.storage import effects, statistics
 from irls.storage.estimate import read_estimate, write_estimate
 from irls.storage.fields import Field
 from irls.storage.migration import from_version_1, from_version_2
-from irls.storage.model import read_model, write_model
+from irls.storage.model import read_distribution, write_model
 from irls.storage.penalty import read_penalty, write_penalty
 from irls.storage.spec import read_spec, write_spec
 from irls.storage.standard_errors import read_errors, write_errors
@@ -41,14 +41,13 @@ def write_document(fits: Sequence[Unsaved], covariance: bool) -> dict[str, Any]:
 def _write_fit(fitted: FittedModel, covariance: bool) -> dict[str, Any]:
     errors = fitted.covariance
     return {
-        **write_model(fitted.model),
+        **write_model(fitted),
         "formula": write_spec(fitted.spec),
         "penalty": write_penalty(fitted.penalty),
         "errors": write_errors(fitted),
         "rows": statistics.write_row_counts(fitted.row_counts),
         "estimate": write_estimate(fitted.estimate, covariance, errors.trusts_likelihood),
-        "fixed_effects": fitted.effects and effects.write_fixed_effects(fitted.effects),
-        "random_intercept": effects.write_random_intercept(fitted),
+        **effects.write_block(fitted.block),
         "statistics": statistics.write_statistics(fitted.statistics),
         "trace": write_trace(fitted.trace),
     }
@@ -76,27 +75,22 @@ def read_document(document: Any, env: Mapping[str, Any]) -> list[Loaded]:
 
 def _read_fit(root: Field, env: Mapping[str, Any]) -> Loaded:
     spec = read_spec(root["formula"], env)
-    model = read_model(root, spec)
-    n_columns = len(model.parameters(spec))
+    distribution = read_distribution(root, spec)
+    block = effects.read_block(root, distribution.family, spec)
+    n_columns = len(block.parameters(distribution.parameters(spec)))
     estimate = read_estimate(root["estimate"], n_columns)
     penalty = read_penalty(root["penalty"], n_columns)
     if reason := penalty.without_errors:
         estimate = replace(estimate, stored_covariance=SavedCovariance.absent(n_columns, reason))
-    fixed = random = None
-    if spec.inputs.absorbed:
-        fixed = effects.read_fixed_effects(root["fixed_effects"], spec, estimate)
-    if root["model"].text() == "random_intercept":
-        random = effects.read_group_effects(root["random_intercept"], spec, estimate)
     fitted = FittedModel(
         spec,
-        model,
+        distribution,
+        effects.with_effects(block, root, spec, estimate),
         penalty,
         read_errors(root["errors"], spec.inputs, estimate),
         statistics.read_row_counts(root["rows"]),
         estimate,
-        statistics.read_statistics(root["statistics"], spec, model),
+        statistics.read_statistics(root["statistics"], spec, distribution.family),
         read_trace(root["trace"], n_columns),
-        fixed,
-        random,
     )
     return fitted, statistics.read_cached(root["from_rows"], n_columns, len(spec.response.outcomes))

@@ -5,19 +5,24 @@ import datetime
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from irls.blocks.block import Block, GroupEffects
+from irls.blocks.fixed_effects import Effects, FixedEffects
+from irls.blocks.matched_sets import MatchedSets
+from irls.blocks.random_intercept import RandomIntercept
+from irls.coefficients.estimate import Estimate
+from irls.coefficients.limit import PROBES, RowsAtLimit
+from irls.coefficients.null_space import NullSpace
 from irls.columns.column import Level
-from irls.fitting.effects import PROBES, Effects, GroupEffects, RowsAtLimit
+from irls.families.family import Family
 from irls.formula.groupings import Absorbed, Grouping
 from irls.formula.spec import Spec
-from irls.inference.estimate import Estimate
-from irls.inference.fitted import FittedModel
-from irls.models.grouped.random_intercept import RandomIntercept
 from irls.storage.factor import read_level
 from irls.storage.fields import Field, write_numbers, write_row
 from irls.storage.values import write_value
@@ -27,6 +32,38 @@ _TIMES: dict[str, Callable[..., Any]] = {
     r"datetime\.date\((\d+), (\d+), (\d+)\)": lambda *parts: datetime.date(*map(int, parts)),
     r"Period\('([^']+)', '([\w-]+)'\)": pd.Period,
 }
+
+
+def write_block(block: Block) -> dict[str, Any]:
+    """The `fixed_effects` and `random_intercept` parts of the document."""
+    parts: dict[str, Any] = {"fixed_effects": None, "random_intercept": None}
+    match block:
+        case FixedEffects(Effects() as effects):
+            parts[block.kind] = _write_fixed_effects(effects)
+        case RandomIntercept():
+            parts[block.kind] = _write_random_intercept(block)
+    return parts
+
+
+def read_block(root: Field, family: Family, spec: Spec) -> Block:
+    """The block without its effects, which says how many coefficients there are."""
+    if root["model"].text() == "conditional":
+        return MatchedSets()
+    if root["model"].text() != "random_intercept":
+        return FixedEffects() if spec.inputs.absorbed else Block()
+    field = root["random_intercept"]
+    field["sd"].require((sd := field["sd"].number(least=0)) < 1000, "below 1,000")
+    block = RandomIntercept.of(family, field["quadrature"].integer(1, 2000))
+    return replace(block, sd=sd, is_chosen=field["quadrature_fixed"].of_type(bool))
+
+
+def with_effects(block: Block, root: Field, spec: Spec, estimate: Estimate) -> Block:
+    match block:
+        case FixedEffects():
+            return FixedEffects(_read_fixed_effects(root[block.kind], spec, estimate))
+        case RandomIntercept():
+            return replace(block, effects=_read_group_effects(root[block.kind], spec, estimate))
+    return block
 
 
 def _write_grouping(grouping: Grouping) -> list[Any]:
@@ -58,7 +95,7 @@ def _as_time(level: Level) -> Any:
     return level
 
 
-def write_fixed_effects(effects: Effects) -> dict[str, Any]:
+def _write_fixed_effects(effects: Effects) -> dict[str, Any]:
     limits, at_limit = effects.absorbed.limits, effects.at_limit()
     infinite = np.flatnonzero(limits)
     return {
@@ -71,7 +108,7 @@ def write_fixed_effects(effects: Effects) -> dict[str, Any]:
         "free_direction": write_row(effects.free()),
         "at_limit": at_limit
         and {
-            "probes": [write_row(probe) for probe in at_limit.probes],
+            "probes": [write_row(probe) for probe in at_limit.null_space.directions.T],
             "signatures": write_numbers(at_limit.signatures),
         },
         "limit_directions": [write_row(column) for column in effects.following.T],
@@ -80,7 +117,7 @@ def write_fixed_effects(effects: Effects) -> dict[str, Any]:
     }
 
 
-def read_fixed_effects(field: Field, spec: Spec, estimate: Estimate) -> Effects:
+def _read_fixed_effects(field: Field, spec: Spec, estimate: Estimate) -> Effects:
     factors = spec.inputs.absorbed
     groupings = list(map(_read_grouping, field["levels"].entries(len(factors)), factors))
     size = sum(len(grouping.levels) for grouping in groupings)
@@ -106,17 +143,16 @@ def _read_at_limit(field: Field, width: int) -> RowsAtLimit | None:
     if not field:
         return None
     probes = [entry.numbers(width) for entry in field["probes"].entries(PROBES)]
-    return RowsAtLimit(np.array(probes), field["signatures"].numbers(None, PROBES))
+    return RowsAtLimit(NullSpace(np.array(probes).T), field["signatures"].numbers(None, PROBES))
 
 
-def write_random_intercept(fitted: FittedModel) -> dict[str, Any] | None:
-    model, effects = fitted.model, fitted.group_effects
-    if effects is None or not isinstance(model, RandomIntercept):
-        return None
+def _write_random_intercept(block: RandomIntercept) -> dict[str, Any]:
+    effects = block.effects
+    assert effects is not None
     return {
-        "sd": write_numbers(model.sd),
-        "quadrature": model.n_nodes,
-        "quadrature_fixed": model.is_chosen,
+        "sd": write_numbers(block.sd),
+        "quadrature": block.n_nodes,
+        "quadrature_fixed": block.is_chosen,
         "levels": _write_grouping(effects.grouping),
         "values": write_row(effects.values),
         "standard_errors": write_row(effects.errors),
@@ -124,7 +160,7 @@ def write_random_intercept(fitted: FittedModel) -> dict[str, Any] | None:
     }
 
 
-def read_group_effects(field: Field, spec: Spec, estimate: Estimate) -> GroupEffects:
+def _read_group_effects(field: Field, spec: Spec, estimate: Estimate) -> GroupEffects:
     grouping = _read_grouping(field["levels"], spec.inputs.group)
     size, columns = len(grouping.levels), field["derivatives"].entries(len(estimate.gamma))
     slopes = np.column_stack([column.numbers(size) for column in columns])

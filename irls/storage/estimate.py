@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from irls.arrays import Floats
+from irls.coefficients import cones
+from irls.coefficients.estimate import Estimate
+from irls.coefficients.limit import Limit
+from irls.coefficients.null_space import NullSpace
 from irls.errors import IrlsError
-from irls.fitting import cones
-from irls.fitting.limit import Limit
-from irls.fitting.rank import NullSpace
-from irls.inference.estimate import Estimate
 from irls.matrix.basis import Basis
 from irls.storage.covariance import read_covariance, write_covariance
 from irls.storage.fields import MOST_READABLE, Field, write_numbers, write_row

@@ -6,16 +6,16 @@ from typing import Any, cast
 
 import numpy as np
 
+from irls.coefficients.estimate import Estimate
+from irls.fitting.mixed.degrees import BetweenGroups
 from irls.formula.inputs import GROUP, Inputs
-from irls.inference.between_groups import BetweenGroups
 from irls.inference.covariance import Covariance, ModelBased
-from irls.inference.degrees import Bound, ByCoefficient, DegreesOfFreedom
-from irls.inference.estimate import Estimate
 from irls.inference.fitted import FittedModel
 from irls.inference.kept_degrees import without_rows
 from irls.inference.sandwich import LEVERAGE_POWERS, Clustered, Robust
 from irls.inference.survey import DesignBased
 from irls.options import COV_TYPES, INFORMATIONS, CovType, Information
+from irls.sandwich.degrees import Bound, ByCoefficient, DegreesOfFreedom
 from irls.storage.fields import Field, write_numbers, write_optional, write_row
 
 

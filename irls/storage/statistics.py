@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from irls.arrays import Floats
+from irls.distributions.statistics import FitStatistics
+from irls.families.family import Family
 from irls.formula.row_counts import RowCounts
 from irls.formula.spec import Spec
 from irls.inference.fitted import CachedInference
-from irls.models.model import FitStatistics, Model
 from irls.sources.totals import BY_OUTCOME
 from irls.storage.fields import Field, write_numbers, write_optional
 
@@ -66,7 +67,7 @@ def write_statistics(sums: FitStatistics) -> dict[str, Any]:
     }
 
 
-def read_statistics(field: Field, spec: Spec, model: Model) -> FitStatistics:
+def read_statistics(field: Field, spec: Spec, family: Family) -> FitStatistics:
     terms, n_outcomes = spec.factor_terms, len(spec.response.outcomes)
     entries, tallies, exposures = field["cells"].entries(len(terms)), [], None
     for term, cells in zip(terms, entries, strict=True):
@@ -94,7 +95,7 @@ def read_statistics(field: Field, spec: Spec, model: Model) -> FitStatistics:
         tallies=tallies,
         exposures=exposures,
     )
-    _require_consistent(field, sums, spec, model)
+    _require_consistent(field, sums, spec, family)
     return sums
 
 
@@ -113,15 +114,21 @@ def _read_tally(cells: Field, count: int, n_outcomes: int) -> Floats:
     return np.array([cells["response"].numbers(count), cells["weight"].numbers(count), *by_outcome])
 
 
-def _require_consistent(field: Field, sums: FitStatistics, spec: Spec, model: Model) -> None:
+def _require_consistent(field: Field, sums: FitStatistics, spec: Spec, family: Family) -> None:
     """Refuse sums that no fit could have, and that its figures could not be computed from."""
     field["total_weight"].require(sums.weight > 0, "positive")
-    field.require(model.are_consistent(sums), "a dispersion and losses that a fit can have")
+    if family.estimates_dispersion:
+        is_possible = sums.scale > 0 or sums.deviance(sums.loss) < 1e-9 * sums.weight
+    else:
+        is_possible = sums.scale > 0 and sums.null_loss != sums.loss_of_certainty(family)
+    field.require(
+        is_possible and (sums.outcomes > 0).all(), "a dispersion and losses that a fit can have"
+    )
     try:
-        model.log_likelihood(sums, sums.loss)
+        sums.log_likelihood(family, sums.loss)
         # Without an intercept, the null model may have no valid mean.
         if spec.has_intercept and not math.isnan(sums.null_loss):
-            model.log_likelihood(sums, sums.null_loss)
+            sums.log_likelihood(family, sums.null_loss)
     except (ArithmeticError, ValueError):
         field.require(False, "sums that give a log-likelihood")
 

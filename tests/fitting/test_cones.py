@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import irls
-from irls.fitting import cones
+from irls.coefficients import cones
 from tests.support import assert_signs, warned
 
 

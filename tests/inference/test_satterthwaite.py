@@ -13,7 +13,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import irls
-from irls.inference import absorbed_leverage, cluster_roots, satterthwaite
+from irls.fitting.absorbed import leverage
+from irls.sandwich import cluster_roots, satterthwaite
 from tests.categories import graded, quietly
 from tests.inference.published import Cr2
 from tests.support import prose, refuses, reloaded, seeds
@@ -240,7 +241,7 @@ def test_many_effects_that_span_clusters_can_be_approximated(kind, cluster, monk
         return irls.glm("y ~ x | worker + firm", data, "gaussian", **options).bse["x"]
 
     exact = error(kind)
-    monkeypatch.setattr(absorbed_leverage, "_MOST_EXACT", 0)
+    monkeypatch.setattr(leverage, "_MOST_EXACT", 0)
     assert 0 < abs(error(kind) / exact - 1) < 0.05 * abs(error("HC0") / exact - 1)
 
 

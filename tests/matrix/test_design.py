@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import irls
+from irls.distributions import find_glm
 from irls.matrix.basis import Basis
 from irls.matrix.cholesky import Eliminated, factorize
-from irls.models.glm import find_glm
 from irls.options import Options
 from irls.sources.load import load_data
 from tests.conftest import simulate

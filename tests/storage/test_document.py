@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import irls
-from irls.inference.fitted import Trace
+from irls.fitting.fit import Trace
 from irls.results.analysis import Analysis
 from tests.conftest import simulate
 from tests.fixtures import generate

@@ -6,7 +6,7 @@ import scipy
 from numpy.testing import assert_array_equal
 
 import irls
-from irls.fitting import cones
+from irls.coefficients import cones
 from tests.conftest import simulate
 from tests.fixtures.generate import extended
 from tests.support import reloaded

@@ -10,13 +10,13 @@ from functools import partial
 import numpy as np
 
 from irls.arrays import Floats, Ints
-from irls.fitting import cones
+from irls.blocks.fixed_effects import Effects
+from irls.coefficients import cones
+from irls.coefficients.limit import PROBES, Limit, RowsAtLimit
+from irls.coefficients.null_space import NullSpace
 from irls.fitting.absorbed.separation import limit_of_slopes
 from irls.fitting.absorbed.solve import Attempt, Optimum
 from irls.fitting.absorbed.within import EXACT
-from irls.fitting.effects import PROBES, Effects, RowsAtLimit
-from irls.fitting.limit import Limit
-from irls.fitting.rank import NullSpace
 from irls.formula.groupings import Absorbed, Grouping
 from irls.matrix.absorbing import Absorbing
 from irls.matrix.connections import count_effects, levels_in_use
@@ -121,7 +121,7 @@ def _rows_at_limit(optimum: Optimum, limit: Limit | None, following: Floats) -> 
     probes = np.array([_free(optimum, seed, attempts) for seed in range(PROBES)])
     moves = panel.dummies.beside(panel.batch.design).take(rows).dot(probes.T)
     signatures = cones.unit_rows(removal.sides[rows, None] * moves)
-    return RowsAtLimit(probes, np.unique(signatures.round(9), axis=0))
+    return RowsAtLimit(NullSpace(probes.T), np.unique(signatures.round(9), axis=0))
 
 
 def _free(optimum: Optimum, seed: int, attempts: list[Attempt]) -> Floats:

@@ -1,24 +1,30 @@
 """A fit with fixed effects, as the layers above see it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 import scipy
 
 from irls.arrays import Floats, Ints, Mask
-from irls.columns.identify import identify_together, is_text
+from irls.blocks.fixed_effects import FixedEffects
+from irls.columns.column import Column
+from irls.columns.identify import arbitrary, identify_together, is_text
+from irls.columns.table import is_numeric
+from irls.distributions.statistics import FitStatistics
 from irls.errors import ConvergenceError, IrlsError
 from irls.fitting.absorbed.effects import find_effects
+from irls.fitting.absorbed.leverage import Working, WorkingScores, working_model
 from irls.fitting.absorbed.solve import Optimum, Panel, solve_absorbed
 from irls.fitting.absorbed.within import ACCURATE, EXACT, Within
+from irls.fitting.constrained import Losses, Plane
 from irls.fitting.fit import Fit
+from irls.fitting.model import Model
+from irls.fitting.ordinary import Newton
 from irls.fitting.separation import past_far_rows
-from irls.fitting.settings import Settings
 from irls.fitting.solve import Solution
 from irls.formula.groupings import Grouping
-from irls.formula.inputs import OptionColumn
 from irls.formula.spec import Spec
 from irls.matrix.absorbing import THREADED_ROWS, Absorbing
 from irls.matrix.basis import Basis
@@ -27,9 +33,11 @@ from irls.matrix.coded import Cells
 from irls.matrix.connections import is_nested
 from irls.matrix.design import BLOCK_ROWS, Design
 from irls.matrix.dummies import Dummies
-from irls.models.model import FitStatistics, Model
 from irls.optimize.newton import minimize
 from irls.options import Information
+from irls.sandwich.clusters import Clusters
+from irls.sandwich.null_space import of_directions
+from irls.sandwich.scores import Units, WithRoot
 from irls.sources.batch import Batch
 from irls.sources.load import Data
 from irls.sources.rows import Rows
@@ -40,31 +48,33 @@ _LARGE_SHARE = 0.3  # of the information on some slope, or of all the weight
 _NO_SHARE = 1e-8
 
 
-def fit_absorbed(
-    data: Data, start: Floats | None, settings: Settings, information: Information
-) -> "AbsorbedFit":
-    batch = data.rows.whole("A fit with fixed effects")
-    if len(batch) * batch.design.n_columns > MAX_VALUES:
-        raise IrlsError(
-            f"With fixed effects, the {batch.design.n_columns:,} columns before the bar are held "
-            "in full, and times the rows they are over the limit of "
-            f"{MAX_VALUES:,} values. Move any factor with many levels after the bar."
-        )
-    learn = partial(Grouping.learn, batch.table)
-    learned = in_threads(learn, data.spec.inputs.absorbed, len(batch) > THREADED_ROWS)
-    groupings, factors = zip(*learned, strict=True)
-    panel = Panel(data, batch, Dummies(list(factors)), settings, information)
-    return AbsorbedFit(solve_absorbed(panel, start), groupings, settings)
+@dataclass(frozen=True)
+class Absorption(Newton):
+    """Newton's method on the slopes and the fixed effects together, which forms no dummy."""
+
+    def fit(self, model: Model, data: Data, start: Floats | None) -> "AbsorbedFit":
+        batch = data.rows.whole("A fit with fixed effects")
+        if len(batch) * batch.design.n_columns > MAX_VALUES:
+            raise IrlsError(
+                f"With fixed effects, the {batch.design.n_columns:,} columns before the bar are held "
+                "in full, and times the rows they are over the limit of "
+                f"{MAX_VALUES:,} values. Move any factor with many levels after the bar."
+            )
+        learn = partial(Grouping.learn, batch.table)
+        learned = in_threads(learn, data.spec.inputs.absorbed, len(batch) > THREADED_ROWS)
+        groupings, factors = zip(*learned, strict=True)
+        panel = Panel(data, batch, Dummies(list(factors)), model)
+        return AbsorbedFit(solve_absorbed(panel, start), groupings)
 
 
 class AbsorbedFit(Fit):
     """Its `finite_rows` are those of the ordinary GLM that `Optimum` describes."""
 
-    def __init__(self, optimum: Optimum, groupings: Sequence[Grouping], settings: Settings) -> None:
+    def __init__(self, optimum: Optimum, groupings: Sequence[Grouping]) -> None:
         attempt, removal = optimum.attempt, optimum.removal
         self._panel, self._optimum = attempt.panel, optimum
-        self._units: dict[tuple[OptionColumn, ...], Cells] = {}
-        self.effects, limit = find_effects(optimum, groupings)
+        self._units: dict[Units, Cells] = {}
+        self._effects, limit = find_effects(optimum, groupings)
         if (cholesky := factorize(optimum.gram)) is None:
             raise ConvergenceError(
                 "Some terms vary only in rows that the fit predicts almost perfectly, so their "
@@ -72,9 +82,8 @@ class AbsorbedFit(Fit):
             )
         x = optimum.within.x
         batch = replace(attempt.batch, design=Design.of(x.T), offset=optimum.offset)
-        solution = Solution(
-            Rows.of(batch), optimum.newton, cholesky.inverse(), optimum.first.rank, limit
-        )
+        found = optimum.newton, cholesky.inverse(), optimum.first.rank, limit
+        solution = Solution(Rows.of(batch), optimum.within.basis, *found)
         row_counts = replace(
             attempt.data.row_counts,
             used=len(batch),
@@ -82,10 +91,9 @@ class AbsorbedFit(Fit):
             singletons=sum(len(each.rows) for each in removal.singletons),
             separated=int(removal.separated.sum()),
         )
-        super().__init__(
-            attempt.problem, solution, replace(attempt.data, row_counts=row_counts), settings
-        )
-        self.basis = optimum.within.basis
+        data, block = replace(attempt.data, row_counts=row_counts), FixedEffects(self._effects)
+        super().__init__(self._panel.model, attempt.problem, solution, data, block)
+        self.influences = self._influences
 
     @cached_property
     def rows(self) -> Rows:
@@ -104,17 +112,18 @@ class AbsorbedFit(Fit):
         return Rows.of(replace(batch, design=dummies.beside(batch.design), offset=offset))
 
     def _effective_parameters(self) -> float:
-        assert self.effects is not None
-        return len(self.gamma) + self.effects.n_parameters
+        return len(self.gamma) + self._effects.n_parameters
 
     def inverse_information(self, kind: Information = "expected") -> Floats:
         """Always of the kind that the fit was asked for."""
         return self._solution.inverse_hessian
 
-    def _statistics(self, data: Data) -> FitStatistics:
+    def _statistics(self) -> FitStatistics:
         explained = float(self.gamma @ self._optimum.gram @ self.gamma)
-        statistics, family = super()._statistics(data), self.model.family
-        is_observed = family.observed_under_effects and self._panel.information == "observed"
+        statistics, family = super()._statistics(), self.family
+        is_observed = (
+            family.observed_under_effects and self.model.estimator.information == "observed"
+        )
         if is_observed and family.estimates_dispersion:
             statistics = replace(statistics, scale=self._dispersion())
         return replace(statistics, explained_within=explained)
@@ -132,13 +141,12 @@ class AbsorbedFit(Fit):
         share = self.df_finite / (self.n_finite - np.count_nonzero(sizes))
         return float(batch.per_copy(scores**2).sum() / (left * share))
 
-    def absorbs(self, columns: Floats) -> Mask:
-        """Which of some columns, of shape (columns, rows left), the effects account for."""
-        left = self._less_effects(columns)
+    def absorbs(self, names: list[str]) -> Mask:
+        table = self.rows.whole("Fixed effects").table
+        left = self._less_effects(np.array([_numbers(table.columns[name]) for name in names]))
         return np.asarray(np.linalg.norm(left.x, axis=0) <= left.noise)
 
     def spans(self, eta: Floats) -> bool:
-        """Whether some slopes and effects give this value in each of the rows left."""
         left = self._less_effects(np.vstack([eta, self._optimum.within.x.T]))
         eta, x = left.x[:, 0], left.x[:, 1:] / np.linalg.norm(left.x[:, 1:], axis=0)
         residual = eta - x @ np.linalg.lstsq(x, eta)[0]
@@ -151,63 +159,32 @@ class AbsorbedFit(Fit):
 
     # Refits
 
-    def loss_without(self, columns: Ints) -> tuple[float, int]:
-        return self._least_loss(columns, 0.0) if len(columns) else (self.least_loss, 0)
-
-    def profile_losses(self, column: int) -> list[Callable[[float], float]]:
-        return [lambda value: self._least_loss(np.array([column]), value)[0]]
-
-    def _least_loss(self, columns: Ints, value: float) -> tuple[float, int]:
-        """With these coefficients held at a value, and the parameters that this removes."""
-        is_finite = self.limit is None or not np.isin(columns, self.limit.columns).any()
-        is_plain = is_finite and not (len(self.aliased) or len(self.basis.replaced))
-        places = np.searchsorted(self.basis.columns, columns)
-        if is_plain and (loss := self._nearby_loss(places, value)) is not None:
-            return loss, len(columns)
-        batch, held = self._panel.batch, np.zeros(self.basis.n_columns)
-        held[columns] = value
-        model = replace(self.model, family=replace(self.model.family, from_saturated=False))
-        settings = replace(self.settings, model=model.with_nuisance_fixed())
-        panel = replace(
-            self._panel, settings=settings, batch=replace(batch, offset=batch.eta(held))
-        )
-        aliased = self.aliased if value else self.aliased[:0]
-        refit = solve_absorbed(
-            panel, None, np.delete(np.arange(len(held)), np.append(columns, aliased))
-        )
-        lost = len(held) - len(self.aliased) - len(refit.first.within.basis)
-        return refit.half_deviance + self.statistics.saturated_loss, lost
-
-    def _nearby_loss(self, columns: Ints, value: float) -> float | None:
-        """A descent from the fit, with these coordinates held. None if it does not converge."""
+    def _descents(self, plane: Plane) -> Losses:
         attempt, x = self._optimum.attempt, self._optimum.within.x
-        offset = attempt.batch.row_offsets + value * x[:, columns].sum(axis=1)
-        batch = replace(attempt.batch, offset=offset)
-        others = np.ascontiguousarray(np.delete(x, columns, axis=1))
-        likelihood = replace(attempt.likelihood(), batch=batch, x=others)
+        likelihood = replace(attempt.likelihood(), x=x @ plane.free)
+        control = likelihood.control
         control = replace(
-            likelihood.control,
-            tolerance=max(likelihood.control.tolerance, 1e-4 * likelihood.control.noise),
-            max_iter=30,
+            control, tolerance=max(control.tolerance, 1e-4 * control.noise), max_iter=30
         )
-        newton = minimize(
-            likelihood, np.append(np.delete(self.gamma, columns), self._optimum.effects), control
-        )
-        newton = past_far_rows(attempt.problem, likelihood, newton)
-        is_valid = newton.converged and self.model.family.allows_range(newton.point.eta_range)
-        return newton.point.loss if is_valid else None
+
+        def loss(value: float) -> float | None:
+            offset = attempt.batch.row_offsets + x @ plane.origin(value)
+            held = replace(likelihood, batch=replace(attempt.batch, offset=offset))
+            newton = minimize(held, np.append(plane.start, self._optimum.effects), control)
+            newton = past_far_rows(attempt.problem, held, newton)
+            is_valid = newton.converged and self.family.allows_range(newton.point.eta_range)
+            return newton.point.loss if is_valid else None
+
+        return [loss]
+
+    def _solve_holding(self, held: Floats, free: Ints, start: Floats | None) -> float:
+        batch, model = self._panel.batch, self.model.with_family(self.family.with_nuisance_fixed())
+        panel = replace(self._panel, model=model, batch=replace(batch, offset=batch.eta(held)))
+        return solve_absorbed(panel, None, free).half_deviance + self.statistics.saturated_loss
 
     def refit(self, spec: Spec, model: Model, change: Callable[[Batch], Batch]) -> Fit:
-        batch = change(self._panel.batch)
-        data = replace(self._panel.data, spec=spec, rows=Rows.of(batch))
-        return fit_absorbed(
-            data, None, replace(self.settings, model=model), self._panel.information
-        )
-
-    def column_size(self, column: int) -> float:
-        first = self._optimum.first.rank
-        assert first is not None
-        return float(first.sizes[column])
+        rows = Rows.of(change(self._panel.batch))
+        return model.fit(replace(self._panel.data, spec=spec, rows=rows))
 
     # What a sandwich needs to know
 
@@ -217,12 +194,12 @@ class AbsorbedFit(Fit):
 
         def scores(rows: slice) -> Floats:
             eta = optimum.offset[rows] + np.dot(optimum.within.x[rows], self.gamma)
-            return self.model.family.derivatives(eta, batch.y[rows]).score
+            return self.family.derivatives(eta, batch.y[rows]).score
 
         found = batch.weighted(in_blocks(scores, len(batch), BLOCK_ROWS))
         return optimum.within.x, found, np.maximum(optimum.weights, 0), optimum.attempt.dummies
 
-    def units(self, columns: tuple[OptionColumn, ...]) -> Cells:
+    def units(self, columns: Units) -> Cells:
         """The combinations of these columns in the rows left. With none, each row is a unit."""
         if columns not in self._units:
             keys, attempt = tuple(column.key for column in columns), self._optimum.attempt
@@ -239,12 +216,27 @@ class AbsorbedFit(Fit):
             self._units[columns] = cells
         return self._units[columns]
 
-    def nested_factors(self, columns: tuple[OptionColumn, ...]) -> list[int]:
-        """The factors whose levels each lie within one of these `units`."""
-        factors, units = self._optimum.attempt.dummies.factors, self.units(columns)
-        return [f for f, own in enumerate(factors) if own is units or is_nested(own, units.codes)]
+    def nested_factors(self, units: Units) -> list[int]:
+        factors, cells = self._optimum.attempt.dummies.factors, self.units(units)
+        return [f for f, own in enumerate(factors) if own is cells or is_nested(own, cells.codes)]
 
-    def directions_within(self, columns: tuple[OptionColumn, ...]) -> Floats:
+    def working_models(
+        self, rows: Rows, scores: WithRoot, ways: Sequence[Units], power: int
+    ) -> tuple[WithRoot, list[tuple[Clusters, Floats]]]:
+        # Other rows than the fit's own hold the influences of averages.
+        influences = (
+            None if rows is self.finite_rows else rows.whole("Fixed effects").design.by_row()
+        )
+        working = Working(*self.working_rows(), self._effects, self.inverse_information())
+        return WorkingScores(), [
+            working_model(working, self.units(way), self.nested_factors(way), power, influences)
+            for way in ways
+        ]
+
+    def uninformed(self, units: Units, sandwich: Floats, bread: Floats) -> tuple[int, Floats]:
+        return of_directions(self._directions_within(units), bread)
+
+    def _directions_within(self, columns: Units) -> Floats:
         """The directions of γ that, with some change in the effects, move one unit's rows only.
 
         That unit then holds much of the information on the direction, or much of all the weight.
@@ -268,7 +260,7 @@ class AbsorbedFit(Fit):
         shares = (-np.inf, _NO_SHARE)
         return scipy.linalg.eigh(gram, optimum.gram, subset_by_value=shares)[1]
 
-    def influences(self, gradients: Floats) -> tuple[Floats, Floats, Rows, Floats]:
+    def _influences(self, gradients: Floats) -> tuple[Floats, Floats, Rows, Floats]:
         """For functions of the slopes and effects with these `gradients`, in their columns:
 
         their covariance at dispersion 1; their gradients in γ once the effects follow the slopes;
@@ -277,9 +269,9 @@ class AbsorbedFit(Fit):
         optimum, removal, batch = self._optimum, self._optimum.removal, self._panel.batch
         finite = np.flatnonzero(~(removal.perfect | removal.separated))  # singletons too
         dummies, is_left = self._panel.dummies.take(finite), removal.is_left[finite]
-        eta = self.model.family.link.linkfun(batch.y[finite])
+        eta = self.family.link.linkfun(batch.y[finite])
         eta[is_left] = optimum.eta
-        weights = self.model.family.derivatives(eta, batch.y[finite], True).curvature
+        weights = self.family.derivatives(eta, batch.y[finite], True).curvature
         weights = np.nan_to_num(weights * batch.row_weights[finite])
         weights[is_left] = optimum.weights
         within = Within.of(batch.design, finite, dummies, self.basis)
@@ -299,3 +291,9 @@ class AbsorbedFit(Fit):
             replace(optimum.attempt.batch, design=Design.of(columns.T), offset=optimum.eta)
         )
         return slopes.T @ by_slopes + effects.T @ by_effects, slopes, rows, matrix.sizes
+
+
+def _numbers(column: Column) -> Floats:
+    if not is_numeric(column):
+        return arbitrary(column)
+    return np.asarray(np.nan_to_num(np.asarray(column, float), posinf=0, neginf=0))

@@ -13,11 +13,11 @@ from typing import TypeAlias
 import numpy as np
 
 from irls.arrays import Floats, Ints, Mask
-from irls.fitting import cones
+from irls.coefficients import cones
+from irls.coefficients.limit import Limit
+from irls.coefficients.null_space import NullSpace
 from irls.fitting.absorbed.likelihood import JointLikelihood
 from irls.fitting.absorbed.within import ACCURATE, EXACT
-from irls.fitting.limit import Limit
-from irls.fitting.rank import NullSpace
 from irls.matrix.absorbing import Absorbing
 
 SUSPECT_LOSS = 1e-7

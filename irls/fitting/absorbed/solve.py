@@ -8,24 +8,23 @@ import numpy as np
 from irls.arrays import Floats, Ints, Mask
 from irls.columns.table import Table
 from irls.errors import ConvergenceError, IrlsError, SeparationError, counted
+from irls.families.family import Family
 from irls.fitting.absorbed.likelihood import JointLikelihood, Step
 from irls.fitting.absorbed.removal import Removal
 from irls.fitting.absorbed.separation import SUSPECT_LOSS, separated_rows, stalled_rows
 from irls.fitting.absorbed.within import ACCURATE, EXACT, Within
+from irls.fitting.model import Model
 from irls.fitting.problem import Problem, build_problem
 from irls.fitting.rank import Rank, is_well_conditioned, recondition
 from irls.fitting.separation import past_far_rows
-from irls.fitting.settings import Settings
+from irls.fitting.theta import estimate_theta
 from irls.formula.spec import Spec
 from irls.matrix.absorbing import Absorbing
 from irls.matrix.basis import Basis
 from irls.matrix.cholesky import factorize
 from irls.matrix.design import Design
 from irls.matrix.dummies import Dummies
-from irls.models.model import Model
 from irls.optimize.newton import NewtonResult, minimize
-from irls.options import Information
-from irls.penalties.penalty import Penalty
 from irls.sources.batch import Batch
 from irls.sources.load import Data
 from irls.sources.rows import Rows
@@ -41,8 +40,7 @@ class Panel:
     data: Data
     batch: Batch
     dummies: Dummies
-    settings: Settings
-    information: Information
+    model: Model
 
     @property
     def spec(self) -> Spec:
@@ -60,19 +58,19 @@ class Attempt:
             panel.dummies if isinstance(self.kept, slice) else panel.dummies.take(self.kept)
         )
         self.batch = _without_columns(panel, self.kept)
-        self.problem = self._problem(panel.settings.model)
+        self.problem = self._problem(panel.model.family)
         self.within = self._centred(Basis.of(panel.batch.design.n_columns, columns))
-        self.knows_nuisance = False
+        self.knows_theta = False
         self.rank: Rank | None = None
         self.aliased_effects: Floats = np.empty((self.dummies.n_columns, 0))
 
-    def _problem(self, model: Model) -> Problem:
+    def _problem(self, family: Family) -> Problem:
         spec, counts = self.panel.spec, self.panel.data.row_counts
-        self.data = Data.of(spec, counts, Rows.of(self.batch), model.family)
-        return build_problem(self.data, replace(self.panel.settings, model=model), Penalty())
+        self.data = Data.of(spec, counts, Rows.of(self.batch), family)
+        return build_problem(self.data, self.panel.model.with_family(family))
 
-    def likelihood(self, model: Model | None = None) -> JointLikelihood:
-        family = (model or self.problem.model).family
+    def likelihood(self, family: Family | None = None) -> JointLikelihood:
+        family = family or self.problem.family
         return JointLikelihood(
             family, self.batch, self.within.x, self.dummies, self.problem.control
         )
@@ -84,7 +82,7 @@ class Attempt:
 
     def remove_aliased(self) -> None:
         """As in `find_rank`, a column stays if it shows with far rows at either weight."""
-        asked = self.problem.model, self.problem.parameters, self.dummies
+        asked = self.problem.likelihood, self.problem.parameters, self.dummies
         basis, weights = self.within.basis, self.panel.batch.design.equilibrating()[self.kept]
         found = self.within.ranked(*asked, np.ones_like(weights))
         if weights.min() < 1:
@@ -155,21 +153,21 @@ class Attempt:
             error.cost_trace = self.problem.costs(newton.losses)
         raise error
 
-    def estimate_nuisance(self, newton: NewtonResult) -> bool:
-        """Move to the best of any parameters besides the coefficients. False if there are none."""
+    def estimate_theta(self, newton: NewtonResult) -> bool:
+        """Move to the best θ. False if the family has none to estimate."""
         rows = Rows.of(replace(self.batch, design=self.dummies.beside(Design.of(self.within.x.T))))
-        model, totals, control = self.problem.model, self.data.totals, self.problem.control
-        point = newton.point
-        if found := model.with_nuisance(
-            rows, totals, point, self.likelihood, control, self.dummies
-        ):
-            self.problem, self.knows_nuisance = self._problem(found[0]), True
-        return self.knows_nuisance
+        family, totals, control = self.problem.family, self.data.totals, self.problem.control
+        found = estimate_theta(
+            family, rows, totals, newton.point, self.likelihood, control, self.dummies
+        )
+        if found is not None:
+            self.problem, self.knows_theta = self._problem(found[0]), True
+        return self.knows_theta
 
-    def forget_nuisance(self) -> None:
+    def forget_theta(self) -> None:
         """Go back to the model as it was given, as an estimate made before a repair is wrong."""
-        if self.knows_nuisance:
-            self.problem, self.knows_nuisance = self._problem(self.panel.settings.model), False
+        if self.knows_theta:
+            self.problem, self.knows_theta = self._problem(self.panel.model.family), False
 
 
 @dataclass
@@ -201,7 +199,7 @@ class Optimum:
         eta = attempt.likelihood().eta(newton.point.beta)
         matrix, weights = step.matrix, step.weights
         if not family.is_canonical:
-            expected = attempt.panel.information == "expected"
+            expected = attempt.panel.model.estimator.information == "expected"
             weights = batch.weighted(family.derivatives(eta, batch.y, expected).curvature)
             # Some rows' observed information may be negative, but at a minimum the whole is not.
             matrix = Absorbing.of(attempt.dummies, weights, attempt.within.x)
@@ -239,7 +237,7 @@ class Optimum:
 def solve_absorbed(panel: Panel, start: Floats | None, columns: Ints | None = None) -> Optimum:
     """Fit the model, or the part of it that has only these `columns`."""
     batch = panel.batch
-    removal = Removal(panel.dummies, panel.settings.model.family.side(batch.y), batch.freq_weights)
+    removal = Removal(panel.dummies, panel.model.family.side(batch.y), batch.freq_weights)
     first = attempt = Attempt(panel, removal, columns)
     if not attempt.looks_clear():
         attempt.remove_aliased()
@@ -253,7 +251,7 @@ def solve_absorbed(panel: Panel, start: Floats | None, columns: Ints | None = No
             attempt = Attempt(panel, removal, first.within.basis.columns)
             attempt.remove_aliased()
             continue
-        if not attempt.knows_nuisance and attempt.estimate_nuisance(newton):
+        if not attempt.knows_theta and attempt.estimate_theta(newton):
             continue
         optimum = Optimum.of(attempt, removal, first, newton)
         step = newton.point.solver
@@ -264,7 +262,7 @@ def solve_absorbed(panel: Panel, start: Floats | None, columns: Ints | None = No
             return optimum
         else:
             attempt.improve_conditioning(step.weights)
-        attempt.forget_nuisance()
+        attempt.forget_theta()
 
 
 def _is_accurate(step: Step, gram: Floats) -> bool:

@@ -6,15 +6,16 @@ from functools import partial
 import numpy as np
 
 from irls.arrays import Floats, RowIndex, chunks
+from irls.coefficients.null_space import NullSpace
+from irls.distributions.likelihood import Likelihood
+from irls.distributions.parameters import Parameters
 from irls.fitting.aliasing import choose_aliased
-from irls.fitting.rank import NullSpace, Rank, weighted_rank
+from irls.fitting.rank import Rank, weighted_rank
 from irls.matrix.absorbing import THREADED_ROWS, Absorbing
 from irls.matrix.basis import Basis
 from irls.matrix.cholesky import factorize
 from irls.matrix.design import Design
 from irls.matrix.dummies import Dummies
-from irls.models.model import Model
-from irls.models.parameters import Parameters
 from irls.sources.batch import Batch
 from irls.sources.rows import Rows
 from irls.threads import in_blocks, in_threads
@@ -114,7 +115,7 @@ class Within:
         return bool((before * cholesky.inverse().diagonal() < _MOST_INFLATION).all())
 
     def ranked(
-        self, model: Model, parameters: Parameters, dummies: Dummies, weights: Floats
+        self, likelihood: Likelihood, parameters: Parameters, dummies: Dummies, weights: Floats
     ) -> tuple["Within", Rank, Floats]:
         """Well-conditioned columns without the aliased ones, the rank, and the effects that each
         direction of its null space amounts to. These columns must be some of the model's own,
@@ -127,7 +128,7 @@ class Within:
         within.x[:, np.sqrt(_squares(within.x, weights)) <= noise[columns]] = 0
         dense = replace(Design.of(within.x.T).dense, columns=columns)
         rows = Rows.of(Batch(Design(len(weights), size, dense, []), weights, weights))
-        find = partial(weighted_rank, model, rows, of_levels=np.zeros(size, bool), noise=noise)
+        find = partial(weighted_rank, likelihood, rows, of_levels=np.zeros(size, bool), noise=noise)
         rank = _cleaned(find(columns))
         if len(columns) == size:
             rank = choose_aliased(parameters, rank, find)

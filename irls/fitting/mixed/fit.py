@@ -1,19 +1,26 @@
 """A fit with a random intercept, as the layers above see it."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import cast
 
 import numpy as np
 import pandas as pd
 import scipy
 
 from irls.arrays import Floats, Ints
+from irls.blocks.block import GroupEffects
+from irls.blocks.random_intercept import RandomIntercept
+from irls.coefficients.null_space import NullSpace
+from irls.distributions.statistics import FitStatistics
 from irls.errors import ConvergenceError, IrlsError, SeparationError
-from irls.fitting.constrained import shifted
-from irls.fitting.effects import GroupEffects
+from irls.families.family import Family
+from irls.fitting.constrained import Losses, Plane, shifted
+from irls.fitting.dispersion import overdispersion
 from irls.fitting.fit import Fit
+from irls.fitting.mixed.degrees import BetweenGroups
+from irls.fitting.mixed.likelihood import MarginalLikelihood
 from irls.fitting.mixed.solve import (
     MAX_HELD_SD,
     Optimum,
@@ -22,45 +29,44 @@ from irls.fitting.mixed.solve import (
     fine_control,
     objective_near,
 )
+from irls.fitting.model import Model
+from irls.fitting.ordinary import Newton
 from irls.fitting.problem import Problem, build_problem
-from irls.fitting.rank import NullSpace, constraints_removing
-from irls.fitting.settings import Settings
 from irls.fitting.solve import Solution
 from irls.formula.groupings import Grouping
 from irls.formula.inputs import Inputs
-from irls.formula.spec import Spec
 from irls.matrix.basis import Basis
 from irls.matrix.cholesky import factorize
-from irls.models.grouped.random_intercept import RandomIntercept
-from irls.models.model import FitStatistics, Model
-from irls.optimize.downhill import Downhill
+from irls.optimize.modified import Downhill, Restricted
 from irls.optimize.newton import minimize
-from irls.optimize.restricted import Restricted
 from irls.options import Information
-from irls.penalties.penalty import Penalty
 from irls.sources.batch import Batch
 from irls.sources.grouped import group_codes, require_whole_groups
 from irls.sources.load import Data
 from irls.sources.rows import Rows, Sums
 
 
-def fit_mixed(data: Data, start: Floats | None, settings: Settings) -> "MixedFit":
-    model, inputs = settings.model, data.spec.inputs
-    assert isinstance(model, RandomIntercept)
-    require_whole_groups(inputs, data.rows.partitions.apply(Batch.get_table))
-    n_groups, n_large, n_mixed = data.rows.sum_whole(partial(_count_groups, inputs, model))
-    _require_spread(data, n_groups, n_large, n_mixed)
-    problem = build_problem(data, replace(settings, model=model.plain), Penalty())
-    optimum = find_optimum(problem, replace(model, family=problem.family), None, start)
-    data = replace(data, row_counts=replace(data.row_counts, groups=n_groups))
-    return MixedFit(problem, optimum, data, settings)
+@dataclass(frozen=True)
+class Quadrature(Newton):
+    """Newton's method on the marginal likelihood, by adaptive Gauss–Hermite quadrature."""
+
+    def fit(self, model: Model, data: Data, start: Floats | None) -> "MixedFit":
+        block, inputs = cast(RandomIntercept, model.block), data.spec.inputs
+        require_whole_groups(inputs, data.rows.partitions.apply(Batch.get_table))
+        counts = data.rows.sum_whole(partial(_count_groups, inputs, model.family))
+        _require_spread(data, *counts)
+        problem = build_problem(data, model)
+        marginal = MarginalLikelihood(problem.family, block.n_nodes, block.is_chosen)
+        optimum = find_optimum(problem, marginal, None, start)
+        data = replace(data, row_counts=replace(data.row_counts, groups=counts[0]))
+        return MixedFit(model, problem, optimum, data)
 
 
-def _count_groups(inputs: Inputs, model: Model, batch: Batch) -> Sums:
+def _count_groups(inputs: Inputs, family: Family, batch: Batch) -> Sums:
     """The groups, those of more than one trial, and those whose rows could not all be certain."""
     codes, _ = group_codes(inputs, batch.table)
     sizes = np.bincount(codes, batch.row_weights)
-    balance = np.bincount(codes, batch.weighted(model.sides(batch)))
+    balance = np.bincount(codes, batch.weighted(family.side(batch.y)))
     return Sums(
         (len(sizes), np.count_nonzero(sizes > 1), np.count_nonzero(np.abs(balance) < sizes))
     )
@@ -90,134 +96,107 @@ def _padded(space: NullSpace) -> NullSpace:
 class MixedFit(Fit):
     """γ ends in σ. The coordinates of `finite_rows` are those of the other coefficients."""
 
-    def __init__(self, plain: Problem, optimum: Optimum, data: Data, settings: Settings) -> None:
-        self._plain, self._optimum, model = plain, optimum, optimum.model
-        hessian, solution = optimum.newton.point.hessian, optimum.plain
+    def __init__(self, model: Model, plain: Problem, optimum: Optimum, data: Data) -> None:
+        self._plain, self._marginal = Fit(model, plain, optimum.plain, data), optimum.marginal
+        marginal, newton, own = optimum.marginal, optimum.newton, optimum.rows.basis
+        hessian = newton.point.hessian
         assert hessian is not None
-        if not model.sd:  # the ordinary fit, in which σ is apart from the other coefficients
-            ordinary = Fit(plain, solution, data, settings).inverse_information()
-            inverse: Floats = scipy.linalg.block_diag(
-                ordinary, 1 / hessian[-1:, -1:].clip(min=1e-8)
-            )
+        if not marginal.sd:  # the ordinary fit, in which σ is apart from the other coefficients
+            of_sd = 1 / hessian[-1:, -1:].clip(min=1e-8)
+            inverse: Floats = scipy.linalg.block_diag(self._plain.inverse_information(), of_sd)
         elif (cholesky := factorize(hessian)) is not None:
             inverse = cholesky.inverse()
         else:
-            raise convergence_error(plain, optimum.newton)
-        rank, limit = solution.rank, solution.limit
+            raise convergence_error(plain, newton)
+        rank, limit = optimum.plain.rank, optimum.plain.limit
         if rank and rank.null_space:
             rank = replace(rank, null_space=_padded(rank.null_space))
         limit = limit and replace(limit, null_space=_padded(limit.null_space))
-        problem = replace(
-            plain,
-            model=model,
-            parameters=model.parameters(plain.spec),
-            null=replace(plain.null, loss=math.nan),
-        )
-        own = optimum.rows.basis
-        super().__init__(
-            problem, Solution(optimum.rows, optimum.newton, inverse, rank, limit), data, settings
-        )
         columns = np.append(own.columns, own.n_columns)
         combinations = np.pad(own.combinations, ((0, 1), (0, 0)))
-        self.basis = Basis(own.n_columns + 1, columns, own.replaced, combinations)
-        found = optimum.rows.sum(partial(_modes, model, self.gamma))
-        values, errors, slopes = (np.concatenate(part) for part in zip(*found, strict=True))
-        levels = data.rows.sum_whole(partial(_levels, plain.spec.inputs.group))
-        grouping = Grouping(plain.spec.inputs.group, levels[0].append(levels[1:]))
-        self.group_effects = GroupEffects(grouping, values, errors, slopes)
+        basis = Basis(own.n_columns + 1, columns, own.replaced, combinations)
+        self._effects = _group_effects(optimum, data)
+        block = RandomIntercept(marginal.n_nodes, marginal.is_chosen, marginal.sd, self._effects)
+        problem = replace(plain, likelihood=marginal, parameters=block.parameters(plain.parameters))
+        solution = Solution(optimum.rows, basis, newton, inverse, rank, limit)
+        super().__init__(model, problem, solution, data, block)
 
     @cached_property
     def rows(self) -> Rows:
         """The rows in their own order, each with its group's effect."""
-        assert self.group_effects is not None
-        return _rows_with_effects(self._plain.rows, self.group_effects)
+        return _rows_with_effects(self._plain.rows, self._effects)
 
     def inverse_information(self, kind: Information = "expected") -> Floats:
         return self._solution.inverse_hessian
 
     def overdispersion(self) -> float:
+        """That of the rows about their own groups' means."""
+        sd = self._marginal.sd
         if self.statistics.is_indicator:
             return math.nan
-        assert self.group_effects is not None
-        shrinkage = 1 - (self.group_effects.errors / (self.gamma[-1] or 1)) ** 2
-        sums = replace(
-            self.statistics, df_finite=self.df_finite - shrinkage.sum() * bool(self.gamma[-1])
-        )
-        rows = _rows_with_effects(self._optimum.plain.rows, self.group_effects)
-        return self.model.overdispersion(rows, self.gamma, sums)
+        n_effects = (1 - (self._effects.errors / sd) ** 2).sum() if sd else 0
+        sums = replace(self.statistics, df_finite=self.df_finite - n_effects)
+        rows = _rows_with_effects(self._plain.finite_rows, self._effects)
+        return overdispersion(self.family, rows, self.gamma[:-1], sums)
 
-    def _statistics(self, data: Data) -> FitStatistics:
-        plain = Fit(self._plain, self._optimum.plain, data, self.settings).statistics
+    def degrees(self, covariance: Floats) -> BetweenGroups:
+        return BetweenGroups.of_fit(self, self._marginal, covariance)
+
+    def _statistics(self) -> FitStatistics:
         return replace(
-            plain,
+            self._plain.statistics,
             loss=self.least_loss,
             null_loss=math.nan,
             df_finite=self.df_finite,
-            ungrouped_loss=plain.loss,
+            ungrouped_loss=self._plain.statistics.loss,
         )
 
     # Refits
 
-    def loss_without(self, columns: Ints) -> tuple[float, int]:
-        held = constraints_removing(columns, self.basis.n_columns, self.collinearity)
-        if not held.shape[1]:
-            return self.least_loss, 0
-        if self.limit is None:
-            return self._held(held, 0.0), held.shape[1]
-        others = np.delete(self._plain.rows.basis.columns, columns)
-        return self._loss_with_repairs(self._plain, others), held.shape[1]
+    def _descents(self, plane: Plane) -> Losses:
+        return [partial(self._descend, plane)]
 
-    def profile_losses(self, column: int) -> list[Callable[[float], float]]:
-        unit = np.eye(self.basis.n_columns)[:, [column]]
-        if column not in (self.limit.columns if self.limit else ()):
-            return [partial(self._held, unit)]
-
-        def loss(value: float) -> float:
-            rows = self._plain.rows.apply(partial(shifted, self._plain.model, value * unit[:-1, 0]))
-            columns = np.delete(rows.basis.columns, np.append(self.aliased, column))
-            return self._loss_with_repairs(replace(self._plain, rows=rows), columns)
-
-        return [loss]
-
-    def _loss_with_repairs(self, plain: Problem, columns: Ints) -> float:
-        """The least loss of a whole new fit of these columns."""
-        return find_optimum(plain, self._optimum.model, columns, None).newton.point.loss
-
-    def _held(self, constraints: Floats, value: float) -> float:
-        """The least loss with some combinations of the coefficients held at a value."""
-        model, held = self._optimum.model, self.basis.contract(constraints)
-        is_sd = bool(held[-1].any())
-        root = np.linalg.cholesky(self._solution.inverse_hessian)
-        free = root @ scipy.linalg.null_space((root.T @ held).T)
-        free = free @ scipy.linalg.qr(free[-1:].T)[0][:, ::-1]  # only the last direction moves σ
-        pull = self._solution.inverse_hessian @ held
-        origin = self.gamma + pull @ np.linalg.solve(held.T @ pull, value - self.gamma @ held)
-        if not is_sd:  # at σ = 0 its gradient is always zero, so no descent could leave it
+    def _descend(self, plane: Plane, value: float) -> float:
+        marginal, origin = self._marginal, plane.origin(value)
+        holds_sd = bool(plane.constraints[-1].any())
+        # Turn the free directions so that only the last moves σ.
+        free = plane.free @ scipy.linalg.qr(plane.free[-1:].T)[0][:, ::-1]
+        if not holds_sd:  # at σ = 0 its gradient is always zero, so no descent could leave it
             origin[-1] = max(abs(origin[-1]), 0.1)
-        steps = 20 if model.is_chosen else 100  # with too few nodes, a far σ may have no minimum
-        control = replace(fine_control(self._plain.control), tolerance=1e-9, max_iter=steps)
+        steps = 20 if marginal.is_chosen else 100  # with too few nodes, a far σ may have no minimum
+        control = replace(fine_control(self._problem.control), tolerance=1e-9, max_iter=steps)
         while True:
-            model = model.for_spread(min(abs(origin[-1]), MAX_HELD_SD))
-            objective = Restricted(objective_near(model, self.finite_rows, origin), origin, free)
+            marginal = marginal.for_sd(min(abs(origin[-1]), MAX_HELD_SD))
+            objective = Restricted(objective_near(marginal, self.finite_rows, origin), origin, free)
             newton = minimize(
-                objective if is_sd else Downhill(objective), np.zeros(free.shape[1]), control
+                objective if holds_sd else Downhill(objective), np.zeros(free.shape[1]), control
             )
             origin = origin + free @ newton.point.beta
-            if model.for_spread(min(abs(origin[-1]), MAX_HELD_SD)).n_nodes < 1.2 * model.n_nodes:
+            if marginal.for_sd(min(abs(origin[-1]), MAX_HELD_SD)).n_nodes < 1.2 * marginal.n_nodes:
                 break
         if not (newton.converged or (newton.decrements and newton.decrements[-1] < 1e-6)):
             raise ConvergenceError("A refit with a coefficient held fixed did not converge.")
         return newton.point.loss
 
-    def refit(self, spec: Spec, model: Model, change: Callable[[Batch], Batch]) -> Fit:
-        rows = self._plain.rows
-        rows = Rows(rows.partitions.apply(change), rows.n_rows, Basis.of(len(spec.column_names)))
-        return fit_mixed(Data.of(spec, self.row_counts, rows, model.family), None, self.settings)
+    def _solve_holding(self, held: Floats, free: Ints, start: Floats | None) -> float:
+        plain = self._plain._problem
+        rows = plain.rows.apply(partial(shifted, plain.likelihood, held[:-1]))
+        return find_optimum(
+            replace(plain, rows=rows), self._marginal, free[:-1], None
+        ).newton.point.loss
 
 
-def _modes(model: RandomIntercept, theta: Floats, batch: Batch) -> list[tuple[Floats, ...]]:
+def _group_effects(optimum: Optimum, data: Data) -> GroupEffects:
+    found = optimum.rows.sum(partial(_modes, optimum.marginal, optimum.newton.point.beta))
+    values, errors, slopes = (np.concatenate(part) for part in zip(*found, strict=True))
+    columns = data.spec.inputs.group
+    levels = data.rows.sum_whole(partial(_levels, columns))
+    return GroupEffects(Grouping(columns, levels[0].append(levels[1:])), values, errors, slopes)
+
+
+def _modes(marginal: MarginalLikelihood, theta: Floats, batch: Batch) -> list[tuple[Floats, ...]]:
     """Each group's likeliest intercept σm, its error, and its derivatives in the coefficients."""
-    integral, sd = model.integral(batch, theta, is_tight=True), theta[-1]
+    integral, sd = marginal.integral(batch, theta, is_tight=True), theta[-1]
     by_row, by_sd = integral.mode_slopes()
     (slopes,) = integral.runs.products(sd * by_row[None], batch.design.by_row())
     slopes = np.column_stack([slopes, integral.modes + sd * by_sd])

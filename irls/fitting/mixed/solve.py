@@ -12,16 +12,14 @@ import numpy as np
 
 from irls.arrays import Floats, Ints
 from irls.errors import ConvergenceError, warn
+from irls.families.family import Family
+from irls.fitting.mixed.likelihood import MarginalLikelihood
 from irls.fitting.problem import Problem
 from irls.fitting.solve import Solution, solve
 from irls.matrix.cholesky import factorize
-from irls.models.grouped.random_intercept import RandomIntercept
-from irls.models.model import Model
-from irls.optimize.differenced import Differenced
-from irls.optimize.downhill import Downhill
+from irls.optimize.modified import Differenced, Downhill, Restricted
 from irls.optimize.newton import Control, NewtonResult, minimize
 from irls.optimize.objective import Objective
-from irls.optimize.restricted import Restricted
 from irls.sources.batch import Batch
 from irls.sources.grouped import in_runs
 from irls.sources.rows import Rows, Sums
@@ -40,39 +38,39 @@ class Optimum:
     """`rows` are those of the `plain` fit, sorted by group."""
 
     plain: Solution
-    model: RandomIntercept
+    marginal: MarginalLikelihood
     rows: Rows
     newton: NewtonResult
 
 
 def find_optimum(
-    problem: Problem, model: RandomIntercept, columns: Ints | None, start: Floats | None
+    problem: Problem, marginal: MarginalLikelihood, columns: Ints | None, start: Floats | None
 ) -> Optimum:
     plain = solve(problem, None, columns)
     rows = in_runs(problem.spec.inputs, plain.rows)
     gamma = plain.gamma if start is None else rows.basis.locate(start)
-    excess, size, total, small = rows.sum(partial(_moments, model.plain, plain.gamma))
+    excess, size, total, small = rows.sum(partial(_moments, problem.family, plain.gamma))
     theta = np.append(gamma, math.sqrt(np.clip(1.5 * excess / size, 0.05, 2.0)))
     if total**2 < _FEW_GROUPS * size and small > 0:
-        theta = _best_start(problem, model, rows, theta)
-    if model.is_chosen:
-        newton = _with_chosen_nodes(problem, model, rows, theta)
+        theta = _best_start(problem, marginal, rows, theta)
+    if marginal.is_chosen:
+        newton = _with_chosen_nodes(problem, marginal, rows, theta)
     else:
-        model, newton = _with_enough_nodes(problem, model, rows, theta)
+        marginal, newton = _with_enough_nodes(problem, marginal, rows, theta)
     point, least = newton.point, plain.newton.point.loss
     if abs(point.beta[-1]) < _ZERO_SD or not point.loss < least - problem.control.noise:
         if excess > _ZERO_SD * math.sqrt(size) and not newton.converged:
             raise convergence_error(problem, newton)
         theta = np.append(plain.gamma, 0.0)
-        newton.move_to(objective_near(model, rows, theta).at(theta, True)._replace(loss=least))
+        newton.move_to(objective_near(marginal, rows, theta).at(theta, True)._replace(loss=least))
     elif not newton.converged:
         raise convergence_error(problem, newton)
     elif _is_on_a_plateau(newton):
         raise convergence_error(problem, newton, is_endless=True)
     elif point.beta[-1] < 0:
         theta = np.append(point.beta[:-1], -point.beta[-1])
-        newton.point = objective_near(model, rows, theta).at(theta, True)
-    return Optimum(plain, replace(model, sd=float(newton.point.beta[-1])), rows, newton)
+        newton.point = objective_near(marginal, rows, theta).at(theta, True)
+    return Optimum(plain, replace(marginal, sd=float(newton.point.beta[-1])), rows, newton)
 
 
 def _is_on_a_plateau(newton: NewtonResult) -> bool:
@@ -82,17 +80,19 @@ def _is_on_a_plateau(newton: NewtonResult) -> bool:
     return bool(sd > 2 and newton.curvature.inverse()[-1, -1] > (30 * sd) ** 2)
 
 
-def _moments(model: Model, gamma: Floats, batch: Batch) -> Sums:
+def _moments(family: Family, gamma: Floats, batch: Batch) -> Sums:
     """Twice the score for σ² at 0, and what that would be for each unit of σ². Then the groups'
     information, and a count that is positive if over a quarter of them have little.
     """
     assert batch.runs is not None
-    _, score, information = map(batch.runs.sums, batch.derivatives(model.family, gamma))
+    _, score, information = map(batch.runs.sums, batch.derivatives(family, gamma))
     sums = score**2 - information, information**2, information, (information < _SMALL_GROUP) - 0.25
     return Sums(float(each.sum()) for each in sums)
 
 
-def _best_start(problem: Problem, model: RandomIntercept, rows: Rows, theta: Floats) -> Floats:
+def _best_start(
+    problem: Problem, marginal: MarginalLikelihood, rows: Rows, theta: Floats
+) -> Floats:
     """Of the dips in a scan of σ, the one from which a few steps lead lowest.
 
     For each σ the loss is convex in the other coefficients (Prékopa, 1973). In σ it can have a
@@ -102,17 +102,17 @@ def _best_start(problem: Problem, model: RandomIntercept, rows: Rows, theta: Flo
     starts, losses = [theta], list[float]()
 
     def objective(start: Floats) -> Objective:
-        return _with_nodes(model, rows, int(12 * start[-1]) + 5)
+        return _with_nodes(marginal, rows, int(12 * start[-1]) + 5)
 
     for sd in _SCANNED_SDS:
-        growth = 1 if model.family.link.name == "log" else (2 + sd) / (2 + starts[-1][-1])
+        growth = 1 if marginal.family.link.name == "log" else (2 + sd) / (2 + starts[-1][-1])
         origin = np.append(starts[-1][:-1] * growth, sd)
         held = Restricted(objective(origin), origin, free)
         point = minimize(held, np.zeros(len(theta) - 1), rough).point
         starts.append(origin + free @ point.beta)
         losses.append(point.loss)
         # A few chosen nodes are no guide to the loss any further out.
-        if sd > 2 and (model.is_chosen or point.loss > min(losses) + _HOPELESS):
+        if sd > 2 and (marginal.is_chosen or point.loss > min(losses) + _HOPELESS):
             break
     falls = np.diff([np.inf, *losses, np.inf]) < 0
     dips = [starts[k + 1] for k in np.flatnonzero(falls[:-1] & ~falls[1:])]
@@ -120,16 +120,16 @@ def _best_start(problem: Problem, model: RandomIntercept, rows: Rows, theta: Flo
     return min(dips, key=lambda dip: minimize(objective(dip), dip, few).point.loss, default=theta)
 
 
-def _with_nodes(model: RandomIntercept, rows: Rows, n_nodes: int) -> Objective:
-    return Downhill(replace(model, n_nodes=n_nodes, is_chosen=False).likelihood(rows))
+def _with_nodes(marginal: MarginalLikelihood, rows: Rows, n_nodes: int) -> Objective:
+    return Downhill(replace(marginal, n_nodes=n_nodes, is_chosen=False).on(rows))
 
 
-def objective_near(model: RandomIntercept, rows: Rows, near: Floats) -> Objective:
+def objective_near(marginal: MarginalLikelihood, rows: Rows, near: Floats) -> Objective:
     """With too few nodes, Louis' formula is not the Hessian of what they give."""
-    likelihood = model.likelihood(rows)
-    if not model.is_chosen:
+    likelihood = marginal.on(rows)
+    if not marginal.is_chosen:
         return likelihood
-    guess = _with_nodes(model, rows, NODE_COUNTS[0]).at(near, with_hessian=True).hessian
+    guess = _with_nodes(marginal, rows, NODE_COUNTS[0]).at(near, with_hessian=True).hessian
     assert guess is not None
     guess[-1, -1] += 1  # the loss may be flat in σ
     if factorize(guess) is None:
@@ -138,17 +138,17 @@ def objective_near(model: RandomIntercept, rows: Rows, near: Floats) -> Objectiv
 
 
 def _with_enough_nodes(
-    problem: Problem, model: RandomIntercept, rows: Rows, theta: Floats
-) -> tuple[RandomIntercept, NewtonResult]:
+    problem: Problem, marginal: MarginalLikelihood, rows: Rows, theta: Floats
+) -> tuple[MarginalLikelihood, NewtonResult]:
     """Descend with ever more nodes, until more would change neither the estimates nor the loss."""
     first, *others = (n for n in NODE_COUNTS if n > 10 * (min(abs(theta[-1]), MAX_SD) - 1))
     rough = _rough(problem.control)
-    newton = minimize(_with_nodes(model, rows, first), theta, rough)
+    newton = minimize(_with_nodes(marginal, rows, first), theta, rough)
     for n_nodes in others:
         if abs(newton.point.beta[-1]) > MAX_SD:
             break
-        model, before = replace(model, n_nodes=n_nodes), newton.point
-        objective = _with_nodes(model, rows, n_nodes)
+        marginal, before = replace(marginal, n_nodes=n_nodes), newton.point
+        objective = _with_nodes(marginal, rows, n_nodes)
         point = objective.at(before.beta, with_hessian=True)
         assert point.hessian is not None
         change, cholesky = point.gradient - before.gradient, factorize(point.hessian)
@@ -157,13 +157,13 @@ def _with_enough_nodes(
         control = fine_control(problem.control) if is_same or n_nodes == NODE_COUNTS[-1] else rough
         newton = newton.continued_by(minimize(objective, point, control))
         if is_same and abs(newton.point.beta[-1]) < 1.2 * abs(point.beta[-1]) + 0.1:
-            return model, newton
+            return marginal, newton
     if newton.converged and abs(newton.point.beta[-1]) <= MAX_SD:
         warn(
-            f"The groups differ so much that {model.n_nodes} quadrature points still change the "
+            f"The groups differ so much that {marginal.n_nodes} quadrature points still change the "
             "estimates a little. The conditional likelihood of irls.clogit needs none."
         )
-        return model, newton
+        return marginal, newton
     raise convergence_error(problem, newton)
 
 
@@ -179,15 +179,17 @@ def fine_control(control: Control) -> Control:
 
 
 def _with_chosen_nodes(
-    problem: Problem, model: RandomIntercept, rows: Rows, theta: Floats
+    problem: Problem, marginal: MarginalLikelihood, rows: Rows, theta: Floats
 ) -> NewtonResult:
-    near = _with_nodes(model, rows, max(model.n_nodes, NODE_COUNTS[0]))
+    near = _with_nodes(marginal, rows, max(marginal.n_nodes, NODE_COUNTS[0]))
     first = minimize(near, theta, _rough(problem.control))
     control, theta = (
         replace(fine_control(problem.control), hessian_cost=2 * len(theta)),
         first.point.beta,
     )
-    newton = minimize(Downhill(objective_near(model, rows, theta)), theta, control, first.curvature)
+    newton = minimize(
+        Downhill(objective_near(marginal, rows, theta)), theta, control, first.curvature
+    )
     if abs(newton.point.beta[-1]) > 10 * MAX_SD:
         raise convergence_error(problem, newton)
     return newton

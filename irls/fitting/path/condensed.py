@@ -19,7 +19,7 @@ def condensed(losses: Losses, design: Design) -> tuple[Losses, Design]:
     rows, size = losses.rows, design.n_columns + 1
     parts = losses.held[1:] if len(losses.held) > 1 else rows.row_weights[None]
     is_worth = size <= _MOST_COLUMNS and _LEAST_SAVING * len(parts) * size < len(rows)
-    if not (losses.model.family.is_least_squares and is_worth):
+    if not (losses.likelihood.family.is_least_squares and is_worth):
         return losses, design
 
     def root(weights: Floats) -> Floats:
@@ -36,4 +36,4 @@ def condensed(losses: Losses, design: Design) -> tuple[Losses, Design]:
     x, y = Design.of(columns[:-1]), columns[-1]
     held = np.eye(len(parts) + 1)[: len(losses.held), 1:]  # the first fit holds no fold out
     weights = (1 - held) / ((1 - held) @ parts.sum(axis=1))[:, None]
-    return Losses(losses.model, Batch(x, y), weights.repeat(size, 1), held.repeat(size, 1)), x
+    return Losses(losses.likelihood, Batch(x, y), weights.repeat(size, 1), held.repeat(size, 1)), x

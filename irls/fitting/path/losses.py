@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from irls.arrays import Floats, Ints, Mask, chunks
+from irls.distributions.categorical import CategoricalLikelihood
+from irls.distributions.likelihood import Likelihood
 from irls.matrix.design import Design
 from irls.matrix.stacked import RowMatrices
-from irls.models.categories.base import CategoryModel
-from irls.models.model import Model
 from irls.optimize.lasso import Implicit
 from irls.progress import count_pass
 from irls.sources.batch import Batch
@@ -38,7 +38,7 @@ class Evaluated(NamedTuple):
 class Losses:
     """`weights` sum to 1 for each fit. They and the `held` ones have the shape (fits, rows)."""
 
-    model: Model
+    likelihood: Likelihood
     rows: Batch
     weights: Floats
     held: Floats
@@ -51,7 +51,11 @@ class Losses:
     def saturated(self) -> Floats:
         """Each row's loss under a perfect fit."""
         rows = self.rows
-        return np.zeros(len(rows)) if rows.n_outcomes else self.model.family.saturated_loss(rows.y)
+        return (
+            np.zeros(len(rows))
+            if rows.n_outcomes
+            else self.likelihood.family.saturated_loss(rows.y)
+        )
 
     def at(self, fits: Ints, beta: Floats, design: Design, scored: Design) -> Evaluated:
         """One pass for these fits. β is for `design`, and the scores are of `scored`'s columns."""
@@ -66,7 +70,7 @@ class Losses:
         batch, weights = self.rows.take(rows), self.weights[fits, rows]
         loss, score = self._derivatives(self._eta(beta, design.take(rows), batch), batch)
         held, missed = self.held[fits, rows], loss - self.saturated[rows]
-        if self.model.predicts_probability:
+        if self.likelihood.family.is_probability:
             np.minimum(missed, _WORST_MISS, out=missed)
         if not np.isfinite(loss.sum()):  # a row that has no weight in a fit says nothing of it
             loss = np.where(weights > 0, loss, 0)
@@ -83,10 +87,10 @@ class Losses:
         return eta.reshape(*beta.shape[:-1], -1)
 
     def _derivatives(self, eta: Floats, batch: Batch) -> tuple[Floats, Floats]:
-        if isinstance(self.model, CategoryModel):
-            each = [self.model.row_derivatives(own, batch, False) for own in eta]
+        if isinstance(self.likelihood, CategoricalLikelihood):
+            each = [self.likelihood.row_derivatives(own, batch, False) for own in eta]
             return np.array([d.loss for d in each]), np.array([d.score for d in each])
-        family, eta = self.model.family, eta[:, 0]
+        family, eta = self.likelihood.family, eta[:, 0]
         loss, score, _ = family.derivatives(eta, np.broadcast_to(batch.y, eta.shape), True)
         if not (family.allows_range((eta.min(), eta.max())) and np.isfinite(loss.sum())):
             loss[~family.allows_eta(eta) | np.isnan(loss)] = np.inf
@@ -100,12 +104,12 @@ class Losses:
     def curvature(self, fit: int, beta: Floats, design: Design) -> RowMatrices:
         """The W of one fit's Hessian X′WX."""
         eta, weights = self._eta(beta, design, self.rows), self.weights[fit]
-        if isinstance(self.model, CategoryModel):
-            matrices = self.model.row_derivatives(eta, self.rows, True).curvature
+        if isinstance(self.likelihood, CategoricalLikelihood):
+            matrices = self.likelihood.row_derivatives(eta, self.rows, True).curvature
             assert matrices is not None
             weighted: RowMatrices = matrices * weights
             return weighted
-        family = self.model.family
+        family = self.likelihood.family
         curvature = family.derivatives(eta[0], self.rows.y, not family.is_convex).curvature
         return RowMatrices(np.where(weights > 0, curvature * weights, 0)[None], 0 * eta, 0.0)
 

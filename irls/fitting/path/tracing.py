@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from irls.arrays import Floats, Mask
+from irls.distributions.likelihood import Likelihood
+from irls.distributions.multinomial import MultinomialLikelihood
 from irls.errors import ConvergenceError, IrlsError, warn
 from irls.fitting.path.condensed import condensed
 from irls.fitting.path.descent import Descent
 from irls.fitting.path.losses import Losses
 from irls.fitting.path.ties import least_norms, tied_signs
 from irls.matrix.design import Design
-from irls.models.categories.multinomial import Multinomial
-from irls.models.model import Model
 from irls.penalties.elastic_net import ElasticNet, Path, choose
 from irls.sources.batch import Batch
 
@@ -30,7 +30,7 @@ _PATIENCE = 10
 class Net:
     """What is to be fitted. `start` has the null model's intercepts, if the first column is one."""
 
-    model: Model
+    likelihood: Likelihood
     rows: Batch
     penalty: ElasticNet
     is_penalised: Mask
@@ -46,7 +46,7 @@ def trace_path(net: Net, held: Floats) -> tuple[ElasticNet, Floats]:
     penalty, rows = net.penalty, net.rows
     held = np.vstack([np.zeros(len(rows)), held])  # the first fit has all the rows
     weights, held = rows.row_weights * (1 - held), rows.row_weights * held
-    losses = Losses(net.model, rows, weights / weights.sum(axis=1, keepdims=True), held)
+    losses = Losses(net.likelihood, rows, weights / weights.sum(axis=1, keepdims=True), held)
     columns = _Standardised.of(rows.design, losses.weights, net.start is not None)
     null = np.zeros((losses.n_sets, rows.design.n_columns))
     null[:, 0] = 0 if net.start is None else net.start
@@ -76,7 +76,7 @@ def trace_path(net: Net, held: Floats) -> tuple[ElasticNet, Floats]:
     betas[step], signs[step] = final.beta[0], tied_signs(final, _EXACT)
     original = columns.original(least_norms(final, every_row, np.array(betas), np.array(signs)))
     original[..., 0] += shift
-    flat = _reported(net.model, original).reshape(len(betas), -1)
+    flat = _reported(net.likelihood, original).reshape(len(betas), -1)
     nonzero = np.flatnonzero(flat.any(axis=0))
     spreads = (columns.spreads[0] * columns.scales)[nonzero % rows.design.n_columns]
     path = Path(grid[: len(betas)], nonzero, flat[:, nonzero], spreads, deviances, len(held) - 1)
@@ -88,7 +88,7 @@ def _centred(net: Net) -> tuple[Net, float]:
 
     The second result is what that takes off the intercept.
     """
-    if not net.model.family.is_least_squares:
+    if not net.likelihood.family.is_least_squares:
         return net, 0.0
     shift = 0.0 if net.start is None else float(net.start[0])
     rows = replace(net.rows, y=net.rows.y - net.rows.row_offsets - shift, offset=None)
@@ -114,7 +114,7 @@ def _descent_from(
         losses, design, sizes, barred, net.penalty.l1_ratio, start, usual, unit * _ROUNDING
     )
     if not np.isfinite(descent.loss).all():
-        raise net.model.family.domain_error(False)
+        raise net.likelihood.family.domain_error(False)
     return descent
 
 
@@ -149,7 +149,7 @@ def _walk(
             return
         yield
         explained.append(1 - (descent.loss[0] - least) / (null_loss - least))
-        if may_end and step >= 4 and _is_spent(descent.losses.model.family.name, explained):
+        if may_end and step >= 4 and _is_spent(descent.losses.likelihood.family.name, explained):
             return
 
 
@@ -176,11 +176,11 @@ def _has_turned(deviances: Floats) -> bool:
     return bool(len(means) - best > _PATIENCE and means[-1] > deviances[:, best].sum())
 
 
-def _reported(model: Model, beta: Floats) -> Floats:
+def _reported(likelihood: Likelihood, beta: Floats) -> Floats:
     """A multinomial model reports each outcome's coefficients less those of the baseline."""
-    if not isinstance(model, Multinomial):
+    if not isinstance(likelihood, MultinomialLikelihood):
         return beta
-    return np.delete(beta - beta[:, [model.baseline]], model.baseline, axis=1)
+    return np.delete(beta - beta[:, [likelihood.baseline]], likelihood.baseline, axis=1)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""What the linear predictor may have beside the formula's own columns."""

@@ -1,0 +1,1 @@
+"""Estimated coefficients, with the directions that the data leave undetermined or infinite."""

@@ -1,0 +1,35 @@
+"""The distributions of a response, and their registry."""
+
+from irls.distributions.categorical import CategoricalDistribution
+from irls.distributions.events import BinomialGlm, PoissonGlm
+from irls.distributions.glm import Glm
+from irls.distributions.multinomial import Multinomial
+from irls.distributions.ordinal import Ordinal
+from irls.errors import require_choice
+from irls.families import find_family
+from irls.families.categorical import Categorical, Ordered, Unordered
+
+_GLMS: dict[str, type[Glm]] = {
+    "binomial": BinomialGlm,
+    "quasibinomial": BinomialGlm,
+    "poisson": PoissonGlm,
+}
+CATEGORICAL: dict[str, tuple[type[CategoricalDistribution], type[Categorical]]] = {
+    "multinomial": (Multinomial, Unordered),
+    "ordinal": (Ordinal, Ordered),
+}
+
+
+def find_glm(
+    family: str, link: str | None, power: float | None = None, theta: float | None = None
+) -> Glm:
+    """The GLM of this family, with this link or else R's default."""
+    found = find_family(family, link, power, theta)
+    return _GLMS.get(family, Glm)(found)
+
+
+def find_categorical(name: str, link: str) -> CategoricalDistribution:
+    distribution, family = CATEGORICAL[name]
+    links = {each.name: each for each in family.links}
+    require_choice("link", link, links)
+    return distribution(family(links[link]))  # type: ignore[arg-type]

@@ -1,0 +1,94 @@
+"""A model's coefficients: their names, and the columns of X that they belong to."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from irls.arrays import Floats, Ints, Mask
+from irls.formula.spec import Spec
+from irls.formula.terms import Term
+from irls.matrix.equations import Equations
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """The coefficients in order, with a name for each part: `slopes`, `intercepts`, `variances`.
+
+    A GLM has one coefficient for each column of X. In general `positions`, of shape (predictors,
+    columns), says which coefficient goes with each column in each predictor, and `equations` give
+    each predictor its design. A multinomial model has a predictor for each of its `outcomes` but
+    the baseline. The `thresholds` together take the place of the intercept. The `variances` are
+    those of random effects, and are reported apart from the others.
+    """
+
+    spec: Spec
+    names: list[str]
+    positions: Ints
+    outcomes: list[Any] = field(default_factory=list)
+    thresholds: range = range(0)
+    variances: range = range(0)
+    equations: Equations | None = None
+
+    @classmethod
+    def of(cls, spec: Spec) -> "Parameters":
+        return cls(spec, spec.column_names, np.arange(len(spec.column_names))[None])
+
+    def with_variances(self, names: list[str]) -> "Parameters":
+        """Those of a single predictor, followed by some variance parameters."""
+        variances = range(len(self), len(self) + len(names))
+        equations = Equations.of(self.positions[0], 1.0, variances.stop)
+        return replace(self, names=self.names + names, variances=variances, equations=equations)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def reported(self) -> slice:
+        """The coefficients that are in `params`: all but the `variances`."""
+        return slice(len(self.names) - len(self.variances))
+
+    @property
+    def terms(self) -> list[str]:
+        """Each coefficient's name without its outcome."""
+        return self.spec.column_names * len(self.outcomes) or self.names
+
+    @cached_property
+    def of_term(self) -> dict[Term, Ints]:
+        """The coefficients of each term, in all the predictors."""
+        return {
+            term: self.positions[:, columns].ravel() if term.factors else self.intercepts
+            for term, columns in self.spec.term_columns.items()
+        }
+
+    @property
+    def intercepts(self) -> Ints:
+        if self.thresholds:
+            return np.array(self.thresholds)
+        return self.positions[:, : self.spec.has_intercept].ravel()
+
+    @property
+    def slopes(self) -> Ints:
+        """All the coefficients but the `intercepts`."""
+        return self.positions[:, self.spec.has_intercept :].ravel()
+
+    @property
+    def of_levels(self) -> Mask:
+        """Which coefficients belong to columns that depend on the rows' levels alone."""
+        flags = np.zeros(len(self), bool)
+        flags[self.positions[:, : self.spec.n_indicators]] = flags[self.intercepts] = True
+        return flags
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of one row's η."""
+        return () if self.equations is None else self.equations.shape
+
+    def by_column(self, beta: Floats) -> Floats:
+        """The coefficients of X's columns, of shape (columns, *`shape`)."""
+        return beta if self.equations is None else self.equations.by_column(beta)
+
+    def on(self, design: Any) -> Any:
+        """The matrix that takes the coefficients to the η of these rows."""
+        return design if self.equations is None else self.equations.on(design)

@@ -1,1 +1,0 @@
-"""The models: each one's likelihood, its predictions, and the words that describe it."""
