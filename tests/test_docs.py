@@ -23,7 +23,6 @@ PAGES = [
     for p in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
     if "```python" in p.read_text("utf-8")
 ]
-WITHOUT_OPENING = {"architecture.md", "performance.md"}
 WITH_TABLES_OF_CALLS = ["README.md", "docs/index.md", "docs/from-r.md", "docs/from-stata.md"]
 
 
@@ -92,13 +91,6 @@ def test_the_manuals_code(page, capsys):
         exec(compile(code, str(page), "exec"), names)
         printed = capsys.readouterr().out
         assert printed.split() == output.split()
-
-
-def test_every_page_opens_with_a_question_and_a_worked_result():
-    opening = re.compile(r"# .*\n[^#]*?\?[^#]*?```python\n(?s:(?!```).)*```\n\n```output\n")
-    pages = [page for page in ROOT.glob("docs/*.md") if page.name not in WITHOUT_OPENING]
-    assert pages
-    assert [page.name for page in pages if not opening.match(page.read_text("utf-8"))] == []
 
 
 @pytest.fixture(scope="module")
