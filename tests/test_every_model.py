@@ -6,7 +6,13 @@ or ordinal, cl conditional logit and MI a pooled logit. F is for fixed effects, 
 intercept and N for an elastic net, each with l logit, p Poisson, g gaussian or m multinomial.
 
 A cell is + where the row's check in `tests/every_model/` passes, and n where the model has no such
-figure and gives NaN. Any other mark is a refusal, for one of the `REASONS`.
+figure and gives NaN. Any other mark is a refusal, whose words are in `every_model/messages.py`:
+
+    .  it belongs to another kind of model    c  a conditional logit estimates no risks
+    p  the fit is penalised                   h  the rows have no single leverage
+    s  no errors are valid after selection    d  Dask does not give all the rows at once
+    m  the result is pooled                   r  the link gives no ratios
+    g  the groups have effects of their own   o  there are several outcomes
 """
 
 import inspect
@@ -17,25 +23,10 @@ import numpy as np
 import pytest
 
 import irls
-from tests.every_model import methods, options
+from tests.every_model import messages, methods, options
 from tests.every_model.cases import MODELS, Case, simulate
 from tests.every_model.compare import assert_agree
-
-REASONS = {
-    "p": "penalised fit|ridge fit|two different penalties|Two Firth|unpenalised fit"
-    "|intercept takes no penalty",
-    "s": "has no standard errors|no crude estimates",  # after selection
-    "m": "pooled|cannot be averaged",  # multiple imputation
-    "g": "fixed effects of single|group's effect|held-out group|for each effect|Each group has"
-    "|not refit a random intercept|sampling weights would",
-    "c": "conditional logit",
-    "h": "needs one leverage for each row",
-    "d": "all the rows at once",  # Dask
-    "r": "no ratio of anything",
-    "o": "one offset for them all|has one for each outcome",
-    # It belongs to another kind of model.
-    ".": "takes no|is for|no meaning for the|has no fixed effects|models of events",
-}
+from tests.support import refuses
 
 KEYWORDS = """
                         lo pr qb po qp nb ga gm tw fi ri mu or Fl Fp Fg cl Rl Rp Nl Np Nm MI
@@ -209,31 +200,40 @@ def cases():
     return {key: Case(model, data) for key, model in MODELS.items()}
 
 
-def mark(check, case):
-    """What happens in a cell. A wrong number is an AssertionError."""
-    try:
+def assert_cell(name, mark, refusal, check, case):
+    if mark == "+":
         pairs = list(check(case))
-    except irls.IrlsError as error:
-        marks = (mark for mark, words in REASONS.items() if re.search(words, str(error)))
-        return next(marks, str(error))
-    assert not np.all([_is_void(found) for found, _ in pairs]), "the check compared nothing"
-    for found, expected in pairs:
-        assert_agree(found, expected)
-    return "+"
+        assert not all(_is_void(found) for found, _ in pairs), "the check compared nothing"
+        for found, expected in pairs:
+            assert_agree(found, expected)
+    elif mark == "n":
+        assert np.isnan(np.asarray(getattr(case.fit, name))).all()
+    else:
+        assert refusal, "no words are listed for this refusal"
+        with refuses(refusal):
+            list(check(case))
 
 
 def _is_void(value):
     return not isinstance(value, str | list | None) and np.isnan(np.asarray(value, float)).all()
 
 
-def assert_row(name, expected, check, cases):
+def assert_warned(caught, pattern):
+    """There is a warning if there is a pattern, and every warning has that pattern."""
+    found = [str(warning.message) for warning in caught if warning.category is irls.IrlsWarning]
+    assert bool(found) == bool(pattern), found or f"no warning says {pattern}"
+    assert [message for message in found if not re.match(pattern, message)] == []
+
+
+def assert_row(name, marks, refusals, check, cases):
     for key, case in cases.items():
         try:
-            with warnings.catch_warnings(action="ignore", category=irls.IrlsWarning):
-                if expected[key] == "n":
-                    assert np.isnan(np.asarray(getattr(case.fit, name))).all()
-                else:
-                    assert mark(check, case) == expected[key]
+            refusal = messages.pattern_for(refusals.get(marks[key], {}), name, key, case)
+            with warnings.catch_warnings(
+                record=True, action="always", category=irls.IrlsWarning
+            ) as caught:
+                assert_cell(name, marks[key], refusal, check, case)
+            assert_warned(caught, messages.pattern_for(messages.WARNINGS, name, key, case))
         except Exception as error:
             error.add_note(f"In the row {name!r}, for the {case.model.name} ({key}).")
             raise
@@ -241,12 +241,14 @@ def assert_row(name, expected, check, cases):
 
 @pytest.mark.parametrize("name", rows_of(KEYWORDS))
 def test_a_keyword(name, cases):
-    assert_row(name, rows_of(KEYWORDS)[name], options.CHECKS[name], cases)
+    assert_row(
+        name, rows_of(KEYWORDS)[name], messages.REFUSED_KEYWORDS, options.CHECKS[name], cases
+    )
 
 
 @pytest.mark.parametrize("name", rows_of(NAMES))
 def test_a_name(name, cases):
-    assert_row(name, rows_of(NAMES)[name], methods.CHECKS[name], cases)
+    assert_row(name, rows_of(NAMES)[name], messages.REFUSED_NAMES, methods.CHECKS[name], cases)
 
 
 def first_words(table):
@@ -273,8 +275,7 @@ def test_every_name_has_a_row(cases):
         return [kind, *(each for sub in kind.__subclasses__() for each in with_subclasses(sub))]
 
     kinds = with_subclasses(irls.Result)
-    with warnings.catch_warnings(action="ignore", category=irls.IrlsWarning):
-        tested = {type(case.fit) for case in cases.values()}
+    tested = {type(case.fit) for case in cases.values()}
     assert {kind for kind in kinds if not kind.__subclasses__()} <= tested
     names = {name for kind in kinds for name in dir(kind) if not name.startswith("_")}
     others = public_functions().items()

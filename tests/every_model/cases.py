@@ -123,7 +123,15 @@ class Case:
         return replace(self, data=data, terms=terms or self.terms, options=self.options | options)
 
     def refit(self, data=None, terms=None, **options):
-        return self.but(data, terms, **options).fit
+        """The fit with some changes. It is made only once, unless they include data or arrays."""
+        if data is not None or not all(np.isscalar(value) for value in options.values()):
+            return self.but(data, terms, **options).fit
+        key = terms, frozenset(options.items())
+        return self._variants.setdefault(key, self.but(None, terms, **options)).fit
+
+    @cached_property
+    def _variants(self):
+        return {}
 
     @cached_property
     def with_dummies(self):

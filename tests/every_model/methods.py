@@ -179,7 +179,6 @@ def separated(case):
 
 equals("formula", lambda fit, case: case.formula)
 equals("nobs", lambda fit, case: len(case.data))
-equals("converged", lambda fit, case: True)
 equals("n_iter", lambda fit, case: len(fit.cost_trace[1:]))
 equals("llf", lambda fit, case: oracle.log_likelihood(case))
 equals("llnull", lambda fit, case: null_fit(case).llf)
@@ -193,6 +192,21 @@ equals("baseline", lambda fit, case: 0)
 equals("n_groups", lambda fit, case: case.data["unit"].nunique())
 equals("rsquared", lambda fit, case: np.corrcoef(response(case), fit.fittedvalues)[0, 1] ** 2)
 equals("rsquared_within", lambda fit, case: 1 - fit.deviance / case.refit(terms="1").deviance)
+
+
+def at_optimum(case):
+    """The oracle's score, beside zeros."""
+    score = oracle.score(case)
+    return score, np.zeros_like(score)
+
+
+@check
+def converged(case):
+    """A result is at the optimum. The row of `max_iter` shows that any other fit raises."""
+    yield case.fit.converged, True
+    if case.model.is_pooled:
+        case = replace(case, model=MODELS["lo"])  # its first imputation, by the row of `fits`
+    yield at_optimum(case)
 
 
 @check
@@ -571,6 +585,7 @@ def icc(case):
 @check
 def quadrature(case):
     yield case.refit(quadrature=case.fit.quadrature).params, case.fit.params
+    yield case.refit(quadrature=1).quadrature, 1
 
 
 @check
@@ -682,7 +697,10 @@ def plot_residuals(case):
 
 @check
 def plot_boundary(case):
-    yield drawn(case.fit.plot_boundary(ax=axes()), case.data["z"])
+    ax = case.fit.plot_boundary(ax=axes())
+    yield drawn(ax, case.data["z"])
+    if not hasattr(case.fit, "outcomes"):
+        yield drawn(ax, case.fit.boundary()["z"])
 
 
 @check
@@ -746,7 +764,7 @@ def crude_table(case):
 
 
 def pool(case):
-    both = case.fit, case.refit(case.data.assign(z=case.data["guess"]))
+    both = case.fit, case.refit(case.data.assign(z=2 * case.data["guess"] - case.data["z"]))
     pooled, between = irls.pool(both), (both[0].params - both[1].params) ** 2 / 2
     yield pooled.params, (both[0].params + both[1].params) / 2
     yield pooled.bse**2, (both[0].bse ** 2 + both[1].bse ** 2) / 2 + 1.5 * between

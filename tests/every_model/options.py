@@ -7,10 +7,12 @@ from dataclasses import replace
 import dask.dataframe as dd
 import numpy as np
 import polars as pl
+import pytest
 
 import irls
 from tests.every_model import oracle
-from tests.every_model.methods import name_of_x, same_fit
+from tests.every_model.compare import differ
+from tests.every_model.methods import at_optimum, name_of_x, same_fit
 from tests.support import refuses
 
 CHECKS = {}
@@ -31,9 +33,14 @@ def units(case):
     return case.data["unit"].to_numpy() if has_groups else np.arange(len(case.data))
 
 
+def first(fit):
+    """The fit itself, or that of the first imputation."""
+    return getattr(fit, "fits", [fit])[0]
+
+
 def within(fit):
     """The errors of one fit, as pooling adds a variance that no option scales."""
-    return getattr(fit, "fits", [fit])[0].bse
+    return first(fit).bse
 
 
 # The model
@@ -41,20 +48,30 @@ def within(fit):
 
 @check
 def family(case):
-    """A quasi family has the estimates of its namesake."""
-    yield case.refit(family=case.fit.family).params, case.fit.params
-    if case.fit.family == "poisson" and not case.model.is_mixed:
-        yield case.refit(family="quasipoisson").params, case.fit.params
+    """On events, another family than the model's own reaches that family's optimum."""
+    other = "poisson" if case.fit.family == "binomial" else "binomial"
+    unset = dict.fromkeys(case.model.options.keys() & {"link", "power"})
+    events = case.data.assign(**{case.model.response: case.data["event"]})
+    changed = case.but(events, family=other, **unset)
+    yield changed.fit.family, other
+    yield at_optimum(changed)
 
 
 @check
 def link(case):
-    other = {"event": "probit", "grade": "probit"}.get(case.model.response, "log")
-    other = "logit" if hasattr(case.fit, "baseline") else other  # its only one
+    """Another link reaches its own optimum. A family that has only one refuses any other."""
+    own = case.fit.link
+    other = {"logit": "probit", "identity": "log", "log": "inverse"}.get(own, "logit")
+    if case.fit.family not in ("binomial", "quasibinomial", "ordinal", "gaussian", "gamma"):
+        if case.model.function in (irls.glm, irls.elastic_net):
+            with refuses(f"link='{other}' is not known. Use one of '{own}'"):
+                case.refit(link=other)
+        other = own
     changed = case.but(link=other)
     mean = oracle.means(changed, case.data)(oracle.coefficients(changed.fit))
     yield changed.fit.link, other
     yield changed.fit.fittedvalues.T, mean
+    yield at_optimum(changed)
 
 
 @check
@@ -80,7 +97,9 @@ def event(case):
 
 @check
 def order(case):
-    yield case.refit(order=[2, 1, 0]).predict(case.data)[[0, 1, 2]], case.fit.predict(case.data)
+    fit = case.refit(order=[2, 1, 0])
+    yield fit.predict(case.data)[[0, 1, 2]], case.fit.predict(case.data)
+    yield fit.params["x"], -case.fit.params["x"]
 
 
 @check
@@ -96,6 +115,7 @@ def group(case):
 @check
 def quadrature(case):
     yield case.refit(quadrature=40).params, case.fit.params
+    yield differ(case.refit(quadrature=1).group_sd, case.fit.group_sd)
 
 
 @check
@@ -106,7 +126,8 @@ def reference(case):
         yield moved.predict(), case.refit(case.data.replace({"g": {"c": "_"}})).predict()
     else:
         yield moved.predict(case.data), case.fit.predict(case.data)
-    yield [name for name in moved.design_matrix(case.data) if name == "g[T.c]"], []
+    levels = [name[-2] for name in moved.design_matrix(case.data) if name.startswith("g[")]
+    yield levels, ["a", "b", "c"] if case.model.is_net else ["a", "b"]  # a net keeps every level
 
 
 @check
@@ -181,7 +202,8 @@ def dask(case):
 
 
 def nonrobust(case):
-    yield case.refit(cov_type="nonrobust").bse, case.fit.bse
+    """It overrides the sandwich that weights bring."""
+    yield case.refit(cov_type="nonrobust", weights=np.ones(len(case.data))).bse, case.fit.bse
 
 
 def hc0(case):
@@ -204,6 +226,7 @@ def with_leverage(cov_type):
     def checked(case):
         robust = case.refit(cov_type=cov_type)
         yield within(robust), within(case.refit(cov_type=cov_type, cluster=units(case)))
+        yield differ(robust.bse, case.refit(cov_type="HC0").bse)
 
     return checked
 
@@ -212,19 +235,22 @@ def with_leverage(cov_type):
 def cluster(case):
     """A second way that is nested in the first adds nothing."""
     yield case.refit(cluster="school").bse, case.refit(cluster=["school", "unit"]).bse
+    yield differ(case.refit(cluster="school").bse, case.fit.bse)
 
 
 def few_clusters(case):
     """The order of the rows and the clusters' names do not matter."""
     fit = case.refit(cluster="school", cov_type="HC3")
     yield fit.bse, case.refit(case.data[::-1], cluster=-case.data["school"], cov_type="HC3").bse
+    yield differ(fit.bse, case.refit(cluster="school").bse)
 
 
 @check
 def strata(case):
-    """One stratum leaves only the clusters."""
+    """One stratum leaves only the clusters, and two do not."""
     design = case.refit(strata=np.zeros(len(case.data)), cluster="school")
     yield within(design), within(case.refit(cluster="school", cov_type="HC0"))
+    yield differ(case.refit(strata=case.data["school"] // 3, cluster="school").bse, design.bse)
 
 
 @check
@@ -331,8 +357,8 @@ def folds(case):
 
 @check
 def seed(case):
-    first, again, other = (case.refit(seed=s, penalty="cv", folds=2).cv for s in (1, 1, 2))
-    yield [first.equals(again), first.equals(other)], [True, False]
+    once, again, other = (case.but(seed=s, penalty="cv", folds=2).fit.cv for s in (1, 1, 2))
+    yield [once.equals(again), once.equals(other)], [True, False]
 
 
 # The solver
@@ -340,23 +366,34 @@ def seed(case):
 
 @check
 def start(case):
-    fit = case.refit(start=0.9 * case.fit.params)
+    given = 0.9 * case.fit.params
+    fit = case.refit(start=given)
     yield fit.params, case.fit.params
+    if case.model.is_mixed:  # its trace may begin after a first, rougher fit
+        yield fit.param_trace.iloc[0].equals(case.fit.param_trace.iloc[0]), False
+    else:
+        yield first(fit).param_trace.iloc[0], given
 
 
 @check
 def max_iter(case):
+    """A fit that runs out of steps has no result."""
     yield case.refit(max_iter=50).params, case.fit.params
-    if case.fit.link != "identity":  # least squares takes one step
-        with refuses("max_iter"):
-            case.refit(max_iter=1)
+    if case.fit.link == "identity":  # least squares takes one step
+        case = case.but(link="log")
+    with pytest.raises(irls.ConvergenceError, match="max_iter"):
+        case.refit(max_iter=1)
 
 
 @check
 def tol(case):
-    loose, fit = (getattr(each, "fits", [each])[0] for each in (case.refit(tol=1e-8), case.fit))
-    yield loose.params, fit.params
-    yield loose.n_iter <= fit.n_iter, True
+    """From just beside the optimum, a loose one takes fewer steps than a tight one."""
+    if case.fit.link == "identity":  # least squares takes one step
+        case = case.but(link="log")
+    near = first(case.fit).params + 1e-5
+    loose, tight = (case.refit(tol=each, start=near) for each in (0.1, 1e-14))
+    yield tight.params, case.fit.params
+    yield first(loose).n_iter < first(tight).n_iter, True
 
 
 @check

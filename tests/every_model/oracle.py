@@ -9,6 +9,7 @@ _INVERSE_LINKS = {
     "log": np.exp,
     "cloglog": lambda eta: -np.expm1(-np.exp(eta)),
     "identity": np.copy,
+    "inverse": np.reciprocal,
 }
 _NODES = np.linspace(-8, 8, 641)  # of a standard normal, for the trapezoid rule
 _MASSES = stats.norm.pdf(_NODES) / stats.norm.pdf(_NODES).sum()
@@ -112,6 +113,45 @@ def log_likelihood(case):
     return _log_density(fit, y, mean).sum()
 
 
+def score(case):
+    """The gradient in β of an unweighted fit's objective, per row. It is 0 at the optimum.
+
+    The lasso's corner at 0 takes up any slope that is within the penalty.
+    """
+    beta, objective = coefficients(case.fit), _objective(case)
+    steps = 1e-5 * np.eye(len(beta))
+    slopes = np.array([objective(beta + h) - objective(beta - h) for h in steps]) / 2e-5
+    slopes /= len(case.used)
+    if not case.model.is_net:
+        return slopes
+    pull = case.model.options["penalty"] * case.fit.design_matrix().std(ddof=0).to_numpy()
+    beta, slopes = beta.reshape(-1, len(pull)), slopes.reshape(-1, len(pull))
+    if len(beta) > 1:  # the baseline is penalised too, and the least penalty centres on the median
+        beta, slopes = np.insert(beta, 0, 0, axis=0), np.vstack([-slopes.sum(axis=0), slopes])
+        beta -= np.median(beta, axis=0)
+    return slopes - np.where(beta == 0, np.clip(slopes, -pull, pull), pull * np.sign(beta))
+
+
+def _objective(case):
+    """The log-likelihood at dispersion 1 as a function of β, with Firth's or a ridge's penalty."""
+    fit, rows, options = case.fit, case.used, case.model.options
+    y, eta, mean = rows[case.model.response].to_numpy(), linear(case, rows), means(case, rows)
+    if case.model.is_conditional:
+        return lambda beta: sum(_conditional(y[own], eta(beta)[0, own]) for own in _units(rows))
+    if case.model.is_mixed:
+        return lambda beta: special.logsumexp(_given_intercepts(case, beta), 1, _MASSES).sum()
+
+    def penalised(beta):
+        fitted = mean(beta)
+        value = -deviances(fit, y, fitted).sum() / 2
+        if "firth" in options:
+            x = fit.design_matrix().to_numpy()
+            value += np.linalg.slogdet(x.T * variance(fit, fitted) @ x)[1] / 2
+        return value - options.get("ridge", 0) / 2 * beta[1:] @ beta[1:]
+
+    return penalised
+
+
 def modes(case):
     """Each unit's likeliest random intercept, from a polynomial through the best nodes."""
     found = []
@@ -132,10 +172,11 @@ def _units(rows):
     return rows.groupby("unit").indices.values()
 
 
-def _given_intercepts(case):
-    """Each unit's log-likelihood at each node."""
+def _given_intercepts(case, beta=None):
+    """Each unit's log-likelihood at each node, at β or else at the estimate."""
     fit, rows = case.fit, case.used
-    eta = linear(case, rows)(coefficients(fit)) + fit.group_sd * _NODES[:, None]
+    beta = coefficients(fit) if beta is None else beta
+    eta = linear(case, rows)(beta) + fit.group_sd * _NODES[:, None]
     each = _log_density(fit, rows[case.model.response].to_numpy(), _INVERSE_LINKS[fit.link](eta))
     return [each[:, own].sum(axis=1) for own in _units(rows)]
 

@@ -1,0 +1,155 @@
+"""The refusal and the warning that each cell must give.
+
+An entry is for some rows, and may end with "in" and the only columns that it is for. A cell takes
+the first entry that fits. In a pattern, @ is the row's keyword or name, {function} is the fitting
+function and {family} is the model's family.
+"""
+
+import re
+
+_EVENTS = (
+    "roc, calibration, hosmer_lemeshow, confusion_matrix, sensitivity_specificity, boundary, "
+    "plot_boundary, plot_roc, plot_calibration"
+)
+_GLM = "qb po qp nb ga gm tw Fp Fg Rp"
+_NO_KEYWORD = r"(irls\.{function}|The {family} family) takes no @=\. "
+_NO_ERRORS = "An elastic net has no standard errors"
+_BIASED = "is not valid for a ridge fit, whose estimates are biased"
+_NO_LEVELS = "A conditional logit does not estimate the groups' own levels, so it has no risks"
+_UNKNOWN_EFFECTS = "depends on the fixed effects of single levels, whose errors are not known"
+_THROUGH_GROUP = "A row's influence runs through its group's effect"
+
+REFUSED_KEYWORDS = {
+    ".": {
+        "family, link": _NO_KEYWORD + "Its @ is fixed",
+        f"power in {_GLM} Nl Np": "@= is for the tweedie family, not {family}",
+        "power": _NO_KEYWORD + "It is for irls.glm with the 'tweedie' family",
+        f"theta in {_GLM} Nl Np": "@= is for the negative_binomial family, not {family}",
+        "theta": _NO_KEYWORD + "It is for irls.glm with the 'negative_binomial' family",
+        f"event in {_GLM}": "@= is for binomial and Poisson models, not {family}",
+        "event": _NO_KEYWORD + "Every outcome is modelled",
+        f"trials in {_GLM} Np": "@= is for binomial models, not {family}",
+        "trials": _NO_KEYWORD + "Give each outcome a row",
+        "order": _NO_KEYWORD + "It is for irls.ordinal",
+        "group": _NO_KEYWORD + "For errors that allow for groups, use cluster=",
+        "quadrature in mu or cl Nl Np Nm": _NO_KEYWORD + "It is for a random intercept",
+        "quadrature": "@= is for a formula with a random intercept",
+        "information in or": _NO_KEYWORD + "Its errors come from the observed information",
+        "information": _NO_KEYWORD + "The expected and the observed information are the same",
+        "firth in Nl Np Nm": _NO_KEYWORD + "Its own penalty keeps the estimates finite",
+        "firth in mu or cl": _NO_KEYWORD + "It is for irls.logit",
+        "firth": "@=True is for the binomial logit only",
+        "ridge": _NO_KEYWORD + "Use l1_ratio=0",
+        "penalty, unpenalized, l1_ratio, standardize, folds, seed": (
+            _NO_KEYWORD + "It is for irls.elastic_net"
+        ),
+        "start, max_iter, tol": _NO_KEYWORD + "Each fit of its path starts from the last",
+    },
+    "p": {
+        "firth, ridge in fi ri": "firth and ridge are two different penalties",
+        "firth, ridge in Rl Rp": "A random intercept takes no penalty.* @=",
+        "ridge in MI": f"Pooling {_BIASED}",
+        "lonely": "Robust and clustered errors are not valid for a penalised fit.*strata",
+        "*": "Robust and clustered errors are not valid for a penalised fit.*@",
+    },
+    "s": {"*": _NO_KEYWORD + "It has no standard errors"},
+    "g": {
+        "firth, ridge": "A penalty needs a column for each effect, so .*@=",
+        "weights sampling": "sampling @ would change the estimate of the groups' spread",
+    },
+    "h": {
+        "cov_type HC2": "@='HC2' needs one leverage",
+        "cov_type HC3": "@='HC3' needs one leverage",
+    },
+    "d": {"data Dask": "all the rows at once, and irls does not collect them from Dask"},
+    "o": {"offset": "one @ for them all would depend on the baseline"},
+}
+
+REFUSED_NAMES = {
+    ".": {
+        _EVENTS: r"@\(\) is about the probability of an event, .* for the {family} family",
+        "event": "@ is for a model of one event",
+        "outcomes": "@ is for irls.multinomial and irls.ordinal",
+        "baseline": r"@ is for irls.multinomial\.",
+        "proportional_odds_test": "@ is for irls.ordinal",
+        "n_groups": "@ is for irls.clogit and a random intercept",
+        "rsquared, rsquared_within": "@ is for a linear model",
+        "theta, theta_se": "theta is for irls.glm with the 'negative_binomial' family",
+        "vif": "@ is for a GLM",
+        "fixed_effects in mu or cl Nm": "@ is for a GLM whose formula has a bar",
+        "fixed_effects": "The model has no fixed effects",
+        "group_sd, icc, quadrature, group_test, group_sd_interval, group_effects": (
+            "@ is for a random intercept"
+        ),
+        "penalty, selected, path, cv, plot_path, plot_cv": "@ is for irls.elastic_net",
+        "fits, df, fmi": "@ is for the result of irls.pool",
+        "irls.compare_auc": "@ takes two fitted models of events",
+    },
+    "p": {
+        "influence, dfbetas": r"@\(\) approximates leaving a row out of an unpenalised fit",
+        "conf_int profile": f"A profile interval {_BIASED}",
+        "wald_test": f"A Wald test {_BIASED}",
+        "irls.pool": f"Pooling {_BIASED}",
+        "irls.lr_test in fi": "Two Firth fits have different penalties, so @ cannot",
+        "anova, irls.lr_test": f"@ {_BIASED}",
+    },
+    "s": {
+        "cov_params, conf_int, conf_int profile, predict_interval, vif": f"^{_NO_ERRORS}",
+        "wald_test": f"A Wald test is not valid here. {_NO_ERRORS}",
+        "irls.pool": f"Pooling is not valid here. {_NO_ERRORS}",
+        "anova, irls.lr_test": f"@ is not valid here. {_NO_ERRORS}",
+        "irls.table crude": "chosen for all its terms together, so it has no crude estimates",
+    },
+    "m": {
+        "conf_int profile": "A profile interval .* needs one data set",
+        "separated": r"g\[T.d\] has no finite estimate, so it cannot be averaged",
+        "theta_se": "theta is not pooled",
+        "fittedvalues, linear_predictor": "A pooled result averages the .* means of new rows",
+        "predict_interval": "For a pooled prediction with its interval, use margins",
+        "score": "Scores are not pooled",
+        "validate": r"@\(\) needs one data set",
+        "plot_cost": "A pooled result has no descent of its own",
+        "plot_effect": "A pooled result draws comparisons with a reference=",
+        "irls.table crude": "crude=True needs one data set",
+        "irls.pool": "Fit 1 is pooled already",
+        "irls.lr_test": "@ rests on the likelihood, and a pooled result has none",
+        "*": "@ is not pooled",
+    },
+    "g": {
+        "predict_interval": f"An interval for one row's prediction {_UNKNOWN_EFFECTS}",
+        "influence, dfbetas": _THROUGH_GROUP,
+        "validate in Rl Rp": r"@\(\) does not refit a random intercept",
+        "validate": r"@\(\) cannot predict a held-out group",
+        "boundary, plot_boundary in Rl": "Each group has a boundary of its own",
+        "boundary, plot_boundary": f"The prediction at a typical row {_UNKNOWN_EFFECTS}",
+    },
+    "c": {
+        "margins, marginal_effects, plot_effect": f"{_NO_LEVELS} to average or to draw",
+        "validate": r"@\(\) scores each row on its own, but a conditional logit",
+        "*": "@ needs each row's own risk, which a conditional logit does not estimate",
+    },
+    "r": {"odds_ratios": "Under the {link} link, exponentiated coefficients are no ratio"},
+    "o": {"*": "@ is for a model with one prediction a row, and this one has one for each outcome"},
+}
+
+# Every other cell must be silent.
+WARNINGS = {
+    "weights sampling in fi": "Firth's fit takes each weight for a number of rows",
+    "firth in MI": "Fits 1 and 2 have identical estimates",  # its formula has nothing imputed
+    f"aliased in {_GLM} lo pr fi mu or Fl cl Rl MI": r"Aliased, so reported as NaN: I\(2 \* x\)\.",
+    "separated in lo pr qb po qp nb tw mu or Fl Fp cl Rl Rp MI": (
+        r"Separation: .* no finite estimate for (1:)?g\[T\.d\]"
+    ),
+}
+
+
+def pattern_for(entries, row, column, case):
+    """The regular expression of the first entry that covers a cell, or None."""
+    for cells, pattern in entries.items():
+        rows, _, columns = cells.partition(" in ")
+        if {row, "*"} & {*rows.split(", ")} and (not columns or column in columns.split()):
+            name = row.split()[0].removeprefix("irls.")
+            function = "logit" if case.model.is_pooled else case.model.function.__name__
+            words = {"function": function, "family": case.fit.family, "link": case.fit.link}
+            return pattern.replace("@", rf"\b{re.escape(name)}\b").format(**words)
+    return None
