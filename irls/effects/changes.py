@@ -71,7 +71,7 @@ def plan_change(
     if not amount > 0 and str(change) == "sd":
         raise IrlsError(f"{name} does not vary in these rows. Give change= as a number.")
     label = f"+1 sd ({amount:.4g})" if str(change) == "sd" else f"{amount:+.12g}"
-    settings = [Setting({}), Setting({name: Shift(amount, variable.codes)})]
+    settings = [Setting({}), Setting({name: Shift(amount)})]
     return Change(name, Predictions(settings), [label])
 
 
@@ -118,7 +118,7 @@ def values_to_show(population: Population, name: str, variable: Variable) -> lis
         raise IrlsError(f"Give the values of {name} to show, as in at={{{name!r}: [...]}}.")
     batch = population.require_rows().whole("Quartiles")
     x = batch.table.numbers(name)
-    has_value = ~np.isnan(x) & ~np.isin(x, [*variable.codes])
+    has_value = ~np.isnan(x)
     values, places = np.unique(x[has_value], return_inverse=True)
     if len(values) > _FEW_VALUES:
         below = np.bincount(places, batch.row_weights[has_value]).cumsum()

@@ -33,10 +33,9 @@ GRADIENT  From here, the value's gradient in β.
 
 @dataclass(frozen=True)
 class Shift:
-    """Add `amount` to a variable, except where it has one of the `codes` for no value."""
+    """Add `amount` to each row's own value of a variable."""
 
     amount: float
-    codes: frozenset[float] = frozenset()
 
 
 @dataclass
@@ -50,8 +49,7 @@ class Setting:
     def column(self, name: str, table: Table) -> Column:
         if not isinstance(value := self.values[name], Shift):
             return constant_column(name, value, table.columns[name], table.n_rows)
-        x = table.numbers(name)
-        return np.where(np.isin(x, [*value.codes]), x, x + value.amount)
+        return table.numbers(name) + value.amount
 
     def of(self, table: Table) -> Table:
         return table.assign({name: self.column(name, table) for name in self.values})

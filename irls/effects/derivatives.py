@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from irls.arrays import Floats, Ints
+from irls.arrays import Floats, Ints, Mask
 from irls.columns.table import Table
 from irls.effects.lenient import numbers_or_nan
 from irls.effects.variables import Variable
@@ -18,7 +18,7 @@ from irls.formula.encode import Encoder
 from irls.formula.factor import Factor
 from irls.formula.parse import FormulaError
 from irls.formula.spec import Spec
-from irls.formula.syntax import can_bend
+from irls.formula.syntax import can_bend, can_jump
 
 _FIRST_STEP = 1e-4  # of the spread
 _SHRINK = 0.0713  # not a round number, so that no cycle fits two steps alike
@@ -34,7 +34,7 @@ def derivative(factor: Factor, table: Table, name: str, variable: Variable) -> F
     table = Table({column: table.columns[column] for column in factor.columns}, table.n_rows)
     x, spread = table.numbers(name), variable.spread or 1.0
     best, least_gap = np.zeros((factor.width, len(x))), np.full(len(x), np.inf)
-    has_value = ~np.isnan(x) & ~np.isin(x, [*variable.codes])  # nothing moves in the other rows
+    has_value = ~np.isnan(x)  # nothing moves in the other rows
     rows: Ints = np.flatnonzero(has_value)
     difference = partial(_difference, factor, table, name, variable)
     shortest = 8 * np.spacing(np.abs(x))
@@ -66,7 +66,27 @@ def derivative(factor: Factor, table: Table, name: str, variable: Variable) -> F
             "domain, as sqrt(x) is at 0. Compare predict() at chosen values instead."
         )
     best[:, least_gap > 1e-3 * first_size] = np.nan  # across a jump, shorter steps only diverge
+    if can_jump(factor.expression, factor.variables):
+        best[:, _is_at_jump(factor, table, name, variable, shortest)] = np.nan
     return best
+
+
+def _is_at_jump(factor: Factor, table: Table, name: str, variable: Variable, step: Floats) -> Mask:
+    """Whether each row's value is about as far from its neighbours at `step` as at 1,000 steps.
+
+    A central difference never looks at the row itself, which `x.replace(999, 0)` sets apart.
+    """
+    x, own = table.numbers(name), numbers_or_nan(factor, table)
+
+    def distance(step: Floats) -> Floats:
+        sides = (table.assign({name: side}) for side in _sides(factor, variable, x, step))
+        return np.asarray(np.fmax(*(np.abs(numbers_or_nan(factor, side) - own) for side in sides)))
+
+    near = distance(step)
+    is_apart = near > _AGREEMENT * np.nan_to_num(np.abs(own)).max(axis=1, keepdims=True, initial=0)
+    if is_apart.any():
+        is_apart &= near > distance(1000 * step) / 2
+    return np.asarray(is_apart.any(axis=0))
 
 
 def _difference(
@@ -101,7 +121,6 @@ def changes_level(spec: Spec, factor: Factor, table: Table, name: str, variable:
     """Whether some row lies on the edge between two of a factor's levels."""
     x = table.numbers(name)
     step = 1e-12 * np.where(x == 0, variable.spread or 1.0, np.abs(x))
-    step[np.isin(x, [*variable.codes])] = 0
     sides = (x, *_sides(factor, variable, x, step))
     encoders = (Encoder(spec, table.assign({name: side})) for side in sides)
     try:

@@ -18,7 +18,6 @@ from irls.columns.column import Column, Labels, as_labels, gaps_in, take, unroun
 from irls.columns.read import read_column
 from irls.columns.spaces import trim
 from irls.columns.table import is_numeric
-from irls.effects.codes import codes_for_no_value
 from irls.errors import IrlsError, listing
 from irls.formula.learning import Extent, Moments
 from irls.formula.spec import Spec
@@ -31,9 +30,9 @@ from irls.threads import in_threads
 class Variable:
     """A column over some rows.
 
-    A number has `moments` and an `extent`, which leave out its `codes` for no value. A factor, a
-    boolean or a 0/1 number has the weight of each of its values in `counts`. `example` is one row
-    of the column, which shows its type. `nobs` counts the observations that have a value.
+    A number has `moments` and an `extent`. A factor, a boolean or a 0/1 number has the weight of
+    each of its values in `counts`. `example` is one row of the column, which shows its type.
+    `nobs` counts the observations that have a value.
 
     Other rows may lack some of the fit's `levels`, and may lie within the fit's `edges`.
     """
@@ -42,7 +41,6 @@ class Variable:
     moments: Moments | None
     extent: Extent | None
     counts: Counter[Any] | None
-    codes: frozenset[float] = frozenset()
     nobs: float = 0
     levels: list[Any] | None = None
     edges: Extent | None = None
@@ -55,7 +53,6 @@ class Variable:
             self.moments and other.moments and self.moments + other.moments,
             self.extent and other.extent and self.extent + other.extent,
             None if self.counts is None or other.counts is None else self.counts + other.counts,
-            self.codes | other.codes,
             self.nobs + other.nobs,
             seconds=self.seconds and other.seconds and self.seconds + other.seconds,
         )
@@ -154,10 +151,6 @@ def _describe(
         is_boolean = getattr(column, "dtype", None) == np.bool_
         is_factor = name in as_factors or isinstance(column, Labels) or is_boolean
         gaps = gaps_in(column)
-        if not is_factor and is_numeric(column):
-            variable.codes = codes_for_no_value(spec, batch.table, name)
-        if variable.codes:
-            gaps = np.isin(batch.table.numbers(name), [*variable.codes]) | pd.isna(column)
         if gaps is not None:
             column, weights = take(column, np.flatnonzero(~gaps)), batch.row_weights[~gaps]
             freq_weights = None if freq_weights is None else freq_weights[~gaps]

@@ -12,7 +12,7 @@ from scipy.stats import norm
 
 import irls
 from tests.conftest import simulate
-from tests.support import refuses
+from tests.support import refuses, warns
 
 FORMULAS = ["y ~ x + g + z", "y ~ ns(x, 3) * g + z", "y ~ x * z + I(x**2):h + g + offset(pos / 9)"]
 
@@ -191,13 +191,17 @@ def test_a_recoded_value_is_still_a_value(data, terms):
     assert_allclose(fit.marginal_effects(change=1).estimate, moved.mean())
 
 
-def test_a_code_for_no_value_is_treated_as_a_gap(data):
-    gaps = data.assign(pos=data.pos.where(data.index % 5 > 0))
-    coded = irls.logit("y ~ h + pos.replace(999, 0) + I(pos == 999)", gaps.fillna(999))
-    plain = irls.logit("y ~ h + pos.fillna(0) + pos.isna()", gaps)
-    for options in ({}, {"at": "mean"}, {"change": "sd"}):
-        assert_frame_equal(coded.marginal_effects(**options), plain.marginal_effects(**options))
-    assert_frame_equal(coded.margins("pos"), plain.margins("pos"))
+@pytest.mark.parametrize("code", [999, -9, 2])  # above, below and among the real values
+@pytest.mark.parametrize(
+    "terms", ["pos.replace({0}, 1)", "np.where(pos == {0}, 0, pos) + I(pos == {0})"]
+)
+def test_a_number_that_the_formula_sets_apart_is_a_step(data, terms, code):
+    coded = data.assign(pos=data.pos.where(data.index % 5 > 0, code))
+    fit = irls.logit(f"y ~ {terms.format(code)}", coded)
+    with warns("moves in steps.*change="):
+        assert fit.marginal_effects().estimate.isna().all()
+    low, high = fit.predict({"pos": [1.5, 3]})
+    assert_allclose(fit.marginal_effects(change=(1.5, 3)).estimate, high - low)
 
 
 @pytest.mark.parametrize("term", ["w.clip(lower=1)", "np.minimum(w, 4)", "w.mask(w < 1)"])
