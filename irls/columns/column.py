@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeAlias, cast
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -143,9 +143,6 @@ def as_numbers(column: Column) -> Column:
 def factorize(array: Any) -> Labels:
     if len(array) == 1 and type(text := array[0]) is str:  # a served row needs no hash table
         return Labels(np.zeros(1, code_type(1)), [text])
-    if isinstance(array, pd.arrays.ArrowExtensionArray) and array.dtype.kind in "OU" and len(array):
-        # pandas' wrapper around this would make two more copies of the codes.
-        return labels_of_arrow(cast(Any, array).__arrow_array__().dictionary_encode())
     in_numpy = isinstance(array, np.ndarray | pd.arrays.NumpyExtensionArray)
     objects = np.asarray(array) if in_numpy else np.empty(0)
     # Parsers share one object among equal strings, and addresses hash far faster than text.
@@ -153,14 +150,6 @@ def factorize(array: Any) -> Labels:
         return labels_by_key(np.frombuffer(objects.tobytes(), np.intp), objects.take)
     codes, distinct = pd.factorize(objects if in_numpy else array)
     return Labels(codes.astype(code_type(len(distinct))), distinct.tolist())
-
-
-def labels_of_arrow(chunks: Any) -> Labels:
-    """The labels of a chunked Arrow array of dictionary type."""
-    encoded = chunks.combine_chunks()
-    levels, codes = encoded.dictionary.to_pylist(), encoded.indices
-    codes = codes.cast("int64").fill_null(-1) if codes.null_count else codes
-    return Labels(codes.to_numpy().astype(code_type(len(levels))), levels)
 
 
 def labels_by_key(keys: Array, values_at: Callable[[Ints], Array]) -> Labels:

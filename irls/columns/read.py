@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irls.arrays import Array, Mask
-from irls.columns.column import EXACT_IN_FLOAT, Column, Labels, factorize, labels_of_arrow
+from irls.arrays import Array, Mask, code_type
+from irls.columns.column import EXACT_IN_FLOAT, Column, Labels, factorize
 from irls.columns.spaces import is_spaced, trimmed, without_missing_marks
 from irls.errors import IrlsError
 
@@ -88,8 +88,10 @@ def unspaced_codes(
 
 def _dictionary(chunks: Any) -> Labels:
     """Unless it is ordered, an Arrow dictionary lists its values as they happened to come."""
-    labels = labels_of_arrow(chunks)
-    labels = labels.renamed(labels.levels)  # it may hold a value twice, or a null
+    encoded = chunks.combine_chunks()
+    levels = encoded.dictionary.to_pylist()
+    codes = encoded.indices.cast("int64").fill_null(-1).to_numpy().astype(code_type(len(levels)))
+    labels = Labels(codes, levels).renamed(levels)  # it may hold a value twice, or a null
     if chunks.type.ordered:
         return Labels(labels.codes, labels.levels, declared=True, ordered=True)
     return labels.ordered_by(labels.levels)
@@ -150,10 +152,8 @@ def _without_blanks(labels: Labels) -> Labels:
 
 
 def _where_nan(array: Array) -> Mask | None:
-    if array.ndim > 1:
-        return _if_any(np.isnan(array).any(axis=1))
-    # One fast pass settles the usual case: a sum of squares is NaN only if a value is.
-    return None if (total := array.dot(array)) == total else np.isnan(array)
+    is_nan = np.isnan(array)
+    return _if_any(is_nan.any(axis=1) if array.ndim > 1 else is_nan)
 
 
 def _if_any(mask: Any) -> Mask | None:

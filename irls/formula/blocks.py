@@ -73,8 +73,7 @@ def _merged(blocks: list[Block], n_levels: Mapping[str, int]) -> Block:
         assert block.coding is not None
         own = [levels[code] for code in block.categorical]
         cell = np.ravel_multi_index(own, [n_levels[code] for code in block.categorical], order="F")
-        contrast = block.coding.contrast
-        parts.append(contrast[cell] if contrast.ndim == 2 else cell[:, None] == contrast)
+        parts.append(block.coding.matrix()[cell])
     columns = [column for block in blocks for column in block.columns]
     coding = Coding(np.array(columns), math.prod(shape), np.hstack(parts, dtype=np.float64))
     return Block(columns, (), factors, coding)

@@ -61,8 +61,8 @@ class Absorbing:
         done = in_threads(lambda task: task(), tasks, len(weights) > THREADED_ROWS)
         cross, sizes = (np.concatenate([next(done) for _ in factors]) for _ in range(2))
         pairs = {}
-        for (left, right), blocks in zip(couples, done, strict=True):
-            pairs[left, right], pairs[right, left] = blocks
+        for (left, right), block in zip(couples, done, strict=True):
+            pairs[left, right], pairs[right, left] = block, block.T
         return cls(dummies, sizes, pairs, cross, (x.T * weights) @ x if gram is None else gram)
 
     @cached_property

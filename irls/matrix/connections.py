@@ -10,7 +10,6 @@ from irls.matrix.dummies import Dummies
 
 MOST_LEVELS_COUNTED = 500
 _EDGES_PER_LEVEL = 10
-_FIRST_LOOK = 20_000
 
 
 def levels_in_use(dummies: Dummies) -> list[int]:
@@ -61,7 +60,4 @@ def _representatives(cells: Cells, values: Ints) -> Ints:
 
 def is_nested(cells: Cells, groups: Ints) -> bool:
     """Whether the rows of each cell all lie in one group."""
-    for rows in (slice(_FIRST_LOOK), slice(None)):  # the first rows usually show that they do not
-        if not np.array_equal(_representatives(cells.take(rows), groups[rows]), groups[rows]):
-            return False
-    return True
+    return np.array_equal(_representatives(cells, groups), groups)

@@ -245,12 +245,7 @@ class Design:
 
         Both have the shape (groups, columns). `group_order` gives the order of their columns.
         """
-        sums: list[Floats] = []
-        for piece in self.dense.pieces:
-            if len(piece) > 1 and piece.T.flags.c_contiguous:  # a column at a time would be slow
-                sums.extend((groups.indicator(vector) @ piece.T).T)
-            else:
-                sums.extend(groups.sums(vector * column) for column in piece)
+        sums = [groups.sums(vector * column) for piece in self.dense.pieces for column in piece]
         return np.array(sums).reshape(len(sums), groups.count).T, self._coded_sums(groups, vector)
 
     def _coded_sums(self, groups: Cells, vector: Floats) -> "scipy.sparse.csr_array":
@@ -302,9 +297,6 @@ def _entries(matrix: Floats, left: Coded, right: Coded) -> Floats:
     if left.coding.contrast.ndim == right.coding.contrast.ndim == 1:
         rows, columns = (_marked_column(p.coding).take(p.cells.codes) for p in (left, right))
         return np.asarray(matrix[rows, columns] * ((rows >= 0) & (columns >= 0)))
-    if left is right:
-        beside = left.coding.expand(matrix[:, left.coding.columns])
-        return np.asarray((beside * left.coding.contrast).sum(axis=1).take(left.cells.codes))
     by_cell = left.coding.expand(right.coding.expand(matrix).T)
     return by_cell[left.cells.codes, right.cells.codes]
 

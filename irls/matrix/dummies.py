@@ -55,27 +55,20 @@ class Dummies:
         """One factor's part of D′w, or of D′WX for `values` of shape (rows, columns)."""
         if values is None:
             return np.asarray(self._indicators[factor] @ weights)
-        return np.asarray(_with_entries(self._indicators[factor], weights) @ values)
+        weighted = copy.copy(self._indicators[factor])  # a new one would check every index again
+        weighted.data = weights
+        return np.asarray(weighted @ values)
 
     def tdot(self, weights: Floats, values: Floats | None = None) -> Floats:
         return np.concatenate([self.sums(f, weights, values) for f in range(len(self.factors))])
 
-    def crossed(self, left: int, right: int, weights: Floats) -> tuple[Any, Any]:
-        """The block of D′WD for two factors, and its transpose."""
+    def crossed(self, left: int, right: int, weights: Floats) -> Any:
+        """The block of D′WD for two factors: an array if it is nearly full, and else sparse."""
         first, second = self.factors[left], self.factors[right]
         if first.count * second.count <= _DENSE_CELLS * self.n_rows:
-            table = first.crossed(second, weights)
-            return table, table.T
-        if (left, right) not in self._pairs:
-            entries: Any = weights, (first.codes, second.codes)
-            pairs = scipy.sparse.coo_array(entries, (first.count, second.count))
-            self._pairs[left, right] = pairs, pairs.T
-        block, transpose = (_with_entries(each, weights) for each in self._pairs[left, right])
-        return block, transpose
-
-    @cached_property
-    def _pairs(self) -> dict[tuple[int, int], tuple[Any, Any]]:
-        return {}
+            return first.crossed(second, weights)
+        entries: Any = weights, (first.codes, second.codes)
+        return scipy.sparse.coo_array(entries, (first.count, second.count))
 
     @cached_property
     def _indicators(self) -> list[Any]:
@@ -93,10 +86,3 @@ class Dummies:
             coded.append(Coded(cells, coding, None))
         size = design.n_stored + self.n_columns
         return Design(design.n_rows, size, design.dense, [*design.coded, *coded])
-
-
-def _with_entries(matrix: Any, values: Floats) -> Any:
-    """A sparse matrix with other values. Building one anew would check every index again."""
-    matrix = copy.copy(matrix)
-    matrix.data = values
-    return matrix
