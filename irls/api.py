@@ -50,6 +50,7 @@ from irls.options import (
 from irls.penalties import choose_penalty
 from irls.penalties.elastic_net import ElasticNet
 from irls.penalties.penalty import Penalty
+from irls.progress import working
 from irls.results.analysis import Analysis
 from irls.results.binomial import BinomialResult
 from irls.results.categories import MultinomialResult, OrdinalResult
@@ -66,7 +67,6 @@ from irls.results.selecting import (
 )
 from irls.sources.load import Data, load_data
 from irls.storage.saving import File, read_file
-from irls.work import working
 
 MAX_ITER = 200
 TOL = 1e-10

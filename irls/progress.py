@@ -1,12 +1,25 @@
-"""A progress bar that counts passes over the data, for work that runs for seconds."""
+"""The setting in which every computation runs, with a progress bar that counts its passes."""
 
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+import numpy as np
+
+from irls.threads import serial_blas
+
 DELAY_SECONDS = 2.0
 _current: ContextVar["Progress | None"] = ContextVar("progress", default=None)
+
+
+@contextmanager
+def working(label: str, progress: bool | None) -> Iterator[None]:
+    """Hold BLAS to one thread, count passes on a bar, and silence NumPy: results are checked."""
+    with serial_blas, np.errstate(all="ignore"), Progress(label, progress):
+        yield
 
 
 class Progress:

@@ -1,4 +1,4 @@
-"""Codes for the values of columns, with hashes that are the same in every partition."""
+"""Codes and hashes of values and of rows, which are the same in every partition."""
 
 import functools
 from collections.abc import Iterable
@@ -7,8 +7,12 @@ import numpy as np
 import pandas as pd
 
 from irls.arrays import Array, Ints
-from irls.columns.column import Column, Labels, as_labels, as_numbers, has_text
+from irls.columns.column import Column, Labels, as_labels, as_numbers, has_text, is_long
+from irls.columns.table import Table
 from irls.errors import IrlsError, listing
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_SHIFT = np.uint64(32)
 
 
 def identify(column: Column) -> tuple[Ints, Array]:
@@ -16,9 +20,8 @@ def identify(column: Column) -> tuple[Ints, Array]:
     column = as_numbers(column)
     if isinstance(column, np.ndarray) and column.ndim == 1:
         codes, values = pd.factorize(column)
-        whole = values.astype(np.int64)
-        hashes = np.where(whole == values, pd.util.hash_array(whole), pd.util.hash_array(values))
-        return codes, hashes
+        integers, hashed = values.astype(np.int64), pd.util.hash_array
+        return codes, np.where(integers == values, hashed(integers), hashed(values))
     labels = as_labels(column)
     texts = np.array([repr(str(v) if isinstance(v, str) else v) for v in labels.levels], object)
     hashes = pd.util.hash_array(texts, categorize=False)
@@ -44,7 +47,8 @@ def is_text(name: str, column: Column) -> bool:
         return False
     others = {str(level) for level in column.levels if not isinstance(level, str)}
     others |= {text.removesuffix(".0").removesuffix(" 00:00:00") for text in others}
-    if others and (twice := others.intersection(column.levels)):
+    twice = others.intersection(column.levels)
+    if twice:
         raise IrlsError(
             f"{name} has {listing(sorted(twice))} both as text and as a number or a date. Give it "
             "one type, as with astype(str)."
@@ -67,3 +71,29 @@ def require_exact(name: str, column: Column) -> None:
 def all_as_one(n_rows: int) -> tuple[Ints, Array]:
     """The codes and the hash of a column that has one value."""
     return np.zeros(n_rows, np.intp), np.zeros(1, np.uint64)
+
+
+def checksum(table: Table) -> int:
+    """The sum of a hash of each row, modulo 2⁶⁴: alike for any order and partitioning of them."""
+    hashes = np.ones(table.n_rows, np.uint64)
+    for column in table.columns.values():
+        hashes += _bits(column)
+        hashes ^= hashes >> _SHIFT  # products carry low bits up, and this carries high ones down
+        hashes *= _ODD
+    return int((hashes ^ hashes >> _SHIFT).sum())
+
+
+def _bits(column: Column) -> Array:
+    """64 bits for each value, the same for 1, 1.0 and True."""
+    if isinstance(column, Labels):
+        if all(isinstance(level, int | float) for level in column.levels):
+            return _bits(np.array([*column.levels, np.nan], float)).take(column.codes)
+        texts = np.array([*map(str, column.levels), ""], object)
+        return pd.util.hash_array(texts, categorize=False).take(column.codes)
+    if not isinstance(column, np.ndarray):
+        return pd.util.hash_pandas_object(column, index=False).to_numpy()
+    floats = column.astype(np.float64, copy=False)
+    if column.dtype.kind in "iu" and is_long(column):  # add the digits that the floats lack
+        lost = np.where(np.abs(floats) < 2**53, 0, column % 4096)
+        return floats.view(np.uint64) + lost.astype(np.uint64)
+    return floats.view(np.uint64)

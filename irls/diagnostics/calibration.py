@@ -18,7 +18,7 @@ from irls.errors import ConvergenceError, IrlsError, counted, warn, whole_number
 from irls.formula.learning import quantiles
 from irls.inference.distributions import Test, critical_value
 from irls.matrix.cholesky import factorize
-from irls.work import working
+from irls.progress import working
 
 _KNOTS, _CURVE_POINTS = 4, 100
 Estimate: TypeAlias = tuple[float, tuple[float, float]]

@@ -12,10 +12,10 @@ from irls.arrays import Floats
 from irls.errors import IrlsError, warn, whole_number
 from irls.formula.learning import Moments, TransformState
 from irls.formula.parse import MAX_COLUMNS
-from irls.formula.pieces import evaluate, with_straight_ends
-from irls.formula.transforms import MAX_DEGREE, numbers
+from irls.formula.transforms import MAX_DEGREE, by_blocks, numbers
 
 MAX_DF = 1000
+_MOST_PIECES = 12  # with more polynomial pieces, SciPy's row-by-row loop is faster
 
 
 def bs(
@@ -41,7 +41,7 @@ def bs(
         )
     edges = np.concatenate([[low] * (degree + 1), inner, [high] * (degree + 1)])
     columns = np.eye(len(edges) - degree - 1)[:, 0 if include_intercept else 1 :]
-    return evaluate(_b_spline(edges, columns, degree), edges, degree, x)
+    return _evaluate(_b_spline(edges, columns, degree), edges, degree, x)
 
 
 def ns(
@@ -56,11 +56,11 @@ def ns(
     x, count = numbers(x, one_column=True), _count_knots(df, knots, 1)
     low, high = _bounds(learn, x, lower_bound, upper_bound)
     if knots is None:
-        knots = _off_the_bounds(learn.quantiles(lambda: x.clip(low, high), count), low, high)
+        knots = _moved_inside(learn.quantiles(lambda: x.clip(low, high), count), low, high)
     edges = np.concatenate([[low] * 4, _inner_knots(knots, low, high), [high] * 4])
     columns = np.eye(len(edges) - 4)[:, 1:]
-    columns = columns @ _satisfying(_b_spline(edges, columns, 3)([low, high], nu=2))
-    return with_straight_ends(_b_spline(edges, columns, 3), edges, x)
+    columns = columns @ _null_space(_b_spline(edges, columns, 3)([low, high], nu=2))
+    return _extrapolated_linearly(_b_spline(edges, columns, 3), edges, x)
 
 
 def _cubic_regression(
@@ -92,8 +92,8 @@ def _cubic_regression(
         spline: Any = scipy.interpolate.CubicSpline(edges, values, bc_type=ends)  # type: ignore[call-overload]
         if cyclic:
             spline.extrapolate = True  # its own wrapping could round a knot into the piece before
-            return evaluate(spline, edges, 3, low + (x - low) % (high - low))
-        return with_straight_ends(spline, edges, x)
+            return _evaluate(spline, edges, 3, low + (x - low) % (high - low))
+        return _extrapolated_linearly(spline, edges, x)
 
     if constraints is not None:
         at_knots = at_knots @ _constrained(
@@ -162,7 +162,7 @@ def _inner_knots(knots: Any, low: float, high: float) -> Floats:
     return inner
 
 
-def _off_the_bounds(quantiles: list[float], low: float, high: float) -> Floats:
+def _moved_inside(quantiles: list[float], low: float, high: float) -> Floats:
     """Move knots that ties put on a bound an eighth of the way to the next knot, as R does."""
     knots = np.array(quantiles)
     inside = knots[(low < knots) & (knots < high)]
@@ -189,13 +189,47 @@ def _constrained(
         if constraints != "center":
             raise IrlsError(f"constraints must be 'center' or a matrix, not {constraints!r}")
         constraints = learn(lambda freq_weights: Moments.of(basis(), freq_weights))["mean"]
-    if (constraints := np.atleast_2d(constraints)).shape[1] != width:
+    constraints = np.atleast_2d(constraints)
+    if constraints.shape[1] != width:
         raise IrlsError(f"constraints must have {width} columns, one for each of the basis's")
     if len(constraints) >= width:
         raise IrlsError(f"its constraints leave none of its {width} columns. Use fewer")
-    return _satisfying(constraints)
+    return _null_space(constraints)
 
 
-def _satisfying(constraints: Floats) -> Floats:
+def _null_space(constraints: Floats) -> Floats:
     """The combinations of columns that the constraints send to zero, chosen as R and patsy do."""
     return np.linalg.qr(constraints.T, mode="complete")[0][:, len(constraints) :]
+
+
+def _evaluate(spline: Any, edges: Floats, degree: int, x: Floats) -> Floats:
+    """A SciPy spline at x, of shape (rows, columns). The first and last pieces continue outward."""
+    edges = np.unique(edges)
+    starts, widths, count = edges[:-1], np.diff(edges), len(edges) - 1
+    if count > _MOST_PIECES or len(x) < 1000:
+        return by_blocks(spline, x)
+    # Taylor's coefficients in each piece, of the powers of t = (x − start)/width.
+    orders = range(degree + 1)
+    taylor = [spline(starts, nu=k) * widths[:, None] ** k / math.factorial(k) for k in orders]
+    coefficients = np.concatenate(taylor).T
+
+    def basis(block: Floats) -> Floats:
+        powers = np.empty((degree + 1, count, len(block)))
+        reached = block >= np.r_[-np.inf, starts[1:], np.inf][:, None]
+        powers[0] = reached[:-1] > reached[1:]
+        t = (block - starts[:, None]) * (1 / widths)[:, None]
+        for k in orders[1:]:
+            np.multiply(powers[k - 1], t, out=powers[k])
+        return np.asarray((coefficients @ powers.reshape(-1, len(block))).T)
+
+    return by_blocks(basis, x)
+
+
+def _extrapolated_linearly(spline: Any, edges: Floats, x: Floats) -> Floats:
+    """A cubic spline's columns at x, continued as straight lines beyond the outer edges."""
+    inside = x.clip(edges[0], edges[-1])
+    values = _evaluate(spline, edges, 3, inside)
+    outside = np.flatnonzero(x != inside)
+    if len(outside):
+        values[outside] += (x - inside)[outside, None] * spline(inside[outside], nu=1)
+    return values

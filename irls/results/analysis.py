@@ -23,7 +23,7 @@ from irls.inference.fingerprint import fingerprint
 from irls.inference.fitted import CachedInference, FittedModel
 from irls.inference.group_sd import sd_interval
 from irls.inference.profile import profile_intervals
-from irls.work import working
+from irls.progress import working
 
 T = TypeVar("T")
 IntervalMethod: TypeAlias = Literal["wald", "profile"] | None

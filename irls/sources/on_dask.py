@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irls.columns.checksum import checksum
 from irls.columns.frames import Frame, library_of
+from irls.columns.identify import checksum
 from irls.columns.output import Names, labelled, shape_of
 from irls.columns.table import Table
 from irls.errors import IrlsError

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import irls
-from irls.work import working
+from irls.progress import working
 
 rng = np.random.default_rng(0)
 ROWS = pd.DataFrame({"x": rng.normal(size=200), "g": rng.choice(list("aabccd"), 200)})
