@@ -1,5 +1,10 @@
-"""Reading a frame of estimates, which its user may have filtered, sorted or rebuilt."""
+"""Reading a frame of estimates, which its user may have filtered, sorted or rebuilt.
 
+This is the one place where a report parses a label. A frame that was joined to another, or read
+from a file, has nothing but its text.
+"""
+
+import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -9,19 +14,24 @@ import pandas as pd
 
 from irls import formatting
 from irls.errors import IrlsError, listing
-from irls.report.names import Name, Piece, with_settings
+from irls.report.names import WORD, Name, Piece, with_settings
 from irls.report.provenance import Provenance
-from irls.report.spelling import read_term
 
 _FIGURES = ["estimate", "std_error", "p_value", "conf_low", "conf_high"]
-_HEADS = ("hypothesis", "term", "variable")
+_NAMING_COLUMNS = ("hypothesis", "term", "variable")
+_COMPARISON = re.compile(r"([^:(][^:]*): (\+1|.+? vs .+?)(?: at (.+ = .+))?")
+_SETTING = re.compile(r"(.+?) = (.+?)(?:, (?=[^,=]+ = )|$)")
+_BRACKETS = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"  # nested up to three deep
+_FACTOR = re.compile(rf"((?:[^\[:()]|{_BRACKETS})+)(?:\[(?:T\.)?(.*?)\])?(?::(?! )|$)")
+_COLUMN = re.compile(r"""(?:C\()?(?:(\w+)|Q\(["'](.+?)["']\))(?:\)|,.*)?""")
 
 
 @dataclass(frozen=True)
 class Estimates:
-    """A name for each row of `figures`, which has the columns of `tidy` that the frame had.
+    """A frame's `figures`, under the column names of `tidy`, and a name for each of its rows.
 
-    `kind` and `null` are as in `Provenance`. `confidence` is '95%', or empty if it is not known.
+    `kind` says what they are, such as 'odds ratios'. `null` is their value under no effect: 0, 1,
+    or None for means. `confidence` is '95%', or empty if it is not known.
     """
 
     names: list[Name]
@@ -50,7 +60,7 @@ def read_estimates(frame: pd.DataFrame) -> Estimates:
     if not source.is_attached(frame):
         kind, null = (ratio.replace("_", " ") + "s", 1.0) if ratio else _infer_kind(labels, figures)
         confidence = ""
-    names = _names(labels, are_levels=null is None)
+    names = _names(labels, are_means=null is None)
     if alike := [label for label, n in Counter(name.label for name in names).items() if n > 1]:
         how = f"for {alike[0]}" if len(labels.columns) else "with no label"
         raise IrlsError(
@@ -62,7 +72,7 @@ def read_estimates(frame: pd.DataFrame) -> Estimates:
 
 def _label_columns(frame: pd.DataFrame, figure: str) -> pd.DataFrame:
     """The columns before the figures, and the later ones too if a row would have no label."""
-    heads = frame[[head for head in _HEADS if head in frame]].isna()
+    heads = frame[[head for head in _NAMING_COLUMNS if head in frame]].isna()
     if (heads.any() & ~heads.all()).any():
         raise IrlsError(
             "This frame mixes kinds of estimate, such as margins and effects. Pass each kind by "
@@ -76,8 +86,11 @@ def _label_columns(frame: pd.DataFrame, figure: str) -> pd.DataFrame:
 
 
 def _infer_kind(labels: pd.DataFrame, figures: pd.DataFrame) -> tuple[str, float | None]:
-    """Only comparisons have a head column. A ratio's interval is symmetric on the log scale."""
-    if not any(head in labels for head in _HEADS):
+    """The kind and the null value of estimates whose frame has lost its `Provenance`.
+
+    Only comparisons have a naming column. A ratio's interval is symmetric on the log scale.
+    """
+    if not any(head in labels for head in _NAMING_COLUMNS):
         return "predictions", None
     middle, low, high = figures[["estimate", "conf_low", "conf_high"]].to_numpy().T
     with np.errstate(all="ignore"):
@@ -91,9 +104,11 @@ def _infer_kind(labels: pd.DataFrame, figures: pd.DataFrame) -> tuple[str, float
     return "ratios", 1.0
 
 
-def _names(labels: pd.DataFrame, are_levels: bool) -> list[Name]:
+def _names(labels: pd.DataFrame, are_means: bool) -> list[Name]:
     texts = {column: _texts(labels[column].tolist()) for column in labels}
-    head = next((c for c in _HEADS if c in texts and (c != "variable" or not are_levels)), None)
+    head = next(
+        (c for c in _NAMING_COLUMNS if c in texts and (c != "variable" or not are_means)), None
+    )
     names = []
     for position in range(len(labels)):
         row = {str(column): values[position] for column, values in texts.items()}
@@ -102,20 +117,12 @@ def _names(labels: pd.DataFrame, are_levels: bool) -> list[Name]:
         settings = tuple((column, value) for column, value in row.items() if value)
         level = "" if contrast == "dY/dX" else contrast
         label = with_settings(f"{term}: {level}" if level else term, settings)
-        label = label or ("Overall" if are_levels else "Estimate")
-        if head == "term" and (name := read_term(term, label, settings)):
-            names.append(name)
-            continue
-        names.append(
-            Name(
-                label,
-                term or label,
-                frozenset([term] if head else row),
-                (Piece(term, term, level),) if head else (),
-                ((term, formatting.plain_bins(contrast)),) if contrast and not settings else (),
-                settings,
-            )
-        )
+        label = label or ("Overall" if are_means else "Estimate")
+        parsed = _parse_term(term, label, settings) if head == "term" else None
+        variables = frozenset([term] if head else row)
+        pieces = (Piece(term, term, level),) if head else ()
+        contrasts = ((term, formatting.plain_bins(contrast)),) if contrast and not settings else ()
+        names.append(parsed or Name(label, term or label, variables, pieces, contrasts, settings))
     return names
 
 
@@ -131,3 +138,27 @@ def _texts(values: list[Any]) -> list[str]:
 
     short, exact = ([text(value, digits) for value in values] for digits in (4, 15))
     return short if len({*short}) == len({*exact}) else exact
+
+
+def _parse_term(text: str, label: str, settings: tuple[tuple[str, str], ...]) -> Name | None:
+    """The name of 'rx[T.Lev]:sex' or 'rx: Lev vs Obs at sex = 1'. None for any other text."""
+    if found := _COMPARISON.fullmatch(text):
+        column, level, where = found.groups("")
+        settings = (*_SETTING.findall(where), *settings)
+        piece = Piece(column, column, level)
+        return Name(label, column, frozenset([column]), (piece,), settings=settings)
+    kind = next((kind for kind in ("reference", "curve") if label.endswith(f" ({kind})")), "")
+    text = text.removesuffix(" (reference)").removesuffix(" (curve)")
+    factors = list(_FACTOR.finditer(text))
+    if not text or "".join(factor[0] for factor in factors) != text:
+        return None
+    pieces = tuple(Piece(factor[1], _column(factor[1]), factor[2] or "") for factor in factors)
+    columns = (word for p in pieces for word in ([p.column] if p.column else WORD.findall(p.code)))
+    term = ":".join(piece.code for piece in pieces)
+    return Name(label, term, frozenset(columns), pieces, settings=settings, kind=kind)
+
+
+def _column(code: str) -> str | None:
+    """The column that a factor is, bare or in `C()`, if it is one."""
+    found = _COLUMN.fullmatch(code)
+    return (found[1] or found[2]) if found else None

@@ -9,11 +9,11 @@ from irls.report.names import Labels, Name
 from irls.report.parts import Nested
 
 _ABBREVIATIONS = {
-    "odds ratios": "OR",
-    "risk ratios": "RR",
-    "rate ratios": "IRR",
-    "hazard ratios": "HR",
-    "mean ratios": "MR",
+    "odds ratios": ("OR", "odds ratio"),
+    "risk ratios": ("RR", "risk ratio"),
+    "rate ratios": ("IRR", "rate ratio"),
+    "hazard ratios": ("HR", "hazard ratio"),
+    "mean ratios": ("MR", "mean ratio"),
 }
 
 
@@ -73,7 +73,9 @@ def stacked(
     for name in names:
         pairs = [cells(column.entries.get(name.label), column) for column in columns]
         estimates, spreads = zip(*pairs, strict=True)
-        rows += [[labels.row(name), *estimates]] + [["", *spreads]] * any(spreads)
+        rows.append([labels.row(name), *estimates])
+        if any(spreads):
+            rows.append(["", *spreads])
     places = list(range(1, len(columns) + 1))
     return Body(["", *headings], rows, places, _stacked_legend(columns, headings, stars))
 
@@ -87,7 +89,8 @@ def _stacked_legend(columns: list[ModelColumn], headings: list[str], stars: list
         for h, c in zip(headings, columns, strict=True)
         if c.has_ratios and c.has_errors
     }
-    if len(distinct := {*levels.values()}) == 1:
+    distinct = {*levels.values()}
+    if len(distinct) == 1:
         sentences.append(f"{distinct.pop() or 'Confidence'} intervals in brackets.")
     elif levels:
         each = ", ".join(f"{level} for {heading}" for heading, level in levels.items() if level)
@@ -123,10 +126,10 @@ def clinical(
             cells.append(counts)
         counts.update(column.counts)
 
-        kind = column.footer["Estimates"]
-        short = _ABBREVIATIONS.get(kind, "ratio" if column.has_ratios else "estimate")
-        if kind in _ABBREVIATIONS:
-            key[short] = kind.removesuffix("s")
+        short = "ratio" if column.has_ratios else "estimate"
+        if column.footer["Estimates"] in _ABBREVIATIONS:
+            short, meaning = _ABBREVIATIONS[column.footer["Estimates"]]
+            key[short] = meaning
         title = f"{heading} {short}" if heading else short[0].upper() + short[1:]
         places.append(len(header))
         header.append(f"{title} ({f'{column.confidence} CI'.strip()})")
@@ -152,8 +155,9 @@ def _rows_by_term(
     for group in by_term.values():
         # The first rows of an interaction without its main effects leave out some of its factors.
         widest = max(group, key=lambda name: len(name.pieces))
-        is_one_line = widest.is_whole and (len(widest.pieces) == 1 or labels.get(widest.term))
-        if is_nested := any(name.level for name in group) and not is_one_line:
+        is_one_line = widest.is_only_row and (len(widest.pieces) == 1 or labels.get(widest.term))
+        is_nested = any(name.level for name in group) and not is_one_line
+        if is_nested:
             rows.append([labels.heading(widest), *[""] * len(cells)])
         for name in group:
             is_clear = is_nested and len(name.pieces) == len(widest.pieces)

@@ -77,10 +77,9 @@ def frame_column(frame: pd.DataFrame) -> ModelColumn:
             figures[on_scale] = np.log(figures[on_scale])
     entries: dict[str, Entry] = {}
     for name, entry in zip(found.names, entries_of(figures), strict=True):
-        is_reference = entry.estimate == 0 and name.label.endswith("(reference)")
-        entries[name.label] = Entry(remark="reference") if is_reference else entry
-        if math.isnan(entry.estimate) and name.label.endswith("(curve)"):
-            entries[name.label] = Entry(remark="curve")
+        is_reference = name.kind == "reference" and entry.estimate == 0
+        is_curve = name.kind == "curve" and math.isnan(entry.estimate)
+        entries[name.label] = Entry(remark=name.kind) if is_reference or is_curve else entry
     return ModelColumn(
         found.names,
         entries,

@@ -65,15 +65,16 @@ class Style:
 
 @dataclass(frozen=True)
 class _Rows:
-    """What the style makes of the models' rows.
+    """The rows of a table, after `keep`, `drop` and `indicate`.
 
-    The `shown` ones have estimates. `answers` are the lines of Yes and No, some of which stand for
-    `folded` terms. `hidden` terms have estimates that the table does not account for. `wanted` are
-    the terms that the user did not leave out, even if they have no estimate.
+    `shown` rows have estimates. `yes_no` are the rows that say which models have some terms, and
+    `folded` are the terms with too many levels, which get such a row. `hidden` terms have estimates
+    that appear nowhere. `wanted` terms were not left out by the user, even if they have no
+    estimate.
     """
 
     shown: list[Name]
-    answers: list[list[str]]
+    yes_no: list[list[str]]
     folded: list[str]
     hidden: list[str]
     wanted: set[str]
@@ -94,12 +95,13 @@ def side_by_side(columns: list[ModelColumn], headings: list[str], style: Style) 
     if rows.hidden:
         titles = (labels.get(term, term) for term in rows.hidden)
         notes.append(f"Estimates not shown belong to {listing(titles, 20, str)}.")
-    if style.layout == "stacked" and (terms := listing(_rebased(columns, rows.shown), show=str)):
-        notes.append(f"Caution: the fits measure {terms} from different reference levels.")
+    rebased = listing(_with_other_references(columns, rows.shown), show=str)
+    if style.layout == "stacked" and rebased:
+        notes.append(f"Caution: the fits measure {rebased} from different reference levels.")
     if rows.folded:
         notes.append("Terms with many levels take one line each. keep= or tidy() shows them.")
     notes += _cautions(columns, headings, rows.has_intercept, rows.wanted)
-    sections = [body.rows, body.placed(rows.answers), body.placed(_footer(columns, style))]
+    sections = [body.rows, body.placed(rows.yes_no), body.placed(_footer(columns, style))]
     return Document("", [Grid(body.header, sections), Notes(notes)])
 
 
@@ -118,17 +120,17 @@ def _choose_rows(columns: list[ModelColumn], style: Style) -> _Rows:
 
     kept = known if style.keep is None else chosen("keep", style.keep)
     dropped = chosen("drop", style.drop)
-    answers, indicated = _indicator_rows(columns, indicate, every_name)
+    yes_no, indicated = _indicator_rows(columns, indicate, every_name)
     wanted = kept.keys() - dropped - indicated
     shown = [known[label] for label in kept if label in wanted and label in estimated]
     long = {term for column in columns for term in column.long_terms if style.keep is None}
     folded = {name.term: name for name in shown if name.term in long}
     lines = {f"{labels.heading(name)} effects": term for term, name in folded.items()}
-    answers += _indicator_rows(columns, lines, every_name)[0]
+    yes_no += _indicator_rows(columns, lines, every_name)[0]
     accounted = {name.label for name in shown} | indicated
     return _Rows(
         shown=[name for name in shown if name.term not in folded],
-        answers=answers + _absorbed_rows(columns, labels, indicate),
+        yes_no=yes_no + _absorbed_rows(columns, labels, indicate),
         folded=list(folded),
         hidden=list({known[label].term: None for label in estimated if label not in accounted}),
         wanted={name.term for name in every_name if name.label in wanted},
@@ -210,7 +212,7 @@ def _footer(columns: list[ModelColumn], style: Style) -> list[list[str]]:
     return rows
 
 
-def _rebased(columns: list[ModelColumn], shown: list[Name]) -> dict[str, None]:
+def _with_other_references(columns: list[ModelColumn], shown: list[Name]) -> dict[str, None]:
     """The terms with a row that stands for different comparisons in different fits."""
     first = {name.label: name.contrasts for name in shown if name.exact}
     names = (name for column in columns if column.source == "fit" for name in column.names)

@@ -25,12 +25,13 @@ class Piece(NamedTuple):
 
 @dataclass(frozen=True)
 class Name:
-    """A row's `label`, and what else it answers to: its `term`, and the data's `variables`.
+    """A row's printed `label`, with its `term`, the data's `variables`, and the term's factors.
 
     `contrasts` are the (variable, contrast) pairs of the marginal effects that belong in the row.
     `settings` are the (column, value) pairs at which it holds. `exact` is a coefficient's name in
-    `params`, which differs from its label in how bins are spelt. The only row of an interaction
-    `is_whole`: its term's label needs no level.
+    `params`, which differs from its label in how bins are spelt. If an interaction has one row,
+    that `is_only_row`, and is labelled without its levels. `kind` is 'reference' or 'curve' for a
+    frame's row that stands for a reference level or a whole spline.
     """
 
     label: str
@@ -40,7 +41,8 @@ class Name:
     contrasts: tuple[tuple[str, str], ...] = ()
     settings: tuple[tuple[str, str], ...] = ()
     exact: str = ""
-    is_whole: bool = False
+    is_only_row: bool = False
+    kind: str = ""
 
     @property
     def level(self) -> str:
@@ -48,7 +50,7 @@ class Name:
 
     @property
     def spellings(self) -> list[str]:
-        """The names of this very row. A level of `C(g)` is also known as `g[level]`."""
+        """The texts that name this row alone. A level of `C(g)` is also known as `g[level]`."""
         column = self.pieces[0].column if len(self.pieces) == 1 and self.level else None
         is_level = column and self.term == self.pieces[0].code
         return [self.label, self.exact, f"{column}[{self.level}]" if is_level else ""]
@@ -111,7 +113,7 @@ class Labels:
         return self._texts.get(plain_bins(name), default)
 
     def own(self, name: Name) -> str:
-        """The words for this very row, if there are any."""
+        """The user's label for this row itself, and not for its term or columns; or empty."""
         return next(filter(None, map(self.get, name.spellings)), "")
 
     def row(self, name: Name) -> str:
@@ -119,7 +121,7 @@ class Labels:
         if own := self.own(name):
             return own
         if term := self.get(name.term):
-            text = term if name.is_whole else _with_level(term, name.level)
+            text = term if name.is_only_row else _with_level(term, name.level)
         else:
             words = [self._piece(piece, name) for piece in name.pieces]
             if not any([*words, *(self.get(column) for column, _ in name.settings)]):

@@ -17,14 +17,19 @@ OVERVIEW_ROWS = 20
 
 
 class Section(NamedTuple):
-    """The coefficients at some `places`, and then the `folded` lines that stand for many each."""
+    """Coefficients under one heading: those at `places`, then a `folded` line for each long term.
+
+    `labels` has the label of every coefficient of the model, by place.
+    """
 
     heading: str
     places: list[int]
     folded: list[str]
+    labels: Sequence[str]
 
     def rows(self, cells: Callable[[int], list[str]], width: int) -> list[list[str]]:
-        rows = [*map(cells, self.places), *([line, *[""] * width] for line in self.folded)]
+        rows = [[self.labels[j], *cells(j)] for j in self.places]
+        rows += [[line, *[""] * width] for line in self.folded]
         if not self.heading:
             return rows
         return [[self.heading, *[""] * width], *([Nested(label), *rest] for label, *rest in rows)]
@@ -60,7 +65,6 @@ def summarise(
 def overview(
     title: str,
     facts: dict[str, str],
-    names: Sequence[str],
     figures: tuple[Floats, Floats, Mask],
     sections: list[Section],
     notes: list[str],
@@ -70,19 +74,19 @@ def overview(
 
     def cells(j: int) -> list[str]:
         error = formatting.number(errors[j]) if finite[j] else ""
-        return [formatting.readable(names[j]), formatting.number(values[j], error=errors[j]), error]
+        return [formatting.number(values[j], error=errors[j]), error]
 
     grid, n_left = _first_rows(["estimate", "std err"], cells, sections, OVERVIEW_ROWS)
     more = counted(n_left, "more coefficient") + " and " if n_left else ""
-    is_folded = any(section.folded for section in sections)
-    advice = f"summary() has {more}the details." + " tidy() has every level." * is_folded
+    advice = f"summary() has {more}the details."
+    if any(section.folded for section in sections):
+        advice += " tidy() has every level."
     return Document(title, [Facts(facts), grid, Notes([*notes, advice])])
 
 
 def selection(
     title: str,
     facts: dict[str, str],
-    names: Sequence[str],
     values: Floats,
     ratio_name: str | None,
     sections: list[Section],
@@ -91,11 +95,8 @@ def selection(
 ) -> Document:
     """Estimates without errors, for as many rows as there is `room` for."""
     show = formatting.ratio if ratio_name else formatting.number
-
-    def cells(j: int) -> list[str]:
-        return [formatting.readable(names[j]), show(values[j])]
-
-    grid, n_left = _first_rows([ratio_name or "estimate"], cells, sections, room)
+    header = [ratio_name or "estimate"]
+    grid, n_left = _first_rows(header, lambda j: [show(values[j])], sections, room)
     more = [f"params has {counted(n_left, 'more nonzero coefficient')}."] if n_left else []
     return Document(title, [Facts(facts), grid, Notes([*more, *notes])])
 
@@ -141,9 +142,8 @@ def _grid(table: Coefficients) -> Grid:
     if "fmi" in table.tidy:
         columns.append(("fmi", column("fmi", lambda v, _: "" if np.isnan(v) else f"{v:.3f}")))
     header, cells = zip(*columns, strict=True)
-    names = table.tidy["term"].tolist()
 
     def row(j: int) -> list[str]:
-        return [formatting.readable(names[j]), *(column[j] for column in cells)]
+        return [column[j] for column in cells]
 
     return Grid(["", *header], [section.rows(row, len(header)) for section in table.sections])

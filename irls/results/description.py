@@ -91,7 +91,6 @@ def overview(fitted: FittedModel) -> Document:
             )
             if label in facts
         },
-        fitted.parameters.terms,
         (estimate.coefficients(), estimate.standard_errors(), estimate.finite),
         sections(fitted, summary.OVERVIEW_ROWS // 2 if is_long else len(estimate.finite)),
         notes.missing_estimates(fitted),
@@ -127,9 +126,7 @@ def selection(analysis: Analysis, net: ElasticNet, most: int, exponentiate: bool
     ]
     if exponentiate:
         beta = np.where(_without_ratio(fitted), np.nan, beta)
-    return summary.selection(
-        _title(fitted), facts, parameters.terms, beta, name, nonzero, most, small_print
-    )
+    return summary.selection(_title(fitted), facts, beta, name, nonzero, most, small_print)
 
 
 def provenance(fitted: FittedModel) -> Provenance:

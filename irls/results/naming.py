@@ -25,17 +25,17 @@ def coefficient_names(spec: Spec) -> list[Name]:
     names: list[Name] = []
     for term in spec.terms:
         variables = frozenset(spec.variables_of(term))
-        is_whole = spec.width(term) == 1 and (len(term.factors) > 1 or is_compound(spec, term))
+        is_only_row = spec.width(term) == 1 and (len(term.factors) > 1 or is_compound(spec, term))
         for subterm in term.subterms:
             # The leftmost factor varies fastest.
             choices = [_pieces(spec.factors[code], full) for code, full in reversed(subterm)]
             for backwards in itertools.product(*choices):
                 exact, pieces = spec.column_names[len(names)], backwards[::-1]
                 is_alone = len(term.factors) == 1 and not subterm[0][1]
-                effects = contrasts(spec.factors[term.factors[0]], pieces[0]) if is_alone else ()
+                effects = _contrasts(spec.factors[term.factors[0]], pieces[0]) if is_alone else ()
                 label = formatting.readable(exact)
                 names.append(
-                    Name(label, term.name, variables, pieces, effects, (), exact, is_whole)
+                    Name(label, term.name, variables, pieces, effects, (), exact, is_only_row)
                 )
     return names
 
@@ -50,7 +50,7 @@ def _pieces(factor: Factor, full: bool) -> list[Piece]:
     return [Piece(factor.code, factor.own_column, text) for text in texts]
 
 
-def contrasts(factor: Factor, piece: Piece) -> tuple[tuple[str, str], ...]:
+def _contrasts(factor: Factor, piece: Piece) -> tuple[tuple[str, str], ...]:
     """The marginal effects that make the same comparison as this column of a factor."""
     if factor.own_column is None or (factor.levels and factor.levels.reference is None):
         return ()
@@ -78,16 +78,19 @@ def sections(
     folded = [
         f"{term.name} ({counted(len(columns), 'coefficient')})" for term, columns in long.items()
     ]
-    hidden = [j for columns in long.values() for j in columns] + [0] * bool(parameters.thresholds)
+    hidden = [j for columns in long.values() for j in columns]
+    if parameters.thresholds:
+        hidden.append(0)  # the intercept, whose place they take
+    labels = [formatting.readable(name) for name in parameters.terms]
     response, headings = fitted.spec.response.factor.code, [""]
     if parameters.outcomes:
         headings = [f"{response} = {formatting.level(outcome)}" for outcome in parameters.outcomes]
     found = [
-        Section(heading, np.delete(places, hidden).tolist(), folded)
+        Section(heading, np.delete(places, hidden).tolist(), folded, labels)
         for heading, places in zip(headings, parameters.places, strict=True)
     ]
     if parameters.thresholds and with_thresholds:
-        found.append(Section("Thresholds", list(parameters.thresholds), []))
+        found.append(Section("Thresholds", list(parameters.thresholds), [], labels))
     return found
 
 
@@ -98,22 +101,24 @@ def forest_ratio(fitted: FittedModel) -> str | None:
 
 def forest_label(fitted: FittedModel, alpha: float) -> str:
     """The label of a forest plot's axis, such as 'Odds ratio for cured = yes (95% CI)'."""
-    response = fitted.spec.response
-    subject = fitted.quantity if response.outcomes else response.factor.code
-    event = "" if response.other is None else f" = {response.event}"
-    level = _level(fitted, alpha)
-    return f"{(forest_ratio(fitted) or 'coefficient').capitalize()} for {subject}{event}{level}"
+    measure = (forest_ratio(fitted) or "coefficient").capitalize()
+    return f"{measure} for {_subject(fitted)}{_confidence(fitted, alpha)}"
 
 
 def coefficient_label(fitted: FittedModel, alpha: float) -> str:
-    """The same for the coefficients themselves, with their scale: 'Log odds ratio for ...'."""
-    if forest_ratio(fitted):
-        label = forest_label(fitted, alpha)
-        return f"Log {label[0].lower()}{label[1:]}"
-    return f"Difference in {fitted.linear_quantity}{_level(fitted, alpha)}"
+    """The label of an axis of coefficients, such as 'Log odds ratio for cured = yes (95% CI)'."""
+    if ratio := forest_ratio(fitted):
+        return f"Log {ratio} for {_subject(fitted)}{_confidence(fitted, alpha)}"
+    return f"Difference in {fitted.linear_quantity}{_confidence(fitted, alpha)}"
 
 
-def _level(fitted: FittedModel, alpha: float) -> str:
+def _subject(fitted: FittedModel) -> str:
+    response = fitted.spec.response
+    subject = fitted.quantity if response.outcomes else response.factor.code
+    return subject if response.other is None else f"{subject} = {response.event}"
+
+
+def _confidence(fitted: FittedModel, alpha: float) -> str:
     return "" if fitted.penalty.without_errors else f" ({100 * (1 - alpha):g}% CI)"
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from irls.arrays import Floats, Mask
 from irls.errors import IrlsError
 from irls.report.frames import read_estimates
+from irls.report.names import Name
 from irls.report.plots import canvas
 from irls.report.provenance import Provenance
 
@@ -51,7 +52,10 @@ def plot_estimates(frame: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
     found = read_estimates(frame)
     table = found.figures[["estimate", "conf_low", "conf_high"]]
     table.insert(0, "term", [name.label for name in found.names])
-    remarks = [_remark(found.null, *row) for row in table.itertuples(index=False)]
+    remarks = [
+        _remark(found.null, name, *figures)
+        for name, figures in zip(found.names, table.iloc[:, 1:].to_numpy(), strict=True)
+    ]
     label = found.kind[:1].upper() + found.kind[1:]
     if quantity := Provenance.of(frame).quantity:
         label += f", {quantity}"
@@ -60,9 +64,9 @@ def plot_estimates(frame: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
         return draw_forest(ax, table.assign(remark=remarks), found.null, f"{label} ({interval})")
 
 
-def _remark(null: float | None, label: str, estimate: float, low: float, high: float) -> str:
+def _remark(null: float | None, name: Name, estimate: float, low: float, high: float) -> str:
     if np.isnan(estimate):
-        return "" if label.endswith("(curve)") else "no estimate"
+        return "" if name.kind == "curve" else "no estimate"
     if np.isinf(estimate) or (null == 1 and estimate == 0):
         return f"estimate {estimate:g}"
     is_reference = estimate == null
@@ -101,8 +105,8 @@ def draw_forest(ax: "Axes | None", table: pd.DataFrame, null: float | None, labe
 
     is_off_scale = ~drawable[0] & ~np.isnan(values[0])
     for row, remark in enumerate(table["remark"]):
-        remark = remark or "off the scale" * bool(is_off_scale[row])
-        labels[row] += f" ({remark})" if remark else ""
+        if remark or is_off_scale[row]:
+            labels[row] += f" ({remark or 'off the scale'})"
     ax.set_yticks(rows, labels, **canvas.LITERAL)
     ax.set_ylim(len(rows) - 0.4, -0.6)
     room = canvas.size_in_points(ax)[1] / len(rows)
