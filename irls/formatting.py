@@ -48,7 +48,7 @@ def likelihood(value: float) -> str:
 
 
 def p_value(value: float) -> str:
-    """Never zero: small ones get an exponent."""
+    """A p-value, which is never shown as zero: a small one gets an exponent."""
     if value < 1e-300:
         return "<1e-300"
     return f"{value:.1e}" if value < 0.001 else number(value, digits=1)
@@ -77,8 +77,9 @@ def readable(text: str) -> str:
 
 
 def bin_or_level(level: object) -> object:
-    """A saved level, which is the bin again if it was one of numbers."""
-    if not (isinstance(level, str) and (found := _INTERVAL.fullmatch(level))):
+    """The `pd.Interval` whose repr a saved level is, or else the level as it stands."""
+    found = _INTERVAL.fullmatch(level) if isinstance(level, str) else None
+    if found is None:
         return level
     low, high = (int(end) if end.lstrip("-").isdigit() else float(end) for end in found.group(1, 2))
     return pd.Interval(low, high, found[3])  # type: ignore[arg-type]

@@ -43,8 +43,9 @@ class Options:
     quadrature: int | None = None
     folds: Values | None = None
     whole: Values | None = None
+    """An elastic net's `group=`: the groups that no fold splits."""
     unpenalized: list[str] | None = None
-    """A list for an elastic net, whose `group=` is `whole`, and otherwise None."""
+    """The terms that an elastic net does not penalise. It is None for any other fit."""
     reference: Mapping[str, Any] | None
     trials: Values | None = None
     weights: Values | None
@@ -78,7 +79,8 @@ class Options:
         require_choice("missing", self.missing, _MISSING)
         if not (np.isscalar(self.firth) and self.firth in (True, False)):
             raise IrlsError(f"firth={self.firth!r} must be True or False.")
-        if (ridge := self.ridge) is not None and (
+        ridge = self.ridge
+        if ridge is not None and (
             not isinstance(ridge, _NUMBER) or isinstance(ridge, bool) or not 0 <= ridge < math.inf
         ):
             raise IrlsError(f"ridge={ridge!r} must be a number, zero or more.")
@@ -151,7 +153,7 @@ class GlmKeywords(_Keywords, total=False):
 
 
 class NetKeywords(_Keywords, total=False):
-    """Those of `irls.elastic_net`."""
+    """The keywords of `irls.elastic_net`, for the overloads that give each family its result."""
 
     l1_ratio: float
     penalty: float | Literal["cv", "1se"]

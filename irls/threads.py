@@ -25,7 +25,7 @@ MAX_THREADS = 8  # beyond this, threads mostly wait for the interpreter's lock
 
 
 class _ThreadState(threading.local):
-    alone = False  # whether the thread is one of many workers
+    is_worker = False  # whether the thread is one of many workers
     depth = 0  # how many `with serial_blas` blocks the thread is inside
     limits: Sequence[int] = ()  # each BLAS library's thread limit before the outermost of those
     pool: ThreadPoolExecutor | None = None  # its workers, kept until it leaves all those blocks
@@ -62,7 +62,7 @@ class _SerialBlas:
     def __enter__(self) -> None:
         if not _state.depth:
             with self.lock:
-                self._hold()
+                self._limit_to_one()
         _state.depth += 1
 
     def __exit__(self, *error: object) -> None:
@@ -71,11 +71,11 @@ class _SerialBlas:
                 self.users -= 1
                 self._restore()
         _state.depth = max(_state.depth - 1, 0)  # a fork has already set it to 0
-        if not _state.depth and (pool := _state.pool):
-            _state.pool = None
+        if not _state.depth and _state.pool:
+            pool, _state.pool = _state.pool, None
             pool.shutdown()
 
-    def _hold(self) -> None:
+    def _limit_to_one(self) -> None:
         if self.libraries is None:
             self.libraries = self._prepare()
         found = [library.num_threads for library in self.libraries]
@@ -147,17 +147,17 @@ def thread_count() -> int:
 
 def run_alone(function: Callable[[T], R], item: T) -> R:
     """Call `function` as one of many workers: neither it nor BLAS starts threads."""
-    was_alone, _state.alone = _state.alone, True
+    was_worker, _state.is_worker = _state.is_worker, True
     try:
         with serial_blas, np.errstate(all="ignore"):  # results are checked for inf and NaN instead
             return function(item)
     finally:
-        _state.alone = was_alone
+        _state.is_worker = was_worker
 
 
 def in_threads(function: Callable[[T], R], items: Sequence[T], worth: bool = True) -> Iterator[R]:
     """`map` over threads. Results come in order, so sums of them repeat to the bit."""
-    if len(items) < 2 or not worth or _state.alone:
+    if len(items) < 2 or not worth or _state.is_worker:
         return map(function, items)
     if (threads := thread_count()) == 1:
         return (run_alone(function, item) for item in items)

@@ -35,7 +35,7 @@ class Labels:
         return Labels(self.codes[rows], self.levels, self.declared, self.ordered, self.typed)
 
     def ordered_by(self, keys: Any) -> "Labels":
-        """The same labels as categories, declared in the order of each level's key."""
+        """These labels as categories, declared in the order of each level's key."""
         order = np.argsort(keys, kind="stable")
         codes = np.append(np.argsort(order), -1).astype(self.codes.dtype).take(self.codes)
         return Labels(codes, [self.levels[i] for i in order], True, typed=self.typed)
@@ -141,8 +141,8 @@ def as_numbers(column: Column) -> Column:
 
 
 def factorize(array: Any) -> Labels:
-    if len(array) == 1 and type(text := array[0]) is str:  # a served row needs no hash table
-        return Labels(np.zeros(1, code_type(1)), [text])
+    if len(array) == 1 and type(array[0]) is str:  # one row to predict needs no hash table
+        return Labels(np.zeros(1, code_type(1)), [array[0]])
     in_numpy = isinstance(array, np.ndarray | pd.arrays.NumpyExtensionArray)
     objects = np.asarray(array) if in_numpy else np.empty(0)
     # Parsers share one object among equal strings, and addresses hash far faster than text.
@@ -173,8 +173,9 @@ def as_pandas(column: Column) -> Any:
             levels = pd.Index(column.levels, tupleize_cols=False)
             return pd.Series(pd.Categorical.from_codes(column.codes, levels, column.ordered))
         distinct = pd.Series(column.levels)
-        if has_gaps := bool(column.codes.min(initial=0) < 0):
-            distinct = distinct.astype("boolean") if distinct.dtype == bool else distinct
+        has_gaps = bool(column.codes.min(initial=0) < 0)
+        if has_gaps and distinct.dtype == bool:
+            distinct = distinct.astype("boolean")
         return pd.Series(distinct.array.take(column.codes, allow_fill=has_gaps))
     if not isinstance(column, np.ndarray):
         return column

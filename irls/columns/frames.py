@@ -66,7 +66,7 @@ class Frame:
 
     @classmethod
     def of(cls, data: Any) -> "Frame":
-        """Data in memory is a `Frame` already, and a Dask partition is not."""
+        """The data as a `Frame`, unless it is one already."""
         return data if isinstance(data, Frame) else cls(data)
 
     def __len__(self) -> int:
@@ -93,7 +93,7 @@ class Frame:
         """The names of the other columns, trimmed where that still finds them."""
         taken = {self.find(name) for name in used}
         names = (name for name in self.names if name not in taken)
-        return tuple(short if self.find(short := trim(name)) == name else name for name in names)
+        return tuple(trim(name) if self.find(trim(name)) == name else name for name in names)
 
     def __getitem__(self, asked: str) -> Any:
         if (name := self.find(asked)) is None:

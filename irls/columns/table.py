@@ -20,12 +20,13 @@ _THREADED_VALUES = 200_000
 class Table:
     """The rows that a model can use.
 
-    A column has gaps only where the formula does without its value, as `x.fillna(0)` does. A gap
-    is NaN, NaT, or the code −1 in `Labels`, which is how booleans with gaps are held.
+    A column has gaps only where the formula does without its value, as `x.fillna(0)` does. A gap is
+    NaN, NaT, or the code −1 in `Labels`, which is how booleans with gaps are held.
 
     The columns in `stacked` are views of `stack`, of shape (len(stacked), n_rows), which a design
-    uses without a copy. Those in `ordinary` are known to be finite and safe to square. If rows were
-    left out, `kept` has the others' positions, and `all_rows` has the whole columns that lags read.
+    uses without a copy. Those in `safe_to_square` need no further check of their size. If rows were
+    left out, `kept` has the others' positions, and `all_rows` has every row of the columns that
+    lags read.
     """
 
     columns: dict[str, Column]
@@ -36,7 +37,7 @@ class Table:
     kept: Ints | None = None
     missing: dict[str, int] = field(default_factory=dict)
     n_weightless: int = 0
-    ordinary: frozenset[str] = frozenset()
+    safe_to_square: frozenset[str] = frozenset()
     all_rows: "Table | None" = None
     n_outside: int = 0
 
@@ -65,7 +66,7 @@ class Table:
         return Table({**self.columns, **values}, self.n_rows)
 
 
-Losses: TypeAlias = Callable[[Table, dict[str, Mask]], dict[str, Mask]]
+DropRule: TypeAlias = Callable[[Table, dict[str, Mask]], dict[str, Mask]]
 """Takes all the rows and each column's gaps, and gives a mask of lost rows for each cause."""
 
 
@@ -75,16 +76,16 @@ def read_table(
     index: "pd.Index[Any]",
     stack: Collection[str] = (),
     weights: Collection[str] = (),
-    losses: Losses | None = None,
-    across: Collection[str] = (),
+    drop_rule: DropRule | None = None,
+    lagged: Collection[str] = (),
     outside: Mask | None = None,
 ) -> Table:
     """Copy the named columns, less the rows where one is missing or one of the `weights` is zero.
 
     `read` gives a column and the mask of its gaps. The numeric columns among `stack` become the
-    rows of one float array. If `losses` is given, it decides which gaps lose their rows. The
-    columns in `across` are also kept whole, as `all_rows`. Rows `outside` a subgroup are left out
-    whatever their gaps.
+    rows of one float array. A `drop_rule` decides which gaps lose their rows, and by default all
+    do. Every row of the `lagged` columns is also kept, as `all_rows`. Rows `outside` a subgroup are
+    left out whatever their gaps.
     """
     n_rows = len(index)
     large = n_rows * len(names) > _THREADED_VALUES and n_rows > 10_000
@@ -92,11 +93,11 @@ def read_table(
     columns = {name: column for name, (column, _) in found.items()}
     gaps = {name: rows for name, (_, rows) in found.items() if rows is not None}
     lost, gapped = gaps, {}
-    if losses is not None and n_rows:
+    if drop_rule is not None and n_rows:
         gapped = {name: with_gaps(columns[name], rows) for name, rows in gaps.items()}
-        lost = losses(Table(columns | gapped, n_rows), gaps)
+        lost = drop_rule(Table(columns | gapped, n_rows), gaps)
     if outside is not None:
-        lost = {name: own for name, rows in lost.items() if (own := rows & ~outside).any()}
+        lost = {name: rows & ~outside for name, rows in lost.items() if rows[~outside].any()}
     missing = {name: int(np.count_nonzero(rows)) for name, rows in lost.items()}
     dropped = reduce(np.logical_or, lost.values()) if lost else None
     n_incomplete = 0 if dropped is None else np.count_nonzero(dropped)
@@ -104,26 +105,27 @@ def read_table(
     if outside is not None:
         dropped = outside if dropped is None else dropped | outside
     for name in weights:
-        if is_numeric(columns[name]) and (zero := np.asarray(columns[name]) == 0).any():
+        if is_numeric(columns[name]) and not np.asarray(columns[name]).all():
+            zero = np.asarray(columns[name]) == 0
             dropped = zero if dropped is None else dropped | zero
     kept = None if dropped is None else np.flatnonzero(~dropped)
     n_kept = n_rows if kept is None else len(kept)
-    whole = {name: gapped.get(name, columns[name]) for name in across if kept is not None}
-    all_rows = Table(whole, n_rows).take(np.arange(n_rows)) if whole else None
+    undropped = {name: gapped.get(name, columns[name]) for name in lagged if kept is not None}
+    all_rows = Table(undropped, n_rows).take(np.arange(n_rows)) if undropped else None
     columns |= {name: c for name, c in gapped.items() if kept is None or gaps[name][kept].any()}
 
     stacked = tuple(name for name in stack if is_numeric(columns[name], allow_bool=False))
     matrix = np.empty((len(stacked), n_kept))
     places = dict(zip(stacked, matrix, strict=True))
 
-    ordinary: list[str] = []
+    safe_to_square: list[str] = []
 
     def copy(name: str) -> Column:
         column: Any = columns[name]
         if name in places:
             places[name][:] = column if kept is None else column.take(kept)
             if 1 / LARGEST < places[name].dot(places[name]) < LARGEST:
-                ordinary.append(name)
+                safe_to_square.append(name)
             return places[name]
         if kept is not None:
             return take(column, kept)
@@ -142,7 +144,7 @@ def read_table(
         kept=kept,
         missing=missing,
         n_weightless=n_weightless,
-        ordinary=frozenset(ordinary),
+        safe_to_square=frozenset(safe_to_square),
         all_rows=all_rows,
         n_outside=n_outside,
     )

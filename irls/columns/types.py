@@ -65,7 +65,8 @@ def cast(name: str, column: Column, fitted: ColumnType) -> Column:
     if "categories" in fitted:
         return _as_categories(name, as_labels(column), fitted)
     kind, found = fitted.get("kind", "time"), _kind(column)
-    if found != kind and (gaps := gaps_in(column)) is not None and gaps.all():
+    gaps = None if found == kind else gaps_in(column)
+    if gaps is not None and gaps.all():
         return _only_gaps(fitted, len(column))
     if found is not None and KINDS[found] != KINDS[kind]:
         raise IrlsError(

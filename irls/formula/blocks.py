@@ -28,7 +28,7 @@ class Block:
 
 
 def choose_storage(blocks: list[Block], n_levels: Mapping[str, int]) -> list[Block]:
-    """The same columns, with small factors merged so that one code a row serves several.
+    """The blocks, each marked as coded or dense, with small factors merged into one code a row.
 
     X′WX takes a pass for each pair of coded blocks, so fewer blocks is much faster.
     """

@@ -14,7 +14,7 @@ from irls.formula.blocks import Block
 from irls.formula.factor import Factor, Value, labels_of
 from irls.formula.groupings import Grouping
 from irls.formula.inputs import OptionColumn
-from irls.formula.levels import Categorical, DisguisedLevel, UnseenLevel
+from irls.formula.levels import Categorical, MistypedLevel, UnseenLevel
 from irls.formula.spec import Spec
 from irls.matrix.coded import Cells, Coded
 from irls.matrix.dense import Dense
@@ -136,7 +136,7 @@ class Encoder:
         try:
             codes = factor.levels.encode(labels, factor.expression.column is None, refuse)
             return Cells((key,), codes, len(factor.levels.values))
-        except DisguisedLevel as error:  # `unseen=` must not take it for a new level
+        except MistypedLevel as error:  # `unseen=` must not take it for a new level
             raise factor.refusal(error) from None
         except IrlsError as error:
             raise UnseenLevel(str(factor.refusal(error)), key) from None
@@ -150,8 +150,8 @@ class Encoder:
             return parts[0]
         with np.errstate(all="ignore"):
             product: Floats = reduce(operator.mul, parts)
-            is_ordinary = 1 / LARGEST < product[0].dot(product[0]) < LARGEST
-        if not is_ordinary:
+            is_safe_to_square = 1 / LARGEST < product[0].dot(product[0]) < LARGEST
+        if not is_safe_to_square:
             _check_product([code for code, _ in block.numeric], parts, product)
         return product
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from irls.columns.spaces import trim
 from irls.formula.parse import FormulaError
-from irls.formula.precision import View, view_inside, works_on_digits
+from irls.formula.precision import Precision, operand_precision, works_on_digits
 
 _TAKE_SETTINGS = {"C", "center", "standardize", "scale", "poly", "bs", "ns", "cr", "cc"}
 _OURS = {*_TAKE_SETTINGS, "te", "I", "Q", "offset", "log", "exp", "sqrt", "abs"}
@@ -111,7 +111,7 @@ class _Rewriter(ast.NodeTransformer):
         self.names: dict[tuple[str, Role], None] = {}
         self.local: set[str] = set()
         self.exact: set[str] = set()
-        self.view = View.WIDE
+        self.precision = Precision.FLOAT64
 
     def rewritten(self) -> ast.Expression:
         tree: ast.Expression = self.visit(ast.parse(self.code, mode="eval"))
@@ -119,13 +119,13 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit(self, node: ast.AST) -> Any:
         """Visit a node, noting how precisely its operands must see their columns."""
-        outer, called = self.view, called_name(node) if isinstance(node, ast.Call) else ""
+        outer, called = self.precision, called_name(node) if isinstance(node, ast.Call) else ""
         if _calls(node, called) and called not in _OURS:
-            self.view = View.OPAQUE
+            self.precision = Precision.USER_FUNCTION
         elif called != "Q":
-            self.view = view_inside(node, called, outer)
-        visited, self.view = super().visit(node), outer
-        if outer is View.WIDE and works_on_digits(node, called):
+            self.precision = operand_precision(node, called, outer)
+        visited, self.precision = super().visit(node), outer
+        if outer is Precision.FLOAT64 and works_on_digits(node, called):
             widen = ast.Call(ast.Name("_function", ast.Load()), [ast.Constant("_widened")], [])
             return ast.Call(widen, [visited], [])
         return visited
@@ -148,9 +148,9 @@ class _Rewriter(ast.NodeTransformer):
     def lookup(self, how: str, name: str, role: Role) -> ast.expr:
         self.names[name, role] = None
         arguments: list[ast.expr] = [ast.Constant(name)]
-        if how == "_value" and self.view is not View.WIDE:
+        if how == "_value" and self.precision is not Precision.FLOAT64:
             self.exact.add(name)
-            arguments.append(ast.Constant(int(self.view)))
+            arguments.append(ast.Constant(int(self.precision)))
         return ast.Call(ast.Name(how, ast.Load()), arguments, [])
 
     def visit_as(self, role: Role, node: ast.AST) -> Any:
@@ -201,12 +201,14 @@ class _Rewriter(ast.NodeTransformer):
             roles[on_module:] = [Role.ARGUMENT] * (len(roles) - on_module)
             keyword_role = Role.ARGUMENT
         own = self.labelled(node)
-        if isinstance(node.func, ast.Name) and (function := self.name_of(node.func)):
+        function = self.name_of(node.func) if isinstance(node.func, ast.Name) else None
+        if function:
             node.func = self.lookup("_function", function, Role.FUNCTION)
         else:
             node.func = self.visit(node.func)
         if name == "groupby":
-            self.view = View.WHOLE  # floats would merge the groups of long identifiers
+            # Floats would merge the groups of long identifiers.
+            self.precision = Precision.EXACT_INTEGERS
         node.args = [self.visit_as(*pair) for pair in zip(roles, node.args, strict=True)]
         node.keywords = [self.visit_as(keyword_role, keyword) for keyword in node.keywords]
         if own is not None:

@@ -23,7 +23,7 @@ from irls.formula.levels import C, Categorical, Levels
 from irls.formula.missing import INVALID, MARKED, TRANSFORM_LAST, UNCLEAR, Evaluation, with_nan
 from irls.formula.names import PROVIDED, TRANSFORMS, thaw
 from irls.formula.parse import FormulaError
-from irls.formula.precision import View, seen
+from irls.formula.precision import Precision, at_precision
 from irls.formula.steps import Step, steps_of
 
 Value: TypeAlias = Floats | Categorical
@@ -112,7 +112,7 @@ class Factor:
 
     def evaluate(self, table: Table, state: TransformState | None = None) -> Value:
         """The factor's value on these rows. Only the fit, while it learns, gives a `state`."""
-        if (name := self.expression.column) in table.ordinary:
+        if (name := self.expression.column) in table.safe_to_square:
             return np.asarray(table.columns[str(name)])[None]
         if state is None:
             for witness in self.witnesses:
@@ -154,16 +154,17 @@ class Factor:
     def run(self, table: Table, state: TransformState) -> Any:
         """What the code returns on these rows, unchecked."""
         with np.errstate(all="ignore"):
-            if (steps := self.steps) is None or not self._meets_gaps(steps, table):
+            if (steps := self.steps) is None or not self._may_have_gaps(steps, table):
                 return eval(self.expression.program, self._lookups(table, state))
             result = self._evaluation(table, state).of(steps)
         if UNCLEAR in result.causes:
             raise IrlsError(self._fill_or_comparison(table, result.causes[UNCLEAR]))
-        if result.causes and result.causes.keys() <= {INVALID, *[MARKED] * steps.calls_own}:
+        made_nan = {INVALID, MARKED} if steps.has_user_code else {INVALID}
+        if result.causes and result.causes.keys() <= made_nan:
             if getattr(getattr(result.value, "dtype", None), "kind", "O") in "fiu":
                 return with_nan(result)
             raise IrlsError(_gives_nan(result.gaps))
-        if MARKED in result.causes and steps.crosses and state.learned:
+        if MARKED in result.causes and steps.mixes_rows and state.learned:
             raise IrlsError(TRANSFORM_LAST)
         if result.causes:
             names = listing(name or self.code for name in result.causes if name != INVALID)
@@ -185,10 +186,10 @@ class Factor:
             f"them, {drop}have the function return NaN there"
         )
 
-    def _meets_gaps(self, steps: Step, table: Table) -> bool:
+    def _may_have_gaps(self, steps: Step, table: Table) -> bool:
         """Whether a missing value could arise on these rows, so the code must run in steps."""
         # fillna always runs in steps, so that its type does not depend on having gaps to fill.
-        if steps.marks or steps.hides or steps.crosses or "fillna" in self.code:
+        if steps.makes_gaps or steps.hides_nan or steps.mixes_rows or "fillna" in self.code:
             return True
         return any(gaps_in(table.columns[name]) is not None for name in self.columns)
 
@@ -213,16 +214,19 @@ class Factor:
             return PROVIDED[name] if name in PROVIDED else getattr(builtins, name)
 
         def narrow(name: str) -> Any:
-            return kind if (kind := self.types.get(name, {}).get("kind")) in NARROW else None
+            kind = self.types.get(name, {}).get("kind")
+            return kind if kind in NARROW else None
 
-        def value(name: str, view: int = View.WIDE) -> Any:
+        def value(name: str, precision: int = Precision.FLOAT64) -> Any:
             if name not in self.columns:
                 return function(name)
-            if view == View.OPAQUE and FunctionType not in map(type, self.variables.values()):
-                view = View.WIDE  # a library's function, such as `from numpy import log1p`
-            if view == View.WIDE or self.rules == 1:
+            # A library's function, as after `from numpy import log1p`, is not the user's.
+            has_function = FunctionType in map(type, self.variables.values())
+            if precision == Precision.USER_FUNCTION and not has_function:
+                precision = Precision.FLOAT64
+            if precision == Precision.FLOAT64 or self.rules == 1:
                 return as_pandas(self._column(table, name))
-            return seen(self._column(table, name), View(view), narrow(name))
+            return at_precision(self._column(table, name), Precision(precision), narrow(name))
 
         def labels(name: str) -> Any:
             if name not in self.columns:
@@ -242,7 +246,8 @@ class Factor:
             return self.refusal(error)
         reason = f"{type(error).__name__}: {error}"
         for name in self.columns:
-            if isinstance(column := table.columns[name], Labels) and has_text(column.levels):
+            column = table.columns[name]
+            if isinstance(column, Labels) and has_text(column.levels):
                 hint = f"The column {name!r} holds text; if it should be numbers, use pd.to_numeric"
                 return self.refusal(f"{reason}. {hint}")
         return self.refusal(reason)

@@ -38,12 +38,19 @@ class TransformState:
     """The statistics that one factor has learned, in the order in which its code asks for them.
 
     A transform calls this object for each statistic that it needs. A known one is returned. An
-    unknown one is learned on the spot if the batch is the `whole` data. Otherwise `Unlearned`
-    carries the batch's summary out, to be merged with the others before the next pass.
+    unknown one is learned on the spot if all the rows are `in_memory`. Otherwise `Unlearned`
+    carries the partition's summary out, to be merged with the others before the next pass.
     """
 
-    def __init__(self, learned: list[Any], freq_weights: Floats | None = None, whole: bool = False):
-        self.learned, self.freq_weights, self.whole, self.position = learned, freq_weights, whole, 0
+    def __init__(
+        self, learned: list[Any], freq_weights: Floats | None = None, in_memory: bool = False
+    ):
+        self.learned, self.freq_weights, self.in_memory, self.position = (
+            learned,
+            freq_weights,
+            in_memory,
+            0,
+        )
         self.has_rows = True
 
     @contextmanager
@@ -64,7 +71,7 @@ class TransformState:
             if not self.has_rows:
                 raise Unlearned(None)
             summary = observe(self.freq_weights)
-            if not self.whole:
+            if not self.in_memory:
                 raise Unlearned(summary)
             self.learned.append(summary.finish())
         self.position += 1
@@ -82,7 +89,7 @@ class TransformState:
         """`count` evenly spaced inner quantiles, of all values or of the `distinct` ones."""
 
         def observe(freq_weights: Floats | None) -> Summary:
-            if not self.whole:
+            if not self.in_memory:
                 raise IrlsError(
                     "knots at quantiles need all the rows at once. In place of df=, give them "
                     "yourself, as in knots=[30, 45, 60]"

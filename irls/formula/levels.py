@@ -28,7 +28,7 @@ FEWER_LEVELS = (
 ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T][:\d]+)?)?")
 
 
-class DisguisedLevel(IrlsError):
+class MistypedLevel(IrlsError):
     """A new row's level is unknown only because of its type or its letter case."""
 
 
@@ -74,7 +74,8 @@ class LevelCounts:
         labels = value.labels
         sizes = np.bincount(labels.codes, freq_weights, len(labels.levels)).tolist()
         counts = {level: size for level, size in zip(labels.levels, sizes, strict=True) if size}
-        if value.levels is not None and (unlisted := counts.keys() - set(value.levels)):
+        unlisted = () if value.levels is None else counts.keys() - set(value.levels)
+        if unlisted:
             raise IrlsError(f"levels= lacks the values {_listing(sorted(unlisted, key=str))}")
         declared = value.levels or (labels.levels if labels.declared else None)
         is_ordered = labels.ordered or value.levels is not None
@@ -175,18 +176,21 @@ class Levels:
     def _positions(self) -> dict[Level, int]:
         return {level: position for position, level in enumerate(self.values)}
 
-    def encode(self, labels: Labels, as_they_stand: bool = False, refuse: bool = True) -> Ints:
+    def encode(self, labels: Labels, keep_spaces: bool = False, refuse: bool = True) -> Ints:
         """Each row's position among the levels. One that the fit never saw is refused, or −1."""
         find = self._positions.get
         positions = [find(plain_level(level), -1) for level in labels.levels]
         if -1 in positions:
             # The levels of a version 1 file may have outer spaces.
-            alike = self._positions if as_they_stand else _by_look(self.values) | self._positions
+            alike = (
+                self._positions if keep_spaces else _by_trimmed_text(self.values) | self._positions
+            )
             alike = _by_bin(self.values) | alike
-            positions = [_find(level, alike, as_they_stand) for level in labels.levels]
+            positions = [_find(level, alike, keep_spaces) for level in labels.levels]
         codes = np.array(positions, dtype=code_type(len(self.values))).take(labels.codes)
         if -1 in positions and (codes < 0).any():
-            self._refuse_disguised(unseen := labels.levels_in(codes < 0))
+            unseen = labels.levels_in(codes < 0)
+            self._refuse_mistyped(unseen)
             if not refuse:
                 return codes
             raise IrlsError(
@@ -195,22 +199,23 @@ class Levels:
             )
         return codes
 
-    def _refuse_disguised(self, unseen: list[Any]) -> None:
+    def _refuse_mistyped(self, unseen: list[Any]) -> None:
         is_text = {isinstance(level, str) for level in self.values}
         folded = {str(level).casefold() for level in self.values}
-        if disguised := [
+        mistyped = [
             level
             for level in unseen
             if isinstance(plain_level(level), str) not in is_text or str(level).casefold() in folded
-        ]:
-            raise DisguisedLevel(
-                f"the fit never saw the level {_listing(disguised)}; its levels are "
+        ]
+        if mistyped:
+            raise MistypedLevel(
+                f"the fit never saw the level {_listing(mistyped)}; its levels are "
                 f"{_listing(self.values)}, in another type or letter case. Convert the column to "
                 "match them"
             )
 
 
-def _by_look(values: list[Level]) -> dict[Level, int]:
+def _by_trimmed_text(values: list[Level]) -> dict[Level, int]:
     return {trim(level): position for position, level in enumerate(values)}
 
 
@@ -224,9 +229,9 @@ def _listing(levels: list[Any]) -> str:
     return formatting.readable(listing(levels))
 
 
-def _find(level: Any, positions: dict[Level, int], as_it_stands: bool) -> int:
+def _find(level: Any, positions: dict[Level, int], keep_spaces: bool) -> int:
     """A level's position, or −1. A date is the same level as its midnight."""
-    spellings = [level] if as_it_stands else [level, trim(level)]
+    spellings = [level] if keep_spaces else [level, trim(level)]
     if isinstance(level, str | pd.Interval):
         spellings.append(formatting.plain_bins(formatting.level(level)))
     if isinstance(level, datetime.date | np.datetime64):
@@ -238,9 +243,9 @@ def _find(level: Any, positions: dict[Level, int], as_it_stands: bool) -> int:
 
 def _position(level: Any, values: list[Level]) -> int:
     positions = _by_bin(values) | {value: i for i, value in enumerate(values)}
-    position = _find(level, positions, as_it_stands=False)
+    position = _find(level, positions, keep_spaces=False)
     if position < 0 and isinstance(level, str) and ISO_DATE.fullmatch(level):
-        position = _find(pd.to_datetime(level, errors="coerce"), positions, as_it_stands=False)
+        position = _find(pd.to_datetime(level, errors="coerce"), positions, keep_spaces=False)
     if position < 0:
         raise IrlsError(
             f"the reference {_listing([level])} is not a level of the rows used. "

@@ -45,7 +45,7 @@ Causes: TypeAlias = dict[str, Mask]
 
 
 @dataclass(slots=True)
-class Partial:
+class Masked:
     """A value with a mask of its missing rows for each cause. In those rows it may be anything."""
 
     value: Any
@@ -69,7 +69,7 @@ class Evaluation:
     state: TransformState | None
     all_rows: "Evaluation | None" = None
     kept: Ints | None = None
-    own_fills: bool = False
+    user_code_fills: bool = False
     """Whether the user's code is known to fill the gaps that it gives a value for."""
 
     def causes(self, step: Step) -> Causes:
@@ -78,37 +78,38 @@ class Evaluation:
             return _merged(map(self.causes, step.operands))
         return self.of(step).causes
 
-    def of(self, step: Step) -> Partial:
+    def of(self, step: Step) -> Masked:
         if step.rule is Rule.NAME and step.name in self.columns:
             gaps = gaps_in(self.columns[step.name])
-            return Partial(self._run(step, []), {} if gaps is None else {step.name: gaps})
+            return Masked(self._run(step, []), {} if gaps is None else {step.name: gaps})
         if step.rule in (Rule.LAG, Rule.RANK) and self.all_rows is not None:
             return self._kept_from(self.all_rows.of(step), self.all_rows.n_rows)
-        if step.rule is Rule.OWN and (all_rows := self.all_rows) is not None:
+        all_rows = self.all_rows
+        if step.rule is Rule.USER_CODE and all_rows is not None:
             with suppress(Exception):  # it then runs on these rows, which reports any error
-                whole = all_rows._own(step, [*map(all_rows.of, step.operands)])
-                if _has_rows(whole.value, all_rows.n_rows) or np.isscalar(whole.value):
-                    return self._kept_from(whole, all_rows.n_rows)
+                on_all = all_rows._user_code(step, [*map(all_rows.of, step.operands)])
+                if _has_rows(on_all.value, all_rows.n_rows) or np.isscalar(on_all.value):
+                    return self._kept_from(on_all, all_rows.n_rows)
         result = self._apply(step, [self.of(operand) for operand in step.operands])
         nan_rows = _nan_rows(result.value, self.n_rows)
-        return Partial(result.value, _with_invalid(result.causes, nan_rows))
+        return Masked(result.value, _with_invalid(result.causes, nan_rows))
 
-    def _kept_from(self, result: Partial, n_rows: int) -> Partial:
+    def _kept_from(self, result: Masked, n_rows: int) -> Masked:
         assert self.kept is not None
         if result.value is _UNLEARNED:
             raise IrlsError(TRANSFORM_LAST)
         value = take(result.value, self.kept) if _has_rows(result.value, n_rows) else result.value
         causes = _merged([{name: rows[self.kept] for name, rows in result.causes.items()}])
-        return Partial(value if causes else _plain(value), causes)
+        return Masked(value if causes else _plain(value), causes)
 
-    def _apply(self, step: Step, operands: list[Partial]) -> Partial:
+    def _apply(self, step: Step, operands: list[Masked]) -> Masked:
         if step.rule in (Rule.NAME, Rule.STRICT, Rule.TRANSFORM, Rule.STATISTIC, Rule.RANK):
             return self._strict(step, operands)
-        if step.rule is Rule.OWN:
+        if step.rule is Rule.USER_CODE:
             try:
-                return self._own(step, operands)
+                return self._user_code(step, operands)
             except Exception as error:
-                if not _blame(operands) or isinstance(error, Unlearned):
+                if not _causes_of(operands) or isinstance(error, Unlearned):
                     raise
                 return self._strict(step, operands)  # it has no value for a missing input
         if step.rule in (Rule.OR, Rule.AND):
@@ -117,8 +118,8 @@ class Evaluation:
             return self._choice(step, operands)
         result = (self._lag if step.rule is Rule.LAG else self._handler)(step, operands)
         # These would take an unclear value for a gap, and so might fill it.
-        unclear = {name: rows for name, rows in _blame(operands).items() if name == UNCLEAR}
-        return Partial(result.value, _merged([result.causes, unclear]))
+        unclear = {name: rows for name, rows in _causes_of(operands).items() if name == UNCLEAR}
+        return Masked(result.value, _merged([result.causes, unclear]))
 
     def _run(self, step: Step, values: list[Any], **names: Any) -> Any:
         unlearned = step.rule is Rule.TRANSFORM and self.state is None
@@ -140,12 +141,12 @@ class Evaluation:
             hidden &= _has_rows(value, n_rows) and ~_is_missing(value)
         return value, hidden
 
-    def _strict(self, step: Step, operands: list[Partial]) -> Partial:
+    def _strict(self, step: Step, operands: list[Masked]) -> Masked:
         """Run a step on the rows in which all its operands are present."""
-        causes = _blame(operands)
+        causes = _causes_of(operands)
         if not causes:
             value, hidden = self._watched(step, [o.value for o in operands], self.n_rows)
-            return Partial(value, _with_invalid({}, hidden))
+            return Masked(value, _with_invalid({}, hidden))
         known = ~_gaps(causes)
         rows, hidden = np.flatnonzero(known), np.zeros(self.n_rows, bool)
         values = [
@@ -164,19 +165,19 @@ class Evaluation:
             value = pd.Series(value)
         if not _has_rows(value, len(rows)):
             # A statistic, such as x.mean(), has a value in every row.
-            return Partial(value, {} if np.isscalar(value) or _is_time(value) else causes)
+            return Masked(value, {} if np.isscalar(value) or _is_time(value) else causes)
         if len(rows):
-            return Partial(take(value, (np.cumsum(known) - 1).clip(0)), causes)
+            return Masked(take(value, (np.cumsum(known) - 1).clip(0)), causes)
         if isinstance(value, pd.Series):
-            return Partial(_plain(_nullable(value).reindex(range(self.n_rows))), causes)
-        return Partial(np.zeros((self.n_rows, *np.shape(value)[1:]), value.dtype), causes)
+            return Masked(_plain(_nullable(value).reindex(range(self.n_rows))), causes)
+        return Masked(np.zeros((self.n_rows, *np.shape(value)[1:]), value.dtype), causes)
 
-    def _lag(self, step: Step, operands: list[Partial]) -> Partial:
+    def _lag(self, step: Step, operands: list[Masked]) -> Masked:
         """Run a step that reads other rows. Gaps stay in place, so that no row moves."""
 
         def run(values: list[Any]) -> Any:
             value = self._run(step, values, _watch=lambda value: value)
-            if step.rule is Rule.OWN and isinstance(value, _COLUMN_LIKE):
+            if step.rule is Rule.USER_CODE and isinstance(value, _COLUMN_LIKE):
                 value = pd.Series(value) if len(value) == self.n_rows else value
             is_window = not WINDOWS.isdisjoint(step.program.co_names)
             if isinstance(value, pd.Series) and (is_window or len(value) == self.n_rows):
@@ -187,39 +188,41 @@ class Evaluation:
             return value
 
         values = [with_nan(operand) for operand in operands]
-        if not _has_rows(value := run(values), self.n_rows):
-            return Partial(value, _blame(operands) if value is _UNLEARNED else {})
+        value = run(values)
+        if not _has_rows(value, self.n_rows):
+            return Masked(value, _causes_of(operands) if value is _UNLEARNED else {})
         gaps = _is_missing(value)
         if any(INVALID in operand.causes for operand in operands):
             # A gap that goes once the invalid inputs are replaced is itself invalid.
             gaps &= _is_missing(run([*map(_without_invalid, values, operands)]))
-        causes = _blame(operands, gaps)
+        causes = _causes_of(operands, gaps)
         causes.pop(INVALID, None)
-        return Partial(value, _merged([causes, {MARKED: gaps & ~_gaps(causes)}]))
+        return Masked(value, _merged([causes, {MARKED: gaps & ~_gaps(causes)}]))
 
-    def _own(self, step: Step, operands: list[Partial]) -> Partial:
+    def _user_code(self, step: Step, operands: list[Masked]) -> Masked:
         """Run the user's code, which sees the gaps. Only NaN is a clear answer to one."""
         result = self._lag(step, operands)
         if np.isscalar(result.value):
             return result
-        answered = _blame(operands, ~result.gaps)
+        answered = _causes_of(operands, ~result.gaps)
         invalid = answered.pop(INVALID, np.False_)
         doubts: dict[str, Any] = {INVALID: invalid}
-        if not self.own_fills:
+        if not self.user_code_fills:
             doubts[UNCLEAR] = _gaps(answered)
-        return Partial(result.value, _merged([result.causes, doubts]))
+        return Masked(result.value, _merged([result.causes, doubts]))
 
-    def _logical(self, step: Step, operands: list[Partial]) -> Partial:
+    def _logical(self, step: Step, operands: list[Masked]) -> Masked:
         """Run `|` or `&`. One true side decides an or, and one false side an and."""
         values, decided = [_truth(operand) for operand in operands], np.False_
         for operand, value in zip(operands, values, strict=True):
             if value is not _UNLEARNED and np.asarray(value).dtype == bool:
                 decided = decided | ((np.asarray(value) == (step.rule is Rule.OR)) & ~operand.gaps)
-        return Partial(self._run(step, values), _blame(operands, ~decided))
+        return Masked(self._run(step, values), _causes_of(operands, ~decided))
 
-    def _choice(self, step: Step, operands: list[Partial]) -> Partial:
-        """Run `np.where` or its kin. A row needs its conditions up to the first that holds, and
-        the option that this one chooses.
+    def _choice(self, step: Step, operands: list[Masked]) -> Masked:
+        """Run `np.where` or its kin.
+
+        A row needs its conditions up to the first that holds, and the option that this one chooses.
         """
         count = len(operands) // 2
         tested = range(count) if step.rule is Rule.SELECT else range(1, len(operands), 2)
@@ -227,47 +230,47 @@ class Evaluation:
         value = self._run(step, values)
         options = [self._marked(o) for i, o in enumerate(operands) if i not in tested]
         if len(options) == len(tested):  # np.select gives 0 by default, and pandas NaN
-            options.append(self._marked(Partial(0 if step.rule is Rule.SELECT else None, {})))
+            options.append(self._marked(Masked(0 if step.rule is Rule.SELECT else None, {})))
         if step.rule in (Rule.MASK, Rule.CASES):  # the column is used where no condition holds
             options.append(options.pop(0))
         is_open, found = np.ones(self.n_rows, bool), []
         for i, option in zip(tested, options, strict=False):
-            found.append(_blame([operands[i]], is_open))
+            found.append(_causes_of([operands[i]], is_open))
             if values[i] is _UNLEARNED:
-                found.append(_blame([option], is_open))
+                found.append(_causes_of([option], is_open))
                 continue
             is_open = is_open & ~operands[i].gaps
             chosen = np.asarray(values[i], bool).ravel()
-            found.append(_blame([option], is_open & chosen))
+            found.append(_causes_of([option], is_open & chosen))
             is_open &= ~chosen
-        found.append(_blame(options[-1:], is_open))
-        return Partial(_plain(value), _merged(found))
+        found.append(_causes_of(options[-1:], is_open))
+        return Masked(_plain(value), _merged(found))
 
-    def _marked(self, option: Partial) -> Partial:
+    def _marked(self, option: Masked) -> Masked:
         if pd.api.types.is_scalar(option.value) and pd.isna(option.value):
-            return Partial(option.value, {MARKED: np.ones(self.n_rows, bool)})
+            return Masked(option.value, {MARKED: np.ones(self.n_rows, bool)})
         return option
 
-    def _handler(self, step: Step, operands: list[Partial]) -> Partial:
+    def _handler(self, step: Step, operands: list[Masked]) -> Masked:
         """Run a step that is written for missing values, with NaN in its operands' gaps."""
         values = [with_nan(operand) for operand in operands]
         if step.rule is Rule.FILL and len(values) == 2:
             values[0] = _fillable(*values)
-        value, causes = self._run(step, values), _blame(operands)
+        value, causes = self._run(step, values), _causes_of(operands)
         if step.rule is Rule.NEVER:
             causes = {}
         elif step.rule is Rule.FILL:
-            causes = _blame(operands, reduce(np.logical_and, [o.gaps for o in operands]))
+            causes = _causes_of(operands, reduce(np.logical_and, [o.gaps for o in operands]))
             if INVALID in causes:  # another operand's gap does not excuse it
                 causes = _merged([causes], ~causes[INVALID])
         elif _has_rows(value, self.n_rows):
             gaps = _is_missing(value)
-            causes = _blame(operands, gaps)
-            if step.rule is Rule.RECODE and (made := gaps & ~_is_missing(values[0])).any():
-                causes = _merged([causes, {MARKED: made}])
+            causes = _causes_of(operands, gaps)
+            if step.rule is Rule.RECODE:
+                causes = _merged([causes, {MARKED: gaps & ~_is_missing(values[0])}])
         elif value is not _UNLEARNED:
             causes = {}
-        return Partial(value if causes else _plain(value), causes)
+        return Masked(value if causes else _plain(value), causes)
 
 
 def _gaps(causes: Causes) -> Any:
@@ -278,13 +281,14 @@ def _merged(several: Iterable[Causes], rows: Any = np.True_) -> Causes:
     """All the causes that leave a gap among these rows."""
     merged: Causes = {}
     for causes in several:
-        for name, gaps in causes.items():
-            if (gaps := gaps & rows).any():
+        for name, all_gaps in causes.items():
+            gaps = all_gaps & rows
+            if gaps.any():
                 merged[name] = gaps | merged.get(name, False)
     return merged
 
 
-def _blame(operands: list[Partial], rows: Any = np.True_) -> Causes:
+def _causes_of(operands: list[Masked], rows: Any = np.True_) -> Causes:
     """The causes of the operands' gaps, among these rows."""
     return _merged((operand.causes for operand in operands), rows)
 
@@ -294,7 +298,7 @@ def _with_invalid(causes: Causes, rows: Any) -> Causes:
     return _merged([causes, {INVALID: rows & ~_gaps(causes)}]) if rows.any() else causes
 
 
-def _without_invalid(value: Any, operand: Partial) -> Any:
+def _without_invalid(value: Any, operand: Masked) -> Any:
     """An operand's value, with that of a complete row in place of each invalid one."""
     if (invalid := operand.causes.get(INVALID)) is None or not _has_rows(value, len(invalid)):
         return value
@@ -335,14 +339,14 @@ def _nullable(value: "pd.Series[Any]") -> "pd.Series[Any]":
     return value.astype("boolean") if value.dtype == bool else value
 
 
-def _truth(condition: Partial) -> Any:
+def _truth(condition: Masked) -> Any:
     """A condition as plain booleans, even if it is missing in every row and so came as floats."""
     if condition.gaps.all() and condition.value is not _UNLEARNED:
         return pd.Series(~condition.gaps)
     return _plain(condition.value)
 
 
-def with_nan(operand: Partial) -> Any:
+def with_nan(operand: Masked) -> Any:
     """The value with NaN, or its type's own mark, in the missing rows."""
     value = operand.value
     if not operand.causes or value is _UNLEARNED:

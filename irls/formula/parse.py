@@ -47,7 +47,8 @@ class Formula:
             return IrlsError(str(error))
         start, end = self.spans[error.code]
         pattern = rf"(?<!\w){re.escape(error.name)}(?!\w)" if error.name != "^" else r"\^"
-        if error.name and (found := re.search(pattern, self.text[start:end])):
+        found = re.search(pattern, self.text[start:end])
+        if error.name and found:
             start, end = start + found.start(), start + found.end()
         return _with_caret(str(error), self.text, start, end)
 
@@ -206,9 +207,9 @@ class _Evaluator(Evaluator):  # type: ignore[misc]
     def _check_count(self, n_terms: int, tree: Any) -> None:
         if n_terms > self.limit:
             message = f"this makes more terms than the limit of {self.limit:,} columns. Use fewer"
-            raise patsy.PatsyError(
-                message + ", or irls.elastic_net" * (self.limit == MAX_COLUMNS), tree
-            )
+            if self.limit == MAX_COLUMNS:
+                message += ", or irls.elastic_net"
+            raise patsy.PatsyError(message, tree)
 
 
 def most_columns(options: Options) -> int:

@@ -15,11 +15,11 @@ import pandas as pd
 from irls.columns.column import Column, as_pandas, is_long
 
 
-class View(IntEnum):
-    WIDE = 0  # float64
-    WHOLE = 1  # long whole numbers are Python's integers
-    COMPARED = 2  # as WHOLE, and float32 and float16 keep their type
-    OPAQUE = 3  # a user's function, which may compare or compute
+class Precision(IntEnum):
+    FLOAT64 = 0
+    EXACT_INTEGERS = 1  # long whole numbers are Python's integers
+    OWN_TYPE = 2  # long whole numbers are exact, and float32 and float16 keep their type
+    USER_FUNCTION = 3  # a user's function, which may compare or compute
 
 
 COMPARISONS = frozenset(
@@ -33,15 +33,15 @@ _KEEP_DIGITS = frozenset("C Categorical astype".split())
 _DIVISIONS = frozenset("mod floordiv remainder floor_divide".split())
 
 
-def view_inside(node: ast.AST, called: str, outer: View) -> View:
+def operand_precision(node: ast.AST, called: str, outer: Precision) -> Precision:
     """How the operands of a node see their columns. `called` names a call's function."""
     if isinstance(node, ast.Compare) or called in COMPARISONS:
-        return View.COMPARED
+        return Precision.OWN_TYPE
     if isinstance(getattr(node, "op", None), ast.Pow | ast.LShift):
-        return View.WIDE  # Python's integers would grow without limit
+        return Precision.FLOAT64  # Python's integers would grow without limit
     if works_on_digits(node, called) or called in _KEEP_DIGITS:
-        return max(outer, View.WHOLE)
-    return outer if not isinstance(node, ast.Call) or called in _KEEP_VALUES else View.WIDE
+        return max(outer, Precision.EXACT_INTEGERS)
+    return outer if not isinstance(node, ast.Call) or called in _KEEP_VALUES else Precision.FLOAT64
 
 
 def works_on_digits(node: ast.AST, called: str) -> bool:
@@ -50,16 +50,17 @@ def works_on_digits(node: ast.AST, called: str) -> bool:
     return called in _DIVISIONS or isinstance(operator, ast.Mod | ast.FloorDiv | ast.Sub)
 
 
-def seen(column: Column, view: View, narrow: str | None) -> Any:
+def at_precision(column: Column, precision: Precision, narrow: str | None) -> Any:
     """A column as an expression sees it. `narrow` is its type at the fit, if a narrow float."""
     if not isinstance(column, np.ndarray) or column.ndim != 1:
         return as_pandas(column)
     if is_long(column):
         return pd.Series(column.astype(object))
-    if view is not View.WHOLE and (narrow or (column.dtype.kind == "f" and column.itemsize < 8)):
+    is_narrow = narrow or (column.dtype.kind == "f" and column.itemsize < 8)
+    if is_narrow and precision is not Precision.EXACT_INTEGERS:
         values = column.astype(narrow or column.dtype)
         # The small steps that find a slope through a user's function must not be rounded away.
-        if view is View.COMPARED or np.array_equal(values, column, equal_nan=True):
+        if precision is Precision.OWN_TYPE or np.array_equal(values, column, equal_nan=True):
             return pd.Series(values)
     return as_pandas(column)
 

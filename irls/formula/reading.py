@@ -11,7 +11,7 @@ from irls.columns.column import Column
 from irls.columns.frames import Frame
 from irls.columns.identify import is_text, require_exact
 from irls.columns.read import read_column, unspaced_codes
-from irls.columns.table import Losses, Table, is_numeric, read_table
+from irls.columns.table import DropRule, Table, is_numeric, read_table
 from irls.errors import IrlsError
 from irls.formula.factor import Factor
 from irls.formula.inputs import Inputs, OptionColumn
@@ -38,8 +38,8 @@ def read_used(
         frame.index,
         stack=uses.stacked,
         weights=inputs.weight_columns,
-        losses=uses.losses,
-        across=uses.lagged,
+        drop_rule=uses.drop_rule,
+        lagged=uses.lagged,
         outside=None if subpop is None else _outside(subpop, *read(subpop.key)),
     )
     for name in (*inputs.grouping_columns, *inputs.group):
@@ -78,10 +78,10 @@ class _Uses:
         exact |= labels  # these need a column's own values, which floats could round
         bare = dict.fromkeys(factor.expression.column for factor in factors if not factor.levels)
         self.stacked = [name for name in bare if name is not None and name not in exact]
-        self.losses: Losses | None = None
+        self.drop_rule: DropRule | None = None
         if lenient:
             needed = {name for factor in factors if not factor.steps for name in factor.columns}
-            self.losses = partial(_losses, lenient, needed.union(inputs.columns))
+            self.drop_rule = partial(_rows_to_drop, lenient, needed.union(inputs.columns))
 
     def read(self, name: str, values: Any) -> tuple[Column, Mask | None]:
         found = read_column(name, values, name in self.only_labels, name not in self.untrimmed)
@@ -103,13 +103,13 @@ def _outside(subpop: OptionColumn, column: Column, missing: Mask | None) -> Mask
     return np.asarray(known & (np.asarray(column) == 0))
 
 
-def _losses(
+def _rows_to_drop(
     lenient: list[Factor], needed: set[str], table: Table, gaps: dict[str, Mask]
 ) -> dict[str, Mask]:
     """The rows where a `needed` column is missing, or the value of a `lenient` factor is."""
     lost = {name: rows for name, rows in gaps.items() if name in needed}
     for factor in lenient:
-        if (factor.steps and factor.steps.marks) or not gaps.keys().isdisjoint(factor.columns):
+        if (factor.steps and factor.steps.makes_gaps) or not gaps.keys().isdisjoint(factor.columns):
             for name, rows in factor.gaps(table).items():
                 lost[name] = rows | lost.get(name, False)
     return lost

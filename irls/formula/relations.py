@@ -47,10 +47,12 @@ def is_compound(spec: Spec, term: Term) -> bool:
     return any(_is_made_from(spec, term, other) for other in spec.terms)
 
 
-def _is_made_from(spec: Spec, whole: Term, part: Term) -> bool:
-    if len(whole.factors) != 1 or len(columns := spec.factors[whole.name].columns) < 2:
+def _is_made_from(spec: Spec, compound: Term, part: Term) -> bool:
+    """Whether `compound` is one expression in the columns of `part`, and in others too."""
+    if len(compound.factors) != 1:
         return False
-    return set() < {*spec.variables_of(part)} < {*columns}
+    columns = spec.factors[compound.name].columns
+    return len(columns) > 1 and set() < spec.variables_of(part) < {*columns}
 
 
 def _is_product(code: str) -> bool:

@@ -23,7 +23,8 @@ _NO_AND_YES = [("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("f", "
 
 def _as_written(level: Any, is_number: bool) -> Any:
     """A value as a clean file would give it. If it `is_number`, text such as " 2" becomes one."""
-    if is_number and are_numbers([text := trim(level)]):
+    text = trim(level)
+    if is_number and are_numbers([text]):
         return int(text) if text.lstrip("-").isdigit() else float(text)
     return unrounded(level)
 

@@ -20,7 +20,7 @@ _DATA = (int, float, str, range, np.generic, np.ndarray, pd.Series, pd.Index, pd
 
 def is_rowwise(factor: Factor, table: Table, value: Value) -> bool:
     """Decide from the syntax, or else by whether a few rows keep their values when run alone."""
-    if factor.steps and factor.steps.crosses:
+    if factor.steps and factor.steps.mixes_rows:
         return False
     if is_plain_arithmetic(factor.expression, factor.variables):
         return bool(factor.columns)
@@ -45,7 +45,7 @@ def check_dropped_rows(factor: Factor, table: Table, value: Value) -> None:
     order = np.random.default_rng(0).permutation(table.n_rows)
     kept = order if table.kept is None else table.kept[order]
     shuffled = replace(used.take(order), all_rows=table.all_rows or used, kept=kept)
-    rounding = 1e-9 * float(np.abs(_ranked(value)).max())
+    rounding = 1e-9 * float(np.abs(_as_one_number(value)).max())
     if not agree(factor.evaluate(shuffled), _at(value, order), rounding):
         raise factor.refusal(
             "it depends on the order or presence of other rows, and some rows are incomplete or "
@@ -58,11 +58,14 @@ def witnesses(factor: Factor, table: Table, value: Value) -> tuple[Witness, ...]
     if not any(map(_may_change, factor.variables.values())):
         return ()
     used = _used(factor, table)
-    rows = [_probe_rows(used, value), _spread(np.arange(table.n_rows))]
-    kinds = [_ranked(value), *(c.codes for c in used.columns.values() if isinstance(c, Labels))]
+    rows = [_probe_rows(used, value), _thinned(np.arange(table.n_rows))]
+    kinds = [
+        _as_one_number(value),
+        *(c.codes for c in used.columns.values() if isinstance(c, Labels)),
+    ]
     kinds += [used.numbers(name) for name, column in used.columns.items() if is_numeric(column)]
     for values in kinds:  # one row for each distinct value, so that rare values are checked too
-        rows.append(_spread(np.unique(values[:100_000], return_index=True)[1]))
+        rows.append(_thinned(np.unique(values[:100_000], return_index=True)[1]))
     few = used.take(np.unique(np.concatenate(rows)))
     return (Witness(few, factor.evaluate(few)),)
 
@@ -82,18 +85,18 @@ def _probe_rows(used: Table, value: Value) -> Ints:
     columns = used.columns.values()
     ranked = [np.asarray(column, float) for column in columns if is_numeric(column)]
     rows = {used.n_rows // 2, used.n_rows - 1}
-    for values in (*ranked, _ranked(value)):
+    for values in (*ranked, _as_one_number(value)):
         rows |= {int(values.argmin()), int(values.argmax())}
     rows |= {int(gaps.argmax()) for gaps in map(gaps_in, columns) if gaps is not None}
     return np.array(sorted(rows))
 
 
-def _ranked(value: Value) -> Array:
+def _as_one_number(value: Value) -> Array:
     """One number for each row: its level's code, or its value in the first column."""
     return value.labels.codes if isinstance(value, Categorical) else np.asarray(value[0])
 
 
-def _spread(rows: Ints) -> Ints:
+def _thinned(rows: Ints) -> Ints:
     return rows[:: 1 + len(rows) // _WITNESS_ROWS]
 
 

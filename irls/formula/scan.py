@@ -97,16 +97,16 @@ Reduce: TypeAlias = Callable[[Callable[[Table], Scan]], Scan]
 
 
 def learn_spec(
-    plan: Plan, reduce: Reduce, whole: bool, reader: Reader, options: Options
+    plan: Plan, reduce: Reduce, in_memory: bool, reader: Reader, options: Options
 ) -> tuple[Spec, RowCounts, dict[str, Value]]:
-    """The spec, the count of rows, and, if one table is the `whole` data, the factors' values."""
+    """The spec, the count of rows, and, if all the rows are in one table, the factors' values."""
     factors = plan.all_factors
     has_labels = reader.has_outcomes or options.event is not None
-    scan = _scan_until_learned(plan, reduce, whole, has_labels, options.missing)
+    scan = _scan_until_learned(plan, reduce, in_memory, has_labels, options.missing)
     values = {}
     for factor, found in zip(factors, scan.factors, strict=True):
         factor.types, factor.witnesses, factor.rowwise = found.types, found.witnesses, found.rowwise
-        if not (whole or factor.rowwise):
+        if not (in_memory or factor.rowwise):
             raise factor.refusal(
                 "its value on a row depends on other rows, so it would differ by partition. "
                 "Use center(x) or standardize(x), or compute it first and put the number, or "
@@ -116,7 +116,7 @@ def learn_spec(
             values[factor.code] = found.value
     unused = dict(options.reference or {})
     for factor, found in zip(plan.factors.values(), scan.factors[1:], strict=False):
-        _settle(factor, found.summary, unused, whole)
+        _set_coding(factor, found.summary, unused, in_memory)
     if reader.has_outcomes:
         unused.pop(reference_key(plan.response, unused), None)
     if unused:
@@ -131,7 +131,7 @@ def learn_spec(
 
 
 def _scan_until_learned(
-    plan: Plan, reduce: Reduce, whole: bool, has_labels: bool, missing: str
+    plan: Plan, reduce: Reduce, in_memory: bool, has_labels: bool, missing: str
 ) -> Scan:
     """The final scan of each of `all_factors`. On Dask, each statistic of a transform takes a pass.
 
@@ -141,7 +141,7 @@ def _scan_until_learned(
     final: dict[int, FactorScan] = {}
     while waiting := [i for i in range(len(factors)) if i not in final]:
         asked = [(factors[i], has_labels and i == 0) for i in waiting]
-        scan = reduce(partial(_scan, asked, plan.inputs.freq_weights, whole))
+        scan = reduce(partial(_scan, asked, plan.inputs.freq_weights, in_memory))
         scan.row_counts.check(missing)
         for i, found in zip(waiting, scan.factors, strict=True):
             if found.final:
@@ -154,18 +154,19 @@ def _scan_until_learned(
 
 
 def _scan(
-    asked: list[tuple[Factor, bool]], column: OptionColumn | None, whole: bool, table: Table
+    asked: list[tuple[Factor, bool]], column: OptionColumn | None, in_memory: bool, table: Table
 ) -> Scan:
     if not table.n_rows:
         return Scan(RowCounts.of(table), [])
     freq_weights = None if column is None else _frequencies(table, column)
-    found = [_scan_factor(*each, table, freq_weights, whole) for each in asked]
+    found = [_scan_factor(*each, table, freq_weights, in_memory) for each in asked]
     return Scan(RowCounts.of(table), found)
 
 
 def _frequencies(table: Table, column: OptionColumn) -> Floats:
     counts = option_numbers(table, column)
-    if len(bad := counts[(counts < 0) | (counts % 1 != 0)]):
+    bad = counts[(counts < 0) | (counts % 1 != 0)]
+    if len(bad):
         raise IrlsError(
             f"freq_weights ({column.label}) must be whole numbers, zero or more, but has "
             f"{bad[0]:g}. For other positive weights use weights=."
@@ -174,22 +175,25 @@ def _frequencies(table: Table, column: OptionColumn) -> Floats:
 
 
 def _scan_factor(
-    factor: Factor, has_labels: bool, table: Table, freq_weights: Floats | None, whole: bool
+    factor: Factor, has_labels: bool, table: Table, freq_weights: Floats | None, in_memory: bool
 ) -> FactorScan:
     if factor.expression.column is not None:
         value = factor.evaluate(table)
         found = FactorScan(None, final=True)
     else:
-        if not (whole or factor.own_column or expects_text(factor.expression, factor.variables)):
+        if not (
+            in_memory or factor.own_column or expects_text(factor.expression, factor.variables)
+        ):
             for name in factor.columns:
-                if isinstance(text := table.columns[name], Labels) and not text.declared:
-                    _refuse_numbers_as_text(factor, name, text.levels)
+                column = table.columns[name]
+                if isinstance(column, Labels) and not column.declared:
+                    _refuse_numbers_as_text(factor, name, column.levels)
         try:
-            value = factor.evaluate(table, TransformState(factor.learned, freq_weights, whole))
+            value = factor.evaluate(table, TransformState(factor.learned, freq_weights, in_memory))
         except Unlearned as request:
             return FactorScan(request.summary, final=False)
         found = FactorScan(None, final=True, rowwise=is_rowwise(factor, table, value))
-        if whole and not found.rowwise:
+        if in_memory and not found.rowwise:
             check_dropped_rows(factor, table, value)
         if found.rowwise and factor.variables:
             found.witnesses = witnesses(factor, table, value)
@@ -205,7 +209,7 @@ def _scan_factor(
             raise factor.refusal(error) from None
     else:
         found.summary = Known(len(value))
-    found.value = value if whole else None
+    found.value = value if in_memory else None
     return found
 
 
@@ -231,8 +235,8 @@ def _refuse_numbers_as_text(factor: Factor, name: str, levels: Collection[Any]) 
         )
 
 
-def _settle(
-    factor: Factor, summary: Known | LevelCounts, reference: dict[str, Any], whole: bool
+def _set_coding(
+    factor: Factor, summary: Known | LevelCounts, reference: dict[str, Any], in_memory: bool
 ) -> None:
     """Give a factor its width or its levels, and remove its baseline from `reference`."""
     if isinstance(summary, Known):
@@ -240,7 +244,7 @@ def _settle(
         return
     if factor.expression.column is not None:
         check_levels(factor.expression.column, factor.code, summary.counts, summary.typed)
-        if not whole and summary.is_text:
+        if not in_memory and summary.is_text:
             _refuse_numbers_as_text(factor, factor.expression.column, summary.counts)
     try:
         factor.levels = Levels.learn(summary, reference.pop(reference_key(factor, reference), None))

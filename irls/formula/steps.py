@@ -1,4 +1,4 @@
-"""Cuts a factor's code into steps, each with one rule for where its value is missing."""
+"""Splits a factor's code into steps, each with one rule for where its value is missing."""
 
 import ast
 import copy
@@ -19,14 +19,14 @@ from irls.formula.precision import COMPARISONS
 
 
 class Rule(Enum):
-    """The rows in which a step's value is missing. LAG, RANK and OWN see the dropped rows."""
+    """Where a step's value is missing. LAG, RANK and USER_CODE see the dropped rows too."""
 
     NAME = auto()  # where the column is
     STRICT = auto()  # where any operand is
     TRANSFORM = auto()  # where any operand is, and it learns from the other rows: center(x)
     RANK = auto()  # where any operand is: pd.qcut(x, 4)
     LAG = auto()  # where the result is NaN: x.shift(), x.groupby(g).cumsum()
-    OWN = auto()  # where the result is NaN, which it must be where an operand is: my_function(x)
+    USER_CODE = auto()  # where the result is NaN, as it must be where an operand is: f(x)
     STATISTIC = auto()  # nowhere, if it is one number from the other rows: x.mean()
     NEVER = auto()  # x.isna()
     FILL = auto()  # where all operands are: x.fillna(z)
@@ -35,9 +35,9 @@ class Rule(Enum):
     OR = auto()  # where one side is, unless the other is true
     AND = auto()  # where one side is, unless the other is false
     SELECT = auto()  # where the condition is, or the value that it chooses
-    WHERE = auto()  # likewise, for x.where(condition, other)
-    MASK = auto()  # likewise, for x.mask(condition, other)
-    CASES = auto()  # likewise, for x.case_when([(condition, other), ...])
+    WHERE = auto()  # as SELECT: x.where(condition, other)
+    MASK = auto()  # as SELECT: x.mask(condition, other)
+    CASES = auto()  # as SELECT: x.case_when([(condition, other), ...])
 
 
 _NAMES = {
@@ -61,38 +61,38 @@ _OPERATORS = {ast.BitOr: Rule.OR, ast.BitAnd: Rule.AND}
 _TEST_TRUTH = (Rule.OR, Rule.AND, Rule.SELECT, Rule.WHERE, Rule.MASK, Rule.CASES)
 _KEYWORD_ORDER = {"cond": 0, "condlist": 0, "choicelist": 1}
 # Python may skip or repeat the code inside these, so no step is lifted out of them.
-_SEALED = (ast.Lambda, ast.IfExp, ast.BoolOp, ast.ListComp, ast.GeneratorExp, ast.DictComp)
+_LAZY = (ast.Lambda, ast.IfExp, ast.BoolOp, ast.ListComp, ast.GeneratorExp, ast.DictComp)
 # These pass a NaN on or refuse it, so their arguments need no check.
 _SHOW_NAN = {*"I C offset log log1p exp sqrt abs _widened".split(), *TRANSFORMS}
 WINDOWS = frozenset({"rolling", "expanding", "ewm"})
 _GROUPINGS = WINDOWS | {"groupby"}
 _TAKE_CODE = set("apply map pipe transform agg aggregate combine vectorize frompyfunc".split())
 _LIBRARIES = {"math", "numpy", "pandas", "patsy", "scipy"}
-_OWN, _OWNER = "(a function of the caller's)", "(a module or an object of the caller's)"
+_USER_FUNCTION = "(a function of the caller's)"
+_USER_OBJECT = "(a module or an object of the caller's)"
 
 
 @dataclass(frozen=True)
 class Step:
     """A piece of code, whose `program` reads its `operands` as `_0`, `_1` and so on.
 
-    Each flag covers the operands too. `marks` means that the code can make a value missing on
-    purpose, as `x.mask(x == 999)` does. `hides` means that it can turn a NaN of its own into a
-    value, as `log(x) > 0` does. `crosses` means that it has a LAG or RANK step, and
-    `calls_own` an OWN step.
+    Each flag covers the operands too. Code `makes_gaps` if it can make a value missing on purpose,
+    as `x.mask(x == 999)` does. It `hides_nan` if it can turn a NaN that it computes into a value,
+    as `log(x) > 0` does. It `mixes_rows` if it has a lag or a rank.
     """
 
     rule: Rule
     program: CodeType
     operands: tuple["Step", ...] = ()
     name: str = ""
-    marks: bool = False
-    hides: bool = False
-    crosses: bool = False
-    calls_own: bool = False
+    makes_gaps: bool = False
+    hides_nan: bool = False
+    mixes_rows: bool = False
+    has_user_code: bool = False
 
     @property
     def sees_all_rows(self) -> bool:
-        return self.crosses or self.calls_own
+        return self.mixes_rows or self.has_user_code
 
     @property
     def is_strict(self) -> bool:
@@ -103,29 +103,29 @@ class Step:
 
 def steps_of(code: str, variables: Mapping[str, Any]) -> Step | None:
     """The code's outermost step, or None if it can simply be run on the complete rows."""
-    return _steps(code, tuple((name, _meaning(thaw(v))) for name, v in variables.items()))
+    return _steps(code, tuple((name, _canonical_name(thaw(v))) for name, v in variables.items()))
 
 
-def _meaning(value: Any) -> str:
+def _canonical_name(value: Any) -> str:
     """The name by which a caller's variable finds its rule, whatever it was imported as."""
     if isinstance(value, ModuleType):
-        return value.__name__ if value.__name__.partition(".")[0] in _LIBRARIES else _OWNER
+        return value.__name__ if value.__name__.partition(".")[0] in _LIBRARIES else _USER_OBJECT
     if not callable(value):
-        return "" if library_of(value) in {*_LIBRARIES, "builtins"} else _OWNER
+        return "" if library_of(value) in {*_LIBRARIES, "builtins"} else _USER_OBJECT
     if isinstance(value, FunctionType):  # a decorator may have given it another's `__module__`
         home = value.__globals__.get("__name__")
     else:
         home = getattr(value, "__module__", None) or type(value).__module__
     is_known = str(home).partition(".")[0] in _LIBRARIES and not isinstance(value, np.vectorize)
     is_known |= isinstance(value, BuiltinFunctionType)
-    return str(getattr(value, "__name__", "")) if is_known else _OWN
+    return str(getattr(value, "__name__", "")) if is_known else _USER_FUNCTION
 
 
 @lru_cache(maxsize=16_384)
-def _steps(code: str, meanings: tuple[tuple[str, str], ...]) -> Step | None:
-    cutter = _Cutter({"np": "numpy", "pd": "pandas", **dict(meanings)})
-    step = cutter.step(copy.deepcopy(compile_expression(code).rewritten))
-    return None if step.is_strict and not step.hides else step
+def _steps(code: str, canonical_names: tuple[tuple[str, str], ...]) -> Step | None:
+    splitter = _Splitter({"np": "numpy", "pd": "pandas", **dict(canonical_names)})
+    step = splitter.step(copy.deepcopy(compile_expression(code).rewritten))
+    return None if step.is_strict and not step.hides_nan else step
 
 
 def _looked_up(node: ast.AST) -> str | None:
@@ -171,57 +171,62 @@ def _compares(function: ast.AST) -> bool:
     return bool(found)
 
 
-class _Cutter:
+class _Splitter:
     """Turns a syntax tree into one step.
 
     To lift a node is to make it a step of its own, and to put its name, `_0` or `_1`, in its place.
     The `operands` are those steps, in Python's order of evaluation.
     """
 
-    def __init__(self, meanings: Mapping[str, str]) -> None:
-        self.meanings = meanings
+    def __init__(self, canonical_names: Mapping[str, str]) -> None:
+        self.canonical_names = canonical_names
         self.operands: list[Step] = []
 
     def step(self, node: Any) -> Step:
         rule, name, operands = self.rule(node), _looked_up(node), self.operands
-        marks = rule in (Rule.LAG, Rule.OWN) or _mentions_missing(node)
+        makes_gaps = rule in (Rule.LAG, Rule.USER_CODE) or _mentions_missing(node)
         if rule in (Rule.STRICT, Rule.TRANSFORM, Rule.STATISTIC, Rule.RANK):
-            self.lift_inside(node, isinstance(node, _SEALED))
+            self.lift_inside(node, isinstance(node, _LAZY))
         elif isinstance(node, ast.BinOp):
             node.left, node.right = self.lift(node.left), self.lift(node.right)
-        elif rule is Rule.OWN and not self.is_on_column(node):
-            self.lift_inside(node.func, sealed=True)
+        elif rule is Rule.USER_CODE and not self.is_on_column(node):
+            self.lift_inside(node.func, columns_only=True)
             self.lift_arguments(node, of_method=False)
         elif rule is not Rule.NAME:
             self.lift_arguments(node)
         program = compile(ast.fix_missing_locations(ast.Expression(node)), "<formula>", "eval")
-        marks |= rule in (Rule.WHERE, Rule.MASK) and len(operands) == 2
-        marks |= any(operand.marks for operand in operands)
-        hides = "_watch" in program.co_names or rule in _TEST_TRUTH
-        hides |= any(operand.hides for operand in operands)
-        crosses = rule in (Rule.LAG, Rule.RANK) or any(operand.crosses for operand in operands)
-        calls_own = rule is Rule.OWN or any(operand.calls_own for operand in operands)
-        return Step(rule, program, tuple(operands), name or "", marks, hides, crosses, calls_own)
+        makes_gaps |= rule in (Rule.WHERE, Rule.MASK) and len(operands) == 2
+        hides_nan = "_watch" in program.co_names or rule in _TEST_TRUTH
+        return Step(
+            rule,
+            program,
+            tuple(operands),
+            name or "",
+            makes_gaps=makes_gaps or any(each.makes_gaps for each in operands),
+            hides_nan=hides_nan or any(each.hides_nan for each in operands),
+            mixes_rows=rule in (Rule.LAG, Rule.RANK) or any(each.mixes_rows for each in operands),
+            has_user_code=rule is Rule.USER_CODE or any(each.has_user_code for each in operands),
+        )
 
     def lift(self, node: Any) -> Any:
         if isinstance(node, ast.List | ast.Tuple):
             return type(node)([self.lift(item) for item in node.elts], ast.Load())
         if isinstance(node, ast.Lambda | ast.Starred):  # neither has a value of its own in a row
-            self.lift_inside(node, sealed=True)
+            self.lift_inside(node, columns_only=True)
             return node
-        self.operands.append(_Cutter(self.meanings).step(node))
+        self.operands.append(_Splitter(self.canonical_names).step(node))
         return ast.Name(f"_{len(self.operands) - 1}", ast.Load())
 
-    def lift_inside(self, parent: Any, sealed: bool) -> None:
-        """Lift the columns under a node, and unless it is `sealed`, all that is not strict."""
+    def lift_inside(self, parent: Any, columns_only: bool) -> None:
+        """Lift the columns under a node, and unless `columns_only`, all that is not strict."""
 
         def visit(child: Any) -> Any:
             if isinstance(child, ast.AST):
                 rule = self.rule(child)
-                if rule is Rule.NAME or not (sealed or rule is Rule.STRICT):
+                if rule is Rule.NAME or not (columns_only or rule is Rule.STRICT):
                     return self.lift(child)
                 is_watched = _may_hide_nan(parent, child)
-                self.lift_inside(child, sealed or isinstance(child, _SEALED))
+                self.lift_inside(child, columns_only or isinstance(child, _LAZY))
                 if is_watched and isinstance(child, ast.expr):
                     return ast.Call(ast.Name("_watch", ast.Load()), [child], [])
             return child
@@ -251,29 +256,29 @@ class _Cutter:
     def is_method(self, call: ast.Call) -> bool:
         if not isinstance(call.func, ast.Attribute):
             return False
-        return self.meaning(call.func.value) not in ("numpy", "pandas")
+        return self.canonical_name(call.func.value) not in ("numpy", "pandas")
 
-    def is_own(self, node: ast.AST) -> bool:
+    def is_user_code(self, node: ast.AST) -> bool:
         """Whether the node is code of the caller's: a lambda, a function or a member."""
         if isinstance(node, ast.Attribute):
-            return self.meaning(node.value) == _OWNER or self.is_own(node.value)
-        return isinstance(node, ast.Lambda) or self.meaning(node) == _OWN
+            return self.canonical_name(node.value) == _USER_OBJECT or self.is_user_code(node.value)
+        return isinstance(node, ast.Lambda) or self.canonical_name(node) == _USER_FUNCTION
 
-    def meaning(self, node: ast.AST) -> str:
-        return self.meanings.get(_looked_up(node) or "", "")
+    def canonical_name(self, node: ast.AST) -> str:
+        return self.canonical_names.get(_looked_up(node) or "", "")
 
     def is_on_column(self, call: ast.Call) -> bool:
         """Whether a call is of a column's method, as `x.apply(f)` is and `model.f(x)` is not."""
-        return self.is_method(call) and not self.is_own(call.func)
+        return self.is_method(call) and not self.is_user_code(call.func)
 
-    def calls_own(self, call: ast.Call) -> bool:
+    def calls_user_code(self, call: ast.Call) -> bool:
         """Whether the caller's code is called or passed, as in f(x), x.map(f) or wrap(f)(x)."""
-        if isinstance(call.func, ast.Call) and self.calls_own(call.func):
+        if isinstance(call.func, ast.Call) and self.calls_user_code(call.func):
             return True
         passed = [*call.args, *(keyword.value for keyword in call.keywords)]
         # A member that is passed may be data, as in x.fillna(settings.level).
         takes_code = called_name(call) in _TAKE_CODE
-        return self.is_own(call.func) or (takes_code and any(map(self.is_own, passed)))
+        return self.is_user_code(call.func) or (takes_code and any(map(self.is_user_code, passed)))
 
     def rule(self, node: ast.AST) -> Rule:
         if isinstance(node, ast.BinOp):
@@ -284,7 +289,7 @@ class _Cutter:
             return Rule.STRICT if called_name(node) == "_function" else Rule.NAME
         if (function := _looked_up(node.func)) in TRANSFORMS:
             return Rule.TRANSFORM
-        name = called_name(node) if function is None else self.meanings.get(function, "")
+        name = called_name(node) if function is None else self.canonical_names.get(function, "")
         keywords = {keyword.arg: keyword.value for keyword in node.keywords}
         arguments = [*node.args, *keywords.values()]
         lambdas = [argument for argument in arguments if isinstance(argument, ast.Lambda)]
@@ -292,8 +297,8 @@ class _Cutter:
         is_lag = is_grouped or _RULES.get(name) is Rule.LAG
         if is_lag and any(map(_compares, lambdas)):
             return Rule.STRICT
-        if self.calls_own(node) and not (is_lag and lambdas):  # a lag's lambda shows its code
-            return Rule.OWN
+        if self.calls_user_code(node) and not (is_lag and lambdas):  # a lag's lambda shows its code
+            return Rule.USER_CODE
         if any(isinstance(argument, ast.Starred) for argument in arguments):
             return Rule.STRICT
         if is_lag:

@@ -14,7 +14,7 @@ AGGREGATES = frozenset(
     "mean median std var sum min max quantile percentile average rank cumsum shift diff qcut "
     "nanmean nanmedian nanstd nanmin nanmax nanquantile nanpercentile".split()
 )
-MIX_ROWS = AGGREGATES | {"mode", "ffill", "bfill", "interpolate", "transform"}
+_MIX_ROWS = AGGREGATES | {"mode", "ffill", "bfill", "interpolate", "transform"}
 ARITHMETIC = (
     *(ast.BinOp, ast.UnaryOp, ast.Compare, ast.Constant, ast.Name, ast.List, ast.Tuple),
     *(ast.keyword, ast.operator, ast.unaryop, ast.cmpop, ast.Load),
@@ -26,7 +26,7 @@ def aggregates(expression: Expression, columns: Collection[str]) -> bool:
     return any(
         isinstance(call, ast.Call)
         and isinstance(call.func, ast.Attribute)
-        and called_name(call) in MIX_ROWS
+        and called_name(call) in _MIX_ROWS
         and not any(keyword.arg == "axis" for keyword in call.keywords)
         and any(getattr(n, "id", getattr(n, "value", 0)) in columns for n in _leaves(call))
         for call in ast.walk(expression.tree)

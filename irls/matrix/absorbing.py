@@ -27,17 +27,17 @@ THREADED_ROWS = 100_000
 _MOST_DENSE = 200
 _SINGULAR = 1e-11  # an eigenvalue, where the diagonal is about 1
 _REGULARISATION = 1e-8
-_PATIENCE = 40  # iterations, after which a factorisation is considered
+_LEAST_ITERATIONS = 40  # before a sparse factorisation is considered
 _MOST_FILL = 3e7
 _factorising = threading.Lock()
 
 
 @dataclass
 class Absorbing:
-    """The matrix by its blocks. Its vectors have the slopes first, and then the effects.
+    """[X, D]′W[X, D] by its blocks. Its vectors have the slopes first, and then the effects.
 
-    `sizes` is the diagonal D′w, `pairs` has the blocks between factors, `cross` is D′WX and
-    `gram` is X′WX.
+    `sizes` is the diagonal D′w, `pairs` has the blocks between factors, `cross` is D′WX and `gram`
+    is X′WX.
     """
 
     dummies: Dummies
@@ -51,17 +51,17 @@ class Absorbing:
     def of(
         cls, dummies: Dummies, weights: Floats, x: Floats | None = None, gram: Floats | None = None
     ) -> "Absorbing":
-        """`x` has the shape (rows, columns). Its `gram` is computed unless it is given."""
+        """The matrix for these rows. `x` has the shape (rows, columns). `gram` is X′WX, if known."""
         x = np.empty((len(weights), 0)) if x is None else x
         factors = range(len(dummies.factors))
-        couples = list(itertools.combinations(factors, 2))
+        factor_pairs = list(itertools.combinations(factors, 2))
         tasks: list[Callable[[], Any]] = [partial(dummies.sums, f, weights, x) for f in factors]
         tasks += [partial(dummies.sums, f, weights) for f in factors]
-        tasks += [partial(dummies.crossed, *couple, weights) for couple in couples]
+        tasks += [partial(dummies.crossed, *pair, weights) for pair in factor_pairs]
         done = in_threads(lambda task: task(), tasks, len(weights) > THREADED_ROWS)
         cross, sizes = (np.concatenate([next(done) for _ in factors]) for _ in range(2))
         pairs = {}
-        for (left, right), block in zip(couples, done, strict=True):
+        for (left, right), block in zip(factor_pairs, done, strict=True):
             pairs[left, right], pairs[right, left] = block, block.T
         return cls(dummies, sizes, pairs, cross, (x.T * weights) @ x if gram is None else gram)
 
@@ -75,13 +75,18 @@ class Absorbing:
 
         Lengths are measured against the diagonal, so no unit or level's size matters.
         """
-        n_slopes, first = len(self.gram), self._first
-        own = vector[n_slopes:][first] * self._reciprocals[first]
-        reduced = np.append(vector[:n_slopes], vector[n_slopes:][self._others]) - self._back(own)
-        size = own @ vector[n_slopes:][first] + reduced @ self._scaled(reduced)
+        n_slopes, largest = len(self.gram), self._largest
+        own = vector[n_slopes:][largest] * self._reciprocals[largest]
+        reduced = np.append(vector[:n_slopes], vector[n_slopes:][self._others]) - self._eliminate(
+            own
+        )
+        size = own @ vector[n_slopes:][largest] + reduced @ self._jacobi(reduced)
         found = self._conjugate_gradients(reduced, max(share**2 * float(size), floor))
         effects = np.empty(len(self.sizes))
-        effects[self._others], effects[first] = found[n_slopes:], own - self._forth(found)
+        effects[self._others], effects[largest] = (
+            found[n_slopes:],
+            own - self._back_substitute(found),
+        )
         return np.append(found[:n_slopes], effects)
 
     def size(self, vector: Floats) -> float:
@@ -89,28 +94,30 @@ class Absorbing:
         return float(vector[len(self.gram) :] ** 2 @ self._reciprocals)
 
     def reduced_rank(self) -> int:
-        """The rank of S."""
+        """The rank of the Schur complement, which has the effects outside the largest factor."""
         scale = np.sqrt(self._reciprocals[self._others])
         values = np.linalg.eigvalsh(self._complement().toarray() * np.outer(scale, scale))
         return int(np.count_nonzero(values > _SINGULAR))
 
     def _conjugate_gradients(self, residual: Floats, target: float) -> Floats:
-        solution, direction, before = np.zeros_like(residual), 0.0 * residual, np.inf
-        precondition = self._dense_inverse or self._scaled
+        solution, direction, previous = np.zeros_like(residual), 0.0 * residual, np.inf
+        precondition = self._dense_inverse or self._jacobi
         for iteration in range(1000 + 10 * len(residual)):
-            if not residual @ self._scaled(residual) > target:
+            if not residual @ self._jacobi(residual) > target:
                 # A far row can hide a slope's long step in a tiny residual, so slopes go last.
                 solution[: len(self.gram)] += self._slopes_inverse @ residual[: len(self.gram)]
                 return solution
-            if iteration >= _PATIENCE and iteration == self._worth_factorising:
-                precondition, before = self._sparse_inverse, np.inf
-            guided = precondition(residual)
-            direction = guided + (fit := float(residual @ guided)) / before * direction
-            curvature = direction @ (product := self._times(direction))
-            if not (fit and curvature > 1e-15 * (direction @ (direction * self._diagonal))):
+            if iteration >= _LEAST_ITERATIONS and iteration == self._break_even:
+                precondition, previous = self._sparse_inverse, np.inf
+            preconditioned = precondition(residual)
+            rho = float(residual @ preconditioned)
+            direction = preconditioned + rho / previous * direction
+            product = self._complement_times(direction)
+            curvature = direction @ product
+            if not (rho and curvature > 1e-15 * (direction @ (direction * self._diagonal))):
                 return solution  # all that is left lies in the null space
-            solution += fit / curvature * direction
-            residual, before = residual - fit / curvature * product, fit
+            solution += rho / curvature * direction
+            residual, previous = residual - rho / curvature * product, rho
         raise ConvergenceError(
             "The fixed effects could not be solved for, as their levels are barely connected or "
             "the weights span too many magnitudes. Absorb fewer factors."
@@ -120,12 +127,12 @@ class Absorbing:
     # block with all the rest.
 
     @cached_property
-    def _first(self) -> slice:
+    def _largest(self) -> slice:
         return self.dummies.spans[self.dummies.by_size[0]]
 
     @cached_property
     def _others(self) -> Ints:
-        return np.delete(np.arange(len(self.sizes)), self._first)
+        return np.delete(np.arange(len(self.sizes)), self._largest)
 
     @cached_property
     def _places(self) -> dict[int, slice]:
@@ -143,63 +150,66 @@ class Absorbing:
         return np.append(self.gram.diagonal(), self.sizes[self._others])
 
     @cached_property
-    def _beside(self) -> Floats:
+    def _other_cross(self) -> Floats:
         return self.cross[self._others]
 
-    def _forth(self, vector: Floats) -> Floats:
-        """diag(1/d)·C·v."""
-        largest, total = self.dummies.by_size[0], self.cross[self._first] @ vector[: len(self.gram)]
+    def _back_substitute(self, vector: Floats) -> Floats:
+        """diag(1/d)·C·v: what a solution v of S takes from the largest factor's effects."""
+        largest, total = (
+            self.dummies.by_size[0],
+            self.cross[self._largest] @ vector[: len(self.gram)],
+        )
         for factor, place in self._places.items():
             total += self.pairs[largest, factor] @ vector[place]
-        return np.asarray(total * self._reciprocals[self._first])
+        return np.asarray(total * self._reciprocals[self._largest])
 
-    def _back(self, effects: Floats) -> Floats:
-        """C′u."""
+    def _eliminate(self, effects: Floats) -> Floats:
+        """C′u: what eliminating the largest factor's effects u takes from the other equations."""
         largest = self.dummies.by_size[0]
         parts = (self.pairs[factor, largest] @ effects for factor in self._places)
-        return np.concatenate([effects @ self.cross[self._first], *map(np.atleast_1d, parts)])
+        return np.concatenate([effects @ self.cross[self._largest], *map(np.atleast_1d, parts)])
 
-    def _times(self, vector: Floats) -> Floats:
+    def _complement_times(self, vector: Floats) -> Floats:
         slopes, effects = np.split(vector, [len(self.gram)])
         product = self._diagonal * vector
-        product[: len(slopes)] = self.gram @ slopes + effects @ self._beside
-        product[len(slopes) :] += self._beside @ slopes
+        product[: len(slopes)] = self.gram @ slopes + effects @ self._other_cross
+        product[len(slopes) :] += self._other_cross @ slopes
         for left, right in itertools.permutations(self._places, 2):
             product[self._places[left]] += self.pairs[left, right] @ vector[self._places[right]]
-        return product - self._back(self._forth(vector))
+        return product - self._eliminate(self._back_substitute(vector))
 
     # Preconditioners
 
     @cached_property
     def _slopes_inverse(self) -> Floats:
-        own = self.cross[self._first]
-        within = self.gram - own.T @ (own * self._reciprocals[self._first, None])
+        own = self.cross[self._largest]
+        within = self.gram - own.T @ (own * self._reciprocals[self._largest, None])
         return _pseudo_inverse(within, self.gram.diagonal())
 
     @cached_property
     def _other_reciprocals(self) -> Floats:
         return self._reciprocals[self._others]
 
-    def _scaled(self, vector: Floats) -> Floats:
-        """The slopes' own block of S, and the diagonal for the effects."""
+    def _jacobi(self, vector: Floats) -> Floats:
+        """The block Jacobi preconditioner: S's block for the slopes, and the effects' diagonal."""
         slopes, effects = np.split(vector, [len(self.gram)])
         return np.append(self._slopes_inverse @ slopes, effects * self._other_reciprocals)
 
     @cached_property
     def _dense_inverse(self) -> Preconditioner | None:
-        """S itself if it is small, as with a factor of years."""
+        """The pseudo-inverse of S as a preconditioner, if S is small, as with a factor of years."""
         if len(self._others) > _MOST_DENSE or any(map(scipy.sparse.issparse, self.pairs.values())):
             return None
         largest, n_slopes = self.dummies.by_size[0], len(self.gram)
         matrix = np.diag(self._diagonal)
-        matrix[:n_slopes] = np.hstack([self.gram, self._beside.T])
-        matrix[n_slopes:, :n_slopes] = self._beside
+        matrix[:n_slopes] = np.hstack([self.gram, self._other_cross.T])
+        matrix[n_slopes:, :n_slopes] = self._other_cross
         for left, right in itertools.permutations(self._places, 2):
             matrix[self._places[left], self._places[right]] = self.pairs[left, right]
         border = np.hstack(
-            [self.cross[self._first], *(self.pairs[largest, f] for f in self._places)]
+            [self.cross[self._largest], *(self.pairs[largest, f] for f in self._places)]
         )
-        border *= np.sqrt(self._reciprocals[self._first, None])
+        border *= np.sqrt(self._reciprocals[self._largest, None])
         return partial(np.matmul, _pseudo_inverse(matrix - border.T @ border, self._diagonal))
 
     def _border(self) -> "scipy.sparse.csr_array":
@@ -218,11 +228,11 @@ class Absorbing:
             ]
             for left in self._places
         ]
-        scaled = scipy.sparse.diags_array(self._reciprocals[self._first]) @ border
+        scaled = scipy.sparse.diags_array(self._reciprocals[self._largest]) @ border
         return scipy.sparse.csr_array(scipy.sparse.block_array(blocks) - border.T @ scaled)
 
     @property
-    def _worth_factorising(self) -> float:
+    def _break_even(self) -> float:
         """The iterations that take as long as a sparse factorisation would.
 
         Levels that are linked like a chain need as many iterations as the chain is long, but then
@@ -230,11 +240,11 @@ class Absorbing:
         McKee's order, with any full columns last.
         """
         with _factorising:
-            if "worth" not in self.dummies.findings:
-                self.dummies.findings["worth"] = self._cost_of_factorising()
-        return self.dummies.findings["worth"]
+            if "break-even" not in self.dummies.cache:
+                self.dummies.cache["break-even"] = self._find_break_even()
+        return self.dummies.cache["break-even"]
 
-    def _cost_of_factorising(self) -> float:
+    def _find_break_even(self) -> float:
         if not self._places or (np.diff(self._border().indptr) ** 2.0).sum() > 10 * _MOST_FILL:
             return np.inf
         matrix = self._complement()
@@ -247,7 +257,7 @@ class Absorbing:
         if widths.sum() > _MOST_FILL:
             return np.inf
         iteration = 4 * len(self.pairs) * self.dummies.n_rows + 1e5
-        return float(_PATIENCE + (widths @ widths) // iteration)
+        return float(_LEAST_ITERATIONS + (widths @ widths) // iteration)
 
     def _sparse_inverse(self, vector: Floats) -> Floats:
         with _factorising:

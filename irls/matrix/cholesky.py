@@ -65,7 +65,8 @@ Factorization: TypeAlias = Cholesky | Eliminated
 def factorize(matrix: Floats) -> Factorization | None:
     """Factorise a symmetric matrix; None unless it is safely positive definite."""
     diagonal = matrix.diagonal()
-    if len(matrix) <= _WORTH_ELIMINATING or (block := _diagonal_block(matrix)) is None:
+    block = _diagonal_block(matrix) if len(matrix) > _WORTH_ELIMINATING else None
+    if block is None:
         return _cholesky(matrix, diagonal)
     if not diagonal.min() > 0:
         return None

@@ -38,7 +38,7 @@ class Cells:
         return Cells(self.factors, self.codes[rows], self.count)
 
     def widened(self) -> "Cells":
-        """The same cells with codes of the index type, which NumPy would convert at each use."""
+        """These cells with codes of the index type, which NumPy would convert at each use."""
         return Cells(self.factors, self.codes.astype(np.intp, copy=False), self.count)
 
 

@@ -194,7 +194,8 @@ def _nonzeros_of_inverse(covariance: Floats, scale: Floats) -> "scipy.sparse.csr
         j = np.r_[half : half + head, np.full(size - column, column)]
         kept = np.abs(values) * scale[i] * scale[j] > _NEGLIGIBLE
         entries.append((values[kept], i[kept], j[kept]))
-        if (count := count + int(kept.sum())) > size**2 / 16:
+        count += int(kept.sum())
+        if count > size**2 / 16:
             return None
     values, i, j = map(np.concatenate, zip(*entries, strict=True))
     return scipy.sparse.csr_array((values, (i, j)), shape=(size, size))

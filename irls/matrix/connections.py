@@ -32,11 +32,13 @@ def count_effects(dummies: Dummies) -> int:
     for place, factor in enumerate(order[1:], 1):
         cells = dummies.factors[factor]
         # A level with no rows is a set of its own, and so adds nothing.
-        count += cells.count - max(_count_sets(dummies.factors[f], cells) for f in order[:place])
+        count += cells.count - max(
+            _count_components(dummies.factors[f], cells) for f in order[:place]
+        )
     return count
 
 
-def _count_sets(links: Cells, levels: Cells) -> int:
+def _count_components(links: Cells, levels: Cells) -> int:
     """The sets of `levels` that are connected through a shared level of `links`."""
     start, end, count = _representatives(links, levels.codes), levels.codes, levels.count
     while len(start) and count > 1:
@@ -47,7 +49,8 @@ def _count_sets(links: Cells, levels: Cells) -> int:
         count, sets = scipy.sparse.csgraph.connected_components(graph, directed=False)
         if count > 1:
             start, end = sets.take(start), sets.take(end)
-            start, end = start[is_open := start != end], end[is_open]
+            differ = start != end
+            start, end = start[differ], end[differ]
     return count
 
 

@@ -90,7 +90,8 @@ class Dense:
 
     def gram(self, weights: Floats) -> Floats:
         """X′WX. If large, as S·S′ with S = X′√W, which BLAS computes in half the operations."""
-        if len(self.pieces) == 1 and (piece := self.pieces[0]).size < _SMALL_GRAM_VALUES:
+        piece = self.pieces[0]
+        if len(self.pieces) == 1 and piece.size < _SMALL_GRAM_VALUES:
             return np.asarray((piece * weights).dot(piece.T))
         if weights.min() < 0:
             return self.gram(np.maximum(weights, 0)) - self.gram(np.maximum(-weights, 0))
@@ -103,7 +104,8 @@ class Dense:
 
     def grams(self, several: Sequence[Floats] | Floats) -> list[Floats]:
         """X′WX for each W. For many, the products of each pair of columns are worth forming."""
-        if not 0 < (size := len(self.columns)) < len(several):
+        size = len(self.columns)
+        if not 0 < size < len(several):
             return [self.gram(weights) for weights in several]
         (left, right), weights = np.triu_indices(size), np.asarray(several)
         columns, sums = self.scaled(np.ones(weights.shape[1])), np.zeros((len(weights), len(left)))

@@ -63,7 +63,7 @@ class Design:
         return Design(n_rows, self.n_stored, self.dense.take(rows), coded, self.picked)
 
     def widened(self) -> "Design":
-        """The same matrix in the types that arithmetic needs, converted once for a block."""
+        """X with float64 values and index-sized codes, so that a block converts them only once."""
         coded = [part.widened() for part in self.coded]
         return Design(self.n_rows, self.n_stored, self.dense.widened(), coded, self.picked)
 
@@ -94,7 +94,7 @@ class Design:
         return Design(self.n_rows, int(chosen.sum()), dense, coded)
 
     def standardised(self, shares: Floats, has_intercept: bool) -> tuple["Design", Floats, Floats]:
-        """(X − centres)/scales with those two, so that each column has a mean square of 1.
+        """The design (X − centres)/scales, the centres and the scales. Mean squares become 1.
 
         Only dense columns are centred, on the median of some rows, and only beside an intercept.
         `shares` weigh the rows.
@@ -129,7 +129,7 @@ class Design:
         return sizes
 
     def equilibrating(self) -> Floats:
-        """Weights under which no row is far from zero. They are 1 for all the others."""
+        """Row weights that shrink rows far beyond the typical sizes. All other rows get 1."""
         mixture = np.random.default_rng(0).uniform(1, 2, self.n_columns) / self.n_columns
         distances = np.abs(self.dot(mixture / self.typical_sizes()))
         return np.asarray(np.maximum(distances / _FAR, 1) ** -2)
@@ -163,7 +163,7 @@ class Design:
         return self.dot(np.eye(self.n_columns))
 
     def by_row(self) -> Floats:
-        """The same, as a new array whose rows are contiguous."""
+        """X as a new array of shape (rows, columns), whose rows are contiguous."""
         if self._is_stored_in_order:
             return self.dense.by_row()
         return np.ascontiguousarray(self.to_array())

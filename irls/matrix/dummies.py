@@ -17,10 +17,10 @@ _DENSE_CELLS = 2  # for each row; a table this full is quicker to multiply than 
 
 @dataclass(frozen=True)
 class Dummies:
-    """`findings` keeps what a solver has learned about how the levels are linked."""
+    """The matrix D. `cache` keeps what a solver finds from the codes alone, for any weights."""
 
     factors: list[Cells]
-    findings: dict[str, float] = field(default_factory=dict, init=False, compare=False)
+    cache: dict[str, float] = field(default_factory=dict, init=False, compare=False)
 
     @cached_property
     def spans(self) -> list[slice]:
@@ -78,7 +78,7 @@ class Dummies:
         return list(map(scipy.sparse.csc_array, entries, shapes))
 
     def beside(self, design: Design) -> Design:
-        """[X, D]."""
+        """The design [X, D]: these dummies as further coded columns of a design X."""
         coded = []
         for span, cells in zip(self.spans, self.factors, strict=True):
             levels: Ints = np.arange(cells.count)

@@ -12,7 +12,10 @@ from irls.arrays import Array, Floats, Ints, chunks
 
 @dataclass(frozen=True)
 class Runs:
-    """`edges` has each group's first row, and then the number of rows. Rows are the last axis."""
+    """Groups of consecutive rows, which are the last axis of any values.
+
+    `edges` has each group's first row, and then the number of rows.
+    """
 
     edges: Ints
 
@@ -61,6 +64,6 @@ class Runs:
         return list(map(slice, [0, *ends[:-1]], ends))
 
     def take(self, rows: slice) -> "Runs":
-        """The groups of one such slice."""
+        """The groups in a slice of the rows, which must split none of them."""
         first, last = np.searchsorted(self.edges, rows.indices(int(self.edges[-1]))[:2])
         return Runs(self.edges[first : last + 1] - self.edges[first])

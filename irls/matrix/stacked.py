@@ -90,14 +90,14 @@ class Stacked(ABC):
 
     @abstractmethod
     def own_group_sums(self, groups: Cells, values: Floats) -> Any:
-        """`own_tdot` of each group's rows, as a sparse matrix of shape (groups, β)."""
+        """Each group's sum of the rows' gradients in β, as a sparse matrix of shape (groups, β)."""
 
     @abstractmethod
     def own_rows(self, values: Floats) -> Explicit:
-        """Each row's own `own_tdot` of J sets of `values`, which have the shape (rows, J, η)."""
+        """Each row's gradient in β for J sets of `values`, of shape (rows, J, η): J rows each."""
 
     def rows(self, values: Floats) -> Explicit:
-        """The same in γ, as a matrix with J rows for each row."""
+        """Each row's gradient in γ for J sets of `values`, of shape (rows, J, η): J rows each."""
         own, basis = self.own_rows(values), self.basis
         if basis.is_identity:
             return own
@@ -132,11 +132,14 @@ class Stacked(ABC):
         return StackedGram(*self.own_gram(weights), self.basis, np.array(beside), np.array(among))
 
     def outer(self, values: Floats, scale: Floats | float) -> StackedGram:
-        """Σ scale·gg′, where g is a row's own `tdot` of its values."""
+        """Σ scale·gg′, where g is a row's gradient in γ, given its gradient in η as `values`."""
         return self.gram(RowMatrices(0.0, values, scale))
 
     def group_sums(self, groups: Cells, values: Floats) -> tuple[Floats, "scipy.sparse.csr_array"]:
-        """As `Design.group_sums`. The replaced coordinates are the dense part."""
+        """Each group's sum of gradients: dense for the replaced coordinates, and sparse for β.
+
+        `group_order` gives the place of each coordinate of γ among those columns.
+        """
         dense = [groups.sums((each * values).sum(axis=0)) for each in self._replacements]
         own = scipy.sparse.csr_array(self.own_group_sums(groups, values))
         return np.array(dense).reshape(len(dense), groups.count).T, own

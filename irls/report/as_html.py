@@ -56,7 +56,7 @@ def _grid(grid: Grid) -> list[str]:
 
 
 def _row(row: list[Cell]) -> str:
-    indent = ";padding-left:1em" * isinstance(row[0].text, Nested)
+    indent = ";padding-left:1em" if isinstance(row[0].text, Nested) else ""
     label = _element("th", row[0].text, f"{_cell_style(0)};font-weight:normal{indent}", "row")
     cells = (_element("td", cell.text, _cell_style(1, _padding(cell))) for cell in row[1:])
     return f"{_ROW}{label}{''.join(cells)}</tr>"

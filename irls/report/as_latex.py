@@ -45,7 +45,7 @@ def _escape(text: str) -> str:
 
 
 def _signed(text: str) -> str:
-    """Escaped, and with a true minus sign before each negative number."""
+    """The text escaped for LaTeX, with a true minus sign before each negative number."""
     return _MINUS.sub("$-$", _escape(text))
 
 
@@ -58,7 +58,7 @@ def _grid(grid: Grid) -> str:
 
 
 def _label(text: str) -> str:
-    return r"\quad " * isinstance(text, Nested) + _escape(text)
+    return rf"\quad {_escape(text)}" if isinstance(text, Nested) else _escape(text)
 
 
 def _figure(cell: Cell) -> str:

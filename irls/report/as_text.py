@@ -45,7 +45,7 @@ def _wrap(text: str, label: str = "") -> str:
 
 
 def _text_grid(grid: Grid) -> str:
-    """Where the table would be too wide, the longest labels get a line of their own."""
+    """A table as aligned text. If it is too wide, the longest labels get a line of their own."""
     sections = [[[Cell(name) for name in grid.header]], *grid.aligned()]
     padded = [
         [[_indent(text) + visible(text) + _KEPT_SPACE * gap for text, gap in row] for row in rows]
@@ -59,7 +59,8 @@ def _text_grid(grid: Grid) -> str:
     rule, remaining, output = "-" * max(map(len, lines)), iter(lines), []
     for rows in padded:
         for label, *_ in rows:
-            output += [label.replace(_KEPT_SPACE, " ")] * (label in long)
+            if label in long:
+                output.append(label.replace(_KEPT_SPACE, " "))
             output.append(next(remaining).rstrip())
         output.append(rule)
     return "\n".join(output)
@@ -89,7 +90,8 @@ def _paragraph(text: str) -> str:
 
 def _escape(text: str) -> str:
     def literal(found: re.Match[str]) -> str:
-        if (mark := found[0]) == "~" and text.count(mark) == 1:  # it takes two to strike through
+        mark = found[0]
+        if mark == "~" and text.count(mark) == 1:  # it takes two to strike through
             return mark
         return "\\" + mark if mark in "*_[]" else _MARKDOWN_ENTITIES.get(mark, f"&#{ord(mark)};")
 

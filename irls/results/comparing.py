@@ -192,7 +192,8 @@ def _columns(
             if refits is not None:
                 alone = crude_column(model, refits, column, partial(column_of, place=index))
                 place = last_crude.get((offset, outcome))
-                if place is not None and (both := joined(columns[place][1], alone)):
+                both = None if place is None else joined(columns[place][1], alone)
+                if place is not None and both:
                     columns[place] = columns[place][0], both
                 else:
                     is_later = any(known == outcome for _, known in last_crude)

@@ -21,10 +21,12 @@ from irls.results.analysis import Analysis
 
 
 @dataclass(frozen=True)
-class _Block:
-    """Some `coefficients` of a term. They compare values of some factors, `within` each level of
-    those that have a column for every level, at the reference of the term's `absent` ones, and
-    where its `switches` are 1.
+class _Subterm:
+    """The `coefficients` of one subterm, and what they compare.
+
+    They contrast the values of the `compared` factors. They do so `within` each level of the
+    factors that have a column for every level, at the reference level of the term's `absent`
+    factors, and where its 0/1 `indicators` are 1.
     """
 
     term: Term
@@ -32,31 +34,34 @@ class _Block:
     compared: list[str]
     within: list[str]
     absent: list[str]
-    switches: list[str]
+    indicators: list[str]
 
     @property
     def is_nested(self) -> bool:
-        return bool(self.compared and (self.within or self.absent or self.switches))
+        return bool(self.compared and (self.within or self.absent or self.indicators))
 
 
 def interaction_notes(analysis: Analysis, measure: str, on_counts: str = "") -> list[str]:
-    """The note, if there are interactions. `measure` is ratio or difference."""
+    """A note on how to read a model's interactions, if it has any.
+
+    `measure` is 'ratio' or 'difference'. `on_counts` ends each sentence on where figures hold.
+    """
     fitted, spec = analysis.fitted, analysis.fitted.spec
     if not any(containing(spec, term) or term.factors[1:] for term in spec.terms if term.factors):
         return []
-    blocks = list(_estimated_blocks(analysis))
-    sentences = [*_where_they_hold(fitted, blocks, measure, on_counts)]
-    nested = [block for block in blocks if block.is_nested]
-    sentences += [_nesting(fitted, block, measure) for block in nested]
+    subterms = list(_estimated_subterms(analysis))
+    sentences = [*_where_they_hold(fitted, subterms, measure, on_counts)]
+    nested = [subterm for subterm in subterms if subterm.is_nested]
+    sentences += [_nesting(fitted, subterm, measure) for subterm in nested]
     products = {other for term in spec.terms if term.factors for other in containing(spec, term)}
-    products &= {block.term for block in blocks if not is_curve(spec, block.term)}
-    if products - {block.term for block in nested}:
+    products &= {subterm.term for subterm in subterms if not is_curve(spec, subterm.term)}
+    if products - {subterm.term for subterm in nested}:
         which = "Any other" if nested else "An"
         sentences.append(f"{which} interaction's figure is a {measure} of {measure}s.")
     return [" ".join(sentences)] if sentences else []
 
 
-def _estimated_blocks(analysis: Analysis) -> Iterator[_Block]:
+def _estimated_subterms(analysis: Analysis) -> Iterator[_Subterm]:
     fitted, spec = analysis.fitted, analysis.fitted.spec
     for term in spec.terms[spec.has_intercept :]:
         widths = [math.prod(spec.factor_width(*pair) for pair in part) for part in term.subterms]
@@ -66,19 +71,19 @@ def _estimated_blocks(analysis: Analysis) -> Iterator[_Block]:
                 compared = [code for code, full in part if not full]
                 within = [code for code, full in part if full]
                 absent = [code for code in term.factors if code not in dict(part)]
-                compared, switches = _without_switches(analysis, term, compared)
-                yield _Block(term, own, compared, within, absent, switches)
+                compared, indicators = _split_indicators(analysis, term, compared)
+                yield _Subterm(term, own, compared, within, absent, indicators)
 
 
-def _without_switches(
+def _split_indicators(
     analysis: Analysis, term: Term, compared: list[str]
 ) -> tuple[list[str], list[str]]:
-    """What a product really compares, and the numbers in it that only switch that on.
+    """The factors that a product compares, and the 0/1 numbers that select the rows it does so in.
 
     patsy codes a factor by whether the rest of its term is in the model, but never a number. In
     `smoke + smoke:age` with a 0/1 smoke, age has no slope at 0 for the one at 1 to be set against.
     """
-    spec, switches = analysis.fitted.spec, list[str]()
+    spec, indicators = analysis.fitted.spec, list[str]()
     parts = {code: {*spec.factors[code].columns} for code in compared}
     if len(term.factors) == 1 and any(term in containing(spec, t) for t in spec.terms if t.factors):
         parts = {name: {name} for name in spec.factors[term.name].columns}  # I(a * b)
@@ -90,65 +95,68 @@ def _without_switches(
             continue
         # Only a term by itself is known to be 0/1 or not.
         if code in analysis.indicators() or all(t.factors != (code,) for t in spec.terms):
-            switches.append(code)
+            indicators.append(code)
             del parts[code]
-    return (list(parts) if switches else compared), switches
+    return (list(parts) if indicators else compared), indicators
 
 
 def _has_effect(analysis: Analysis, names: set[str], without: set[str]) -> bool:
     """Whether a term `without` some variables has these, or fixed effects may account for them."""
     fitted, spec = analysis.fitted, analysis.fitted.spec
-    if any(names <= (used := spec.variables_of(t)) and not used & without for t in spec.terms):
+    if any(names <= used and not used & without for used in map(spec.variables_of, spec.terms)):
         return True
     if not (fitted.effects or fitted.model.has_own_intercepts):
         return False
     return len(names) > 1 or names <= {*spec.inputs.grouping_columns, *analysis.absorbed()}
 
 
-def _bases(fitted: FittedModel, block: _Block, among: Iterable[int]) -> list[str]:
-    """Those `among` the coefficients that are aliased, and whose being 0 decides the block's."""
+def _aliased_references(fitted: FittedModel, subterm: _Subterm, among: Iterable[int]) -> list[str]:
+    """The labels of the aliased coefficients, `among` these, that the subterm is measured from."""
     aliased = fitted.estimate.aliased
     if not len(aliased):
         return []
-    moves = fitted.estimate.dependencies()[np.setdiff1d(block.coefficients, aliased)].any(axis=0)
-    bases = np.intersect1d(aliased[moves], list(among)).astype(np.intp)
-    return [formatting.readable(fitted.parameters.terms[j]) for j in bases]
+    moves = fitted.estimate.dependencies()[np.setdiff1d(subterm.coefficients, aliased)].any(axis=0)
+    references = np.intersect1d(aliased[moves], list(among)).astype(np.intp)
+    return [formatting.readable(fitted.parameters.terms[j]) for j in references]
 
 
-def _nesting(fitted: FittedModel, block: _Block, measure: str) -> str:
-    name, compared = block.term.name, ":".join(block.compared)
-    within, absent = " and ".join(block.within), " and ".join(block.absent)
-    kind = f"{measure} of {measure}s" if block.compared[1:] else measure
-    if within and (bases := _bases(fitted, block, block.coefficients)):
+def _nesting(fitted: FittedModel, subterm: _Subterm, measure: str) -> str:
+    name, compared = subterm.term.name, ":".join(subterm.compared)
+    within, absent = " and ".join(subterm.within), " and ".join(subterm.absent)
+    kind = f"{measure} of {measure}s" if subterm.compared[1:] else measure
+    references = _aliased_references(fitted, subterm, subterm.coefficients) if within else []
+    if references:
         return (
-            f"{name} is measured from {listing(bases, show=str)}, so its figures are {measure}s "
-            f"of {measure}s: the fit determines only how the {kind} for {compared} differs between "
-            f"levels of {within}."
+            f"{name} is measured from {listing(references, show=str)}, so its figures are "
+            f"{measure}s of {measure}s: the fit determines only how the {kind} for {compared} "
+            f"differs between levels of {within}."
         )
-    kind = "curve" if is_curve(fitted.spec, block.term) else kind
-    places = [f"within each level of {within}"] * bool(within)
-    places += [f"at the reference level of {absent}"] * bool(absent)
-    if switches := " × ".join(block.switches):
-        places.append(f"where {switches} is 1; at {switches} = 0 the model gives it no effect")
+    kind = "curve" if is_curve(fitted.spec, subterm.term) else kind
+    places = [f"within each level of {within}"] if within else []
+    if absent:
+        places.append(f"at the reference level of {absent}")
+    if subterm.indicators:
+        product = " × ".join(subterm.indicators)
+        places.append(f"where {product} is 1; at {product} = 0 the model gives it no effect")
     return f"{name} gives the {kind} for {compared} {', '.join(places)}."
 
 
 def _where_they_hold(
-    fitted: FittedModel, blocks: list[_Block], measure: str, on_counts: str
+    fitted: FittedModel, subterms: list[_Subterm], measure: str, on_counts: str
 ) -> Iterator[str]:
-    """A figure holds where the other terms that make its comparison are zero."""
+    """Sentences on where each figure holds: where the interactions that contain it are zero."""
     spec, by_place, coded = fitted.spec, dict[str, dict[str, None]](), dict[str, None]()
-    for block in blocks:
-        term = block.term
+    for subterm in subterms:
+        term = subterm.term
         others = containing(spec, term)
-        if block.is_nested:
-            others += [t for t in spec.terms if t != term and {*block.compared} < {*t.factors}]
+        if subterm.is_nested:
+            others += [t for t in spec.terms if t != term and {*subterm.compared} < {*t.factors}]
         codes = dict.fromkeys(c for t in others for c in t.factors if c not in term.factors)
         if not codes or is_curve(spec, term):
             continue
         columns = np.concatenate([spec.term_columns[other] for other in others])
-        if bases := _bases(fitted, block, fitted.places[columns]):
-            place = f"with the aliased {listing(bases, show=str)} as a further reference"
+        if references := _aliased_references(fitted, subterm, fitted.places[columns]):
+            place = f"with the aliased {listing(references, show=str)} as a further reference"
         else:
             place = _zero_of(spec, term, [spec.factors[code] for code in codes])
         by_place.setdefault(place, {})[term.name] = None
@@ -171,14 +179,15 @@ def _zero_of(spec: Spec, term: Term, moderators: list[Factor]) -> str:
         names = [name for name in factor.columns if name not in spec.variables_of(term)]
         if (root := _root(factor, names or list(factor.columns))) == 0:
             continue
-        place = f"{'every column of ' * (factor.width > 1)}{factor.code} is zero"
+        subject = f"every column of {factor.code}" if factor.width > 1 else factor.code
+        place = f"{subject} is zero"
         if root is not None and len(names) == 1:
             place += f" (at {names[0]} = {formatting.value(root, 4)})"
         elif factor.width > 1:
             place += " (which may be nowhere)"
         places.append(place)
     if len(places) < len(moderators):
-        other = "other " * bool(places)
+        other = "other " if places else ""
         places.append(
             f"the {other}variables that they interact with are at the reference level or zero"
         )

@@ -57,12 +57,12 @@ def periods_term(
 
 
 def _count_periods(spec: Spec, term: Term, code: str) -> int:
-    """The levels of a factor, if they are times and the term has one coefficient for each."""
+    """A factor's number of levels if they are times with one coefficient each, and else 0."""
     levels = spec.factors[code].levels
     if levels is None or levels.reference is None or _periods(levels.values) is None:
         return 0
     is_single = len(term.subterms) == 1 and len(levels.values) - spec.width(term) in (0, 1)
-    return len(levels.values) * is_single
+    return len(levels.values) if is_single else 0
 
 
 def _periods(levels: list[Level]) -> "pd.Index[Any] | None":
@@ -78,7 +78,7 @@ def _periods(levels: list[Level]) -> "pd.Index[Any] | None":
 
 
 def contrast_label(spec: Spec, term: Term, code: str) -> str:
-    """Which group is measured from which, unless they are just False and True, or 0 and 1."""
+    """The two groups of an event study, as 'treated less control'. Empty for 0 and 1."""
     parts = []
     for other in term.factors:
         levels = spec.factors[other].levels
@@ -88,7 +88,7 @@ def contrast_label(spec: Spec, term: Term, code: str) -> str:
     return "".join(parts)
 
 
-class _Path(NamedTuple):
+class _Identification(NamedTuple):
     """How the periods of an event study are measured."""
 
     columns: Ints
@@ -99,7 +99,7 @@ class _Path(NamedTuple):
     """What the data leave open: 0 for the path's level, 1 for its linear trend too, else None."""
 
 
-def _path(fitted: FittedModel, term: Term, code: str) -> _Path:
+def _identify(fitted: FittedModel, term: Term, code: str) -> _Identification:
     levels, aliased = fitted.spec.factors[code].levels, fitted.estimate.aliased
     assert levels is not None
     columns = fitted.places[fitted.spec.term_columns[term]]
@@ -109,8 +109,8 @@ def _path(fitted: FittedModel, term: Term, code: str) -> _Path:
     # An aliased period is a base if fixing it at 0 decides other periods' coefficients. If it
     # decides none, it simply has no treated rows.
     shifts = fitted.estimate.dependencies()[columns] * (columns >= 0)[:, None]
-    is_pinning = shifts[is_free].any(axis=0) & np.isin(aliased, columns)
-    is_base, shifts = np.isin(columns, aliased[is_pinning]), shifts[:, is_pinning]
+    is_normalised = shifts[is_free].any(axis=0) & np.isin(aliased, columns)
+    is_base, shifts = np.isin(columns, aliased[is_normalised]), shifts[:, is_normalised]
     # The reference period is a base too, unless all the others can shift together without it.
     known = is_free | is_base
     is_level = np.allclose(shifts[known].sum(axis=1), 1)
@@ -119,7 +119,7 @@ def _path(fitted: FittedModel, term: Term, code: str) -> _Path:
     if is_base.sum() == 2:
         periods = np.asarray(_periods(levels.values))[known].astype(float)
         degree = 1 if abs(np.corrcoef(periods, shifts[known, 0])[0, 1]) > 1 - 1e-9 else None
-    return _Path(columns, is_base, degree)
+    return _Identification(columns, is_base, degree)
 
 
 def base_coefficients(fitted: FittedModel) -> list[int]:
@@ -127,8 +127,9 @@ def base_coefficients(fitted: FittedModel) -> list[int]:
     spec, found = fitted.spec, []
     for term in () if fitted.parameters.outcomes else spec.terms:
         for code in term.factors if len(term.factors) > 1 else ():
-            if _count_periods(spec, term, code) and (levels := spec.factors[code].levels):
-                columns, is_base, degree = _path(fitted, term, code)
+            levels = spec.factors[code].levels
+            if levels and _count_periods(spec, term, code):
+                columns, is_base, degree = _identify(fitted, term, code)
                 if degree == 0 and is_base[levels.reference]:
                     found += columns[is_base].tolist()
     return found
@@ -139,7 +140,7 @@ def period_rows(
 ) -> tuple[pd.DataFrame, str]:
     """A row for each period, with the base periods at 0, and the legend's name for those."""
     levels = fitted.spec.factors[code].levels
-    columns, is_base, degree = _path(fitted, term, code)
+    columns, is_base, degree = _identify(fitted, term, code)
     assert levels is not None and levels.reference is not None
     table = tidy.reindex(columns).assign(is_base=is_base)
     table.loc[is_base, "estimate"] = 0.0
@@ -157,10 +158,10 @@ def period_rows(
             f"The reference period {table.index[levels.reference]} of {code} has no treated rows "
             f"to compare, so the others are measured from {bases}. Choose a base with reference=."
         )
-    return _without_codes(table), label
+    return _without_far_periods(table), label
 
 
-def _without_codes(table: pd.DataFrame) -> pd.DataFrame:
+def _without_far_periods(table: pd.DataFrame) -> pd.DataFrame:
     """Leave out a period that has no estimate and lies far from all that have, such as −1000."""
     known = table.index[table["estimate"].notna()]
     if len(known) < 2:

@@ -49,8 +49,8 @@ def coefficient_column(
     parameters = model.parameter_facts(fitted.statistics).items()
     footer = {
         **description.provenance(fitted).footer,
-        "Family": "conditional " * model.has_own_intercepts + model.family.label,
-        "Groups": f"{fitted.row_counts.groups:,}" * bool(fitted.row_counts.groups),
+        "Family": ("conditional " if model.has_own_intercepts else "") + model.family.label,
+        "Groups": f"{fitted.row_counts.groups:,}" if fitted.row_counts.groups else "",
         "Link": model.family.link.name,
         "Penalty": penalty.label,
         "Estimates": kind,
@@ -133,7 +133,7 @@ def clinical_column(result: Result, fitted: FittedModel, exponentiate: bool) -> 
         baseline_note=None,
         curve_notes={_ON_CURVES: [term.name for term in parts]} if parts else {},
         counts=texts,
-        counts_heading=heading + ", weighted" * bool(spec.inputs.weights),
+        counts_heading=f"{heading}, weighted" if spec.inputs.weights else heading,
     )
 
 
@@ -142,7 +142,8 @@ def _levels(analysis: Analysis, term: Term) -> tuple[list[str], int, Floats] | N
     fitted, spec = analysis.fitted, analysis.fitted.spec
     if is_compound(spec, term):
         return None
-    if term.name in (indicators := analysis.indicators()):
+    indicators = analysis.indicators()
+    if term.name in indicators:
         return ["0", "1"], 0, indicator_counts(fitted, indicators[term.name])
     levels = spec.factors[term.factors[0]].levels
     if len(term.factors) > 1 or levels is None or levels.reference is None:

@@ -93,7 +93,8 @@ def draw_boundary(
 def _fill_axes(ax: "Axes", picture: BoundaryPicture, tint: dict[str, Any]) -> None:
     """Tint the side of the events out to the edges. That also shows where p jumps."""
     with to_the_edges(ax, picture.grid) as grid:
-        if ((excess := picture.excess_on(grid)) >= 0).any():
+        excess = picture.excess_on(grid)
+        if (excess >= 0).any():
             ax.contourf(
                 *grid.values(), excess.T, [0, 2], colors=[tint["color"]], alpha=tint["alpha"]
             )

@@ -34,7 +34,8 @@ def draw_event_study(
     if periods.dtype.kind in "iuf" and not (periods % 1).any():
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     elif periods.dtype.kind == "M":
-        ax.xaxis.set_major_locator(ticks := AutoDateLocator(minticks=3, maxticks=8))  # type: ignore[no-untyped-call]
+        ticks = AutoDateLocator(minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(ticks)
         ax.xaxis.set_major_formatter(ConciseDateFormatter(ticks))  # type: ignore[no-untyped-call]
     canvas.label_axes(ax, *labels)
     if ax.get_legend() is None:

@@ -19,7 +19,8 @@ def draw_path(
     """`values` has the shape (penalties, names). The largest at the chosen `step` are named."""
     ax = canvas.open_axes(ax)
     order = np.lexsort([-np.abs(values[-1]), -np.abs(values[step])])
-    if len(others := order[_NAMED:]):  # one broken line, as thousands of lines draw slowly
+    others = order[_NAMED:]
+    if len(others):  # one broken line, as thousands of lines draw slowly
         x, y = np.append(penalties, np.nan), np.vstack([values[:, others], others * np.nan])
         ax.plot(np.tile(x, len(others)), y.T.ravel(), color=canvas.ink(ax), alpha=0.2, lw=0.7)
     lines = [
