@@ -51,7 +51,6 @@ class Encoder:
             else:
                 pieces.append(self._dense(block))
                 columns += block.columns
-        pieces = _dummies_joined(pieces)
         for first, last in _runs([name in place_of for name in stacked]):
             pieces.append(self.table.stack[first:last])
             columns += [place_of[name] for name in self.table.stacked[first:last]]
@@ -175,15 +174,6 @@ def _check_product(codes: list[str], parts: list[Floats], product: Floats) -> No
             f"Cannot use {':'.join(codes)}: the product is too {'small' if is_tiny else 'large'} "
             "to compute with. Rescale its variables."
         )
-
-
-def _dummies_joined(pieces: list[Array]) -> list[Array]:
-    """Join the leading pieces of dummies, which is cheap, so that BLAS sees them at once."""
-    count = next((i for i, piece in enumerate(pieces) if piece.dtype != bool), len(pieces))
-    if count < 2:
-        return pieces
-    # Bytes turn into floats faster than booleans do.
-    return [np.concatenate(pieces[:count]).view(np.uint8), *pieces[count:]]
 
 
 def _runs(flags: list[bool]) -> list[tuple[int, int]]:

@@ -75,19 +75,15 @@ class Absorbing:
 
         Lengths are measured against the diagonal, so no unit or level's size matters.
         """
-        n_slopes, largest = len(self.gram), self._largest
-        own = vector[n_slopes:][largest] * self._reciprocals[largest]
-        reduced = np.append(vector[:n_slopes], vector[n_slopes:][self._others]) - self._eliminate(
-            own
-        )
-        size = own @ vector[n_slopes:][largest] + reduced @ self._jacobi(reduced)
+        slopes, sums = np.split(vector, [len(self.gram)])
+        own = sums[self._largest] * self._reciprocals[self._largest]
+        reduced = np.append(slopes, sums[self._others]) - self._eliminate(own)
+        size = own @ sums[self._largest] + reduced @ self._jacobi(reduced)
         found = self._conjugate_gradients(reduced, max(share**2 * float(size), floor))
         effects = np.empty(len(self.sizes))
-        effects[self._others], effects[largest] = (
-            found[n_slopes:],
-            own - self._back_substitute(found),
-        )
-        return np.append(found[:n_slopes], effects)
+        effects[self._others] = found[len(slopes) :]
+        effects[self._largest] = own - self._back_substitute(found)
+        return np.append(found[: len(slopes)], effects)
 
     def size(self, vector: Floats) -> float:
         """The squared length of a vector's effects, as `solve` measures it."""
