@@ -51,7 +51,7 @@ class Absorbing:
     def of(
         cls, dummies: Dummies, weights: Floats, x: Floats | None = None, gram: Floats | None = None
     ) -> "Absorbing":
-        """The matrix for these rows. `x` has the shape (rows, columns). `gram` is X′WX, if known."""
+        """The matrix for `x`, of shape (rows, columns). `gram` is X′WX, if that is known."""
         x = np.empty((len(weights), 0)) if x is None else x
         factors = range(len(dummies.factors))
         factor_pairs = list(itertools.combinations(factors, 2))
