@@ -38,6 +38,7 @@ from irls.options import (
     explains_other_options,
 )
 from irls.penalties.elastic_net import ElasticNet
+from irls.progress import working
 from irls.results.analysis import Analysis
 from irls.results.binomial import BinomialResult
 from irls.results.categories import MultinomialResult, OrdinalResult
@@ -55,7 +56,6 @@ from irls.results.selecting import (
 )
 from irls.sources.load import load_data
 from irls.storage.saving import File, read_file
-from irls.work import working
 
 _OPTIONS = frozenset(field.name for field in fields(Options))
 

@@ -1,7 +1,7 @@
 """Directions of the coefficients that the data do not determine.
 
-Aliased columns, the limit under separation, fixed effects that no rows connect and the variance that
-a sandwich cannot estimate are each such a space.
+Aliased columns, the limit under separation, fixed effects that no rows connect and the variance
+that a sandwich cannot estimate are each such a space.
 """
 
 from dataclasses import dataclass

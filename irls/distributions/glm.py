@@ -35,7 +35,7 @@ _TITLES = {
 
 @dataclass(frozen=True)
 class Glm(Distribution):
-    """Any `Family`. The two whose response can be an event, in `events.py`, read it their own way."""
+    """The GLM of any `Family`. Those whose response can be an event are in `events.py`."""
 
     kind = "glm"
 
@@ -89,7 +89,8 @@ class Glm(Distribution):
             facts["Theta"] = theta, remark
         if theta == math.inf:
             notes.append(
-                "The data show no overdispersion: theta is infinite, and the fit reduces to Poisson."
+                "The data show no overdispersion: theta is infinite, and the fit reduces to "
+                "Poisson."
             )
         weights = "inverse variances" if family.estimates_dispersion else "amounts of data"
         return Description(

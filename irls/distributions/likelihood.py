@@ -34,9 +34,9 @@ _ROUNDING = 1e-12
 class NullModel:
     """The fit with only an intercept and the offset, which sets the start and the scale of a loss.
 
-    With huge counts the loss is measured from a perfect fit's, so that it keeps its digits. `family`
-    and `totals` are then changed to match, and `loss_shift` is what has been taken off. A model
-    that has no single `intercept` gives all its `coefficients`.
+    With huge counts the loss is measured from a perfect fit's, so that it keeps its digits.
+    `family` and `totals` are then changed to match, and `loss_shift` is what has been taken off.
+    A model that has no single `intercept` gives all its `coefficients`.
     """
 
     family: Family

@@ -39,8 +39,8 @@ _ROUNDING_DECREMENT = 5e-3
 class Plane:
     """The γ at which Rβ has some value, where `constraints` is R′, of shape (columns, equations).
 
-    They are `origin` + `free`·u. The origin is the optimum of the fit's quadratic approximation, and
-    in the coordinates u the Hessian is near the identity. A refit begins at `start`, and moves it.
+    They are `origin` + `free`·u. The origin is the optimum of the fit's quadratic approximation,
+    and in the coordinates u the Hessian is near the identity. A refit begins at `start`.
     """
 
     def __init__(self, best: Solution, constraints: Floats) -> None:

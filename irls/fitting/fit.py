@@ -150,7 +150,7 @@ class Fit:
         return self.losses_holding(np.append(self.aliased, column), unit)
 
     def losses_holding(self, columns: Ints, constraints: Floats) -> list[Callable[[float], float]]:
-        """The least loss as a function of the value of `constraints`′β, which fixes the `columns`."""
+        """The least loss as a function of `constraints`′β, which fixes the `columns`."""
         plane = None
         if self.limit is None or not constraints[self.limit.columns].any():
             with suppress(np.linalg.LinAlgError):

@@ -14,7 +14,7 @@ from irls.formula.blocks import Block
 from irls.formula.factor import Factor, Value, labels_of
 from irls.formula.groupings import Grouping
 from irls.formula.inputs import OptionColumn
-from irls.formula.levels import Categorical, DisguisedLevel, UnseenLevel
+from irls.formula.levels import Categorical, MistypedLevel, UnseenLevel
 from irls.formula.spec import Spec
 from irls.matrix.coded import Cells, Coded
 from irls.matrix.dense import Dense
@@ -51,7 +51,6 @@ class Encoder:
             else:
                 pieces.append(self._dense(block))
                 columns += block.columns
-        pieces = _dummies_joined(pieces)
         for first, last in _runs([name in place_of for name in stacked]):
             pieces.append(self.table.stack[first:last])
             columns += [place_of[name] for name in self.table.stacked[first:last]]
@@ -136,7 +135,7 @@ class Encoder:
         try:
             codes = factor.levels.encode(labels, factor.expression.column is None, refuse)
             return Cells((key,), codes, len(factor.levels.values))
-        except DisguisedLevel as error:  # `unseen=` must not take it for a new level
+        except MistypedLevel as error:  # `unseen=` must not take it for a new level
             raise factor.refusal(error) from None
         except IrlsError as error:
             raise UnseenLevel(str(factor.refusal(error)), key) from None
@@ -150,8 +149,8 @@ class Encoder:
             return parts[0]
         with np.errstate(all="ignore"):
             product: Floats = reduce(operator.mul, parts)
-            is_ordinary = 1 / LARGEST < product[0].dot(product[0]) < LARGEST
-        if not is_ordinary:
+            is_safe_to_square = 1 / LARGEST < product[0].dot(product[0]) < LARGEST
+        if not is_safe_to_square:
             _check_product([code for code, _ in block.numeric], parts, product)
         return product
 
@@ -175,15 +174,6 @@ def _check_product(codes: list[str], parts: list[Floats], product: Floats) -> No
             f"Cannot use {':'.join(codes)}: the product is too {'small' if is_tiny else 'large'} "
             "to compute with. Rescale its variables."
         )
-
-
-def _dummies_joined(pieces: list[Array]) -> list[Array]:
-    """Join the leading pieces of dummies, which is cheap, so that BLAS sees them at once."""
-    count = next((i for i, piece in enumerate(pieces) if piece.dtype != bool), len(pieces))
-    if count < 2:
-        return pieces
-    # Bytes turn into floats faster than booleans do.
-    return [np.concatenate(pieces[:count]).view(np.uint8), *pieces[count:]]
 
 
 def _runs(flags: list[bool]) -> list[tuple[int, int]]:

@@ -1,4 +1,4 @@
-"""Objectives that are made from another: constrained, penalised or made safe for Newton's method."""
+"""Objectives made from another: constrained, penalised or made safe for Newton's method."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -56,8 +56,8 @@ class Absorption(Newton):
         batch = data.rows.whole("A fit with fixed effects")
         if len(batch) * batch.design.n_columns > MAX_VALUES:
             raise IrlsError(
-                f"With fixed effects, the {batch.design.n_columns:,} columns before the bar are held "
-                "in full, and times the rows they are over the limit of "
+                f"With fixed effects, the {batch.design.n_columns:,} columns before the bar are "
+                "held in full, and times the rows they are over the limit of "
                 f"{MAX_VALUES:,} values. Move any factor with many levels after the bar."
             )
         learn = partial(Grouping.learn, batch.table)

@@ -61,14 +61,13 @@ class ConditionalLikelihood(Likelihood):
         return with_sample(rows.apply(_near_zero))
 
     def sums(self, beta: Floats, expected: bool, with_hessian: bool, batch: Batch) -> Sums:
-        if (
-            batch.design.n_stored > batch.design.n_columns
-        ):  # a replaced column is far from zero anew
+        # A replaced column is far from zero anew.
+        if batch.design.n_stored > batch.design.n_columns:
             batch = _near_zero(batch)
         found, runs, certain = _conditioned(batch, beta), _runs(batch), _certain(batch)
         weights = group_weights(runs, batch.weights)
         doubts = np.abs(found.score if certain is None else found.score[~certain])
-        # A smaller doubt is lost in the rounding of the gradient, so convergence says nothing of it.
+        # A smaller score is lost in the gradient's rounding, so convergence says nothing of it.
         least = doubts.min(initial=1)
         ends = [float(np.log(least)) if least > _LOST else -np.inf, 0.0]
         sums = float(found.loss @ weights), batch.design.tdot(batch.weighted(found.score)), ends
