@@ -314,11 +314,12 @@ def glm(
     Parameters
     ----------
     family : str
-        "binomial", "quasibinomial", "poisson", "quasipoisson", "negative_binomial", "gaussian",
-        "gamma", "inverse_gaussian" or "tweedie".
+        "binomial", "quasibinomial", "poisson", "quasipoisson", "negative_binomial",
+        "truncated_poisson", "gaussian", "gamma", "inverse_gaussian" or "tweedie".
     link : str, optional
         By default R's: "logit", "log", "identity", "inverse" or "inverse_squared". Every family
-        takes "log", and the binomial ones also "probit", "cloglog" and "cauchit".
+        but the truncated Poisson takes "log", and the binomial ones also "probit", "cloglog" and
+        "cauchit".
     power : float
         For "tweedie", the p of its variance φμᵖ: 1 or more, and below 2 if the response has zeros.
     theta : float, optional

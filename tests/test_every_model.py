@@ -53,7 +53,7 @@ lonely                   +  +  +  +  +  +  +  +  +  p  p  +  +  +  +  +  +  +  +
 information              +  +  +  +  +  +  +  +  +  +  +  .  .  +  +  +  .  +  +  s  s  s  +
 
                         lo pr qb po qp nb ga gm tw fi ri mu or Fl Fp Fg cl Rl Rp Nl Np Nm MI
-firth                    +  .  .  .  .  .  .  .  .  +  p  .  .  g  .  .  .  p  p  .  .  .  +
+firth                    +  .  .  .  .  .  .  .  .  +  p  .  .  g  g  g  .  p  p  .  .  .  +
 ridge                    +  +  +  +  +  +  +  +  +  p  +  +  +  g  g  g  +  p  p  .  .  .  p
 penalty                  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .
 unpenalized              .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .

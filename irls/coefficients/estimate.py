@@ -17,7 +17,7 @@ from irls.matrix.design import Design
 from irls.threads import serial_blas
 
 _COLLINEARITY_TOLERANCE = 1e-9
-_BLIND_TOLERANCE = 1e-7
+_UNINFORMED_TOLERANCE = 1e-7
 _TANGENT_TOLERANCE = 1e-6  # above the error of a numerical derivative
 
 
@@ -57,8 +57,9 @@ class Estimate:
     """`gamma` and `covariance` are finite, and in the coordinates of `basis`.
 
     Everything is computed there, where nothing cancels, and only reported in the model's columns.
-    `blind` is a mixture of the directions of γ on which a sandwich has no information, if any.
-    `missed` is a thin matrix M, for which MM′ is roughly the covariance in those directions.
+    `collinearity` has the directions of β that move no row. `uninformed` has those of γ whose
+    variance a sandwich cannot estimate, and `missed_root` is a thin matrix M for which MM′ is
+    roughly that variance.
     """
 
     basis: Basis
@@ -67,8 +68,8 @@ class Estimate:
     aliased: Ints
     collinearity: NullSpace | None
     limit: Limit | None
-    blind: Floats | None = None
-    missed: Floats | None = None
+    uninformed: NullSpace | None = None
+    missed_root: Floats | None = None
     at_limit: RowsAtLimit | None = None
     slopes_limit: Limit | None = None
     """Beside fixed effects, the `limit` without the directions that move the effects alone."""
@@ -106,12 +107,13 @@ class Estimate:
 
     @property
     def without_error(self) -> Mask:
-        """Which finite coefficients a blind direction moves."""
-        if self.blind is None:
+        """Which finite coefficients an `uninformed` direction moves."""
+        if self.uninformed is None:
             return np.zeros(self.basis.n_columns, bool)
         sizes = replace(self.basis, combinations=np.abs(self.basis.combinations))
-        moves, terms = self.basis.expand(self.blind), sizes.expand(np.abs(self.blind))
-        return np.asarray(self.finite & (np.abs(moves) > _BLIND_TOLERANCE * terms))
+        directions = self.uninformed.directions
+        moves, terms = self.basis.expand(directions), sizes.expand(np.abs(directions))
+        return np.asarray(self.finite & (np.abs(moves) > _UNINFORMED_TOLERANCE * terms).any(axis=1))
 
     def dependencies(self) -> Floats:
         """For each aliased coefficient, a column with the direction that moves it by 1, and moves
@@ -127,12 +129,13 @@ class Estimate:
             found * (np.abs(found) > _TANGENT_TOLERANCE) * sizes / sizes[self.aliased].T
         )
 
-    def is_blind(self, functions: Floats) -> Mask:
-        """Which linear functions of γ, the columns of a matrix, a blind direction moves."""
-        if self.blind is None:
+    def functions_without_error(self, functions: Floats) -> Mask:
+        """Which linear functions of γ, the columns of a matrix, an `uninformed` direction moves."""
+        if self.uninformed is None:
             return np.zeros(functions.shape[1], bool)
-        terms = np.abs(self.blind) @ np.abs(functions)
-        return np.asarray(np.abs(self.blind @ functions) > _BLIND_TOLERANCE * terms)
+        directions = self.uninformed.directions.T
+        moves, terms = directions @ functions, np.abs(directions) @ np.abs(functions)
+        return np.asarray((np.abs(moves) > _UNINFORMED_TOLERANCE * terms).any(axis=0))
 
     def constraints_removing(self, columns: Ints) -> Floats:
         """The constraints on β, as columns, under which the model needs none of these columns."""
@@ -209,15 +212,17 @@ class Estimate:
         return np.sqrt(jacobian.quadratic(self.covariance))
 
     def eta_errors(self, design: Design) -> Floats:
-        """The error of each row's linear predictor; NaN for one that a blind direction moves."""
+        """The error of each row's linear predictor, or NaN if it has none."""
         errors = self.errors(design.along(self.basis))
-        if self.blind is not None:
-            errors[self.blind_rows(design)] = np.nan
+        errors[self.rows_without_error(design)] = np.nan
         return errors
 
-    def blind_rows(self, design: Any) -> Mask:
-        assert self.blind is not None
-        return np.asarray(np.abs(design.dot(self.basis.expand(self.blind))) > _BLIND_TOLERANCE)
+    def rows_without_error(self, design: Any) -> Mask | bool:
+        """The rows whose η an `uninformed` direction moves."""
+        if self.uninformed is None:
+            return False
+        in_columns = NullSpace(self.basis.expand(self.uninformed.directions))
+        return in_columns.moves(design, _UNINFORMED_TOLERANCE)
 
     def is_left_by(self, tangent: Any, is_finite: Mask) -> Mask:
         """The rows whose η turns NaN or infinite under any small step along `tangent`."""

@@ -11,7 +11,8 @@ from irls.distributions.null import GlmLikelihood
 from irls.families.family import Family
 from irls.families.probability_links import ProbabilityLink
 from irls.matrix.design import Design
-from irls.optimize.newton import Control, minimize
+from irls.optimize.control import Control
+from irls.optimize.newton import minimize
 from irls.sources.batch import Batch
 from irls.sources.rows import Rows
 

@@ -15,6 +15,8 @@ from irls.diagnostics.discrimination import placements
 from irls.inference.fitted import FittedModel
 from irls.sources.batch import Batch
 
+_CERTAIN = 745  # beyond this η, a row's loss is lost in underflow
+
 
 def scores(fitted: FittedModel, batch: Batch, eta: Floats) -> dict[str, float]:
     """Weighted means over the rows. An outcome that was given no chance has an infinite loss."""
@@ -39,9 +41,10 @@ def calibration_slope(fitted: FittedModel, batch: Batch, eta: Floats) -> float:
             family, eta = recalibration.LOGIT, recalibration.log_odds(family, eta)
         elif batch.offset is not None and len(fitted.parameters.slopes):
             eta, offset = eta - batch.offset, batch.offset
-        if not (counts := np.isfinite(eta) & (weights > 0)).all():
-            if not (family.side(y) * eta > 0)[~counts & (weights > 0)].all():
-                return math.nan
+        counts = (weights > 0) & ~(family.side(y) * eta > _CERTAIN)
+        if not np.isfinite(eta[counts]).all():
+            return math.nan
+        if not counts.all():
             eta, y, weights = eta[counts], y[counts], weights[counts]
             offset = None if offset is None else offset[counts]
         slope = recalibration.slope(family, eta, y, weights, offset)

@@ -19,7 +19,7 @@ from irls.matrix.equations import Linear
 from irls.matrix.explicit import Explicit
 from irls.matrix.gram import Gram
 from irls.matrix.stacked import Stacked, StackedGram
-from irls.optimize.newton import Control
+from irls.optimize.control import Control
 from irls.optimize.objective import Point
 from irls.sources.batch import Batch
 from irls.sources.load import Data

@@ -36,7 +36,8 @@ from irls.matrix.coded import Cells
 from irls.matrix.equations import Equations
 from irls.matrix.explicit import Explicit, join, row_kronecker
 from irls.matrix.stacked import RowMatrices, Stacked, sparse_group_sums
-from irls.optimize.newton import Control, minimize
+from irls.optimize.control import Control
+from irls.optimize.newton import minimize
 from irls.options import Options
 from irls.sources.batch import Batch
 from irls.sources.load import Data

@@ -13,6 +13,7 @@ import scipy
 from irls.arrays import Floats, Ints, triangle
 from irls.blocks.fixed_effects import Effects, FixedEffects
 from irls.coefficients.estimate import Estimate
+from irls.coefficients.null_space import NullSpace
 from irls.effects.counterfactuals import GRADIENT, LIMITS
 from irls.errors import IrlsError
 from irls.fitting.fit import Fit
@@ -67,7 +68,7 @@ def _of_functions(fitted: FittedModel, fit: Fit, gradients: Floats) -> tuple[Cov
     nested = covariance.nested_factors(fit)
     scores = ModelScores(fit.likelihood, np.zeros(len(rows.basis)), rows.basis)
     covariance, matrix = covariance.meat(fit, rows, scores).between(np.eye(len(rows.basis)))
-    missed: list[Floats] = [] if (own := fitted.estimate.missed) is None else [slopes.T @ own]
+    missed: list[Floats] = [] if (own := fitted.estimate.missed_root) is None else [slopes.T @ own]
     if nested:  # a cluster's scores sum to zero within each of its own levels
         effects = cast(Effects, cast(FixedEffects, fit.block).effects)
         spans, of_effects = effects.spans, gradients[len(fitted.parameters) :]
@@ -77,9 +78,11 @@ def _of_functions(fitted: FittedModel, fit: Fit, gradients: Floats) -> tuple[Cov
     return covariance, _estimate(matrix, np.hstack(missed) if missed else None)
 
 
-def _estimate(covariance: Floats, missed: Floats | None) -> Estimate:
-    size, none = len(covariance), np.empty(0, np.intp)
-    blind = (
-        None if missed is None else missed @ np.random.default_rng(0).uniform(1, 2, missed.shape[1])
+def _estimate(covariance: Floats, missed_root: Floats | None) -> Estimate:
+    size, none, space = len(covariance), np.empty(0, np.intp), None
+    if missed_root is not None:
+        shares = np.random.default_rng(0).uniform(1, 2, (missed_root.shape[1], 1))
+        space = NullSpace(missed_root @ shares)
+    return Estimate(
+        Basis.of(size), np.zeros(size), covariance, none, None, None, space, missed_root
     )
-    return Estimate(Basis.of(size), np.zeros(size), covariance, none, None, None, blind, missed)

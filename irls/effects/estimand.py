@@ -150,7 +150,10 @@ class Estimand:
         if (is_lost := (self.drift.get(ON_EFFECTS, 0) != 0) & (errors >= 0)).any():
             basis = "the fixed effects, whose errors a loaded model does not have"
             self._withhold(errors, is_lost, basis, _without_effects(self.fitted))
-        if estimate.missed is not None and (is_lost := self._unseen(errors, estimate.missed)).any():
+        if (
+            estimate.missed_root is not None
+            and (is_lost := self._unseen(errors, estimate.missed_root)).any()
+        ):
             self._withhold(
                 errors,
                 is_lost,
@@ -177,7 +180,9 @@ class Estimand:
 
         Every average bends a little with the level of each row, so a small part is let pass.
         """
-        is_unseen = self.fitted.estimate.is_blind(self.jacobian.T) & ~np.isnan(errors)
+        is_unseen = self.fitted.estimate.functions_without_error(self.jacobian.T) & ~np.isnan(
+            errors
+        )
         if not self.is_average:
             return is_unseen
         missed = np.square(self.jacobian @ missed_root).sum(axis=1)

@@ -173,7 +173,9 @@ def mixed_interval(alpha: float, which: str, rows: Predicted, places: Ints) -> F
         errors[block] = estimate.errors(Design.of(jacobian))
         df[block] = fitted.df_of_predictions(jacobian.transpose)
     errors = np.hypot(errors, effects.errors[places] * is_known)
-    errors = np.where(np.isfinite(eta) & ~np.asarray(fitted.blind_rows(design)), errors, np.nan)
+    errors = np.where(
+        np.isfinite(eta) & ~np.asarray(fitted.rows_without_error(design)), errors, np.nan
+    )
     reach = critical_value(alpha, df)
     if which == "linear":
         return symmetric_interval(eta, errors, reach)

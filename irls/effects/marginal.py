@@ -84,7 +84,8 @@ def _warn_of_missing_effects(stepped: list[str], others: list[str]) -> None:
     if stepped:
         warn(
             f"The effect of {listing(stepped, show=str)} is NaN: the prediction moves in steps, "
-            "and has no slope. Give change=, or make the step a column to get its contrast."
+            "and has no slope. Give two values as change=(from, to), or make the step a "
+            "column to get its contrast."
         )
     if others:
         warn(

@@ -47,7 +47,7 @@ def probability_intervals(alpha: float, predicted: Predicted) -> Floats:
             figures.append([mean.value, np.where(mean.at_limit, np.nan, errors), reach])
         parts.append(figures)
     p, errors, reach = np.concatenate(parts, axis=2).swapaxes(0, 1)
-    errors = np.where(fitted.blind_rows(design), np.nan, errors)
+    errors = np.where(fitted.rows_without_error(design), np.nan, errors)
     return np.array([p, errors, *fitted.distribution.bounds(p, errors, reach)])
 
 
@@ -59,8 +59,7 @@ def linear_intervals(alpha: float, shown: dict[Any, Equations], predicted: Predi
     for equation in shown.values():
         gradients = (design.take(rows).explicit() @ equation.loadings for rows in pieces)
         figures.append(np.hstack([_errors_and_reach(fitted, each, alpha) for each in gradients]))
-        if fitted.estimate.blind is not None:
-            figures[-1][0, fitted.estimate.blind_rows(equation.on(design))] = np.nan
+        figures[-1][0][fitted.estimate.rows_without_error(equation.on(design))] = np.nan
     error, reach = np.swapaxes(figures, 0, 1).reshape(2, *eta.shape)
     return symmetric_interval(eta, np.where(np.isfinite(eta), error, np.nan), reach)
 

@@ -9,6 +9,7 @@ from irls.families.binomial import Binomial, QuasiBinomial
 from irls.families.continuous import Gamma, Gaussian, InverseGaussian
 from irls.families.counts import FixedNegativeBinomial, NegativeBinomial, Poisson, QuasiPoisson
 from irls.families.family import Family
+from irls.families.truncated import TruncatedPoisson
 from irls.families.tweedie import Tweedie
 
 FamilyName: TypeAlias = Literal[
@@ -17,13 +18,22 @@ FamilyName: TypeAlias = Literal[
     "poisson",
     "quasipoisson",
     "negative_binomial",
+    "truncated_poisson",
     "gaussian",
     "gamma",
     "inverse_gaussian",
     "tweedie",
 ]
 LinkName: TypeAlias = Literal[
-    "logit", "probit", "cloglog", "cauchit", "log", "identity", "inverse", "inverse_squared"
+    "logit",
+    "probit",
+    "cloglog",
+    "cauchit",
+    "log",
+    "log_rate",
+    "identity",
+    "inverse",
+    "inverse_squared",
 ]
 
 FAMILIES: dict[str, type[Family]] = {
@@ -34,6 +44,7 @@ FAMILIES: dict[str, type[Family]] = {
         Poisson,
         QuasiPoisson,
         NegativeBinomial,
+        TruncatedPoisson,
         Gaussian,
         Gamma,
         InverseGaussian,

@@ -20,8 +20,9 @@ from irls.fitting.problem import Problem
 from irls.fitting.separation import is_ruled_out
 from irls.fitting.solve import Solution, solve
 from irls.matrix.cholesky import Cholesky
+from irls.optimize.control import NewtonResult
 from irls.optimize.modified import Restricted, Tilted
-from irls.optimize.newton import NewtonResult, minimize
+from irls.optimize.newton import minimize
 from irls.sources.batch import Batch
 
 Losses: TypeAlias = list[Callable[[float], float | None]]

@@ -32,7 +32,7 @@ from irls.matrix.cholesky import factorize
 from irls.matrix.explicit import inverse_root, square_root
 from irls.options import Information
 from irls.penalties.penalty import Penalty
-from irls.sandwich.cluster_roots import total_information
+from irls.sandwich.cluster_roots import WorkingModels, total_information
 from irls.sandwich.clusters import Clusters
 from irls.sandwich.degrees import DegreesOfFreedom
 from irls.sandwich.null_space import of_clusters, of_rows
@@ -78,7 +78,7 @@ class Fit:
         block: Block | None = None,
     ) -> None:
         """`model` is as it was given. `block` has the estimates of its block, if that has any."""
-        self.model, self._problem, self._solution, self._data = model, problem, solution, data
+        self.model, self.problem, self._solution, self._data = model, problem, solution, data
         self.spec: Spec = problem.spec
         self.family: Family = problem.family
         self.block: Block = block or model.block
@@ -100,7 +100,7 @@ class Fit:
     @cached_property
     def rows(self) -> Rows:
         """They are in the user's order, where the likelihood's may be sorted by group."""
-        return self._problem.rows if self.likelihood.units_are_rows else self._data.rows
+        return self.problem.rows if self.likelihood.units_are_rows else self._data.rows
 
     @property
     def complete_rows(self) -> Rows:
@@ -116,7 +116,7 @@ class Fit:
         solution, expected = self._solution, kind == "expected"
         if self.family.has_one_information or expected == solution.newton.scored:
             return solution.inverse_hessian
-        hessian = self._problem.objective(self.finite_rows, expected).at(self.gamma, True).hessian
+        hessian = self.problem.objective(self.finite_rows, expected).at(self.gamma, True).hessian
         if hessian is None or (cholesky := factorize(hessian)) is None:
             raise IrlsError(f"The {kind} information is singular. Pass the other as information=.")
         return cholesky.inverse()
@@ -133,7 +133,7 @@ class Fit:
     def trace(self) -> Trace:
         newton = self._solution.newton
         betas = self.basis.expand(np.array(newton.betas).T).T
-        return Trace(self._problem.costs(newton.losses), betas)
+        return Trace(self.problem.costs(newton.losses), betas)
 
     # Refits
 
@@ -170,11 +170,11 @@ class Fit:
 
     def _descents(self, plane: Plane) -> Losses:
         """The least loss in a plane of finite coefficients, by a few steps from the fit."""
-        return descents(self._problem, self._solution, self._margin, plane)
+        return descents(self.problem, self._solution, self._margin, plane)
 
     def _solve_holding(self, held: Floats, free: Ints, start: Floats | None) -> float:
         """The loss of a new fit of the `free` coefficients, with the others' values in `held`."""
-        return solve_holding(self._problem, self._solution, self._margin, held, free, start)
+        return solve_holding(self.problem, self._solution, self._margin, held, free, start)
 
     def with_only(self, terms: Sequence[Term]) -> "Fit":
         """The fit of an intercept and these terms to the same rows, with the same penalty.
@@ -201,8 +201,8 @@ class Fit:
 
     def has_loss_on(self, other: "Fit", beta: Floats) -> bool:
         """Whether this model, on another's rows and at other coefficients, has this fit's loss."""
-        loss = self.likelihood.on(other._problem.rows).at(beta, with_hessian=False).loss
-        return abs(loss - self.statistics.loss) <= self._problem.control.noise
+        loss = self.likelihood.on(other.problem.rows).at(beta, with_hessian=False).loss
+        return abs(loss - self.statistics.loss) <= self.problem.control.noise
 
     def spans(self, eta: Floats) -> bool:
         """Whether some coefficients and effects give this value in each row, which is in memory."""
@@ -252,16 +252,14 @@ class Fit:
 
     def working_models(
         self, rows: Rows, scores: WithRoot, ways: Sequence[Units], power: int
-    ) -> tuple[WithRoot, list[tuple[Clusters, Floats]]]:
-        """What HC2 and HC3 correct: the scores of a linear model that has the fit's hat matrix, and
-        its rows in the clusters of these `ways`, with an L for which LL′ is its bread.
-        """
+    ) -> WorkingModels:
+        """What HC2 and HC3 correct these `scores` by, in each of the `ways` of clustering."""
         if rows is self.finite_rows and self.likelihood.units_are_rows:
             whitening = square_root(self.inverse_information()).T
         else:  # the roots add up to the information only roughly, or are another model's
             total = rows.sum_whole(partial(total_information, scores))
             whitening = inverse_root(total, total.diagonal())
-        return scores, [(Clusters.of(rows, ways), whitening)]
+        return WorkingModels(scores, len(whitening), [(Clusters.of(rows, ways), whitening)])
 
     def column_size(self, column: int) -> float:
         """The root mean square of a column of a limit fit."""
@@ -271,18 +269,18 @@ class Fit:
     @property
     def _margin(self) -> float:
         """How much lower than the fit's a refit's loss may be, by rounding alone."""
-        return 1e-4 * self.statistics.scale + self._problem.control.noise
+        return 1e-4 * self.statistics.scale + self.problem.control.noise
 
     def _effective_parameters(self) -> float:
         """The trace of the hat matrix, p − tr(SH⁻¹), which shrinkage takes below p."""
-        if not (strengths := self._problem.strengths).any():
+        if not (strengths := self.problem.strengths).any():
             return len(self.gamma)
         inverse = self.basis.expand(self.basis.expand(self.inverse_information()).T)
         paired = inverse if strengths.ndim == 2 else inverse.diagonal()
         return len(self.gamma) - float(np.vdot(strengths, paired))
 
     def _statistics(self) -> FitStatistics:
-        family, totals, null = self.family, self._problem.totals, self._problem.null
+        family, totals, null = self.family, self.problem.totals, self.problem.null
         if family.estimates_dispersion:
             self.require_residuals()
         loss, null_loss = self.least_loss, null.loss

@@ -10,7 +10,7 @@ from irls.distributions.parameters import Parameters
 from irls.families.family import Family
 from irls.fitting.model import Model
 from irls.formula.spec import Spec
-from irls.optimize.newton import Control
+from irls.optimize.control import Control
 from irls.optimize.objective import Objective
 from irls.penalties.penalty import Penalty
 from irls.sources.load import Data

@@ -14,7 +14,7 @@ import numpy as np
 from irls.arrays import Floats
 from irls.families.family import Family
 from irls.matrix.cholesky import factorize
-from irls.optimize.newton import NewtonResult
+from irls.optimize.control import NewtonResult
 from irls.optimize.scouts import scout
 from irls.optimize.surfaces import FewRows, Points
 from irls.sources.batch import Batch

@@ -22,7 +22,8 @@ from irls.errors import IrlsError, SeparationError, listing
 from irls.fitting.problem import Problem
 from irls.fitting.rank import Rank, find_rank
 from irls.matrix.basis import Basis
-from irls.optimize.newton import NewtonResult, minimize
+from irls.optimize.control import NewtonResult
+from irls.optimize.newton import minimize
 from irls.optimize.objective import Objective, Point
 from irls.sources.batch import Batch
 from irls.sources.rows import Rows, Sums

@@ -21,7 +21,8 @@ from irls.fitting.rank import Rank, find_rank, is_well_conditioned, recondition
 from irls.fitting.start import descend
 from irls.formatting import readable
 from irls.matrix.basis import Basis
-from irls.optimize.newton import NewtonResult, is_steady, minimize
+from irls.optimize.control import NewtonResult
+from irls.optimize.newton import is_steady, minimize
 from irls.optimize.objective import Point
 from irls.sources.rows import Rows
 
@@ -73,7 +74,7 @@ def _solve(
     problem: Problem, start: Floats | None, columns: Ints | None, losses: list[float]
 ) -> Solution:
     """Descend, and repair what goes wrong. `losses` keeps those of the last descent of all rows."""
-    repairs = _Repairs(_in_haste(problem), columns)
+    repairs = _Repairs(_with_early_stopping(problem), columns)
     if not problem.penalty.keeps_finite and (suspects := separation.in_pure_levels(problem)):
         repairs.remove_aliased()
         repairs.remove_separated(suspects)
@@ -97,7 +98,7 @@ def _solve(
     raise _convergence_error(repairs.problem, repairs.rows.basis, newton)
 
 
-def _in_haste(problem: Problem) -> Problem:
+def _with_early_stopping(problem: Problem) -> Problem:
     """On large data, look for separation early, and spare the pass that checks a tiny last step."""
     control = problem.control
     if not control.hessian_cost or not problem.family.is_convex:

@@ -10,8 +10,9 @@ from irls.coefficients import cones
 from irls.fitting.problem import Problem
 from irls.fitting.rivals import rival_starts
 from irls.matrix.cholesky import Factorization, factorize
+from irls.optimize.control import Control, NewtonResult
 from irls.optimize.modified import Quadratic, Restricted
-from irls.optimize.newton import Control, NewtonResult, minimize
+from irls.optimize.newton import minimize
 from irls.sources.batch import Batch
 from irls.sources.rows import Rows, Sums
 

@@ -15,7 +15,8 @@ from irls.families.family import Family
 from irls.fitting.cox_reid import CoxReid
 from irls.matrix.cholesky import Factorization, factorize
 from irls.matrix.dummies import Dummies
-from irls.optimize.newton import Control, minimize
+from irls.optimize.control import Control
+from irls.optimize.newton import minimize
 from irls.optimize.objective import Objective, Point
 from irls.sources.batch import Batch
 from irls.sources.rows import Rows, Sums

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import ClassVar, NamedTuple
 
 from irls.arrays import Floats
+from irls.coefficients.null_space import NullSpace
 from irls.distributions.description import Description
 from irls.fitting.fit import Fit
 from irls.formula.spec import Spec
@@ -16,15 +17,13 @@ from irls.sandwich.degrees import DegreesOfFreedom
 class Estimated(NamedTuple):
     """A `covariance` with what it learned from the rows, and its `matrix` for the fit's γ.
 
-    A sandwich has no information on a direction of γ that moves only one cluster's rows. `blind`,
-    of γ's shape, is a random mixture of all such directions, so one product tests for any of them.
-    `missed` is a thin matrix M, for which MM′ is roughly the covariance in those directions.
+    `uninformed` and `missed_root` are as in `Estimate`.
     """
 
     covariance: "Covariance"
     matrix: Floats
-    blind: Floats | None = None
-    missed: Floats | None = None
+    uninformed: NullSpace | None = None
+    missed_root: Floats | None = None
 
 
 @dataclass(frozen=True)

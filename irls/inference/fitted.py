@@ -49,11 +49,18 @@ class FittedModel:
         """Estimate a fit's covariance, and keep all of the fit but its rows."""
         matrix: Floats | SavedCovariance
         if reason := fit.penalty.without_errors:
-            matrix, blind, missed = SavedCovariance.absent(len(fit.gamma), reason), None, None
+            matrix, uninformed, missed = SavedCovariance.absent(len(fit.gamma), reason), None, None
         else:
-            covariance, matrix, blind, missed = covariance.estimate(fit)
+            covariance, matrix, uninformed, missed = covariance.estimate(fit)
         estimate = Estimate(
-            fit.basis, fit.gamma, matrix, fit.aliased, fit.collinearity, fit.limit, blind, missed
+            fit.basis,
+            fit.gamma,
+            matrix,
+            fit.aliased,
+            fit.collinearity,
+            fit.limit,
+            uninformed,
+            missed,
         )
         family = fit.family
         if covariance.sampling_weights:  # a nuisance parameter's error comes from the likelihood
@@ -159,12 +166,10 @@ class FittedModel:
             leaves |= self.estimate.is_left_by(equation.on(tangent), is_finite)
         return leaves
 
-    def blind_rows(self, design: Any) -> Mask | bool:
-        """The rows whose prediction rests on a direction that a sandwich is blind to."""
-        if self.estimate.blind is None:
-            return False
-        is_blind = self.estimate.blind_rows(self.parameters.on(design))
-        return np.asarray(is_blind.any(axis=0)) if self.parameters.shape else is_blind
+    def rows_without_error(self, design: Any) -> Mask | bool:
+        """The rows whose prediction rests on a direction that a sandwich has no variance for."""
+        found = self.estimate.rows_without_error(self.parameters.on(design))
+        return np.asarray(np.any(found, axis=0)) if np.ndim(found) > 1 else found
 
     @property
     def family_and_link(self) -> str:

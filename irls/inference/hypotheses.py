@@ -123,7 +123,7 @@ def _quadratic(
             f"levels, or {'drop the term' if fitted.needs_sandwich else other}."
         )
     covariance, in_basis = estimate.covariance, estimate.basis.contract(constraints)
-    if estimate.is_blind(in_basis).any():
+    if estimate.functions_without_error(in_basis).any():
         raise _Untestable(
             "This hypothesis rests on a single cluster or row, so robust and clustered errors "
             "cannot test it. Leave out the coefficients whose errors are NaN."

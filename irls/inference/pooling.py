@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from irls.arrays import Floats
+from irls.coefficients.null_space import NullSpace
 from irls.distributions.description import Description
 from irls.distributions.statistics import FitStatistics
 from irls.errors import IrlsError
@@ -191,15 +192,21 @@ def pooled(fits: Sequence[FittedModel]) -> FittedModel:
     within = np.mean([change @ own.covariance @ change.T for change, own in pairs], axis=0)
     between = (spread := gammas - gammas.mean(axis=0)).T @ spread / (len(fits) - 1)
     rules = Rules(len(fits))
-    blind: Any = [
-        (c @ own.blind, c @ np.asarray(own.missed)) for c, own in pairs if own.blind is not None
+    uninformed: Any = [
+        (c @ own.uninformed.directions, c @ np.asarray(own.missed_root))
+        for c, own in pairs
+        if own.uninformed is not None
     ]
     estimate = replace(
         first.estimate,
         gamma=gammas.mean(axis=0),
         stored_covariance=rules.total(within, between),
-        blind=np.sum([mixture for mixture, _ in blind], axis=0) if blind else None,
-        missed=np.hstack([missed for _, missed in blind]) / math.sqrt(len(fits)) if blind else None,
+        uninformed=NullSpace(np.sum([mixture for mixture, _ in uninformed], axis=0))
+        if uninformed
+        else None,
+        missed_root=np.hstack([missed for _, missed in uninformed]) / math.sqrt(len(fits))
+        if uninformed
+        else None,
     )
     own = first.covariance
     degrees = _PooledDegrees(rules, within, between, list(zip(fits, changes, strict=True)))

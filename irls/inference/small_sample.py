@@ -20,8 +20,7 @@ def corrected_meats(
     fit: Fit, rows: Rows, scores: WithRoot, columns: tuple[OptionColumn, ...], power: int
 ) -> tuple[Meats, Floats, tuple[Way, ...]]:
     """The meat of each way and each intersection; the whole; and the single ways in it."""
-    size = len(fit.gamma if rows is fit.finite_rows else rows.basis)
-    scores, models = fit.working_models(rows, scores, subsets(columns), power)
+    scores, size, models = fit.working_models(rows, scores, subsets(columns), power)
     matrices, counts, leverages = [], [], []
     for clusters, whitening in models:
         sums = clusters.sums(scores)

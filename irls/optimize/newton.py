@@ -1,95 +1,19 @@
-"""Newton's method with step-halving. For a GLM, each step is one weighted least-squares fit."""
+"""Newton's method with step-halving. For a GLM each step is that of IRLS, as in `irls/step.py`."""
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from collections.abc import Iterator
 
 import numpy as np
 
 from irls.arrays import Floats
-from irls.matrix.cholesky import Factorization, factorize
+from irls.matrix.cholesky import factorize
+from irls.optimize.control import Control, NewtonResult
 from irls.optimize.objective import Curvature, Objective, Point
-from irls.optimize.shortcuts import Hessians, hessian_pays
+from irls.optimize.shortcuts import Shortcuts
 
 # A failed step is divided by each in turn. Where the loss is nearly linear, it is far too long.
 DIVISORS = (2,) * 12 + (16,) * 13
 DAMPINGS = (1e-6, 1e-3, 1.0, 1e3)
-_CREEPING = 0.2  # toward a minimum at infinity, each step leaves about 1/e of the decrement
-
-
-@dataclass(frozen=True, slots=True)
-class Control:
-    """When to stop, and when a Hessian is worth computing."""
-
-    max_iter: int
-    tolerance: float  # on the Newton decrement g′H⁻¹g, which is twice the loss still to be gained
-    noise: float  # smaller differences in the loss are rounding error
-    hessian_cost: float = 0.0  # in gradient-only passes; at 0, every step gets a new Hessian
-    approximate: bool = False  # the objective's Hessian is not exact, so recent steps correct it
-    steady: bool = False  # the Hessian too must have stopped changing
-    loss_only: bool = False  # no errors are wanted, so the last point needs no Hessian
-    patience: int = 0  # if not 0, pause after this many steps in a row that gain little
-    last_step: Callable[[Point], float] | None = None
-    """The decrement below which a step from this point is taken unchecked, and ends the descent."""
-
-    def tolerance_at(self, point: Point) -> float:
-        return max(self.tolerance, self.last_step(point) if self.last_step else 0)
-
-    def steadied(self) -> "Control":
-        """For far rows. Each step takes about a factor e off their weight, until it underflows."""
-        return Control(self.max_iter + 1000, self.tolerance, self.noise, steady=True)
-
-
-@dataclass(slots=True)
-class NewtonResult:
-    """The iterates of one descent and their losses, from the start to the last `point`."""
-
-    point: Point
-    betas: list[Floats]
-    losses: list[float]
-    decrements: list[float] = field(default_factory=list)
-    converged: bool = False
-    paused: bool = False
-    curvature: Factorization | None = None  # the factorised Hessian at the optimum
-    scored: bool = False  # that Hessian is the expected information, and not the observed
-
-    @property
-    def n_steps(self) -> int:
-        return len(self.betas) - 1
-
-    @property
-    def is_stuck(self) -> bool:
-        """Whether the last step was lost in rounding, as the next would be."""
-        losses, decrements = self.losses, self.decrements
-        return len(decrements) > 1 and losses[-1] == losses[-2] and decrements[-1] == decrements[-2]
-
-    def has_crept(self, n_steps: int) -> bool:
-        """Whether the decrement fell only slowly in each of the last few steps."""
-        recent = self.decrements[-n_steps - 1 :]
-        return len(recent) > n_steps > 0 and all(b > _CREEPING * a for a, b in pairwise(recent))
-
-    def move_to(self, point: Point) -> None:
-        self.point = point
-        self.betas.append(point.beta)
-        self.losses.append(point.loss)
-
-    def continued_by(self, more: "NewtonResult") -> "NewtonResult":
-        """This descent, and then one that started where it ended."""
-        betas, losses = self.betas[:-1] + more.betas, self.losses[:-1] + more.losses
-        return replace(more, betas=betas, losses=losses)
-
-    def unless_beaten_by(self, other: "NewtonResult", margin: float) -> "NewtonResult":
-        """This descent, continued by the `other` if that ends lower by more than `margin`.
-
-        If only the other has converged, it also wins a tie.
-        """
-        margin = -margin if other.converged and not self.converged else margin
-        if not other.point.loss < self.point.loss - margin:
-            return self
-        skipped = sum(loss >= self.point.loss for loss in other.losses[:-1])
-        betas, losses = other.betas[skipped:], other.losses[skipped:]
-        return replace(other, betas=self.betas + betas, losses=self.losses + losses)
 
 
 def minimize(
@@ -98,39 +22,37 @@ def minimize(
     """Descend from `start`. `guess` is an approximate Hessian for the first steps."""
     point = start if isinstance(start, Point) else objective.at(start, with_hessian=guess is None)
     newton = NewtonResult(point, [point.beta], [point.loss])
-    hessians = Hessians(guess, control.approximate)
+    shortcuts = Shortcuts(newton, control, guess)
 
-    while math.isfinite(point.loss):
-        step = None
-        if hessian := hessians.at(point):  # H = X′WX, unless it is singular
-            step = -hessian.solve(point.gradient)  # β ← β − H⁻¹g
-            newton.decrements.append(-float(point.gradient.dot(step)))
-            if _has_converged(objective, newton, step, control):
-                newton.converged, newton.curvature = True, hessians.exact
-                if control.last_step and newton.decrements[-1] > control.tolerance:
-                    loss, flat = point.loss - newton.decrements[-1] / 2, np.zeros_like(step)
-                    newton.move_to(point._replace(beta=point.beta + step, loss=loss, gradient=flat))
+    while math.isfinite(newton.point.loss):
+        hessian, gradient, step = shortcuts.hessian(), newton.point.gradient, None
+        if hessian is not None:  # X′WX, unless that is singular
+            step = -hessian.solve(gradient)  # (X′WX)⁻¹X′W(z − η)
+            newton.decrements.append(-float(gradient.dot(step)))
+            if shortcuts.may_end() and _has_converged(objective, newton, step, shortcuts):
+                shortcuts.end(step)
                 break
         if newton.n_steps >= control.max_iter or (newton.is_stuck and not control.steady):
             break
-        if newton.has_crept(control.patience):
-            newton.paused = True
+        if shortcuts.pause():
             break
-        if (better := _next_point(objective, newton, step, control)) is None:
+        better = None
+        if step is not None:
+            better = _halve(objective, newton.point, step, shortcuts.needs_hessian(), control)
+        better = better or _damped_point(objective, newton.point, newton.betas[0], control)
+        if better is None:
             break
-        newton.move_to(point := better)
+        newton.move_to(better)
     return newton
 
 
 def _has_converged(
-    objective: Objective, newton: NewtonResult, step: Floats, control: Control
+    objective: Objective, newton: NewtonResult, step: Floats, shortcuts: Shortcuts
 ) -> bool:
     """Whether the decrement meets the tolerance, or is rounding error that will not fall."""
-    if newton.point.hessian is None and not (control.loss_only or newton.point.solver):
-        return False
-    last = newton.decrements[-1]
+    control, last = shortcuts.control, newton.decrements[-1]
     stalled = len(newton.decrements) > 1 and newton.decrements[-2] <= last <= control.noise
-    is_small = last <= control.tolerance_at(newton.point) or stalled
+    is_small = last <= shortcuts.tolerance() or stalled
     return is_small and (not control.steady or is_steady(objective, newton.point, step))
 
 
@@ -144,19 +66,6 @@ def is_steady(objective: Objective, point: Point, step: Floats) -> bool:
     before, after = (each.solver or each.hessian for each in (point, moved))
     assert before is not None and after is not None
     return bool(np.allclose(after.diagonal(), before.diagonal(), rtol=1e-7, atol=0))
-
-
-def _next_point(
-    objective: Objective, newton: NewtonResult, step: Floats | None, control: Control
-) -> Point | None:
-    """A point with no more loss: along Newton's step if there is one, or else a damped step."""
-    point, better = newton.point, None
-    if step is not None:
-        fresh, cost = point.hessian is not None, control.hessian_cost
-        tolerance = control.tolerance_at(point)
-        renew = hessian_pays(newton.decrements, fresh, tolerance, cost, control.loss_only)
-        better = _halve(objective, point, step, renew, control)
-    return better or _damped_point(objective, point, newton.betas[0], control)
 
 
 def _halve(

@@ -10,7 +10,7 @@ from irls.distributions.likelihood import Loss
 from irls.errors import IrlsError, warn
 from irls.families.family import Family
 from irls.formula.spec import Spec
-from irls.optimize.newton import Control, NewtonResult
+from irls.optimize.control import Control, NewtonResult
 from irls.optimize.objective import Objective
 from irls.options import CovType
 from irls.penalties.firth_loss import FirthLoss

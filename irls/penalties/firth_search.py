@@ -20,8 +20,9 @@ from irls.families.binomial import logit_derivatives
 from irls.families.family import Family
 from irls.matrix.basis import Basis
 from irls.matrix.cholesky import factorize
+from irls.optimize.control import Control, NewtonResult
 from irls.optimize.modified import Restricted
-from irls.optimize.newton import Control, NewtonResult, minimize
+from irls.optimize.newton import minimize
 from irls.optimize.scouts import scout
 from irls.optimize.surfaces import FewRows
 from irls.penalties.firth_loss import FirthLoss, FirthSurface

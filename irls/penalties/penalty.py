@@ -10,8 +10,8 @@ from irls.distributions.likelihood import Loss
 from irls.distributions.parameters import Parameters
 from irls.families.family import Family
 from irls.formula.spec import Spec
+from irls.optimize.control import Control, NewtonResult
 from irls.optimize.modified import Restricted
-from irls.optimize.newton import Control, NewtonResult
 from irls.optimize.objective import Objective
 from irls.options import CovType
 from irls.sources.rows import Rows

@@ -147,7 +147,7 @@ def _parse_term(text: str, label: str, settings: tuple[tuple[str, str], ...]) ->
         settings = (*_SETTING.findall(where), *settings)
         piece = Piece(column, column, level)
         return Name(label, column, frozenset([column]), (piece,), settings=settings)
-    kind = next((kind for kind in ("reference", "curve") if label.endswith(f" ({kind})")), "")
+    kind = next((kind for kind in ("reference", "curve") if text.endswith(f" ({kind})")), "")
     text = text.removesuffix(" (reference)").removesuffix(" (curve)")
     factors = list(_FACTOR.finditer(text))
     if not text or "".join(factor[0] for factor in factors) != text:

@@ -17,7 +17,7 @@ _MANY_LEVELS, _FEW_ROWS = 10, 10  # with ten rows a level, the bias is about a t
 
 def missing_estimates(fitted: FittedModel) -> list[str]:
     """The notes on coefficients and errors that do not exist."""
-    found = (note(fitted) for note in (aliasing_note, separation_note, blindness_note))
+    found = (note(fitted) for note in (aliasing_note, separation_note, missing_errors_note))
     return [readable(note) for note in found if note]
 
 
@@ -101,7 +101,7 @@ def aliasing_note(fitted: FittedModel) -> str | None:
     return " ".join(notes) or None
 
 
-def blindness_note(fitted: FittedModel) -> str | None:
+def missing_errors_note(fitted: FittedModel) -> str | None:
     """Which coefficients have no robust or clustered error, if any."""
     parameters, unseen = fitted.parameters, fitted.estimate.without_error
     if not unseen.any():

@@ -10,7 +10,7 @@ import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -64,6 +64,17 @@ class ClusterRoots:
             most = max(1, BLOCK_VALUES // (size * max(values_per_row(size), 1)))
             for part in chunks(len(clusters), most):
                 yield clusters[part], self.runs.starts[clusters[part], None] + np.arange(size)
+
+
+class WorkingModels(NamedTuple):
+    """A linear model that has a fit's hat matrix. Its first `size` `scores` are those wanted.
+
+    Each of the `models` has its rows in some clusters, and an L for which LL′ is its bread.
+    """
+
+    scores: WithRoot
+    size: int
+    models: list[tuple[Clusters, Floats]]
 
 
 def find_roots(

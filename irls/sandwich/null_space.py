@@ -3,7 +3,7 @@
 If a direction moves the rows of one cluster only, the fit makes that cluster's score along it
 exactly zero, whatever the response. The sandwich then reports no variance where there is plenty
 (MacKinnon, Nielsen and Webb 2023, on one treated cluster). Without clusters, the same holds for a
-row that has a coefficient to itself. We call such directions blind.
+row that has a coefficient to itself. Such directions are the meat's null space.
 
 A few arbitrary mixtures stand for all of them. Each set of mixtures M is scaled so that MM′ is, on
 average, the part of (X′WX)⁻¹ that lies in those directions: the variance that the sandwich misses.
@@ -17,6 +17,7 @@ import pandas as pd
 import scipy
 
 from irls.arrays import Array, Floats, Ints
+from irls.coefficients.null_space import NullSpace
 from irls.columns.identify import identify_together
 from irls.distributions.likelihood import Likelihood
 from irls.matrix.basis import Basis
@@ -27,7 +28,7 @@ TOLERANCE = 1e-8  # the share of a direction's information that may lie outside 
 MIXTURES = 16
 _NOISE = 1e-6  # in model-based standard errors
 # Where a cluster's own information is not positive, as with a random intercept, a share can be
-# negative. One below this is no rounding of zero, so its direction is not blind.
+# negative. One below this is no rounding of zero, so its direction is not in the null space.
 _INDEFINITE = -1e-6
 
 
@@ -61,7 +62,7 @@ def _cluster_hashes(columns: list[str], batch: Batch) -> Array:
 
 
 def of_directions(directions: Floats, inverse: Floats) -> tuple[int, Floats]:
-    """The same for blind directions that are known, and that may repeat each other."""
+    """The same for null directions that are known, and that may repeat each other."""
     if not directions.size:
         return 0, np.zeros((len(inverse), MIXTURES))
     root = np.linalg.cholesky(inverse)
@@ -77,10 +78,10 @@ def _of_units(
     inverse: Floats,
     hashes: Callable[[Batch], Array],
 ) -> tuple[int, Floats]:
-    """Find the blind directions without visiting the clusters one by one.
+    """Find the null directions without visiting the clusters one by one.
 
     Give each cluster a random mark r, and multiply its rows of Xd by that. If d moves one cluster
-    only, the result is a multiple of Xd. So if d is any sum of blind directions, the result is
+    only, the result is a multiple of Xd. So if d is any sum of null directions, the result is
     still a combination of the columns of X. Any other d passes that test only for some marks, so
     marks are drawn until one more draw rules nothing out. Each draw takes one pass over the rows.
     """
@@ -152,8 +153,8 @@ def _mixtures(alone: Ints, others: Floats, information: Floats) -> Floats:
 
 def scaled(
     rows: Rows, likelihood: Likelihood, count: int, mixtures: Floats, bread: Floats, meat: Floats
-) -> tuple[Floats | None, Floats | None]:
-    """The `blind` and `missed` of `Estimated`, from the mixtures of `count` blind directions.
+) -> tuple[NullSpace | None, Floats | None]:
+    """The `uninformed` and `missed_root` of `Estimate`, from mixtures of `count` directions.
 
     The first is one mixture, scaled so that its moves of η have a root mean square of 1.
     """
@@ -161,12 +162,12 @@ def scaled(
         return None, None
     one = mixtures @ _shares(MIXTURES)
     size = np.sqrt(rows.sum(partial(_squares_of_eta, likelihood, one)) / rows.n_rows)
-    if not size:  # only a random intercept's σ is blind, as it is where σ = 0
+    if not size:  # only a random intercept's σ is in the null space, as it is where σ = 0
         return None, None
-    # Assume that the sandwich would exceed the model's variance in the blind directions by the
+    # Assume that the sandwich would exceed the model's variance in the null directions by the
     # same factor as it does in the others.
     inflation = np.vdot(bread, meat) / (len(bread) - count) if count < len(bread) else 1.0
-    return one / size, mixtures * np.sqrt(abs(inflation))
+    return NullSpace(one[:, None] / size), mixtures * np.sqrt(abs(inflation))
 
 
 def _squares_of_eta(likelihood: Likelihood, direction: Floats, batch: Batch) -> float:

@@ -59,7 +59,7 @@ def read_estimate(field: Field, n_columns: int) -> Estimate:
         aliased,
         collinearity,
         _read_limit(field["limit"], n_columns) if field["limit"] else None,
-        blind["direction"].numbers(size) if blind else None,
+        NullSpace(blind["direction"].numbers(size)[:, None]) if blind else None,
         _read_directions(blind["missed"], size) if blind else None,
     )
     accounted = len({*columns, *aliased, *estimate.separated}) == n_columns
@@ -70,9 +70,12 @@ def read_estimate(field: Field, n_columns: int) -> Estimate:
 
 
 def _write_blind(estimate: Estimate) -> dict[str, Any] | None:
-    if estimate.blind is None or estimate.missed is None:
+    if estimate.uninformed is None or estimate.missed_root is None:
         return None
-    return {"direction": write_numbers(estimate.blind), "missed": write_numbers(estimate.missed.T)}
+    return {
+        "direction": write_numbers(estimate.uninformed.directions[:, 0]),
+        "missed": write_numbers(estimate.missed_root.T),
+    }
 
 
 def _write_limit(limit: Limit) -> dict[str, Any]:

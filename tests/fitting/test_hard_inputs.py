@@ -267,9 +267,10 @@ def test_firth_finds_the_higher_peak_beside_a_far_value(size):
     assert_same(model.fit("x + z", with_values(data, rows, x=-size)), easy)
 
 
-def test_the_validated_slope_beside_a_far_value():
+@pytest.mark.parametrize("size", SIZES)
+def test_the_validated_slope_beside_a_far_value(size):
     data, model = table(), MODELS["logit"]
     rows = model.lowest(data)
-    far, easy = with_values(data, rows, x=-CODE), data.drop(rows)
+    far, easy = with_values(data, rows, x=-size), data.drop(rows)
     found, expected = (model.fit("x + z", d).validate(folds=d["g"]).validated for d in (far, easy))
     assert_allclose(found["calibration_slope"], expected["calibration_slope"], rtol=1e-6)

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import irls
+from irls.fitting.refits import Refits
 from irls.progress import working
 
 rng = np.random.default_rng(0)
@@ -15,7 +16,7 @@ ROWS["y"] = rng.random(200) < 0.3 + 0.3 * (ROWS.g == "b") + 0.2 * (ROWS.x > 0)
 
 def refitted(fit, kept):
     with working("Refitting", False):
-        return fit._refittable().refit(kept.to_numpy(float), None)
+        return Refits(fit._analysis.fit).refit(kept.to_numpy(float), None)
 
 
 @pytest.mark.parametrize("formula", ["y ~ x + g", "y ~ x + C(g, Sum)", "y ~ 0 + g + x"])

@@ -81,6 +81,7 @@ def test_the_shortcuts_for_large_data_do_not_change_the_answer(family, link, mon
     ]
     data["y"] *= (data.pos < 2) | (data.g == "rare")
     response = {"binomial": "y", "quasibinomial": "y", "gamma": "pos", "inverse_gaussian": "pos"}
+    response["truncated_poisson"] = "I(count + 1)"
     formula = response.get(family, "count") + " ~ I(x.clip(-1, 1)) + g + C(cl)"
     glm = partial(irls.glm, formula, data, family, link, power={"tweedie": 1.5}.get(family))
     fit = glm()

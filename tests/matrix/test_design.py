@@ -46,7 +46,7 @@ def coded(formula, frame=DATA):
         find_glm("binomial", None),
         Options(**irls.logit.__wrapped__.__kwdefaults__ | {"env": ENV}),
     )
-    data = load_data(formula, frame, model, options)
+    data = load_data(formula, frame, model, False, options)
     return data.spec.column_names, data.rows.whole("A test").design
 
 

@@ -11,7 +11,7 @@ from scipy.stats import chi2, norm
 from scipy.stats import t as student
 
 import irls
-from tests.models.grouped.data import conditional, mixed, panel
+from tests.fitting.grouped.data import conditional, mixed, panel
 from tests.studies.group_oracle import group_logs
 from tests.support import design_of, prose, warns
 

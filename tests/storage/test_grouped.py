@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from tests.models.grouped.data import mixed, panel
+from tests.fitting.grouped.data import mixed, panel
 from tests.support import refuses, reloaded
 
 pytestmark = pytest.mark.filterwarnings("ignore::irls.IrlsWarning")

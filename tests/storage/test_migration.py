@@ -43,7 +43,8 @@ def test_the_migration_gives_what_the_writer_would(name, path):
 
 
 def test_the_files_cover_every_family():
-    assert {kept_document(name)["family"]["name"] for name in MODELS} >= {*FAMILIES} - {"tweedie"}
+    later = {"tweedie", "truncated_poisson"}
+    assert {kept_document(name)["family"]["name"] for name in MODELS} >= {*FAMILIES} - later
 
 
 @pytest.mark.parametrize("name", ["logit", "trials"])

@@ -35,7 +35,7 @@ from irls.matrix.design import BLOCK_ROWS, Design
 from irls.matrix.dummies import Dummies
 from irls.optimize.newton import minimize
 from irls.options import Information
-from irls.sandwich.clusters import Clusters
+from irls.sandwich.cluster_roots import WorkingModels
 from irls.sandwich.null_space import of_directions
 from irls.sandwich.scores import Units, WithRoot
 from irls.sources.batch import Batch
@@ -222,16 +222,17 @@ class AbsorbedFit(Fit):
 
     def working_models(
         self, rows: Rows, scores: WithRoot, ways: Sequence[Units], power: int
-    ) -> tuple[WithRoot, list[tuple[Clusters, Floats]]]:
+    ) -> WorkingModels:
         # Other rows than the fit's own hold the influences of averages.
         influences = (
             None if rows is self.finite_rows else rows.whole("Fixed effects").design.by_row()
         )
         working = Working(*self.working_rows(), self._effects, self.inverse_information())
-        return WorkingScores(), [
+        models = [
             working_model(working, self.units(way), self.nested_factors(way), power, influences)
             for way in ways
         ]
+        return WorkingModels(WorkingScores(), len(rows.basis), models)
 
     def uninformed(self, units: Units, sandwich: Floats, bread: Floats) -> tuple[int, Floats]:
         return of_directions(self._directions_within(units), bread)

@@ -9,7 +9,7 @@ from irls.arrays import Floats, chunks
 from irls.families.family import Family
 from irls.matrix.absorbing import Absorbing
 from irls.matrix.dummies import Dummies
-from irls.optimize.newton import Control
+from irls.optimize.control import Control
 from irls.optimize.objective import Point
 from irls.progress import count_pass
 from irls.sources.batch import Batch

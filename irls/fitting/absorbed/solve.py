@@ -24,7 +24,8 @@ from irls.matrix.basis import Basis
 from irls.matrix.cholesky import factorize
 from irls.matrix.design import Design
 from irls.matrix.dummies import Dummies
-from irls.optimize.newton import NewtonResult, minimize
+from irls.optimize.control import NewtonResult
+from irls.optimize.newton import minimize
 from irls.sources.batch import Batch
 from irls.sources.load import Data
 from irls.sources.rows import Rows

@@ -164,7 +164,7 @@ class MixedFit(Fit):
         if not holds_sd:  # at σ = 0 its gradient is always zero, so no descent could leave it
             origin[-1] = max(abs(origin[-1]), 0.1)
         steps = 20 if marginal.is_chosen else 100  # with too few nodes, a far σ may have no minimum
-        control = replace(fine_control(self._problem.control), tolerance=1e-9, max_iter=steps)
+        control = replace(fine_control(self.problem.control), tolerance=1e-9, max_iter=steps)
         while True:
             marginal = marginal.for_sd(min(abs(origin[-1]), MAX_HELD_SD))
             objective = Restricted(objective_near(marginal, self.finite_rows, origin), origin, free)
@@ -179,7 +179,7 @@ class MixedFit(Fit):
         return newton.point.loss
 
     def _solve_holding(self, held: Floats, free: Ints, start: Floats | None) -> float:
-        plain = self._plain._problem
+        plain = self._plain.problem
         rows = plain.rows.apply(partial(shifted, plain.likelihood, held[:-1]))
         return find_optimum(
             replace(plain, rows=rows), self._marginal, free[:-1], None

@@ -17,8 +17,9 @@ from irls.fitting.mixed.likelihood import MarginalLikelihood
 from irls.fitting.problem import Problem
 from irls.fitting.solve import Solution, solve
 from irls.matrix.cholesky import factorize
+from irls.optimize.control import Control, NewtonResult
 from irls.optimize.modified import Differenced, Downhill, Restricted
-from irls.optimize.newton import Control, NewtonResult, minimize
+from irls.optimize.newton import minimize
 from irls.optimize.objective import Objective
 from irls.sources.batch import Batch
 from irls.sources.grouped import in_runs

@@ -19,7 +19,7 @@ from irls.fitting.solve import Solution
 from irls.formula.inputs import OptionColumn
 from irls.formula.terms import Term
 from irls.formula.unpenalized import spared_terms
-from irls.optimize.newton import NewtonResult
+from irls.optimize.control import NewtonResult
 from irls.penalties.elastic_net import ElasticNet
 from irls.penalties.penalty import Penalty
 from irls.sources import folds

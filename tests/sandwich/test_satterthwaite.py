@@ -16,7 +16,7 @@ import irls
 from irls.fitting.absorbed import leverage
 from irls.sandwich import cluster_roots, satterthwaite
 from tests.categories import graded, quietly
-from tests.inference.published import Cr2
+from tests.sandwich.published import Cr2
 from tests.support import prose, refuses, reloaded, seeds
 
 pytestmark = quietly

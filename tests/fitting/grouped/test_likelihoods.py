@@ -11,7 +11,7 @@ from scipy.stats import chi2, nchypergeom_fisher
 import irls
 from irls.fitting.conditional.conditioning import conditioned
 from irls.matrix.runs import Runs
-from tests.models.grouped.data import conditional, counts, mixed, panel
+from tests.fitting.grouped.data import conditional, counts, mixed, panel
 from tests.studies.group_oracle import contrasts, group_logs
 from tests.support import design_of, warns
 

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import irls
-from tests.models.grouped.data import conditional, counts, mixed, panel
+from tests.fitting.grouped.data import conditional, counts, mixed, panel
 from tests.support import refuses, reloaded, warns
 
 DATA = panel(sizes=(6,) * 40)

@@ -3,7 +3,7 @@
 import pytest
 
 import irls
-from tests.models.grouped.data import conditional, counts, mixed, panel
+from tests.fitting.grouped.data import conditional, counts, mixed, panel
 from tests.support import refuses, warns
 
 DATA = panel().assign(w=lambda d: 1 + d.id % 3, share=lambda d: d.copies / 4, row=lambda d: d.index)

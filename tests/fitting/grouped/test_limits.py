@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from numpy.testing import assert_allclose
 
 import irls
-from tests.models.grouped.data import conditional, counts, mixed, panel
+from tests.fitting.grouped.data import conditional, counts, mixed, panel
 from tests.studies.group_oracle import check_conditional, check_mixed
 from tests.support import seeds, warns
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from numpy.testing import assert_allclose
 
 import irls
-from tests.models.grouped.data import conditional, counts, mixed, panel
+from tests.fitting.grouped.data import conditional, counts, mixed, panel
 from tests.support import refuses, seeds
 
 every_model = pytest.mark.parametrize("model", [conditional, mixed, counts])
