@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Literal, Self, TypeAlias
 
+import pandas as pd
+
 from irls.arrays import Floats
 from irls.coefficients.estimate import Estimate
 from irls.distributions.description import Description
@@ -84,6 +86,10 @@ class Block:
     @property
     def n_levels(self) -> dict[str, int]:
         """For each factor that has a parameter for every level, its levels in the rows used."""
+        return {}
+
+    def level_effects(self) -> "dict[str, pd.Series[float]]":
+        """For each factor that has a parameter for every level, the estimates of those."""
         return {}
 
     def as_columns(self, spec: Spec, estimate: Estimate) -> tuple[Spec, Estimate] | None:

@@ -98,6 +98,9 @@ class FixedEffects(Block):
         names = (grouping.name for grouping in self.effects.absorbed.groupings)
         return dict(zip(names, self.effects.n_levels, strict=True))
 
+    def level_effects(self) -> "dict[str, pd.Series[float]]":
+        return self.effects.series() if self.effects else {}
+
     def as_columns(self, spec: Spec, estimate: Estimate) -> tuple[Spec, Estimate] | None:
         """The estimate has the coefficients and then the effects, with no covariance."""
         if (effects := self.effects) is None:

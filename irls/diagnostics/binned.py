@@ -1,8 +1,9 @@
 """Mean residuals in bins of a number, or in the levels of a factor."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
-from typing import cast
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -26,8 +27,13 @@ from irls.sources.grouped import group_codes
 MAX_BINS = 60
 _FEWEST_NODES = 21  # a variance takes more than the likelihood does
 
+Totals: TypeAlias = Callable[[Checked, Cells], Floats]
+"""Each cell's expected total and the variance of its residual, of shape (2, cells)."""
 
-def binned_residuals(rows: Checked, variable: str | None, bins: int | None) -> pd.DataFrame:
+
+def binned_residuals(
+    rows: Checked, variable: str | None, bins: int | None, totals: Totals
+) -> pd.DataFrame:
     """In bins of a variable or of the fitted mean: its mean `x`, the mean `residual`, and that
     one's `std_error` (Gelman and Hill, 2007).
     """
@@ -40,7 +46,7 @@ def binned_residuals(rows: Checked, variable: str | None, bins: int | None) -> p
     bins = whole_number("bins", bins, 1)
     starts = runs[bin_starts(np.add.reduceat(weights[order], runs), len(batch), bins)]
     cells = _cells(order, starts)
-    actual, expected, error = _compared(rows, cells)
+    actual, expected, error = _compared(rows, cells, totals)
     x = cells.sums(weights * along) / cells.sums(weights)
     return pd.DataFrame({"x": x, "residual": actual - expected, "std_error": error})
 
@@ -68,7 +74,7 @@ def is_factor(rows: Checked, variable: str) -> bool:
     return not is_number or variable in (*as_levels, *spec.inputs.grouping_columns)
 
 
-def actual_and_expected(rows: Checked, variable: str) -> pd.DataFrame:
+def actual_and_expected(rows: Checked, variable: str, totals: Totals) -> pd.DataFrame:
     """For each level: the mean response, the mean prediction, and their gap's `std_error`."""
     labels = as_labels(rows.batch.table.columns[variable])
     if labels.codes.min() < 0:  # the rows were kept, as by x.fillna(...) in the formula
@@ -81,23 +87,28 @@ def actual_and_expected(rows: Checked, variable: str) -> pd.DataFrame:
             "Recode it into wider groups, and pass those rows as data=."
         )
     cells, shown = Cells((), labels.codes, len(labels.levels)), map(labels.levels.index, levels)
-    figures = _compared(rows, cells).T[list(shown)]
+    figures = _compared(rows, cells, totals).T[list(shown)]
     return pd.DataFrame(figures, index_of(levels, variable), ["actual", "expected", "std_error"])
 
 
-def _compared(rows: Checked, cells: Cells) -> Floats:
+def _compared(rows: Checked, cells: Cells, totals: Totals) -> Floats:
     """For each cell, the mean response, the mean prediction, and the error of their difference."""
-    batch = rows.batch
-    if rows.fitted.parameters.variances:
-        expected, variance = _given_groups(rows, cells)
-    else:
-        mean = rows.fitted.distribution.mean(rows.eta)
-        expected, variance = cells.sums(batch.weighted(mean)), cells.sums(_variances(rows, mean))
+    batch, (expected, variance) = rows.batch, totals(rows, cells)
     sums = np.array([cells.sums(batch.weighted(batch.y)), expected, np.sqrt(variance)])
     return np.asarray(sums / cells.sums(batch.row_weights))
 
 
-def _given_groups(rows: Checked, cells: Cells) -> Floats:
+def expected_totals(rows: Checked, cells: Cells) -> Floats:
+    """The `Totals` of independent rows: Σwμ and φΣwV(μ)."""
+    fitted, batch, mean = rows.fitted, rows.batch, rows.fitted.distribution.mean(rows.eta)
+    variances = fitted.statistics.scale * batch.row_weights * fitted.family.variance(mean)
+    column = fitted.spec.inputs.weights if rows.coverage.weighted_by else None
+    if column and not fitted.covariance.trusts_likelihood and fitted.df_dispersion == math.inf:
+        variances *= batch.table.numbers(column.key)  # a sampling weight adds no precision
+    return np.array([cells.sums(batch.weighted(mean)), cells.sums(variances)])
+
+
+def totals_given_groups(random: RandomIntercept, rows: Checked, cells: Cells) -> Floats:
     """Each cell's expected total given its groups' responses, and the variance of its residual.
 
     `rows.eta` has no intercepts. The residual y − E(μ | the group's y) has mean 0 at any value of
@@ -108,7 +119,7 @@ def _given_groups(rows: Checked, cells: Cells) -> Floats:
     groups, _ = group_codes(rows.fitted.spec.inputs, rows.batch.table)
     order, sums = np.argsort(groups, kind="stable"), np.zeros((2, cells.count))
     eta, codes = rows.eta[order], cells.codes[order]
-    random, family = cast(RandomIntercept, rows.fitted.block), rows.fitted.family
+    family = rows.fitted.family
     marginal = MarginalLikelihood(family, max(random.n_nodes, _FEWEST_NODES), random.is_chosen)
     theta = np.array([1, random.sd])
     columns = Design.of(np.nan_to_num(eta, posinf=0, neginf=0)[None]), rows.batch.y[order]
@@ -128,13 +139,3 @@ def _given_groups(rows: Checked, cells: Cells) -> Floats:
         variance -= (shares * spread * totals).sum(axis=0)
         sums += [np.bincount(codes[block], each, cells.count) for each in (mean, variance)]
     return sums.clip(min=0)
-
-
-def _variances(rows: Checked, mean: Floats) -> Floats:
-    """The model's variance of each row's weighted response."""
-    fitted, batch = rows.fitted, rows.batch
-    variances = fitted.statistics.scale * batch.row_weights * fitted.family.variance(mean)
-    column = fitted.spec.inputs.weights if rows.coverage.weighted_by else None
-    if column and not fitted.covariance.trusts_likelihood and fitted.df_dispersion == math.inf:
-        variances *= batch.table.numbers(column.key)  # a sampling weight adds no precision
-    return variances

@@ -1,4 +1,4 @@
-"""Where the predicted probability equals a threshold.
+"""Where the predicted probability equals a threshold, and where each outcome is the likeliest.
 
 A grid over the data's range shows which of its edges the boundary crosses. Root-finding then
 places a point on each such edge, and marching squares joins the points into pieces.
@@ -226,3 +226,18 @@ def _chains(segments: Ints, found: Mask) -> Iterator[list[int]]:
             chain.append(following)
         seen.update(chain)
         yield chain
+
+
+@dataclass(frozen=True)
+class Regions:
+    """The model over one or two numbers, whose points in the data's range are the `grid`."""
+
+    reference: ReferenceGrid
+    grid: dict[str, Floats]
+
+    def probabilities(self, grid: Mapping[str, Floats]) -> Floats:
+        """Each outcome's probability at the nodes of any grid, of shape (outcomes, *axes)."""
+        nodes = np.meshgrid(*grid.values(), indexing="ij")
+        with warnings.catch_warnings(action="ignore", category=IrlsWarning):  # of extrapolation
+            eta = self.reference.eta({name: n.ravel() for name, n in zip(grid, nodes, strict=True)})
+        return self.reference.fitted.distribution.mean(eta).reshape(-1, *nodes[0].shape)

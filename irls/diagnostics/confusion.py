@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats, count_fractions
-from irls.columns.output import index_of
+from irls.columns.output import index_of, likeliest
 from irls.diagnostics.calibration import wilson
 from irls.diagnostics.outcomes import Coverage, Outcomes, outcome_labels, weighed
 from irls.diagnostics.residuals import fitted_eta
 from irls.inference.fitted import FittedModel
+from irls.matrix.coded import Cells
 from irls.sources.batch import Batch
 
 Count: TypeAlias = Callable[[Batch, Floats], Floats]
@@ -45,6 +46,13 @@ def event_counts(fitted: FittedModel, threshold: float, batch: Batch, eta: Float
     return np.array(
         [[batch.total(y * side) for side in (~called, called)] for y in (1 - batch.y, batch.y)]
     )
+
+
+def outcome_counts(fitted: FittedModel, batch: Batch, eta: Floats) -> Floats:
+    """The `Count` of several outcomes, of which the likeliest is predicted."""
+    codes = batch.y, likeliest(fitted.distribution.mean(eta))
+    observed, predicted = (Cells((), each.astype(np.intp), batch.n_outcomes) for each in codes)
+    return observed.crossed(predicted, batch.weights)
 
 
 def fitted_counts(count: Count, fitted: FittedModel, weights: bool, batch: Batch) -> Floats:

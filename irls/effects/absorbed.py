@@ -5,13 +5,11 @@ takes one solve, and then stands in as a coefficient for the delta method.
 """
 
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 import scipy
 
-from irls.arrays import Floats, Ints, triangle
-from irls.blocks.fixed_effects import Effects, FixedEffects
+from irls.arrays import Floats, Ints, consecutive, triangle
 from irls.coefficients.estimate import Estimate
 from irls.coefficients.null_space import NullSpace
 from irls.effects.counterfactuals import GRADIENT, LIMITS
@@ -19,9 +17,7 @@ from irls.errors import IrlsError
 from irls.fitting.fit import Fit
 from irls.inference.covariance import Covariance
 from irls.inference.fitted import FittedModel
-from irls.inference.sandwich import Sandwich
 from irls.matrix.basis import Basis
-from irls.sandwich.scores import ModelScores
 
 MAX_AVERAGES = 500
 
@@ -62,16 +58,13 @@ def _of_functions(fitted: FittedModel, fit: Fit, gradients: Floats) -> tuple[Cov
     """The covariance of g′(slopes, effects), for each column g of `gradients`."""
     assert fit.influences is not None
     model_based, slopes, rows, sizes = fit.influences(gradients)
-    covariance, scale = fitted.covariance, fitted.statistics.scale
-    if not isinstance(covariance, Sandwich):
-        return covariance, _estimate(scale * model_based, None)
-    nested = covariance.nested_factors(fit)
-    scores = ModelScores(fit.likelihood, np.zeros(len(rows.basis)), rows.basis)
-    covariance, matrix = covariance.meat(fit, rows, scores).between(np.eye(len(rows.basis)))
-    missed: list[Floats] = [] if (own := fitted.estimate.missed_root) is None else [slopes.T @ own]
-    if nested:  # a cluster's scores sum to zero within each of its own levels
-        effects = cast(Effects, cast(FixedEffects, fit.block).effects)
-        spans, of_effects = effects.spans, gradients[len(fitted.parameters) :]
+    scale, absorbed = fitted.statistics.scale, fitted.for_rows.spec.absorbed
+    covariance, matrix = fitted.covariance.of_influences(fit, rows, scale * model_based)
+    missed_root, nested = fitted.estimate.missed_root, fitted.covariance.nested_factors(fit)
+    missed: list[Floats] = [] if missed_root is None else [slopes.T @ missed_root]
+    if absorbed and nested:  # a cluster's scores sum to zero within each of its own levels
+        spans = consecutive(len(grouping.levels) for grouping in absorbed.groupings)
+        of_effects = gradients[len(fitted.parameters) :]
         span = max((spans[factor] for factor in nested), key=lambda s: s.stop - s.start)
         spread = np.sqrt(np.where(sizes[span] > 0, scale / sizes[span], 0))
         missed.append(triangle(of_effects[span] * spread[:, None]).T)

@@ -37,7 +37,6 @@ from irls.effects.variables import describer, read_at, read_names, require_not_a
 from irls.errors import counted, require_choice, warn
 from irls.formula.encode import Encoder
 from irls.inference.fitted import FittedModel
-from irls.inference.survey import DesignBased
 from irls.sources.batch import Batch
 from irls.sources.rows import Sums
 
@@ -106,7 +105,10 @@ def average(
         ]
     places, by_place = zip(*found, strict=True)
     sums = [np.stack(each, axis=1) for each in zip(*by_place, strict=True)]  # one for each measure
-    by_group, averages = _df_of_subgroups(fitted, population), []
+    by_group: Any = None
+    if population.by:
+        by_group = fitted.covariance.df_of_subgroups(lambda f: [s for _, s in population.sum(f)])
+    averages = []
     for measure, own in zip(measures, sums, strict=False):
         labels = _by_outcome(fitted, measure, list(places))
         df = by_group and np.resize(by_group, len(places)).repeat(len(labels) // len(places))
@@ -117,15 +119,6 @@ def average(
             moved *= np.random.default_rng(m).uniform(1, 2, moved.shape)
         averages[m].drift.update(zip(drift.names, moved.T, strict=True))
     return _with_effects_errors(averages, population) if fitted.block.n_levels else averages
-
-
-def _df_of_subgroups(fitted: FittedModel, population: Population) -> Any:
-    """In a survey, a list of the degrees of freedom that each group of `by` has. Otherwise None."""
-    design = fitted.covariance
-    if not (isinstance(design, DesignBased) and population.by):
-        return None
-    occupied = [units for _, units in population.sum(design.occupied)]
-    return design.df_of_subgroups(occupied) if all(occupied) else None
 
 
 def _with_effects_errors(averages: list[Averages], population: Population) -> list[Averages]:

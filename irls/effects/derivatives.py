@@ -1,21 +1,25 @@
-"""The derivative of a factor in one of its columns, row by row.
+"""A factor on made-up rows, which may lie outside its domain, and its derivative row by row.
 
 No one step suits every formula: log(x) needs one far below x, log(x + 1) one far above a tiny x,
 and sin(wt) one far below the period. So each row starts with a step that suits the column's
 spread, and shortens it until two central differences agree.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from irls.arrays import Floats, Ints, Mask
 from irls.columns.table import Table
-from irls.effects.lenient import numbers_or_nan
 from irls.effects.variables import Variable
 from irls.errors import IrlsError
 from irls.formula.encode import Encoder
 from irls.formula.factor import Factor
+from irls.formula.learning import TransformState
+from irls.formula.names import TRANSFORMS
 from irls.formula.parse import FormulaError
 from irls.formula.spec import Spec
 from irls.formula.syntax import can_bend, can_jump
@@ -128,3 +132,36 @@ def changes_level(spec: Spec, factor: Factor, table: Table, name: str, variable:
     except FormulaError:
         return True
     return bool(((own != above) | (own != below)).any())
+
+
+def numbers_or_nan(factor: Factor, table: Table) -> Floats:
+    """A numeric factor's value, of shape (columns, rows), with NaN in the rows that have none."""
+    value, defined = run_leniently(factor, table)
+    values = np.asarray(value)
+    kind = np.result_type(values.dtype, np.float32 if values.dtype.kind == "f" else float)
+    values = values.astype(kind, copy=False)
+    values = values.reshape(table.n_rows, -1).T
+    defined = defined & np.isfinite(values).all(axis=0)
+    return values if defined.all() else np.where(defined, values, np.nan)
+
+
+def run_leniently(factor: Factor, table: Table) -> tuple[Any, Mask]:
+    """What a factor's code returns, and the rows in which its transforms had finite input.
+
+    `Factor.evaluate` would refuse all the rows if one of them had no value.
+    """
+    state, masks = TransformState(factor.learned), [np.ones(table.n_rows, bool)]
+
+    def lenient(transform: Callable[..., Any], x: Any, *arguments: Any, **options: Any) -> Any:
+        values = np.asarray(x, float)
+        masks.append(finite := np.isfinite(values).reshape(len(values), -1).all(axis=1))
+        if not finite.all():
+            values = np.nan_to_num(
+                values[np.where(finite, np.arange(len(finite)), finite.argmax())]
+            )
+        return transform(state, values, *arguments, **options)
+
+    transforms = {name: partial(lenient, transform) for name, transform in TRANSFORMS.items()}
+    value = replace(factor, variables=transforms | factor.variables).run(table, state)
+    # Beside missing values a transform sees only some rows, and its mask cannot be placed.
+    return value, np.all([mask for mask in masks if len(mask) == table.n_rows], axis=0)

@@ -10,8 +10,7 @@ import pandas as pd
 import scipy
 
 from irls.arrays import Floats, Ints, Mask
-from irls.effects.multiplicity import adjusted, adjusted_alpha
-from irls.errors import IrlsError, counted, listing, warn
+from irls.errors import IrlsError, counted, listing, require_choice, require_probability, warn
 from irls.formatting import readable
 from irls.inference.distributions import critical_value, wald_columns
 from irls.inference.fitted import FittedModel
@@ -147,20 +146,23 @@ class Estimand:
             return np.full(len(self.values), np.nan)
         errors = estimate.errors(Design.of(self.jacobian.T))
         errors[~np.isfinite(self.values)] = np.nan
-        if (is_lost := (self.drift.get(ON_EFFECTS, 0) != 0) & (errors >= 0)).any():
+        is_lost = (self.drift.get(ON_EFFECTS, 0) != 0) & (errors >= 0)
+        if is_lost.any():
             basis = "the fixed effects, whose errors a loaded model does not have"
             self._withhold(errors, is_lost, basis, _without_effects(self.fitted))
-        if (
-            estimate.missed_root is not None
-            and (is_lost := self._unseen(errors, estimate.missed_root)).any()
-        ):
-            self._withhold(
-                errors,
-                is_lost,
+        if estimate.missed_root is None:
+            return errors
+        is_lost = estimate.functions_without_error(self.jacobian.T) & ~np.isnan(errors)
+        if self.is_average:  # every average depends a little on each row's level
+            missed = np.square(self.jacobian @ estimate.missed_root).sum(axis=1)
+            is_lost &= missed > MOST_MISSED * errors**2
+        if is_lost.any():
+            basis = (
                 f"the own coefficients or effects of single {self.fitted.covariance.unit}s, whose "
-                "variance these errors cannot show",
-                "Report coefficients, or a ratio or difference in which those cancel.",
+                "variance these errors cannot show"
             )
+            advice = "Report coefficients, or a ratio or difference in which those cancel."
+            self._withhold(errors, is_lost, basis, advice)
         return errors
 
     def _withhold(self, errors: Floats, is_lost: Mask, basis: str, advice: str) -> None:
@@ -175,53 +177,64 @@ class Estimand:
             count = counted(is_lost.sum(), "estimate")
             warn(f"The error is NaN for {count} resting on {basis}. {advice}")
 
-    def _unseen(self, errors: Floats, missed_root: Floats) -> Mask:
-        """The quantities that rest on what one cluster or row alone informs.
-
-        Every average bends a little with the level of each row, so a small part is let pass.
-        """
-        is_unseen = self.fitted.estimate.functions_without_error(self.jacobian.T) & ~np.isnan(
-            errors
-        )
-        if not self.is_average:
-            return is_unseen
-        missed = np.square(self.jacobian @ missed_root).sum(axis=1)
-        return np.asarray(is_unseen & (missed > MOST_MISSED * errors**2))
-
     def _df(self) -> float | Floats:
         if self.subgroup_df is not None:
             return np.minimum(self.subgroup_df, self.fitted.df_inference)
         degrees = self.fitted.covariance.degrees
         return self.fitted.df_inference if degrees is None else degrees.of(self.jacobian)
 
-    def figures(self, alpha: float, p_adjust: str | None = None) -> dict[str, Floats]:
-        """The estimates with their errors, tests and 1 − `alpha` intervals."""
-        fitted, errors, df = self.fitted, self.errors(), self._df()
-        if isinstance(df, np.ndarray):  # a quantity that is fixed has an interval of no width
-            df = np.where(errors == 0, np.inf, df)
-        alpha = adjusted_alpha(alpha, errors, p_adjust)
-        figures = wald_columns(fitted, self.values, errors, alpha, df)
-        figures["statistic"][errors == 0] = figures["p_value"][errors == 0] = np.nan
-        figures["p_value"] = adjusted(figures["p_value"], p_adjust)
-        if self.scale is Scale.LOG:
-            figures |= {key: np.exp(figures[key]) for key in ("estimate", "conf_low", "conf_high")}
-        if self.scale is Scale.LINK:
-            reach = critical_value(alpha, df)
-            bounds = fitted.distribution.bounds(self.values, errors, reach)
-            figures["conf_low"], figures["conf_high"] = bounds
-        return figures
-
     def table(
         self, alpha: float, head: Sequence[str] = (), p_adjust: str | None = None
     ) -> pd.DataFrame:
-        """The labels, then the `figures`. With no quantities, the label columns are `head`."""
-        figures = self.determined().figures(alpha, p_adjust)
+        """The labels, then the `estimate_columns`. With no quantities, the labels are `head`."""
+        rows = self.determined()
+        errors, df = rows.errors(), rows._df()
+        if isinstance(df, np.ndarray):  # a quantity that is fixed has an interval of no width
+            df = np.where(errors == 0, np.inf, df)
+        figures = estimate_columns(
+            self.fitted, rows.values, errors, df, self.scale, alpha, p_adjust
+        )
         names = self.labels[0] if self.labels else head
         labels = {
             f"{name}_" if name in figures else name: [_shown(label[name]) for label in self.labels]
             for name in names
         }
         return pd.DataFrame({**labels, **figures}, copy=False)
+
+
+def estimate_columns(
+    fitted: FittedModel,
+    values: Floats,
+    errors: Floats,
+    df: float | Floats,
+    scale: Scale,
+    alpha: float,
+    p_adjust: str | None,
+) -> dict[str, Floats]:
+    """Estimates with their errors, Wald tests and 1 − `alpha` intervals."""
+    require_probability("alpha", alpha)
+    if p_adjust is not None:  # Holm's method has no intervals, so as in emmeans take Bonferroni's
+        alpha /= max(int(np.count_nonzero(errors > 0)), 1)
+    figures = wald_columns(fitted, values, errors, alpha, df)
+    figures["statistic"][errors == 0] = figures["p_value"][errors == 0] = np.nan
+    figures["p_value"] = _adjusted(figures["p_value"], p_adjust)
+    if scale is Scale.LOG:
+        figures |= {key: np.exp(figures[key]) for key in ("estimate", "conf_low", "conf_high")}
+    if scale is Scale.LINK:
+        bounds = fitted.distribution.bounds(values, errors, critical_value(alpha, df))
+        figures["conf_low"], figures["conf_high"] = bounds
+    return figures
+
+
+def _adjusted(p_values: Floats, method: str | None) -> Floats:
+    """Bonferroni's or Holm's (1979) p-values. As in R's `p.adjust`, a NaN is not counted."""
+    require_choice("p_adjust", method, ("holm", "bonferroni", None))
+    count = np.count_nonzero(~np.isnan(p_values))
+    if method != "holm":
+        return p_values if method is None else np.minimum(count * p_values, 1)
+    order, result = np.argsort(p_values)[:count], p_values.copy()
+    result[order] = np.maximum.accumulate(p_values[order] * np.arange(count, 0, -1))
+    return np.minimum(result, 1)
 
 
 def _without_effects(fitted: FittedModel) -> str:

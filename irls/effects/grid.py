@@ -10,11 +10,10 @@ import pandas as pd
 from irls.arrays import Floats, Ints, Mask
 from irls.columns.column import Column, as_pandas, plain_level
 from irls.columns.table import Table
-from irls.effects.groups import mixed_interval
-from irls.effects.lenient import numbers_or_nan, run_leniently
+from irls.effects.derivatives import numbers_or_nan, run_leniently
+from irls.effects.intervals import INTERVAL_COLUMNS, interval
 from irls.effects.new_rows import require_rowwise
-from irls.effects.outcomes import probability_intervals
-from irls.effects.prediction import INTERVAL_COLUMNS, Predicted, determined_eta, interval
+from irls.effects.prediction import Predicted, determined_eta
 from irls.effects.variables import Variable, constant_column
 from irls.errors import IrlsError
 from irls.formula.encode import Encoder
@@ -92,12 +91,8 @@ class ReferenceGrid:
         if fitted.penalty.without_errors:
             means = np.atleast_2d(fitted.distribution.mean(predicted.eta))
             found = np.array([means, *[means * np.nan] * 3])
-        elif fitted.spec.response.outcomes:
-            found = probability_intervals(alpha, predicted)
-        elif fitted.parameters.variances:
-            found = mixed_interval(alpha, "mean", predicted, np.full(len(rows), -1))[:, None]
         else:
-            found = interval(alpha, "mean", predicted)[:, None]
+            found = interval(alpha, "mean", predicted).reshape(4, -1, len(rows))
         values = np.full((*found.shape[:2], table.n_rows), np.nan)
         values[..., rows] = found
         return [pd.DataFrame(v, columns=list(INTERVAL_COLUMNS)) for v in values.transpose(1, 2, 0)]

@@ -7,13 +7,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from irls.arrays import Floats, Ints, chunks
+from irls.arrays import Floats, Ints
 from irls.columns.frames import Frame
 from irls.columns.output import Names, labelled, shape_of
 from irls.columns.table import Table
-from irls.distributions.glm import mean_interval
+from irls.effects.intervals import bounded, mixed_interval
 from irls.effects.new_rows import for_each_row, frame_or_schema, require_columns
-from irls.effects.prediction import Predicted, determined_eta, symmetric_interval
+from irls.effects.prediction import Predicted, determined_eta
 from irls.effects.unseen import Unseen
 from irls.errors import IrlsError, counted, warn
 from irls.formula.encode import Encoder
@@ -27,8 +27,6 @@ from irls.sources.batch import Batch, row_weights
 from irls.sources.grouped import group_codes, require_whole_groups
 from irls.sources.on_dask import OnDask, is_dask
 from irls.sources.rows import Rows
-
-_CHUNK_VALUES = 2**20
 
 InGroups: TypeAlias = Callable[[FittedModel, Design, Floats | None, Table], Floats]
 """Values for some whole groups, from their design, their offset and their columns."""
@@ -118,8 +116,8 @@ def choices(
         return p
     x -= (groups.indicator(frequencies * np.nan_to_num(p)) @ x)[codes]
     errors = np.where((p > 0) & (p < 1), p * estimate.eta_errors(Design.of(x.T)), np.nan)
-    reach = critical_value(alpha, fitted.df_of_predictions(lambda: estimate.basis.contract(x.T).T))
-    return np.array([p, errors, *fitted.distribution.bounds(p, errors, reach)])
+    df = fitted.df_of_predictions(lambda: estimate.basis.contract(x.T).T)
+    return bounded(fitted, p, errors, critical_value(alpha, df))
 
 
 def _best(groups: Cells, values: Floats) -> Ints:
@@ -140,7 +138,10 @@ def mixed_predictions(
     offset: Floats | None,
     table: Table,
 ) -> Floats:
-    """A known group's rows get its effect. The others are averaged over the intercepts."""
+    """Each row's mean or η, with its interval if there is an `alpha`.
+
+    A row gets its group's effect, unless the group is new or the prediction `is_marginal`.
+    """
     effects, eta = fitted.block.random_effects, determined_eta(fitted, design, offset)
     assert effects is not None
     places = np.full(len(eta), -1) if is_marginal else effects.grouping.places(table)
@@ -152,33 +153,3 @@ def mixed_predictions(
         (averaged,) = fitted.means(eta[others])
         eta[known], eta[others] = fitted.distribution.mean(eta[known]), averaged.value
     return eta
-
-
-def mixed_interval(alpha: float, which: str, rows: Predicted, places: Ints) -> Floats:
-    """A known group's interval allows for the error in its effect too (Booth and Hobert, 1998).
-
-    `places` has each row's group, or −1 for a row that is averaged over the intercepts.
-    """
-    fitted, design, eta, _ = rows
-    effects, estimate = fitted.block.random_effects, fitted.estimate
-    assert effects is not None
-    is_known, (errors, df) = places >= 0, np.empty((2, len(eta)))
-    (averaged,) = fitted.means(eta)
-    assert averaged.by_variances is not None
-    is_averaged = ~is_known & (which == "mean")
-    by_sd = np.where(is_averaged, averaged.by_variances[0][0] / averaged.gradient, 0)
-    for block in chunks(len(eta), _CHUNK_VALUES // estimate.basis.n_columns):
-        jacobian = estimate.basis.contract(np.vstack([design.take(block).by_row().T, by_sd[block]]))
-        jacobian += effects.slopes[places[block]].T * is_known[block]
-        errors[block] = estimate.errors(Design.of(jacobian))
-        df[block] = fitted.df_of_predictions(jacobian.transpose)
-    errors = np.hypot(errors, effects.errors[places] * is_known)
-    errors = np.where(
-        np.isfinite(eta) & ~np.asarray(fitted.rows_without_error(design)), errors, np.nan
-    )
-    reach = critical_value(alpha, df)
-    if which == "linear":
-        return symmetric_interval(eta, errors, reach)
-    spread = averaged.gradient * errors
-    overall = [averaged.value, spread, *fitted.distribution.bounds(averaged.value, spread, reach)]
-    return np.where(is_known, mean_interval(fitted.family, eta, errors, reach), overall)

@@ -11,7 +11,7 @@ from irls.arrays import Floats, Mask
 from irls.columns.table import Table
 from irls.distributions.distribution import Mean
 from irls.effects.counterfactuals import GRADIENT, LIMITS, VALUE, Counterfactual, Patched, Setting
-from irls.effects.outcomes import linears
+from irls.effects.prediction import equation_values
 from irls.effects.variables import checked_column
 from irls.errors import IrlsError
 from irls.formula.encode import Encoder
@@ -98,10 +98,10 @@ def _gradient(rows: Counterfactual, mean: Mean) -> Floats:
 
 def _linears(rows: Counterfactual) -> list[tuple[Floats, Any]]:
     """Each linear predictor that a user is shown, and the matrix that makes it."""
-    if not (equations := [*rows.fitted.distribution.predictors(rows.fitted.spec).values()]):
-        return [(rows.eta, rows.predictors)]
-    values = linears(equations, rows.fitted, rows.design, rows.offset)
-    return [(eta, each.on(rows.design)) for eta, each in zip(values, equations, strict=True)]
+    fitted = rows.fitted
+    matrices = [e.on(rows.design) for e in fitted.distribution.predictors(fitted.spec).values()]
+    pairs = [(equation_values(fitted, x, rows.offset), x) for x in matrices]
+    return pairs or [(rows.eta, rows.predictors)]
 
 
 def _interpolated(

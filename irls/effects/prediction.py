@@ -1,4 +1,4 @@
-"""A fitted model's linear predictor, mean and interval for each row."""
+"""A fitted model's linear predictor and mean for each row."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,19 +9,16 @@ import numpy as np
 
 from irls.arrays import Floats
 from irls.columns.output import Names, shape_of
-from irls.distributions.glm import mean_interval
 from irls.effects.new_rows import for_each_row
 from irls.effects.unseen import REFUSED, Unseen
 from irls.errors import counted, warn
 from irls.formula.encode import Encoder
 from irls.formula.inputs import Inputs
 from irls.formula.spec import Spec
-from irls.inference.distributions import critical_value
 from irls.inference.fitted import FittedModel
 from irls.matrix.design import Design
 from irls.threads import in_blocks
 
-INTERVAL_COLUMNS = ("estimate", "std_error", "conf_low", "conf_high")
 AT_CHOSEN_VALUES = "Average over them, with at={column: value} in margins() or marginal_effects()"
 
 
@@ -39,29 +36,24 @@ Output: TypeAlias = Callable[[Predicted], Floats]
 
 
 def linear(rows: Predicted) -> Floats:
-    return rows.eta
+    """η. Of several, those that a user is shown, with an axis for the outcome if they have one."""
+    shown = rows.fitted.distribution.predictors(rows.fitted.spec)
+    if not shown:
+        return rows.eta
+    values = [equation_values(rows.fitted, e.on(rows.design), rows.offset) for e in shown.values()]
+    return values[0] if None in shown else np.array(values)
+
+
+def equation_values(fitted: FittedModel, matrix: Any, offset: Floats | None) -> Floats:
+    """`matrix`·β + offset: ±inf at a limit, and NaN where it is not determined."""
+    finite = matrix.dot(fitted.estimate.finite_part) + (0 if offset is None else offset)
+    return fitted.estimate.with_limits(finite, matrix)
 
 
 def mean(rows: Predicted) -> Floats:
     means = rows.fitted.distribution.mean(rows.eta)
     warn_of_risks_above_one(rows.fitted, means)
     return means
-
-
-def interval(alpha: float, which: str, rows: Predicted) -> Floats:
-    """η ± z·√(x′Vx), carried through the inverse link. Rows at a limit have no interval."""
-    fitted, design, eta, _ = rows
-    fitted.block.require("means")
-    what = "An interval for one row's prediction"
-    fitted.block.require("row errors", what=what, instead=AT_CHOSEN_VALUES)
-    error = np.where(np.isfinite(eta), fitted.estimate.eta_errors(design), np.nan)
-    df = fitted.df_of_predictions(lambda: design.along(fitted.estimate.basis).explicit())
-    reach = critical_value(alpha, df)
-    if which == "linear":
-        return symmetric_interval(eta, error, reach)
-    figures = mean_interval(fitted.family, eta, error, reach)
-    warn_of_risks_above_one(fitted, figures[0])
-    return figures
 
 
 def warn_of_risks_above_one(fitted: FittedModel, means: Floats) -> None:
@@ -71,11 +63,6 @@ def warn_of_risks_above_one(fitted: FittedModel, means: Floats) -> None:
             "Some predicted risks are above 1, as the log link has no ceiling. For risks, fit "
             "irls.logit, whose marginal_effects(scale='ratio') gives risk ratios too."
         )
-
-
-def symmetric_interval(eta: Floats, error: Floats, reach: Any) -> Floats:
-    """The `INTERVAL_COLUMNS` of η ± reach·error, along a new first axis."""
-    return np.array([eta, error, eta - reach * error, eta + reach * error])
 
 
 def has_additive_effects(fitted: FittedModel) -> bool:

@@ -73,11 +73,6 @@ def without_ratio(fitted: FittedModel) -> Mask:
     return flags
 
 
-def ratio_table(fitted: FittedModel, tidy: pd.DataFrame, indicators: Indicators) -> pd.DataFrame:
-    """The frame that `odds_ratios` returns."""
-    return by_outcome(fitted, lambda each: ratio_rows(each, tidy, indicators))
-
-
 def by_outcome(fitted: FittedModel, table: Callable[[FittedModel], pd.DataFrame]) -> pd.DataFrame:
     """A table for each set of coefficients, one under the other, after any `outcome` column."""
     tables = [table(each) for each in fitted.by_predictor]

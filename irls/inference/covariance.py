@@ -2,8 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from irls.arrays import Floats
 from irls.coefficients.null_space import NullSpace
@@ -12,6 +13,7 @@ from irls.fitting.fit import Fit
 from irls.formula.spec import Spec
 from irls.options import CovType, Information
 from irls.sandwich.degrees import DegreesOfFreedom
+from irls.sources.rows import Rows
 
 
 class Estimated(NamedTuple):
@@ -60,6 +62,23 @@ class Covariance(ABC):
         The columns of `constraints` are the rows of R, and `gaps` is Rγ − q.
         """
         return chi_squared, df
+
+    def of_influences(
+        self, fit: Fit, rows: Rows, model_based: Floats
+    ) -> tuple["Covariance", Floats]:
+        """The kind of covariance, and its matrix, for estimates outside γ.
+
+        A row's influence on them is its design in `rows` times its score.
+        """
+        return self, model_based
+
+    def nested_factors(self, fit: Fit) -> list[int]:
+        """The absorbed factors whose levels each lie within an independent unit."""
+        return []
+
+    def df_of_subgroups(self, sum_by_subgroup: Callable[[Any], list[Any]]) -> list[float] | None:
+        """Each subgroup's own degrees of freedom, if any, given what sums a function over each."""
+        return None
 
     @property
     def unit(self) -> str:

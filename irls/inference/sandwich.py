@@ -83,8 +83,11 @@ class Sandwich(Covariance):
     def df(self, df_dispersion: float) -> float:
         return self.test_df
 
+    def of_influences(self, fit: Fit, rows: Rows, model_based: Floats) -> tuple[Covariance, Floats]:
+        scores = ModelScores(fit.likelihood, np.zeros(len(rows.basis)), rows.basis)
+        return self.meat(fit, rows, scores).between(np.eye(len(rows.basis)))
+
     def nested_factors(self, fit: Fit) -> list[int]:
-        """The absorbed factors whose levels each lie within a unit."""
         ways = filter(None, self.ways(fit.spec))
         return sorted({factor for units in ways for factor in fit.nested_factors(units)})
 

@@ -5,6 +5,7 @@ scores s. A unit with no row in the fit has the score 0, and still counts, as in
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -111,8 +112,11 @@ class DesignBased(Sandwich):
                 hashes[name] = ids.take(codes)
         return [pd.DataFrame(hashes).value_counts(sort=False)]
 
-    def df_of_subgroups(self, subgroups: "list[list[pd.Series[int]]]") -> list[float]:
+    def df_of_subgroups(self, sum_by_subgroup: Callable[[Any], list[Any]]) -> list[float] | None:
         """What `subpop=` would give each subgroup, from the units that it has `occupied`."""
+        subgroups = sum_by_subgroup(self.occupied)
+        if not all(subgroups):
+            return None
 
         def by_stratum(parts: "list[pd.Series[int]]") -> "pd.Series[int]":
             strata = pd.concat(parts).groupby(level=[0, 1]).sum().groupby(level=0)

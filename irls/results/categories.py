@@ -6,12 +6,15 @@ from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, cast
 
+import numpy as np
 import pandas as pd
 
+from irls.arrays import Floats
 from irls.columns.output import ByOutcome, Classes, Names, index_of
-from irls.diagnostics import classes
-from irls.diagnostics.boundary import lay_grid
-from irls.effects import outcomes, prediction
+from irls.diagnostics.boundary import Regions, lay_grid
+from irls.diagnostics.confusion import outcome_counts
+from irls.effects import prediction
+from irls.effects.intervals import INTERVAL_COLUMNS, interval
 from irls.effects.unseen import Choice
 from irls.errors import IrlsError, require_choice, require_probability
 from irls.inference.brant import brant_test
@@ -68,16 +71,11 @@ class CategoryResult(Result):
         ['C', 'B', 'A']
         """
         require_choice("which", which, ("mean", "class", "linear"))
-        rule = self._analysis.unseen(unseen)
-        if which == "mean":
-            return self._predict(new, offset, prediction.mean, self.outcomes, rule)
+        output = prediction.linear if which == "linear" else prediction.mean
+        names: Names = self._outcomes_on(which) or "linear"
         if which == "class":
-            return self._predict(
-                new, offset, prediction.mean, Classes("class", self.outcomes), rule
-            )
-        shown = self._fitted.distribution.predictors(self._fitted.spec)
-        names: Names = "linear" if None in shown else list(shown)
-        return self._predict(new, offset, partial(outcomes.shown_linears, shown), names, rule)
+            names = Classes("class", self.outcomes)
+        return self._predict(new, offset, output, names, self._analysis.unseen(unseen))
 
     def predict_interval(
         self,
@@ -101,15 +99,16 @@ class CategoryResult(Result):
         require_choice("which", which, ("mean", "linear"))
         require_probability("alpha", alpha)
         rule = self._analysis.unseen(unseen, can_average=False)
-        intervals = partial(outcomes.probability_intervals, alpha)
-        names: Names = ByOutcome(self.outcomes, prediction.INTERVAL_COLUMNS)
-        if which == "mean":
-            return self._predict(new, offset, intervals, names, rule)
-        shown = self._fitted.distribution.predictors(self._fitted.spec)
-        names = prediction.INTERVAL_COLUMNS
-        names = names if None in shown else ByOutcome(list(shown), names)
-        intervals = partial(outcomes.linear_intervals, alpha, shown)
-        return self._predict(new, offset, intervals, names, rule)
+        shown = self._outcomes_on(which)
+        names: Names = ByOutcome(shown, INTERVAL_COLUMNS) if shown else INTERVAL_COLUMNS
+        return self._predict(new, offset, partial(interval, alpha, which), names, rule)
+
+    def _outcomes_on(self, which: str) -> list[Any]:
+        """The outcomes that have a prediction of their own on this scale."""
+        if which != "linear":
+            return self.outcomes
+        predictors = self._fitted.distribution.predictors(self._fitted.spec)
+        return [outcome for outcome in predictors if outcome is not None]
 
     def confusion_matrix(
         self, data: Any = None, *, unseen: Choice = "raise", weights: bool | None = None
@@ -133,9 +132,7 @@ class CategoryResult(Result):
         """
         if isinstance(data, int | float):
             raise IrlsError("The likeliest outcome is predicted, so there is no threshold to give.")
-        return self._confusion(
-            partial(classes.confusion_counts, self._fitted), data, unseen, weights
-        )
+        return self._confusion(partial(outcome_counts, self._fitted), data, unseen, weights)
 
     def plot_boundary(
         self,
@@ -171,7 +168,7 @@ class CategoryResult(Result):
         fitted, what = self._fitted, "plot_boundary()"
         with self._analysis.working("Plotting"):
             batch = self._analysis.fit_for(what).rows.whole(what)
-            found = classes.Regions(*lay_grid(fitted, self._analysis.variables(what), x, y, at))
+            found = Regions(*lay_grid(fitted, self._analysis.variables(what), x, y, at))
             picture = RegionsPicture(
                 found.grid,
                 found.probabilities,
@@ -202,6 +199,18 @@ class MultinomialResult(CategoryResult):
         levels: Any = [index_of(parameters.outcomes), index_of(self._fitted.spec.column_names)]
         codes = divmod(parameters.positions.ravel(), parameters.positions.shape[1])
         return pd.MultiIndex(levels, cast(Any, codes), names=["outcome", "term"])
+
+    def _centres(self, values: Floats) -> Floats:
+        """What to take off coefficients of shape (outcomes, columns) for the least penalty.
+
+        Adding one number to a column's coefficients in all the outcomes changes no probability.
+        """
+        return class_means(values)
+
+
+def class_means(values: Floats) -> Floats:
+    """The mean over the classes, on the first axis, in which an infinite value counts as 0."""
+    return np.asarray(np.where(np.isfinite(values), values, 0).mean(axis=0))
 
 
 class OrdinalResult(CategoryResult):

@@ -224,7 +224,8 @@ def _errors(fitted: FittedModel) -> str:
     name, covariance = fitted.penalty.errors_name, fitted.covariance
     text = f"{name}, not for tests" if name else covariance.description
     if fitted.spec.inputs.group:
-        return text + " by group" * covariance.label.startswith("robust")
+        is_by_group = covariance.cov_type != "nonrobust" and covariance.unit == "row"
+        return f"{text} by group" if is_by_group else text
     if not fitted.family.has_one_information or fitted.parameters.thresholds:
         text += f", from the {covariance.information} information"
     return text

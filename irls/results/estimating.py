@@ -15,7 +15,7 @@ from irls.effects.estimand import Estimand, Scale
 from irls.effects.expression import functions_of_coefficients
 from irls.effects.hypothesis import compared, is_expression
 from irls.effects.population import Population
-from irls.effects.ratios import by_outcome, ratio_name, ratio_table
+from irls.effects.ratios import by_outcome, ratio_name, ratio_rows
 from irls.errors import IrlsError, counted
 from irls.report.plots.effect import draw_effect
 from irls.report.provenance import Provenance
@@ -199,7 +199,8 @@ class Estimating(Holder):
         """
         fitted, analysis = self._fitted, self._analysis
         if all(given is None for given in (variables, by, at, reference, hypothesis, data)):
-            table = ratio_table(fitted, analysis.tidy(alpha, method), analysis.indicators())
+            tidy, indicators = analysis.tidy(alpha, method), analysis.indicators()
+            table = by_outcome(fitted, lambda each: ratio_rows(each, tidy, indicators))
             source = self._source(f"{ratio_name(fitted)}s", 1.0, alpha)
             source.footer["Intervals"] = "profile" if analysis.is_profiled(method) else ""
             source.cautions.extend(ratio_notes(analysis))

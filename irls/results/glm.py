@@ -11,15 +11,21 @@ import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats
-from irls.blocks.fixed_effects import FixedEffects
 from irls.columns.column import Level
 from irls.diagnostics import collinearity
-from irls.diagnostics.binned import actual_and_expected, binned_residuals, is_factor
+from irls.diagnostics.binned import (
+    actual_and_expected,
+    binned_residuals,
+    expected_totals,
+    is_factor,
+)
 from irls.diagnostics.influence import dfbetas, influence
+from irls.diagnostics.outcomes import Checked
 from irls.diagnostics.residuals import Residuals, residuals
 from irls.effects.unseen import Choice
 from irls.effects.variables import require_variables
 from irls.errors import IrlsError
+from irls.matrix.coded import Cells
 from irls.report.plots.checks import draw_levels, draw_residuals
 from irls.results.by_formula import MaybeMixed
 from irls.results.lacking import NotHere, where_to_find
@@ -88,10 +94,10 @@ class GlmResult(MaybeMixed):
         >>> np.exp(shops).round(6).to_dict()
         {1: 16.0, 2: 48.0}
         """
-        block = self._fitted.block
-        if not (isinstance(block, FixedEffects) and block.effects):
+        effects = self._fitted.block.level_effects()
+        if not effects:
             raise IrlsError("The model has no fixed effects. They follow a bar: 'y ~ x | firm'.")
-        return block.effects.series()
+        return effects
 
     @property
     def resid_response(self) -> pd.Series[float]:
@@ -112,9 +118,6 @@ class GlmResult(MaybeMixed):
         values = self._per_row(f"resid_{kind.__name__}", partial(residuals, kind))
         return cast("pd.Series[float]", values)
 
-    def _require_leverage(self) -> None:
-        self._fitted.block.require("influence")
-
     def influence(self) -> pd.DataFrame:
         """Each row's leverage, Cook's distance and standardised residuals, as in R.
 
@@ -123,7 +126,7 @@ class GlmResult(MaybeMixed):
         >>> round(float(fit.influence()["leverage"].sum()), 6)
         3.0
         """
-        self._require_leverage()
+        self._fitted.block.require("influence")
         with self._analysis.working("Influence"):
             return cast(
                 pd.DataFrame, influence(self._fitted, self._analysis.fit_for("influence()"))
@@ -137,7 +140,7 @@ class GlmResult(MaybeMixed):
         >>> fit.dfbetas().shape
         (80, 3)
         """
-        self._require_leverage()
+        self._fitted.block.require("influence")
         with self._analysis.working("Influence"):
             return cast(pd.DataFrame, dfbetas(self._fitted, self._analysis.fit_for("dfbetas()")))
 
@@ -203,14 +206,19 @@ class GlmResult(MaybeMixed):
                 "plot_residuals()", data, unseen, weights, also, with_intercepts=False
             )
             response, remark = fitted.spec.response.factor.code, rows.coverage.remark
-            given = ",\ngiven the groups' intercepts" * bool(fitted.parameters.variances)
+            given, along = "", f"Fitted {fitted.quantity}"
+            if fitted.parameters.variances:
+                given, along = (
+                    ",\ngiven the groups' intercepts",
+                    along + ", averaged over the groups",
+                )
             if variable is not None and is_factor(rows, variable):
                 family = fitted.family
                 bounds = -math.inf if family.allows(-np.ones(1)).all() else 0, family.largest_mean
-                table = actual_and_expected(rows, variable)
+                table = actual_and_expected(rows, variable, self._expected_totals)
                 return draw_levels(ax, table, variable + remark, fitted.quantity + given, bounds)
-            table = binned_residuals(rows, variable, bins)
-            along = variable or f"Fitted {fitted.quantity}" + ", averaged over the groups" * bool(
-                given
-            )
-            return draw_residuals(ax, table, along + remark, response + given)
+            table = binned_residuals(rows, variable, bins, self._expected_totals)
+            return draw_residuals(ax, table, (variable or along) + remark, response + given)
+
+    def _expected_totals(self, rows: Checked, cells: Cells) -> Floats:
+        return expected_totals(rows, cells)

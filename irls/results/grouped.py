@@ -13,11 +13,15 @@ from irls.arrays import Floats
 from irls.blocks.random_intercept import RandomIntercept
 from irls.columns.column import Level
 from irls.columns.output import Names
-from irls.effects import groups, prediction
+from irls.diagnostics.binned import totals_given_groups
+from irls.diagnostics.outcomes import Checked
+from irls.effects import groups
+from irls.effects.intervals import INTERVAL_COLUMNS
 from irls.effects.unseen import Choice, Unseen
 from irls.errors import IrlsError, require_choice, require_probability
 from irls.inference.distributions import Test, critical_value
 from irls.inference.group_sd import grouping_test
+from irls.matrix.coded import Cells
 from irls.results.binomial import BinomialResult
 from irls.results.description import provenance
 from irls.results.glm import GlmResult
@@ -122,7 +126,7 @@ class ConditionalResult(GroupedResult):
             )
         compute = partial(groups.choices, alpha)
         rule = self._analysis.unseen(unseen, can_average=False)
-        return self._by_group(new, offset, compute, prediction.INTERVAL_COLUMNS, True, rule)
+        return self._by_group(new, offset, compute, INTERVAL_COLUMNS, True, rule)
 
     def score(self, *args: Any, **options: Any) -> NoReturn:
         """Refused, as a conditional logit does not estimate a row's own risk.
@@ -146,6 +150,9 @@ class MixedResult(GroupedResult, GlmResult):
     @property
     def _block(self) -> RandomIntercept:
         return cast(RandomIntercept, self._fitted.block)
+
+    def _expected_totals(self, rows: Checked, cells: Cells) -> Floats:
+        return totals_given_groups(self._block, rows, cells)
 
     @property
     def group_sd(self) -> float:
@@ -215,7 +222,7 @@ class MixedResult(GroupedResult, GlmResult):
             return values
         margin = critical_value(alpha, float("inf")) * errors
         columns = values, errors, values - margin, values + margin
-        frame = pd.concat(columns, axis=1, keys=prediction.INTERVAL_COLUMNS)
+        frame = pd.concat(columns, axis=1, keys=INTERVAL_COLUMNS)
         source, quantity = provenance(self._fitted), self._fitted.linear_quantity
         return replace(source, kind="group effects", alpha=alpha, quantity=quantity).attach(frame)
 
@@ -277,7 +284,7 @@ class MixedResult(GroupedResult, GlmResult):
         require_probability("alpha", alpha)
         compute = partial(groups.mixed_predictions, which, alpha, marginal)
         rule = self._analysis.unseen(unseen, can_average=False)
-        return self._by_group(new, offset, compute, prediction.INTERVAL_COLUMNS, not marginal, rule)
+        return self._by_group(new, offset, compute, INTERVAL_COLUMNS, not marginal, rule)
 
 
 class MixedBinomialResult(MixedResult, BinomialResult):

@@ -10,7 +10,7 @@ import numpy as np
 from irls import formatting
 from irls.arrays import Ints
 from irls.columns.table import Table
-from irls.effects.lenient import numbers_or_nan
+from irls.effects.derivatives import numbers_or_nan
 from irls.errors import listing
 from irls.formula.factor import Factor
 from irls.formula.relations import containing, is_curve

@@ -12,9 +12,8 @@ from typing import Any, NoReturn, cast
 import numpy as np
 import pandas as pd
 
-from irls.effects.multiplicity import adjusted, adjusted_alpha
+from irls.effects.estimand import Scale, estimate_columns
 from irls.errors import IrlsError, IrlsWarning, warn
-from irls.inference.distributions import critical_value, wald_columns
 from irls.inference.fitted import CachedInference
 from irls.inference.poolable import check_poolable
 from irls.inference.pooling import Pooled, complete_df, pooled
@@ -174,19 +173,10 @@ class PooledResult(Result):
             within = (errors**2).mean(axis=0)
             total = rules.total(within, values.var(axis=0, ddof=1))
             df = rules.df(np.where(total == 0, 0, 1 - within / total), np.min(complete, axis=0))
-            alpha = adjusted_alpha(source.alpha, total, p_adjust)
-            figures = wald_columns(self._fitted, values.mean(axis=0), np.sqrt(total), alpha, df)
-            if are_ratios:
-                figures |= {
-                    key: np.exp(figures[key]) for key in ("estimate", "conf_low", "conf_high")
-                }
-            if are_means:
-                reach = critical_value(alpha, df)
-                bounds = self._fitted.distribution.bounds(
-                    figures["estimate"], np.sqrt(total), reach
-                )
-                figures["conf_low"], figures["conf_high"] = bounds
-        figures["p_value"] = adjusted(figures["p_value"], p_adjust)
+            scale = Scale.LOG if are_ratios else Scale.LINK if are_means else Scale.PLAIN
+            figures = estimate_columns(
+                self._fitted, values.mean(axis=0), np.sqrt(total), df, scale, source.alpha, p_adjust
+            )
         footer = source.footer | {"Errors": description.provenance(self._fitted).footer["Errors"]}
         footer |= {"Adjustment": p_adjust.capitalize()} if p_adjust else {}
         return replace(source, footer=footer).attach(labels.assign(**figures))

@@ -14,6 +14,7 @@ from irls.columns.output import Classes, Names
 from irls.diagnostics.outcomes import outcome_labels
 from irls.diagnostics.residuals import fitted_output
 from irls.effects import prediction
+from irls.effects.intervals import INTERVAL_COLUMNS, interval
 from irls.effects.unseen import Choice, Unseen
 from irls.errors import IrlsError, require_choice, require_probability
 from irls.inference.fitted import FittedModel
@@ -166,8 +167,8 @@ class Predicting(Holder):
         """
         require_choice("which", which, _OUTPUTS)
         require_probability("alpha", alpha)
-        output = partial(prediction.interval, alpha, which)
-        names, rule = prediction.INTERVAL_COLUMNS, self._analysis.unseen(unseen, can_average=False)
+        output = partial(interval, alpha, which)
+        names, rule = INTERVAL_COLUMNS, self._analysis.unseen(unseen, can_average=False)
         return cast(pd.DataFrame, self._predict(new, offset, output, names, rule))
 
     def design_matrix(self, new: Any = None) -> pd.DataFrame:

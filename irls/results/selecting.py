@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from irls import formatting
+from irls.arrays import Floats
 from irls.errors import IrlsError
 from irls.fitting.path.fit import NetFit
 from irls.penalties.elastic_net import RULES, ElasticNet, Path, choose
@@ -123,12 +124,16 @@ class ElasticNetResult(Result):
 
     def _own_split(self, folds: Any) -> tuple[Any, str | None]:
         """Keep the net's `group` whole, or else its labelled folds, which may stand for groups."""
-        fit = cast(NetFit, self._analysis.fit_for("validate()"))
+        fit = self._fit
         if (labels := fit.splitting.labels) is None:
             return folds, fit.split_column
         if not isinstance(folds, int | np.integer):
             return folds, None
         return min(int(folds), len(np.unique(labels))), fit.split_column
+
+    @property
+    def _fit(self) -> NetFit:
+        return cast(NetFit, self._analysis.fit_for("This"))
 
     @property
     def _overview(self) -> Document:
@@ -167,3 +172,23 @@ class ElasticNetBinomialResult(ElasticNetResult, BinomialResult):
 
 class ElasticNetMultinomialResult(ElasticNetResult, MultinomialResult):
     """An elastic net for several outcomes."""
+
+    def _centres(self, values: Floats) -> Floats:
+        """An L1 penalty draws the centre from the mean toward the median, and so leaves zeros."""
+        centres, spreads = super()._centres(values), np.ones(values.shape[1])
+        if self._net.standardize:
+            spreads[self._path.columns % len(centres)] = self._path.spreads
+        for j in np.flatnonzero(self._fit.net.is_penalised & values.any(axis=0)):
+            centres[j] = _least_penalised(values[:, j], self._net.l1_ratio, spreads[j] or 1.0)
+        return centres
+
+
+def _least_penalised(values: Floats, l1_ratio: float, spread: float) -> float:
+    """The c with the least elastic-net penalty on spread·(values − c)."""
+    count = len(values)
+    if l1_ratio == 1:  # all between the middle two are as good, so take the one with most zeros
+        middle = np.sort(values)[[(count - 1) // 2, count // 2]]
+        return float(max(middle, key=lambda c: (np.sum(values == c), -abs(c - values.mean()))))
+    # The minimum is at a value, or where the slope between two values is zero.
+    threshold = l1_ratio / ((1 - l1_ratio) * spread)
+    return float(np.median([*values, *(values.mean() + threshold * np.linspace(-1, 1, count + 1))]))

@@ -35,7 +35,7 @@ from irls.options import (
 )
 from irls.results.lacking import NotHere
 from irls.results.result import Result
-from irls.sklearn import habits, inputs
+from irls.sklearn import inputs
 from irls.sklearn.fallback import fit_or_steady
 
 
@@ -78,13 +78,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def __new__(cls, *args: Any, **params: Any) -> Self:
         # scikit-learn allows no checks in __init__, and no parameters but the estimator's own.
-        habits.refuse_parameters(cls.__name__, params.keys() - cls._get_param_names(), TypeError)
+        inputs.refuse_parameters(cls.__name__, params.keys() - cls._get_param_names(), TypeError)
         return object.__new__(cls)
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters by name, as a grid search does."""
         unknown = params.keys() - self._get_param_names()
-        habits.refuse_parameters(type(self).__name__, unknown, IrlsError)
+        inputs.refuse_parameters(type(self).__name__, unknown, IrlsError)
         super().set_params(**params)
         return self
 
@@ -98,7 +98,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[dict[str, Any], Array, Any]:
         """The columns, and the response and weights as arrays, which go by position."""
         require_choice("unseen", self.unseen, ("warn", *CHOICES))
-        habits.refuse_penalty(self.penalty)
+        inputs.refuse_penalty(self.penalty)
         target = inputs.read_target(y)
         columns = inputs.read_fitted(self, X, allow_nan=self.missing == "drop")
         weights = inputs.read_weights(sample_weight, len(target))

@@ -22,7 +22,7 @@ from irls.effects.unseen import Unseen
 from irls.errors import IrlsError, warn
 from irls.families import FAMILIES, FamilyName, find_family
 from irls.options import Values
-from irls.sklearn import classes
+from irls.results.categories import class_means
 from irls.sklearn.base import Estimator, rows_with_nan
 
 
@@ -142,9 +142,9 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             return np.asarray(eta - distribution.eta_of(np.array([0.5])))
         eta[averaged] = np.delete(found - found[:, [self._baseline]], self._baseline, axis=1)
         scores = np.insert(eta.T, self._baseline, 0, axis=0)
-        scores -= classes.means(scores)
+        scores -= class_means(scores)
         if self.result_._fitted.penalty.without_errors:  # a net's coefficients have another centre
-            lift = partial(_combination, classes.means(self._coefficients()))
+            lift = partial(_combination, class_means(self._coefficients()))
             lifts = predict(self.result_._fitted, columns, None, lift, "lift", Unseen("nan"))
             scores += np.nan_to_num(np.asarray(lifts))
         return self._by_class(scores, absent=-np.inf).T
@@ -177,7 +177,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         if len(self.classes_) == 2:
             return values
         values = np.insert(values, self._baseline, 0, axis=0)
-        return values - classes.centres(self.result_._analysis.fit, values)
+        return np.asarray(values - self.result_._centres(values))
 
     def _by_class(self, values: Floats, absent: float) -> Floats:
         """A row for each class, from those of the classes that had weight."""

@@ -1,7 +1,7 @@
-"""scikit-learn's X, y and sample_weight as the named columns that a formula reads."""
+"""scikit-learn's X, y and sample_weight as named columns, and our spelling of its parameters."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from numbers import Real
 from typing import Any
 
@@ -15,6 +15,21 @@ from irls.arrays import Array, Floats
 from irls.columns.frames import Frame, library_of
 from irls.errors import IrlsError, listing
 
+_LASSO = "penalty=1 / (C * n_rows) with standardize=False"
+_SPELLINGS = {
+    "C": f"For C, pass ridge=1 / C, or for a lasso {_LASSO}.",
+    "alpha": "For Ridge's alpha, pass ridge=alpha; for a GLM's, ridge=alpha * n_rows; and for "
+    "Lasso's, penalty=alpha with standardize=False.",
+    "fit_intercept": "There is an intercept by default. For none, pass formula='0 + .'.",
+    "random_state": "For random_state, pass seed=, which deals an elastic net's folds.",
+    "solver": "There is no solver to choose. Leave it out.",
+}
+_PENALTIES = {
+    "l2": "Leave it out, and pass ridge=1 / C.",
+    "l1": f"For a lasso pass penalty='cv', or its strength: {_LASSO}.",
+    "elasticnet": f"Pass l1_ratio=, and penalty='cv' or its strength: {_LASSO}.",
+    "none": "Leave it out: there is no penalty by default.",
+}
 MAX_DENSE_VALUES = 100_000_000
 
 
@@ -95,3 +110,14 @@ def _dense(X: Any) -> Any:
             "no encoder; or keep fewer columns, as with max_features=; or take fewer rows."
         )
     return X.toarray(order="F")
+
+
+def refuse_parameters(estimator: str, names: Collection[str], error: type[Exception]) -> None:
+    if found := [name for name in _SPELLINGS if name in names]:
+        advice = " ".join(_SPELLINGS[name] for name in found)
+        raise error(f"Invalid parameter {found[0]!r} for irls.sklearn.{estimator}. {advice}")
+
+
+def refuse_penalty(penalty: Any) -> None:
+    if isinstance(penalty, str) and penalty in _PENALTIES:
+        raise IrlsError(f"penalty={penalty!r} is scikit-learn's spelling. {_PENALTIES[penalty]}")
