@@ -224,7 +224,7 @@ class Estimate:
         in_columns = NullSpace(self.basis.expand(self.uninformed.directions))
         return in_columns.moves(design, _UNINFORMED_TOLERANCE)
 
-    def is_left_by(self, tangent: Any, is_finite: Mask) -> Mask:
+    def not_estimable_along(self, tangent: Any, is_finite: Mask) -> Mask:
         """The rows whose η turns NaN or infinite under any small step along `tangent`."""
         leaves = np.zeros(len(is_finite), bool)
         if self.collinearity:

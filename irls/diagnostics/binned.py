@@ -25,7 +25,7 @@ from irls.sources.batch import Batch
 from irls.sources.grouped import group_codes
 
 MAX_BINS = 60
-_FEWEST_NODES = 21  # a variance takes more than the likelihood does
+_FEWEST_NODES = 21  # a variance needs more quadrature nodes than the likelihood does
 
 Totals: TypeAlias = Callable[[Checked, Cells], Floats]
 """Each cell's expected total and the variance of its residual, of shape (2, cells)."""

@@ -171,7 +171,8 @@ class _Logits:
         null = math.log(y @ totals / ((1 - y) @ totals))
         beta, covariance = self._fit([ones], x, [null - centre])
         intercept = _estimate(beta[0], covariance[0, 0])
-        if (slope := recalibration.limit_of_slope(recalibration.LOGIT, x, y)) is None:
+        slope = recalibration.limit_of_slope(recalibration.LOGIT, x, y)
+        if slope is None:
             beta, covariance = self._fit([ones, x - centre], None, [null, 0])
             return _estimate(beta[1], covariance[1, 1]), intercept
         if math.isinf(slope):

@@ -12,7 +12,8 @@ from irls.inference.fitted import FittedModel
 def vif(fitted: FittedModel, inverse_information: Floats) -> pd.DataFrame:
     """For each term, det(V_term)·det(V_others)/det(V), where V leaves out the intercept."""
     spec, basis = fitted.spec, fitted.estimate.basis
-    if len(bad := np.flatnonzero(~fitted.estimate.finite)):
+    bad = np.flatnonzero(~fitted.estimate.finite)
+    if len(bad):
         names = listing((spec.column_names[j] for j in bad), show=readable)
         raise IrlsError(
             f"Variance inflation is infinite: {names} has no finite estimate. "
@@ -26,7 +27,8 @@ def vif(fitted: FittedModel, inverse_information: Floats) -> pd.DataFrame:
     inverse = np.linalg.inv(root).T
     rows = {}
     for term in spec.terms[spec.has_intercept :]:
-        if len(columns := spec.term_columns[term] - spec.has_intercept):
+        columns = spec.term_columns[term] - spec.has_intercept
+        if len(columns):
             gvif = np.exp(_log_volume(root[:, columns]) + _log_volume(inverse[:, columns]))
             rows[term.name] = gvif, len(columns), gvif ** (0.5 / len(columns))
     index = pd.Index(list(rows), name="term")

@@ -10,7 +10,7 @@ import pandas as pd
 from irls.arrays import Floats, count_fractions
 from irls.columns.output import index_of, likeliest
 from irls.diagnostics.calibration import wilson
-from irls.diagnostics.outcomes import Coverage, Outcomes, outcome_labels, weighed
+from irls.diagnostics.outcomes import Coverage, Outcomes, outcome_labels, with_chosen_weights
 from irls.diagnostics.residuals import fitted_eta
 from irls.inference.fitted import FittedModel
 from irls.matrix.coded import Cells
@@ -56,7 +56,7 @@ def outcome_counts(fitted: FittedModel, batch: Batch, eta: Floats) -> Floats:
 
 
 def fitted_counts(count: Count, fitted: FittedModel, weights: bool, batch: Batch) -> Floats:
-    return count(weighed(fitted, batch, weights), fitted_eta(fitted, batch))
+    return count(with_chosen_weights(fitted, batch, weights), fitted_eta(fitted, batch))
 
 
 def confusion_table(fitted: FittedModel, counts: Floats, coverage: Coverage) -> pd.DataFrame:

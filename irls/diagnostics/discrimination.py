@@ -99,7 +99,7 @@ class Placements(NamedTuple):
 
 
 def placements(events: Floats, others: Floats) -> Placements:
-    """From the weight of each outcome in each run, by rising prediction."""
+    """The AUC and its placements, from each run's weight of outcomes, by rising prediction."""
     true_rate, false_rate = _share_from_top(events), _share_from_top(others)
     of_events = 1 - (false_rate[:0:-1] + false_rate[-2::-1]) / 2
     of_others = (true_rate[:0:-1] + true_rate[-2::-1]) / 2
@@ -117,17 +117,10 @@ def roc(outcomes: Outcomes) -> Roc:
     low, high = np.clip([auc - margin, auc + margin], 0, 1).tolist()
 
     thresholds = np.append(np.inf, outcomes.fitted.distribution.mean(outcomes.eta[::-1]))
-    curve = pd.DataFrame(
-        {
-            "threshold": thresholds,
-            "false_positive_rate": false_rate,
-            "true_positive_rate": true_rate,
-        },
-        copy=False,
-    )
-    return Roc(
-        auc, curve, None if outcomes.is_clustered else (low, high), **vars(outcomes.coverage)
-    )
+    rates = {"false_positive_rate": false_rate, "true_positive_rate": true_rate}
+    curve = pd.DataFrame({"threshold": thresholds, **rates}, copy=False)
+    interval = None if outcomes.is_clustered else (low, high)
+    return Roc(auc, curve, interval, **vars(outcomes.coverage))
 
 
 def _share_from_top(amounts: Floats) -> Floats:
@@ -196,7 +189,7 @@ def compare_auc(a: Checked, b: Checked, are_held_out: bool) -> AucComparison:
 
 
 def _paired(a: Checked, b: Checked, are_held_out: bool) -> tuple[Checked, Checked]:
-    """The same rows in the same order. Of held-out rows, those that both models predict."""
+    """Two models' rows in one order. Of held-out rows, only those that both predict."""
     if are_held_out:
         _, mine, theirs = np.intersect1d(_places(a), _places(b), True, return_indices=True)
         if not len(mine):

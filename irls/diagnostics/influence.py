@@ -38,11 +38,9 @@ def dfbetas(fitted: FittedModel, fit: Fit) -> Any:
 
 def _unpenalised_inverse(fit: Fit, what: str) -> Floats:
     if fit.penalty.keeps_finite:
-        fix = (
-            "by irls.logit or irls.glm"
-            if fit.penalty.without_errors
-            else "without firth= and ridge="
-        )
+        fix = "without firth= and ridge="
+        if fit.penalty.without_errors:
+            fix = "by irls.logit or irls.glm"
         raise IrlsError(
             f"{what} approximates leaving a row out of an unpenalised fit. Refit {fix}."
         )
@@ -51,7 +49,8 @@ def _unpenalised_inverse(fit: Fit, what: str) -> Floats:
 
 def _weight_unit(fit: Fit, fitted: FittedModel) -> float:
     """The mean sampling weight, by which they are divided, as in R's `svyglm`; otherwise 1."""
-    if not (fitted.covariance.sampling_weights and (column := fit.spec.inputs.weights)):
+    column = fit.spec.inputs.weights
+    if not (fitted.covariance.sampling_weights and column):
         return 1.0
     return fit.rows.sum_whole(partial(_sum_of, column.key)) / fit.statistics.nobs
 
@@ -86,9 +85,9 @@ def _dfbetas(fitted: FittedModel, inverse: Floats, in_errors: Floats, batch: Bat
     residuals, sums = Residuals(fitted, batch), fitted.statistics
     leverage, residual = _leverage(residuals, inverse), residuals.pearson()
     deleted = np.where(leverage < 1, residual / (1 - leverage), 0)
-    pull = np.sqrt(residuals.weighted(residuals.derivatives.curvature)) * deleted
+    change = np.sqrt(residuals.weighted(residuals.derivatives.curvature)) * deleted
     if fitted.family.link.positive:  # η falls as the mean rises
-        pull = -pull
+        change = -change
     if fitted.df_dispersion < np.inf:
-        pull /= np.sqrt((sums.scale * sums.df_finite - residual * deleted) / (sums.df_finite - 1))
-    return np.asarray(batch.design.along(fitted.estimate.basis).dot(in_errors).T * pull)
+        change /= np.sqrt((sums.scale * sums.df_finite - residual * deleted) / (sums.df_finite - 1))
+    return np.asarray(batch.design.along(fitted.estimate.basis).dot(in_errors).T * change)

@@ -19,10 +19,9 @@ _LAST_STEP = 1e-3  # the error that it leaves in a slope is about its square
 
 def figures(fitted: FittedModel, batch: Batch, eta: Floats) -> dict[str, float]:
     """The scores, and the calibration slope if the model has one."""
-    slope = (
-        {} if fitted.distribution.is_categorical else {SLOPE: calibration_slope(fitted, batch, eta)}
-    )
-    return scores(fitted, batch, eta) | slope
+    if fitted.distribution.is_categorical:
+        return scores(fitted, batch, eta)
+    return scores(fitted, batch, eta) | {SLOPE: calibration_slope(fitted, batch, eta)}
 
 
 def optimism(fitted: FittedModel, batch: Batch, shares: Floats, eta: Floats) -> dict[str, float]:
@@ -42,7 +41,7 @@ def _of_logit(
 ) -> list[dict[str, float]]:
     """The `figures` of the same rows under two sets of weights, which share one pass and one sort.
 
-    Scoring is most of a bootstrap's time, and this takes a third as long.
+    Scoring is most of a bootstrap's time, and this halves the whole.
     """
     family, y, (order, starts) = fitted.family, batches[0].y, sort_into_ties(eta)
     at_eta, sorted_y = logit_derivatives(eta, y), y[order]
@@ -68,17 +67,19 @@ def _of_logit(
 
 
 def _logit_slope(fitted: FittedModel, batch: Batch, eta: Floats, at_eta: RowDerivatives) -> float:
-    """A refit's slope is near 1, from where Newton's method needs only a step or two."""
+    """The calibration slope of a logit, by a few Newton steps from 1, which it is near."""
     x, slope, line, at_line = eta - eta.mean(), 1.0, eta, at_eta
     for _ in range(4):
         score, curvature = batch.weighted(at_line.score), batch.weighted(at_line.curvature)
-        total, tilted, pull = curvature.sum(), curvature * x, score.sum()
-        centre = tilted.sum() / total
-        if not (spread := tilted @ x - centre**2 * total) > 1e-6 * total:
+        total, weighted_x, total_score = curvature.sum(), curvature * x, score.sum()
+        centre = weighted_x.sum() / total
+        information = weighted_x @ x - centre**2 * total
+        if not information > 1e-6 * total:
             break
-        turn = (score @ x - centre * pull) / spread
-        shift, slope = pull / total - centre * turn, slope + turn
-        if abs(turn) + abs(shift) < _LAST_STEP:
+        step = (score @ x - centre * total_score) / information
+        shift, slope = total_score / total - centre * step, slope + step
+        if abs(step) + abs(shift) < _LAST_STEP:
             return float(slope)
-        at_line = logit_derivatives(line := line + (shift + turn * x), batch.y)
+        line = line + (shift + step * x)
+        at_line = logit_derivatives(line, batch.y)
     return calibration_slope(fitted, batch, eta)

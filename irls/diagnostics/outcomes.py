@@ -39,7 +39,8 @@ def held_out_rows(
     also: Sequence[str] = (),
 ) -> tuple[Batch, Floats]:
     """The complete rows of `data` that the fit can predict, without X, and their η."""
-    batch, encoder = held_out(fitted := fitted.for_rows, data, weights, also)
+    fitted = fitted.for_rows
+    batch, encoder = held_out(fitted, data, weights, also)
     shape = fitted.parameters.shape if fitted.distribution.is_categorical else ()
     eta = unseen.values(fitted, partial(_eta, fitted), shape, encoder, are_eta=True)
     known = np.flatnonzero(~np.isnan(np.atleast_2d(eta)).any(axis=0))
@@ -51,13 +52,12 @@ def held_out_rows(
 def _eta(fitted: FittedModel, encoder: Encoder) -> Floats:
     rows = fitted, encoder.design(), encoder.offset()
     if fitted.block.random_effects:
-        return fitted.distribution.eta_of(
-            mixed_predictions("mean", None, False, *rows, encoder.table)
-        )
+        means = mixed_predictions("mean", None, False, *rows, encoder.table)
+        return fitted.distribution.eta_of(means)
     return determined_eta(*rows)
 
 
-def weighed(fitted: FittedModel, batch: Batch, weights: bool) -> Batch:
+def with_chosen_weights(fitted: FittedModel, batch: Batch, weights: bool) -> Batch:
     """Fitted rows, with or without the fit's `weights`. Trials and frequencies always count."""
     if weights or not fitted.spec.inputs.weights:
         return batch
@@ -121,7 +121,12 @@ class Checked:
         if fitted.parameters.variances and not fitted.block.random_effects:
             batch = replace(batch, effects=None)
         eta = map_blocks(partial(fitted_eta, fitted), fit.rows.basis, batch)
-        return cls(fitted, weighed(fitted, batch, weights), eta, Coverage.of_fit(fitted, weights))
+        return cls(
+            fitted,
+            with_chosen_weights(fitted, batch, weights),
+            eta,
+            Coverage.of_fit(fitted, weights),
+        )
 
     @classmethod
     def held_out(

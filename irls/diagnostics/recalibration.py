@@ -43,7 +43,8 @@ def slope(
     family: Family, x: Floats, y: Floats, weights: Floats, offset: Floats | None = None
 ) -> float:
     """The slope of x beside an intercept, or its limit."""
-    if (limit := limit_of_slope(family, x, y)) is not None:
+    limit = limit_of_slope(family, x, y)
+    if limit is not None:
         return limit
     shares = weights / weights.sum()
     null = family.link.linkfun(np.array([y @ shares]))[0]

@@ -61,11 +61,7 @@ class Residuals:
     def weighted(self, values: Floats) -> Floats:
         """Values times the weight of one copy of each row, which is zero at a limit."""
         values = self.batch.per_copy(self.batch.weighted(values))
-        return (
-            values
-            if self.fitted.estimate.limit is None
-            else np.where(np.isinf(self.eta), 0, values)
-        )
+        return np.where(np.isinf(self.eta), 0, values) if self.fitted.estimate.limit else values
 
     def _signed_root(self, squares: Floats) -> Floats:
         # The score has the sign of y − μ even where that difference rounds to zero.

@@ -91,8 +91,9 @@ def _deviance(fitted: FittedModel, batch: Batch, eta: Floats) -> float:
 
 
 def _mean_loss(fitted: FittedModel, batch: Batch, eta: Floats, losses: Floats) -> float:
-    """At a limit, a row has no loss or an infinite one."""
-    if (at_limit := np.isinf(eta)).any():
+    """The weighted mean of `losses`. At a limit, a row has no loss or an infinite one."""
+    at_limit = np.isinf(eta)
+    if at_limit.any():
         is_right = fitted.family.side(batch.y) * eta > 0
         losses = np.where(at_limit, np.where(is_right, 0, np.inf), losses)
     return _mean(batch, losses)

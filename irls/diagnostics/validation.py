@@ -43,28 +43,21 @@ _TROUBLES = {
 
 
 def validate(
-    fit: Fit,
-    checked: Checked,
-    method: str,
-    folds: Any,
-    repeats: int,
-    group: Any,
-    seed: int,
+    fit: Fit, checked: Checked, method: str, folds: Any, repeats: int, group: Any, seed: int
 ) -> pd.DataFrame:
-    """The `checked` rows are the `fit`'s own, with the weights that the scores take."""
+    """The apparent and the validated scores of a `fit`, whose own rows are the `checked` ones."""
     fitted = checked.fitted
     require_choice("method", method, ("cv", "bootstrap"))
     repeats = whole_number("repeats", repeats, 1)
     rng, rows = np.random.default_rng(whole_number("seed", seed, 0)), fit.rows.whole("validate()")
-    groups = (
-        _clusters(fitted.spec.inputs, rows.table)
-        if group is None
-        else codes_of("group", group, rows.table)
-    )
+    if group is None:
+        groups = _clusters(fitted.spec.inputs, rows.table)
+    else:
+        groups = _codes_of("group", group, rows.table)
     run = _Validation(fitted, fit.model.estimator.reweighting(fit), checked.batch, checked.eta)
     apparent = figures(fitted, checked.batch, checked.eta)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", IrlsWarning)  # a refit's would seem to be about the fit
+    # A refit's warnings would seem to be about the fit.
+    with warnings.catch_warnings(action="ignore", category=IrlsWarning):
         if not len(fitted.parameters) and not fitted.nuisance:
             validated = apparent  # an offset alone estimates nothing, so it cannot overfit
         elif method == "cv":
@@ -76,11 +69,12 @@ def validate(
     table.attrs = {"method": method, "refits": run.n_refits}
     table.attrs |= {"weighting": checked.coverage.weighting}
     table.attrs |= {name: run.troubles[name] for name in _TROUBLES}
-    if found := [
-        f"{counted(count, noun)} {words}."
+    found = [
+        f"{counted(run.troubles[name], noun)} {words}."
         for name, (noun, words) in _TROUBLES.items()
-        if (count := run.troubles[name])
-    ]:
+        if run.troubles[name]
+    ]
+    if found:
         warn(f"validate() made {counted(run.n_refits, 'refit')}. {' '.join(found)}")
     if method == "cv" and math.isnan(validated.get("auc", 0)):
         warn(
@@ -179,7 +173,7 @@ def _folds(
         is_categorical = fitted.distribution.is_categorical or fitted.statistics.is_indicator
         strata = strata_of(rows.y, is_categorical)
         return deal(folds, strata, groups, rows.freq_weights, len(rows), rng)
-    labels = codes_of("folds", folds, rows.table)
+    labels = _codes_of("folds", folds, rows.table)
     if groups is not None and not _is_nested(groups, labels):
         raise IrlsError(
             "folds puts the rows of one group or cluster in different folds. Give each group one "
@@ -188,7 +182,7 @@ def _folds(
     return by_labels(labels)
 
 
-def codes_of(option: str, values: Any, table: Table) -> Ints:
+def _codes_of(option: str, values: Any, table: Table) -> Ints:
     """The fitted rows' labels as codes from 0, given a column's name or a value for each row."""
     if not isinstance(values, str):
         column = for_fitted_rows(option, values, table)
@@ -200,7 +194,8 @@ def codes_of(option: str, values: Any, table: Table) -> Ints:
             f"column itself, as in {option}=data[{values!r}], or for a combination of columns "
             f"{option}=data.groupby([...]).ngroup()."
         )
-    if (gaps := gaps_in(column)) is not None:
+    gaps = gaps_in(column)
+    if gaps is not None:
         raise IrlsError(
             f"{option} is missing in {counted(gaps.sum(), 'row')} that the fit used. Give every "
             "row a label."

@@ -23,8 +23,8 @@ MAX_AVERAGES = 500
 
 
 def in_few_coordinates(fitted: FittedModel, fit: Fit, sums: Floats) -> tuple[FittedModel, Floats]:
-    """A stand-in for the fit whose coefficients are those directions, and the `sums` of the
-    averages, one in each row, with their gradients in those coefficients.
+    """A model whose coefficients are a basis of the averages' gradients, and the `sums` with their
+    gradients in that basis. `sums` has a row for each average.
     """
     head, gradients, n_slopes = sums[:, :GRADIENT], sums[:, GRADIENT:], len(fitted.parameters)
     is_known = np.asarray(np.isfinite(gradients).all(axis=1))
@@ -33,25 +33,25 @@ def in_few_coordinates(fitted: FittedModel, fit: Fit, sums: Floats) -> tuple[Fit
             f"This takes {len(sums):,} averages, over the limit of {MAX_AVERAGES} for a fit with "
             "fixed effects. Choose fewer with variables=, at= or by=."
         )
-    chosen, shares = _spanning(gradients[is_known], n_slopes)
+    chosen, weights = _spanning(gradients[is_known], n_slopes)
     covariance, estimate = _of_functions(fitted, fit, gradients[is_known][chosen].T)
     jacobian = np.full((len(sums), len(chosen)), np.nan)
-    jacobian[is_known] = shares
+    jacobian[is_known] = weights
     if fitted.estimate.limit is not None:
         jacobian[(head[:, LIMITS] > 0) | ~gradients.any(axis=1)] = np.nan
     return replace(fitted, covariance=covariance, estimate=estimate), np.hstack([head, jacobian])
 
 
 def _spanning(gradients: Floats, n_slopes: int) -> tuple[Ints, Floats]:
-    """Some of the gradients that span them all, and each one's shares of those, by pivoted QR."""
+    """Some of the gradients that span them all, and each one's weights on those, by pivoted QR."""
     scaled = gradients.copy()
     scaled[:, :n_slopes] /= np.abs(scaled[:, :n_slopes]).max(axis=0).clip(min=1e-300)
     lengths = np.linalg.norm(scaled, axis=1).clip(min=1e-300)
     root, order = scipy.linalg.qr(scaled.T / lengths, mode="raw", pivoting=True)[1:]
     rank = np.count_nonzero(np.abs(root.diagonal()) > 1e-11)
-    shares = np.empty((len(gradients), rank))
-    shares[order] = scipy.linalg.solve_triangular(root[:rank, :rank], root[:rank]).T
-    return order[:rank], shares * lengths[:, None] / lengths[order[:rank]]
+    weights = np.empty((len(gradients), rank))
+    weights[order] = scipy.linalg.solve_triangular(root[:rank, :rank], root[:rank]).T
+    return order[:rank], weights * lengths[:, None] / lengths[order[:rank]]
 
 
 def _of_functions(fitted: FittedModel, fit: Fit, gradients: Floats) -> tuple[Covariance, Estimate]:
@@ -74,8 +74,8 @@ def _of_functions(fitted: FittedModel, fit: Fit, gradients: Floats) -> tuple[Cov
 def _estimate(covariance: Floats, missed_root: Floats | None) -> Estimate:
     size, none, space = len(covariance), np.empty(0, np.intp), None
     if missed_root is not None:
-        shares = np.random.default_rng(0).uniform(1, 2, (missed_root.shape[1], 1))
-        space = NullSpace(missed_root @ shares)
+        weights = np.random.default_rng(0).uniform(1, 2, (missed_root.shape[1], 1))
+        space = NullSpace(missed_root @ weights)
     return Estimate(
         Basis.of(size), np.zeros(size), covariance, none, None, None, space, missed_root
     )

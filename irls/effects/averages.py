@@ -19,9 +19,8 @@ from irls.effects.counterfactuals import (
     Measure,
     Setting,
 )
-from irls.effects.drift import Drift
 from irls.effects.estimand import (
-    ON_EFFECTS,
+    FIXED_EFFECTS,
     Estimand,
     Label,
     Scale,
@@ -29,6 +28,7 @@ from irls.effects.estimand import (
     require_few,
 )
 from irls.effects.grid import ReferenceGrid
+from irls.effects.identifiability import Unidentified
 from irls.effects.means import Predictions
 from irls.effects.new_rows import require_rowwise
 from irls.effects.population import Population
@@ -45,15 +45,15 @@ from irls.sources.rows import Sums
 class Averages:
     """One measure's `sums` over the total weight, of shape (quantities, places, sums).
 
-    A place is one combination of `at`, a group of `by` and an outcome. `drift` is as in
-    `Estimand`, and so is `subgroup_df`, which has a value for each place.
+    A place is one combination of `at`, a group of `by` and an outcome. `subgroup_df` has a value
+    for each place. It and `unidentified` become those of the `Estimand`.
     """
 
     fitted: FittedModel
     places: list[Label]
     sums: Floats
     subgroup_df: Floats | None
-    drift: dict[str, Floats] = field(default_factory=dict)
+    unidentified: dict[str, Floats] = field(default_factory=dict)
 
     def estimand(self, quantities: list[Label], scale: Scale = Scale.PLAIN) -> Estimand:
         """A row for each quantity in each place."""
@@ -66,7 +66,9 @@ class Averages:
             quantities = [*map(_beside_outcome, quantities)]
         labels = [joined(*pair) for pair in itertools.product(quantities, self.places)]
         df = None if self.subgroup_df is None else np.tile(self.subgroup_df, len(quantities))
-        return Estimand(self.fitted, labels, sums[:, VALUE], jacobian, scale, True, self.drift, df)
+        return Estimand(
+            self.fitted, labels, sums[:, VALUE], jacobian, scale, True, self.unidentified, df
+        )
 
 
 def combinations(choices: Mapping[str, list[Any]]) -> list[Label]:
@@ -84,9 +86,11 @@ def average(
 ) -> list[Averages]:
     """Each measure, for each combination of `at` in each group. It takes one pass."""
     require_rowwise(fitted.spec)
-    drifts = [Drift(measure, population.absorbed) for measure in measures if population.absorbed]
+    checks = [
+        Unidentified(measure, population.absorbed) for measure in measures if population.absorbed
+    ]
     if is_mean(at) and has_additive_effects(fitted):
-        found = _at_mean_effects(fitted, population, [*measures, *drifts])
+        found = _at_mean_effects(fitted, population, [*measures, *checks])
     elif is_mean(at):
         fitted.block.require(
             "row errors", what="The prediction at a typical row", instead=AT_CHOSEN_VALUES
@@ -96,7 +100,7 @@ def average(
         fixed = combinations(read_at(at, fitted.spec, "'mean', or "))
         require_not_absorbed(fitted.spec, fixed[0])
         groups = population.sum(
-            partial(_measure, fitted.for_passes, list(map(Setting, fixed)), [*measures, *drifts])
+            partial(_measure, fitted.for_passes, list(map(Setting, fixed)), [*measures, *checks])
         )
         found = [
             (joined(values, group), [sums[i] / weight for sums in measured])
@@ -113,20 +117,18 @@ def average(
         labels = _by_outcome(fitted, measure, list(places))
         df = by_group and np.resize(by_group, len(places)).repeat(len(labels) // len(places))
         averages.append(Averages(fitted, labels, own.reshape(len(own), len(labels), -1), df))
-    for m, drift in enumerate(drifts):
-        moved = sums[len(measures) + m].reshape(-1, len(drift.names))
-        if not drift.is_additive(fitted):  # no two averages then move alike
+    for m, check in enumerate(checks):
+        moved = sums[len(measures) + m].reshape(-1, len(check.names))
+        if not check.is_additive(fitted):  # so that no comparison of averages cancels it
             moved *= np.random.default_rng(m).uniform(1, 2, moved.shape)
-        averages[m].drift.update(zip(drift.names, moved.T, strict=True))
+        averages[m].unidentified.update(zip(check.names, moved.T, strict=True))
     return _with_effects_errors(averages, population) if fitted.block.n_levels else averages
 
 
 def _with_effects_errors(averages: list[Averages], population: Population) -> list[Averages]:
-    """The averages with gradients in no more coefficients than have a covariance."""
-    fitted, flat = (
-        averages[0].fitted,
-        [each.sums.reshape(-1, each.sums.shape[2]) for each in averages],
-    )
+    """Averages under fixed effects, with their gradients in coefficients that have a covariance."""
+    fitted = averages[0].fitted
+    flat = [each.sums.reshape(-1, each.sums.shape[2]) for each in averages]
     end = GRADIENT + len(fitted.parameters)
     known = (each[np.isfinite(each[:, GRADIENT:]).all(axis=1), end:] for each in flat)
     if population.fit is not None and any(gradients.any() for gradients in known):
@@ -142,7 +144,8 @@ def _with_effects_errors(averages: list[Averages], population: Population) -> li
         replace(
             each,
             sums=each.sums[..., :end],
-            drift=each.drift | {ON_EFFECTS: np.nan_to_num(sums[:, end:] @ mixture)},
+            unidentified=each.unidentified
+            | {FIXED_EFFECTS: np.nan_to_num(sums[:, end:] @ mixture)},
         )
         for each, sums in zip(averages, flat, strict=True)
     ]
@@ -180,12 +183,12 @@ def _typical_grids(
     for group, described in population.sum(describer(fitted.spec, names)):
         variables = {
             name: replace(
-                whole,
-                moments=whole.moments and own.moments,
-                counts=whole.counts and own.counts,
+                pooled,
+                moments=pooled.moments and own.moments,
+                counts=pooled.counts and own.counts,
                 seconds=own.seconds,
             )
-            for (name, whole), own in zip(overall.items(), described, strict=True)
+            for (name, pooled), own in zip(overall.items(), described, strict=True)
         }
         own_values = {key: [group[name]] for key, name in population.by.items()}
         yield group, ReferenceGrid.of(fitted, variables, (), own_values)
@@ -194,9 +197,11 @@ def _typical_grids(
 def _at_typical_row(
     fitted: FittedModel, population: Population, measures: list[Measure]
 ) -> list[tuple[Label, list[Floats]]]:
+    """Each group's sums over one row, which has its means and commonest levels."""
     spec, found = fitted.spec, []
     for group, grid in _typical_grids(fitted, population, spec.used_columns):
-        encoder = Encoder(spec, table := grid.table({}))
+        table = grid.table({})
+        encoder = Encoder(spec, table)
         row = Counterfactual.of(fitted, table, encoder.design(), encoder.offset(), np.ones(1))
         found.append((group, [measure.sums(row) for measure in measures]))
     return found
@@ -205,7 +210,7 @@ def _at_typical_row(
 def _at_mean_effects(
     fitted: FittedModel, population: Population, measures: list[Measure]
 ) -> list[tuple[Label, list[Floats]]]:
-    """The same for a linear model, where the mean fixed effect gives the mean over the effects."""
+    """Each group's sums at its typical row and its mean fixed effect, in a linear model."""
     grids = _typical_grids(fitted, population, population.settable)
     settings = [Setting(grid.held) for _, grid in grids]
     groups = population.sum(partial(_measure, fitted.for_rows, settings, measures))

@@ -70,8 +70,12 @@ def ratios(
     contrasts = np.zeros((len(comparisons), len(fitted.parameters)))
     contrasts[:, fitted.positions[columns]] = np.subtract(*np.split(rows, 2))
     labels = [{"term": comparison.term} for comparison in comparisons]
-    drift = {name: np.subtract(*np.split(arbitrary(table[name]), 2))} if name in absorbed else {}
-    return replace(Estimand.linear(fitted, labels, contrasts), scale=Scale.LOG, drift=drift)
+    unidentified = (
+        {name: np.subtract(*np.split(arbitrary(table[name]), 2))} if name in absorbed else {}
+    )
+    return replace(
+        Estimand.linear(fitted, labels, contrasts), scale=Scale.LOG, unidentified=unidentified
+    )
 
 
 def moderators(fitted: FittedModel, name: str) -> list[str]:
@@ -169,7 +173,7 @@ def _pairs(
     if reference is None:
         reference, *values = values
     elif not is_given:
-        own = formatting.value(variable.as_held(reference))
+        own = formatting.value(variable.matching_value(reference))
         values = [value for value in values if formatting.value(value) != own]
     return [(value, reference) for value in values], False
 
@@ -234,12 +238,12 @@ def _counts(
     ):
         return np.full((len(comparisons), 2), np.nan)
     used = population.fitted_rows if population.fit is None else population.fit.rows
-    cells = replace(
-        population, fitted_rows=used, other_rows=None, by={name: name for name in names}
-    ).sum(_tally)
+    cells = Population(population.spec, used, by={name: name for name in names}).sum(_tally)
     tallies = {tuple(map(_key, cell.values())): sums for cell, sums in cells}
     typed = ({c.name: c.value} | c.stratum for c in comparisons)
-    keys = [tuple(_key(variables[name].as_held(cell[name])) for name in names) for cell in typed]
+    keys = [
+        tuple(_key(variables[name].matching_value(cell[name])) for name in names) for cell in typed
+    ]
     sums = [tallies.get(key, 0 * cells[0][1]) for key in keys]
     return indicator_counts(fitted, np.array(sums).T).T
 

@@ -47,7 +47,8 @@ class Setting:
     """The changed columns, once coded, if they are the same in every row."""
 
     def column(self, name: str, table: Table) -> Column:
-        if not isinstance(value := self.values[name], Shift):
+        value = self.values[name]
+        if not isinstance(value, Shift):
             return constant_column(name, value, table.columns[name], table.n_rows)
         return table.numbers(name) + value.amount
 
@@ -109,7 +110,7 @@ class Counterfactual:
     offset: Floats | None
     weights: Floats
     setting: Setting = field(default_factory=lambda: Setting({}))
-    _rests: dict[bytes, Floats] = field(default_factory=dict, init=False)
+    _linear_without: dict[bytes, Floats] = field(default_factory=dict, init=False)
     _values: dict[str, Value] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -151,16 +152,18 @@ class Counterfactual:
         except IrlsError as error:
             raise IrlsError(f"The model has no prediction with {setting}. {error}") from None
         changed.design = Patched(self.design, columns, coded)
-        changed.linear = self.rest(columns) + coded.dot(beta[columns]).T
+        changed.linear = self.linear_without(columns) + coded.dot(beta[columns]).T
         return changed
 
-    def rest(self, columns: Ints) -> Floats:
+    def linear_without(self, columns: Ints) -> Floats:
         """Xβ without these columns, computed once."""
-        if (key := columns.tobytes()) not in self._rests:
-            self._rests[key] = self.design.dot(_without(self.by_column, columns)).T
-        return self._rests[key]
+        key = columns.tobytes()
+        if key not in self._linear_without:
+            self._linear_without[key] = self.design.dot(_without(self.by_column, columns)).T
+        return self._linear_without[key]
 
     def _coded(self, part: Spec, changed: "Counterfactual") -> Design:
+        """The columns of `part` in the `changed` rows, evaluating no spline more than it must."""
         setting = changed.setting
         if setting.fixes(part.variables):
             if setting.row is None:
@@ -199,12 +202,11 @@ class Counterfactual:
         return self.fitted.means(self.eta) if self.eta.ndim > 1 else self._only_mean
 
     @cached_property
-    def steepness(self) -> tuple[float, Floats]:
+    def summed_derivative(self) -> tuple[float, Floats]:
         """Σwμ′, and its gradient Σwμ″x, in a model with one η."""
         (mean,) = self.means
-        return float(mean.gradient.dot(self.weights)), self.design.tdot(
-            mean.hessian_times(self.weights)
-        )
+        gradient = self.design.tdot(mean.hessian_times(self.weights))
+        return float(mean.gradient.dot(self.weights)), gradient
 
 
 class Measure(Protocol):

@@ -58,11 +58,11 @@ class Curves:
                 )
             return name, [(k, tables[0][1]) for k, tables in self.series.items()], self.quantity
         shown = {formatting.value(k): tables for k, tables in self.series.items()}
-        if (text := formatting.value(outcome)) not in shown:
+        text = formatting.value(outcome)
+        if text not in shown:
             raise IrlsError(f"outcome={outcome!r} has no curve. Use one of {listing(self.series)}.")
-        if (whole := f"P({name})") in self.quantity:
-            return by, shown[text], self.quantity.replace(whole, f"P({name} = {text})")
-        return by, shown[text], self.quantity.replace(": each outcome against", f": {text} against")
+        quantity = self.quantity.replace(": each outcome against", f": {text} against")
+        return by, shown[text], quantity.replace(f"P({name})", f"P({name} = {text})")
 
 
 def effect_curves(

@@ -109,14 +109,11 @@ def _difference(
 
 
 def _sides(factor: Factor, variable: Variable, x: Floats, step: Floats) -> tuple[Floats, Floats]:
-    """A step to each side. At the ends of the data, code such as `x.clip(0)` is not let out."""
+    """x ± step. Code with kinks, such as `x.clip(0)`, takes no step beyond the data's range."""
     step = (np.abs(x) + step) - np.abs(x)  # so that both sides are exactly as far
     above, below, edges = x + step, x - step, variable.edges
-    if (
-        edges is None
-        or edges.low == edges.high
-        or not can_bend(factor.expression, factor.variables)
-    ):
+    has_kinks = can_bend(factor.expression, factor.variables)
+    if edges is None or edges.low == edges.high or not has_kinks:
         return above, below
     return np.where(x == edges.high, x, above), np.where(x == edges.low, x, below)
 
@@ -154,11 +151,11 @@ def run_leniently(factor: Factor, table: Table) -> tuple[Any, Mask]:
 
     def lenient(transform: Callable[..., Any], x: Any, *arguments: Any, **options: Any) -> Any:
         values = np.asarray(x, float)
-        masks.append(finite := np.isfinite(values).reshape(len(values), -1).all(axis=1))
+        finite = np.isfinite(values).reshape(len(values), -1).all(axis=1)
+        masks.append(finite)
         if not finite.all():
-            values = np.nan_to_num(
-                values[np.where(finite, np.arange(len(finite)), finite.argmax())]
-            )
+            substitutes = np.where(finite, np.arange(len(finite)), finite.argmax())
+            values = np.nan_to_num(values[substitutes])
         return transform(state, values, *arguments, **options)
 
     transforms = {name: partial(lenient, transform) for name, transform in TRANSFORMS.items()}

@@ -20,11 +20,11 @@ Label: TypeAlias = dict[str, Any]
 """What tells one quantity from the others, by the name of its column in the table."""
 
 MAX_ESTIMATES = 50_000
-MOST_MISSED = 0.05
-"""The variance that a sandwich may miss of an average, as a multiple of what it sees. A 5% test
-then rejects at most 5.6% of the time, or 8% if that part is five times what the model says."""
-ON_EFFECTS = ""
-"""The key in `Estimand.drift` for fixed effects whose covariance is not at hand."""
+MAX_MISSED_VARIANCE = 0.05
+"""An average keeps its error if the variance that a sandwich cannot estimate is at most this share
+of the rest. A 5% test then rejects up to 5.6%, or 8% if the model understates that part 5-fold."""
+FIXED_EFFECTS = ""
+"""The key in `Estimand.unidentified` for fixed effects whose covariance is not at hand."""
 _ROUNDING = 1e-9
 
 
@@ -51,12 +51,12 @@ class Estimand:
     jacobian: Floats
     scale: Scale = Scale.PLAIN
     is_average: bool = False
-    drift: Mapping[str, Floats] = field(default_factory=dict)
-    """How far the unknown main effect of each absorbed variable moves each quantity."""
+    unidentified: Mapping[str, Floats] = field(default_factory=dict)
+    """How far each absorbed variable's unknown main effect moves each quantity."""
     subgroup_df: Floats | None = None
     """In a survey, the degrees of freedom of the group that each quantity is about."""
     is_curve: bool = False
-    """Whether the quantities are the points of a curve, whose band is drawn whole or not at all."""
+    """Whether the quantities are the points of a curve, which has a band at all or at none."""
 
     @classmethod
     def linear(cls, fitted: FittedModel, labels: list[Label], contrasts: Floats) -> "Estimand":
@@ -69,14 +69,14 @@ class Estimand:
 
     @classmethod
     def stack(cls, parts: Sequence["Estimand"]) -> "Estimand":
-        drift = {
-            name: np.concatenate([p.drift.get(name, np.zeros(len(p.values))) for p in parts])
-            for name in dict.fromkeys(name for part in parts for name in part.drift)
+        unidentified = {
+            name: np.concatenate([p.unidentified.get(name, np.zeros(len(p.values))) for p in parts])
+            for name in dict.fromkeys(name for part in parts for name in part.unidentified)
         }
         by_subgroup = [part.subgroup_df for part in parts if part.subgroup_df is not None]
         return replace(
             parts[0],
-            drift=drift,
+            unidentified=unidentified,
             labels=[label for part in parts for label in part.labels],
             values=np.concatenate([part.values for part in parts]),
             jacobian=np.concatenate([part.jacobian for part in parts]),
@@ -86,18 +86,15 @@ class Estimand:
     def mapped(self, values: Floats, slopes: Floats, scale: Scale) -> "Estimand":
         """A function of each quantity, given its values and its derivatives."""
         jacobian = self.jacobian * slopes[:, None]
-        drift = {name: each * slopes for name, each in self.drift.items()}
-        return replace(self, values=values, jacobian=jacobian, scale=scale, drift=drift)
+        unidentified = {name: each * slopes for name, each in self.unidentified.items()}
+        return replace(
+            self, values=values, jacobian=jacobian, scale=scale, unidentified=unidentified
+        )
 
     def differences(self, later: Ints, earlier: Ints, labels: list[Label]) -> "Estimand":
         """The quantities at the places `later`, each less the one at `earlier`."""
-        count = len(later)
-        entries = (
-            np.tile([1.0, -1.0], count),
-            np.ravel([later, earlier], "F"),
-            np.arange(count + 1) * 2,
-        )
-        return self.combined(scipy.sparse.csr_array(entries, (count, len(self.values))), labels)
+        identity = scipy.sparse.eye_array(len(self.values), format="csr")
+        return self.combined(identity[later] - identity[earlier], labels)
 
     def combined(self, weights: Any, labels: list[Label]) -> "Estimand":
         """A weighted sum for each row of a sparse matrix, so that an unused NaN does no harm."""
@@ -113,22 +110,27 @@ class Estimand:
         jacobian[is_fixed] = 0
         values[is_fixed & (np.abs(values) < noise @ np.abs(self.values))] = 0
         scale = Scale.LOG if self.scale is Scale.LOG else Scale.PLAIN
-        drift = {
+        unidentified = {
             name: weights @ each * (np.abs(weights @ each) > noise @ np.abs(each))
-            for name, each in self.drift.items()
+            for name, each in self.unidentified.items()
         }
         df = self.subgroup_df
         if df is not None:  # the least of the groups that are compared
             df = 1 / ((weights != 0) * (1 / df)).max(axis=1).toarray().ravel()
-        return Estimand(self.fitted, labels, values, jacobian, scale, self.is_average, drift, df)
+        return Estimand(
+            self.fitted, labels, values, jacobian, scale, self.is_average, unidentified, df
+        )
 
-    def determined(self) -> "Estimand":
-        """With NaN, and a warning, for the quantities that drift."""
-        drifts = {name: (each != 0) & ~np.isnan(self.values) for name, each in self.drift.items()}
-        drifts.pop(ON_EFFECTS, None)
-        if not (names := [name for name, rows in drifts.items() if rows.any()]):
+    def identified(self) -> "Estimand":
+        """With NaN, and a warning, for the quantities that an absorbed main effect would move."""
+        is_moved = {
+            name: (each != 0) & ~np.isnan(self.values) for name, each in self.unidentified.items()
+        }
+        is_moved.pop(FIXED_EFFECTS, None)
+        names = [name for name, rows in is_moved.items() if rows.any()]
+        if not names:
             return self
-        is_lost = np.any([*drifts.values()], axis=0)
+        is_lost = np.any([*is_moved.values()], axis=0)
         by = f"{self.fitted.description.absorber} absorb"
         warn(
             f"The result has {counted(is_lost.sum(), 'estimate')} given as NaN: the {by} the main "
@@ -146,7 +148,7 @@ class Estimand:
             return np.full(len(self.values), np.nan)
         errors = estimate.errors(Design.of(self.jacobian.T))
         errors[~np.isfinite(self.values)] = np.nan
-        is_lost = (self.drift.get(ON_EFFECTS, 0) != 0) & (errors >= 0)
+        is_lost = (self.unidentified.get(FIXED_EFFECTS, 0) != 0) & (errors >= 0)
         if is_lost.any():
             basis = "the fixed effects, whose errors a loaded model does not have"
             self._withhold(errors, is_lost, basis, _without_effects(self.fitted))
@@ -155,7 +157,7 @@ class Estimand:
         is_lost = estimate.functions_without_error(self.jacobian.T) & ~np.isnan(errors)
         if self.is_average:  # every average depends a little on each row's level
             missed = np.square(self.jacobian @ estimate.missed_root).sum(axis=1)
-            is_lost &= missed > MOST_MISSED * errors**2
+            is_lost &= missed > MAX_MISSED_VARIANCE * errors**2
         if is_lost.any():
             basis = (
                 f"the own coefficients or effects of single {self.fitted.covariance.unit}s, whose "
@@ -166,6 +168,7 @@ class Estimand:
         return errors
 
     def _withhold(self, errors: Floats, is_lost: Mask, basis: str, advice: str) -> None:
+        """Write NaN over the errors that are lost, and warn that they rest on this `basis`."""
         if self.is_curve:
             errors[:] = np.nan
             warn(
@@ -187,7 +190,7 @@ class Estimand:
         self, alpha: float, head: Sequence[str] = (), p_adjust: str | None = None
     ) -> pd.DataFrame:
         """The labels, then the `estimate_columns`. With no quantities, the labels are `head`."""
-        rows = self.determined()
+        rows = self.identified()
         errors, df = rows.errors(), rows._df()
         if isinstance(df, np.ndarray):  # a quantity that is fixed has an interval of no width
             df = np.where(errors == 0, np.inf, df)
@@ -238,7 +241,7 @@ def _adjusted(p_values: Floats, method: str | None) -> Floats:
 
 
 def _without_effects(fitted: FittedModel) -> str:
-    """What has an error without the fixed effects' own, and whether the fit would give more."""
+    """Advice on which estimates have an error when the fixed effects have no covariance."""
     calls = {"identity": "marginal_effects()", "log": "marginal_effects(scale='ratio')"}
     call = calls.get(fitted.family.link.name, "odds_ratios()" if fitted.ratio_name else "tidy()")
     advice = f"Report estimates in which the effects cancel, as those of {call}"

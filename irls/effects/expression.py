@@ -147,8 +147,8 @@ def _estimand(fitted: FittedModel, rows: list[tuple[str, Expression]]) -> Estima
         # Infinite coefficients may cancel, as in the sum of a main effect and its interaction.
         slopes, sizes = gradients[row] @ directions, np.abs(gradients[row]) @ np.abs(directions)
         is_aliased = np.isin(expression.places, estimate.aliased).any()
-        is_unseen = (directions[expression.places].any(axis=0) & (sizes == 0)).any()
-        if is_aliased or is_unseen or not (np.abs(slopes) <= 1e-9 * sizes).all():
+        is_stationary = (directions[expression.places].any(axis=0) & (sizes == 0)).any()
+        if is_aliased or is_stationary or not (np.abs(slopes) <= 1e-9 * sizes).all():
             values[row], jacobian[row] = expression.value(reported), np.nan
     linear = Estimand.linear(fitted, [{"term": name} for name, _ in rows], np.nan_to_num(gradients))
     return replace(linear, values=values, jacobian=jacobian)

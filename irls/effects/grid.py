@@ -65,7 +65,7 @@ class ReferenceGrid:
         return Table(columns, n_rows)
 
     def frame(self, points: Mapping[str, Floats]) -> pd.DataFrame:
-        """The same rows, as `predict` takes them."""
+        """A row for each point, as a frame that `predict` takes."""
         columns = self.table(points).columns.items()
         return pd.DataFrame(
             {n: c if isinstance(c, np.ndarray) else as_pandas(c) for n, c in columns}

@@ -26,7 +26,6 @@ from irls.matrix.design import Design
 from irls.sources.batch import Batch, row_weights
 from irls.sources.grouped import group_codes, require_whole_groups
 from irls.sources.on_dask import OnDask, is_dask
-from irls.sources.rows import Rows
 
 InGroups: TypeAlias = Callable[[FittedModel, Design, Floats | None, Table], Floats]
 """Values for some whole groups, from their design, their offset and their columns."""
@@ -64,12 +63,8 @@ def _of_encoded(fitted: FittedModel, compute: InGroups, encoder: Encoder) -> Flo
     return compute(fitted, encoder.design(), encoder.offset(), encoder.table)
 
 
-def for_fitted_groups(fitted: FittedModel, rows: Rows, compute: InGroups, names: Names) -> Any:
-    """`compute` on the fitted rows."""
-    return rows.partitions.each(partial(_of_batch, fitted, compute, names), names)
-
-
-def _of_batch(fitted: FittedModel, compute: InGroups, names: Names, batch: Batch) -> Any:
+def of_fitted_groups(fitted: FittedModel, compute: InGroups, names: Names, batch: Batch) -> Any:
+    """`compute` on a partition of the fitted rows, with their labels."""
     values = compute(fitted, batch.design, batch.offset, batch.table)
     return labelled(values, batch.table.index, names)
 

@@ -17,13 +17,14 @@ from irls.inference.names import Names
 def compared(rows: Estimand, hypothesis: Any, per_stratum: int = 1) -> Estimand:
     """The comparisons that `hypothesis` asks for; without one, the rows themselves.
 
-    With several rows `per_stratum`, the reference of each is its like in the first stratum.
+    With several rows `per_stratum`, each one's reference is the same row of the first stratum.
     """
     if hypothesis is None:
         return rows
     if is_expression(hypothesis):
         return _functions(rows, named_expressions("hypothesis", hypothesis))
-    if (count := len(rows.values)) < 2:
+    count = len(rows.values)
+    if count < 2:
         raise IrlsError(
             f"hypothesis={hypothesis!r} compares rows, but there is only one. Make more with "
             "variables=, at= or by=."
@@ -42,10 +43,8 @@ def compared(rows: Estimand, hypothesis: Any, per_stratum: int = 1) -> Estimand:
     labels = [
         {"hypothesis": f"({names[i]}) {sign} ({names[j]})"} | k for i, j in pairs for k in within
     ]
-    later, earlier = (
-        np.add.outer(places * width, range(width)).ravel() for places in (later, earlier)
-    )
-    return rows.differences(later, earlier, labels)
+    places = np.arange(count // width * width).reshape(-1, width)
+    return rows.differences(places[later].ravel(), places[earlier].ravel(), labels)
 
 
 def is_expression(hypothesis: Any) -> bool:

@@ -1,4 +1,4 @@
-"""The counts behind the ratio of a 0/1 column, which the fit itself takes for any other number."""
+"""The events and totals at each value of a 0/1 column, which the fit treats as a number."""
 
 from dataclasses import replace
 from functools import partial
@@ -25,7 +25,7 @@ def tally_indicators(spec: Spec, rows: Rows) -> Indicators:
         if len(term.factors) == len(columns) == 1 and term not in spec.factor_terms
     }
     columns = np.array(list(names), np.intp)
-    if len(columns) and rows.sample is not None:  # most numbers give themselves away at once
+    if len(columns) and rows.sample is not None:  # a sample rules out most columns at once
         columns = columns[_tally(columns, rows.sample)[0] == 0]
     if not len(columns):
         return {}

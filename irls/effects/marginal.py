@@ -55,9 +55,11 @@ def marginal_effects(
         if isinstance(each.measure, Predictions):
             effects.append(_contrasts(found, labels, scale))
             continue
-        if (is_flat := found.sums[0, :, MOVED] == 0).any():
+        is_flat = found.sums[0, :, MOVED] == 0
+        if is_flat.any():
             is_flat &= _may_jump(fitted.spec, each.name)
-        if (in_steps := (found.sums[0, :, JUMPS] > 0) | is_flat).any():
+        in_steps = (found.sums[0, :, JUMPS] > 0) | is_flat
+        if in_steps.any():
             found.sums[0, in_steps] = np.nan
             stepped.append(each.name)
         effects.append(found.estimand(labels))

@@ -30,14 +30,16 @@ class Predictions:
     _codings: Floats | None = None
 
     def sums(self, rows: Counterfactual) -> Floats:
-        if (shifted := self._as_shifts(rows)) is not None:
+        shifted = self._as_shifts(rows)
+        if shifted is not None:
             return shifted
         if rows.fitted.estimate.limit is None:
             return np.array([self._sums(rows.under(each)) for each in self.settings])
         # Rows that are at a limit whatever the setting add a known amount, and no error.
         always, found = self._at_limit(rows), []
         for changed in map(rows.under, self.settings):
-            always &= (at_limit := self._at_limit(changed))
+            at_limit = self._at_limit(changed)
+            always &= at_limit
             found.append(self._sums(changed))
             found[-1][:, LIMITS] = at_limit.sum(axis=1)
         sums = np.array(found)
@@ -79,11 +81,11 @@ class Predictions:
         design = Patched(rows.design, columns, Design.of(np.ones((len(columns), 1))))
 
         def at(constants: Floats) -> Floats:
-            linears = (rows.rest(columns) + c for c in constants)
+            linears = (rows.linear_without(columns) + c for c in constants)
             changed = (replace(rows, design=design, linear=linear) for linear in linears)
             return np.array([self._sums(each)[0] for each in changed])
 
-        sums = _interpolated(at, shifts, watched=[VALUE, GRADIENT + columns[0]])
+        sums = _interpolated(at, shifts, checked=[VALUE, GRADIENT + columns[0]])
         # The design had ones in the variable's own columns.
         sums[:, GRADIENT + columns] *= self._codings
         return sums[:, None]
@@ -105,24 +107,25 @@ def _linears(rows: Counterfactual) -> list[tuple[Floats, Any]]:
 
 
 def _interpolated(
-    function: Callable[[Floats], Floats], points: Floats, watched: list[int]
+    function: Callable[[Floats], Floats], points: Floats, checked: list[int]
 ) -> Floats:
     """A smooth function at hundreds of points, for the price of a few.
 
     A polynomial through Chebyshev's nodes gives it to rounding error (Trefethen 2013, Approximation
-    Theory and Approximation Practice, chapter 8). The nodes double until the `watched` columns are
-    foreseen at the new ones.
+    Theory and Approximation Practice, chapter 8). The nodes double until the `checked` columns are
+    predicted at the new ones.
     """
-    if not (counts := [count for count in _NODES[1:] if count < len(points)]):
+    counts = [count for count in _NODES[1:] if count < len(points)]
+    if not counts:
         return function(points)
-    middle, reach = (points.max() + points.min()) / 2, max(np.ptp(points) / 2, 1e-3)
-    nodes = middle + reach * np.cos(np.linspace(0, np.pi, _NODES[0]))
+    middle, radius = (points.max() + points.min()) / 2, max(np.ptp(points) / 2, 1e-3)
+    nodes = middle + radius * np.cos(np.linspace(0, np.pi, _NODES[0]))
     values = function(nodes)
     for count in counts:
-        between = middle + reach * np.cos(np.linspace(0, np.pi, count))[1::2]
-        found, foreseen = function(between), _polynomial(nodes, values[:, watched], between)
+        between = middle + radius * np.cos(np.linspace(0, np.pi, count))[1::2]
+        found, predicted = function(between), _polynomial(nodes, values[:, checked], between)
         nodes, values = np.append(nodes, between), np.concatenate([values, found])
-        if np.allclose(foreseen, found[:, watched], _AGREEMENT, 0):
+        if np.allclose(predicted, found[:, checked], _AGREEMENT, 0):
             return _polynomial(nodes, values, points)
     return function(points)
 

@@ -71,7 +71,8 @@ def _for_frame(
 ) -> Any:
     frame, given = Frame(new), {}
     require_columns(frame, [*spec.variables, *inputs.grouping_columns, *inputs.group])
-    if (column := inputs.offset) and column.name is None:
+    column = inputs.offset
+    if column and column.name is None:
         repeated = np.full(len(frame), offset) if np.isscalar(offset) else offset
         given[column.key] = frame.align("offset", repeated)
     elif isinstance(offset, str):

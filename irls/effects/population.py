@@ -83,7 +83,8 @@ class Population:
         return [name for name in self.spec.used_columns if name not in absorbed]
 
     def require_rows(self) -> Rows:
-        if (rows := self.other_rows or self.fitted_rows) is None:
+        rows = self.other_rows or self.fitted_rows
+        if rows is None:
             raise IrlsError(
                 "This needs the fitted rows, which a loaded model does not have. Pass them, or "
                 "any others, as data=."
@@ -132,7 +133,8 @@ def _groupings(by: Any) -> tuple[list[str], dict[str, Any]]:
     given = {f"(by {i})": way for i, way in enumerate(ways) if not isinstance(way, str)}
     if any(map(is_dask, given.values())):
         raise IrlsError("With Dask, by= takes names. Assign the column, and pass data=.")
-    if len({*(headings := [_heading(way) for way in ways])}) < len(headings):
+    headings = [_heading(way) for way in ways]
+    if len({*headings}) < len(headings):
         raise IrlsError(f"by= has {listing(headings)}. Give each a name of its own.")
     return [way for way in ways if isinstance(way, str)], given
 
@@ -165,9 +167,8 @@ def _from_spec(spec: Spec, name: str, indicators: Collection[str]) -> Variable:
             example = Labels(first, levels) if has_text(levels) else np.array(levels[:1])
             return Variable(example, None, None, Counter(levels), levels=levels)
     is_text = any(name in factor.text_columns for factor in factors)
-    return Variable(
-        Labels(np.zeros(1, np.intp), [""]) if is_text else np.zeros(1), None, None, None
-    )
+    example = Labels(np.zeros(1, np.intp), [""]) if is_text else np.zeros(1)
+    return Variable(example, None, None, None)
 
 
 def _read_rows(spec: Spec, data: Any, named: list[str], given: dict[str, Any]) -> Rows:
@@ -189,7 +190,8 @@ def _read_rows(spec: Spec, data: Any, named: list[str], given: dict[str, Any]) -
         frames = OnDask.of(data, names)
     aligned = {key: frame.align("by", values) for key, values in given.items()}
     tables = frames.apply(partial(_read_table, spec, [*names, *given], aligned))
-    if not (n_rows := tables.reduce(lambda table: table.n_rows)):
+    n_rows = tables.reduce(lambda table: table.n_rows)
+    if not n_rows:
         raise IrlsError("data= has no complete rows. Check its missing values.")
     return Rows(tables.apply(partial(_code, spec)), n_rows, Basis.of(len(spec.column_names)))
 
@@ -233,12 +235,12 @@ def _sum_groups(names: list[str], function: Callable[[Batch], Any], batch: Batch
     totals = in_threads(lambda rows: function(batch.take(rows)), blocks, len(batch) > 50_000)
     sums: dict[Key, Any] = {}
     for rows, total in zip(blocks, totals, strict=True):
-        key = tuple(_whole(labels.levels[labels.codes[rows[0]]]) for labels in columns)
+        key = tuple(_int_if_integral(labels.levels[labels.codes[rows[0]]]) for labels in columns)
         sums[key] = sums[key] + total if key in sums else total
     return _Groups(sums, [labels[:1] for labels in columns])
 
 
-def _whole(value: Any) -> Any:
+def _int_if_integral(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 

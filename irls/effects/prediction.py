@@ -118,7 +118,8 @@ def determined_eta(fitted: FittedModel, design: Design, offset: Floats | None) -
             design.n_rows,
             design.block_rows,
         )
-    if (has_mean := fitted.family.allows_eta(eta)).all():
+    has_mean = fitted.family.allows_eta(eta)
+    if has_mean.all():
         return eta
     if unknown := np.count_nonzero(np.isnan(np.atleast_2d(eta)).any(axis=0)):
         fix = fitted.description.undetermined_advice

@@ -22,14 +22,10 @@ def ratio_name(fitted: FittedModel) -> str:
             'of stopping at an outcome. Use estimate("exp(-x)"), or np.exp(-fit.conf_int()).'
         )
     if fitted.ratio_name is None:
-        links = (
-            " or ".join(fitted.family.ratio_names)
-            if fitted.spec.response.outcomes
-            else "logit or log"
-        )
+        links = fitted.family.ratio_names if fitted.spec.response.outcomes else ["logit", "log"]
         raise IrlsError(
             f"Under the {fitted.family.link.name} link, exponentiated coefficients are no "
-            f"ratio of anything. Use marginal_effects(), or a {links} link."
+            f"ratio of anything. Use marginal_effects(), or a {' or '.join(links)} link."
         )
     return fitted.ratio_name
 
@@ -61,9 +57,7 @@ def without_ratio(fitted: FittedModel) -> Mask:
     if estimate.collinearity is None:
         return flags
     is_aliased = np.isin(fitted.positions, estimate.aliased)
-    is_tied = (
-        np.asarray(estimate.collinearity.directions[fitted.positions].any(axis=1)) & ~is_aliased
-    )
+    is_tied = ~is_aliased & estimate.collinearity.directions[fitted.positions].any(axis=1)
     for term in spec.terms[spec.has_intercept :]:
         if is_tied[spec.term_columns[term]].any():
             for other in containing(spec, term):
@@ -76,11 +70,11 @@ def without_ratio(fitted: FittedModel) -> Mask:
 def by_outcome(fitted: FittedModel, table: Callable[[FittedModel], pd.DataFrame]) -> pd.DataFrame:
     """A table for each set of coefficients, one under the other, after any `outcome` column."""
     tables = [table(each) for each in fitted.by_predictor]
-    whole = pd.concat(tables, ignore_index=True)
+    stacked = pd.concat(tables, ignore_index=True)
     if outcomes := fitted.parameters.outcomes:
-        whole = whole.rename(columns={"outcome": "outcome_"})
-        whole.insert(0, "outcome", [k for k in outcomes for _ in range(len(tables[0]))])
-    return whole
+        stacked = stacked.rename(columns={"outcome": "outcome_"})
+        stacked.insert(0, "outcome", [k for k in outcomes for _ in range(len(tables[0]))])
+    return stacked
 
 
 def ratio_rows(fitted: FittedModel, tidy: pd.DataFrame, indicators: Indicators) -> pd.DataFrame:

@@ -46,10 +46,10 @@ class LinearSlope:
     column: int
 
     def sums(self, rows: Counterfactual) -> Floats:
-        beta, (steepness, gradient) = rows.fitted.estimate.finite_part, rows.steepness
-        value = np.nan if np.isnan(rows.eta).any() else beta[self.column] * steepness
+        beta, (total, gradient) = rows.fitted.estimate.finite_part, rows.summed_derivative
+        value = np.nan if np.isnan(rows.eta).any() else beta[self.column] * total
         gradient = beta[self.column] * gradient
-        gradient[self.column] += steepness
+        gradient[self.column] += total
         return np.array([[np.concatenate([[value, 0, 0, 1], gradient])]])
 
 
@@ -64,28 +64,24 @@ class Slope:
     def sums(self, rows: Counterfactual) -> Floats:
         """With r = ∂η/∂x, the slope is μ′r, and its gradient in β is μ″r·X + μ′·∂X/∂x."""
         fitted, eta, x = rows.fitted, rows.eta, rows.table.numbers(self.name)
-        tangent, rise, jumps, moves = self._tangent(rows)
-        rise = rise + fitted.parameters.on(tangent).dot(fitted.estimate.finite_part)
+        tangent, eta_x, jumps, moves = self._tangent(rows)
+        eta_x = eta_x + fitted.parameters.on(tangent).dot(fitted.estimate.finite_part)
         has_tail = eta.ndim == 1 and fitted.family.link.name in _LOG_TAILS
         is_tail = np.isneginf(eta) & (has_tail and self.is_elasticity)
         if not fitted.estimate.is_ordinary:
             steps = np.where(np.abs(x) > 0, np.abs(x), self.variable.spread or 1.0)
             # An elasticity needs the slope of η even in a row whose mean is at 0.
             at = np.where(is_tail, 0, eta)
-            rise[..., fitted.is_left_by(replace(tangent, scale=steps), at)] = np.nan
-        rise[np.isnan(eta)] = np.nan
+            eta_x[..., fitted.not_estimable_along(replace(tangent, scale=steps), at)] = np.nan
+        eta_x[np.isnan(eta)] = np.nan
         sums = []
         for mean in rows.means:
-            mu, mu_eta, second, weights = (
-                mean.value,
-                mean.gradient,
-                mean.hessian_times(rise),
-                rows.weights,
-            )
+            mu, mu_eta = mean.value, mean.gradient
+            second, weights = mean.hessian_times(eta_x), rows.weights
             if is_tail.any():  # there μ, μ′ and μ″ vanish together, and only their ratios count
                 mu, mu_eta = np.where(is_tail, 1, [mu, mu_eta])
-                second = np.where(is_tail, rise, second)
-            slope = np.atleast_2d(mu_eta * rise).sum(axis=0)
+                second = np.where(is_tail, eta_x, second)
+            slope = np.atleast_2d(mu_eta * eta_x).sum(axis=0)
             if fitted.estimate.limit is not None:
                 slope[np.isinf(mu)] = np.nan  # an infinite mean has no slope
             if self.is_elasticity:  # the quotient rule
@@ -95,7 +91,7 @@ class Slope:
             if mean.by_variances:
                 of_mu, of_mu_eta = mean.by_variances
                 through_mu = slope * of_mu / mu if self.is_elasticity else 0
-                gradient[fitted.parameters.variances] += (of_mu_eta * rise - through_mu) @ weights
+                gradient[fitted.parameters.variances] += (of_mu_eta * eta_x - through_mu) @ weights
             sums.append(np.concatenate([[slope.dot(weights), 0, jumps, moves], gradient]))
         return np.array([sums])
 
@@ -104,7 +100,7 @@ class Slope:
         spec, table, name = rows.fitted.spec, rows.table, self.name
         parts: list[Any] = []
         jumps, moves = False, name in spec.inputs.offset_columns
-        rise = np.full(table.n_rows, float(moves))
+        eta_x = np.full(table.n_rows, float(moves))
         for factor in spec.right_side:
             if name not in factor.columns:
                 continue
@@ -112,13 +108,14 @@ class Slope:
                 jumps = jumps or changes_level(spec, factor, table, name, self.variable)
                 continue
             slopes = derivative(factor, table, name, self.variable)
-            if (is_jump := np.isnan(slopes)).any():
+            is_jump = np.isnan(slopes)
+            if is_jump.any():
                 jumps, slopes[is_jump] = True, 0
             moves = moves or bool(slopes.any())
             if factor.code not in spec.factors:
-                rise += slopes[0]
+                eta_x += slopes[0]
                 continue
             part, columns = spec.part(term for term in spec.terms if factor.code in term.factors)
             values = {code: rows.value(code) for code in part.factors if code != factor.code}
             parts.append((columns, Encoder(part, table, values | {factor.code: slopes}).design()))
-        return _Tangent(len(rows.by_column), parts, np.ones(table.n_rows)), rise, jumps, moves
+        return _Tangent(len(rows.by_column), parts, np.ones(table.n_rows)), eta_x, jumps, moves

@@ -30,14 +30,15 @@ class UnseenRows(IrlsError):
     finding = ""
 
 
-class Mix(NamedTuple):
+class Mixture(NamedTuple):
     """Combinations of levels: their place in each of some factors, and their weights."""
 
     places: dict[str, Ints]
     weights: Floats
 
-    def crossed(self, other: "Mix") -> "Mix":
-        if (count := len(self.weights) * len(other.weights)) > MAX_COMBINATIONS:
+    def crossed(self, other: "Mixture") -> "Mixture":
+        count = len(self.weights) * len(other.weights)
+        if count > MAX_COMBINATIONS:
             raise IrlsError(
                 f"Averaging over {listing([*self.places, *other.places], show=str)} takes "
                 f"{count:,} predictions a row, over the limit of {MAX_COMBINATIONS:,}. Pass "
@@ -45,12 +46,12 @@ class Mix(NamedTuple):
             )
         mine, theirs = np.divmod(np.arange(count), len(other.weights))
         places = _taken(self.places, mine) | _taken(other.places, theirs)
-        return Mix(places, self.weights[mine] * other.weights[theirs])
+        return Mixture(places, self.weights[mine] * other.weights[theirs])
 
 
 @dataclass(frozen=True)
 class Unseen:
-    """The user's `choice`. `weights` says how common each level was, where the tallies do not."""
+    """What to do with an unseen level, and the `weights` of the levels that have no tallies."""
 
     choice: Choice = "raise"
     weights: Mapping[str, Floats] = field(default_factory=dict)
@@ -72,22 +73,25 @@ class Unseen:
         except UnseenLevel as error:
             places = encoder.places()
             is_unseen = np.array([each < 0 for each in places.values()])
-            rows = np.flatnonzero(is_new := is_unseen.any(axis=0))
+            rows = np.flatnonzero(is_unseen.any(axis=0))
             if self.choice == "raise":
                 raise _refusal(error, encoder.table.index[rows].tolist()) from None
         values = np.full((*shape, encoder.table.n_rows), np.nan)
-        if len(known := np.flatnonzero(~is_new)):
+        known = np.flatnonzero(~is_unseen.any(axis=0))
+        if len(known):
             values[..., known] = compute(encoder.take(known, _taken(places, known)))
         if self.choice == "nan":
             return values
         of_rows = partial(_means, fitted, compute) if are_eta else compute
         patterns, which = np.unique(is_unseen[:, rows], axis=1, return_inverse=True)
         for number, pattern in enumerate(patterns.T):
-            mix = self._mix(fitted, [key for key, new in zip(places, pattern, strict=True) if new])
-            size = _CHUNK_VALUES // (len(mix.weights) * len(fitted.parameters) + 1)
+            mixture = self._mixture(
+                fitted, [key for key, new in zip(places, pattern, strict=True) if new]
+            )
+            size = _CHUNK_VALUES // (len(mixture.weights) * len(fitted.parameters) + 1)
             alike = rows[which.ravel() == number]
             for some in (alike[part] for part in chunks(len(alike), max(size, 1))):
-                found = _average(fitted, of_rows, encoder, places, some, mix)
+                found = _average(fitted, of_rows, encoder, places, some, mixture)
                 if found is not None:
                     values[..., some] = fitted.distribution.eta_of(found) if are_eta else found
         if lost := np.count_nonzero(np.isnan(values[..., rows]).reshape(-1, len(rows)).any(axis=0)):
@@ -97,11 +101,11 @@ class Unseen:
             )
         return values
 
-    def _mix(self, fitted: FittedModel, keys: list[str]) -> Mix:
+    def _mixture(self, fitted: FittedModel, keys: list[str]) -> Mixture:
         """The levels of some factors: jointly where a term has them, and otherwise crossed."""
-        spec, mix = fitted.spec, Mix({}, np.ones(1))
-        twins = _twins(spec, keys)
-        left = [key for key in keys if key not in twins]
+        spec, mixture = fitted.spec, Mixture({}, np.ones(1))
+        recodings = _recodings(spec, keys)
+        left = [key for key in keys if key not in recodings]
         tables = {(key,): weights for key, weights in self.weights.items()} | _tallied(fitted)
         while left:
             factors = max(tables, key=lambda own: len({*own} & {*left}), default=())
@@ -115,10 +119,10 @@ class Unseen:
             others = tuple(axis for axis, key in enumerate(factors) if key not in taken)
             weights = tables[factors].reshape(sizes, order="F").sum(axis=others)
             cells = np.nonzero(weights > 0)
-            mix = mix.crossed(Mix(dict(zip(taken, cells, strict=True)), weights[cells]))
+            mixture = mixture.crossed(Mixture(dict(zip(taken, cells, strict=True)), weights[cells]))
             left = [key for key in left if key not in taken]
-        followers = {key: order[mix.places[first]] for key, (first, order) in twins.items()}
-        return Mix(mix.places | followers, mix.weights)
+        followers = {key: order[mixture.places[first]] for key, (first, order) in recodings.items()}
+        return Mixture(mixture.places | followers, mixture.weights)
 
 
 REFUSED = Unseen()
@@ -147,19 +151,20 @@ def _tallied(fitted: FittedModel) -> dict[tuple[str, ...], Floats]:
     return {} if fitted.spec.absorbed else {term.factors: tally[1] for term, tally in pairs}
 
 
-def _twins(spec: Spec, keys: list[str]) -> dict[str, tuple[str, Ints]]:
+def _recodings(spec: Spec, keys: list[str]) -> dict[str, tuple[str, Ints]]:
     """Factors that code one column twice, as `g` and `C(g, Sum)` do, must take the same level.
 
-    For each later one: the first, and its own place for each of the first's levels.
+    Each later one maps to the first, and to its own place for each of the first's levels.
     """
     firsts: dict[Any, str] = {}
-    twins = {}
+    recodings = {}
     for key in keys:
         columns, levels = spec.levels_of(key)
-        if (first := firsts.setdefault((columns, frozenset(levels)), key)) != key:
+        first = firsts.setdefault((columns, frozenset(levels)), key)
+        if first != key:
             place = {level: i for i, level in enumerate(levels)}
-            twins[key] = first, np.array([place[level] for level in spec.levels_of(first)[1]])
-    return twins
+            recodings[key] = first, np.array([place[level] for level in spec.levels_of(first)[1]])
+    return recodings
 
 
 def _average(
@@ -168,18 +173,19 @@ def _average(
     encoder: Encoder,
     places: dict[str, Ints],
     rows: Ints,
-    mix: Mix,
+    mixture: Mixture,
 ) -> Floats | None:
     """The weighted mean for each of some rows, over the levels that give it a prediction."""
-    owner, level = np.divmod(np.arange(len(rows) * len(mix.weights)), len(mix.weights))
-    places = _taken(places, rows[owner]) | _taken(mix.places, level)
+    owner, level = np.divmod(np.arange(len(rows) * len(mixture.weights)), len(mixture.weights))
+    places = _taken(places, rows[owner]) | _taken(mixture.places, level)
     repeated = encoder.take(rows[owner], places)
-    if not (is_known := _have_means(fitted, repeated)).any():
+    is_known = _have_means(fitted, repeated)
+    if not is_known.any():
         return None
     if not is_known.all():
         kept = np.flatnonzero(is_known)
         repeated = repeated.take(kept, _taken(places, kept))
-    found, weights = compute(repeated), (mix.weights[level] * is_known).reshape(len(rows), -1)
+    found, weights = compute(repeated), (mixture.weights[level] * is_known).reshape(len(rows), -1)
     values = np.zeros((*found.shape[:-1], len(owner)))
     values[..., is_known] = found
     sums = (values.reshape(*found.shape[:-1], *weights.shape) * weights).sum(axis=-1)

@@ -34,7 +34,7 @@ class Variable:
     each of its values in `counts`. `example` is one row of the column, which shows its type.
     `nobs` counts the observations that have a value.
 
-    Other rows may lack some of the fit's `levels`, and may lie within the fit's `edges`.
+    `levels` and `edges` are a factor's values and a number's extent in the fitted rows.
     """
 
     example: Column
@@ -79,13 +79,14 @@ class Variable:
             return [level for level in example.levels if level in counts]
         return sorted(counts, key=lambda value: (isinstance(value, str), value))
 
-    def as_held(self, typed: Any) -> Any:
+    def matching_value(self, typed: Any) -> Any:
         """The one of a factor's `values` that a user means, such as a float32's 0.1 or a date's
         midnight. A value that it does not have is returned as it is.
         """
-        if typed in (values := self.values):
+        values = self.values
+        if typed in values:
             return values[values.index(typed)]
-        return next((value for value in values if _look(value) == _look(typed)), typed)
+        return next((value for value in values if _as_text(value) == _as_text(typed)), typed)
 
     @property
     def typical(self) -> Any:
@@ -102,7 +103,7 @@ def _origin(times: Any) -> Any:
     return pd.Series([0]).astype(times.dtype).iloc[0]
 
 
-def _look(value: Any) -> str:
+def _as_text(value: Any) -> str:
     if isinstance(value, date | np.datetime64):
         return str(pd.Timestamp(value)).removesuffix(" 00:00:00")
     return formatting.plain_bins(formatting.value(unrounded(trim(value))))

@@ -157,13 +157,13 @@ class FittedModel:
             eta, design, self.parameters, self.estimate.with_limits
         )
 
-    def is_left_by(self, tangent: Any, eta: Floats) -> Mask:
+    def not_estimable_along(self, tangent: Any, eta: Floats) -> Mask:
         """The rows whose η turns NaN or infinite under any small step along `tangent`."""
         if not self.parameters.shape or self.parameters.equations is None:
-            return self.estimate.is_left_by(self.parameters.on(tangent), np.isfinite(eta))
+            return self.estimate.not_estimable_along(self.parameters.on(tangent), np.isfinite(eta))
         leaves = np.zeros(eta.shape[1], bool)
         for equation, is_finite in self.distribution.contrasts(self.parameters.equations, eta):
-            leaves |= self.estimate.is_left_by(equation.on(tangent), is_finite)
+            leaves |= self.estimate.not_estimable_along(equation.on(tangent), is_finite)
         return leaves
 
     def rows_without_error(self, design: Any) -> Mask | bool:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats
-from irls.effects.drift import absorbed_variables
+from irls.effects.identifiability import absorbed_variables
 from irls.effects.indicators import Indicators, tally_indicators
 from irls.effects.population import Population
 from irls.effects.unseen import CHOICES, Choice, Unseen, level_weights
@@ -147,7 +147,7 @@ class Analysis:
         return self._once("Profiling groups", lambda: sd_interval(self.fitted, fit, alpha), alpha)
 
     def sd_bounds(self, alpha: float) -> dict[str, float]:
-        """That interval as `sd_low` and `sd_high`. It is empty if the fit cannot give one."""
+        """The `sd_interval` as `sd_low` and `sd_high`, or empty if the fit cannot give one."""
         if self.fitted.parameters.variances:
             with suppress(IrlsError):
                 return dict(zip(("sd_low", "sd_high"), self.sd_interval(alpha), strict=True))

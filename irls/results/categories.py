@@ -30,7 +30,8 @@ class CategoryResult(Result):
     """What the results of `multinomial` and `ordinal` share."""
 
     def _why_not(self, name: str) -> str | None:
-        if (reason := super()._why_not(name)) or not hasattr(BinomialResult, name):
+        reason = super()._why_not(name)
+        if reason or not hasattr(BinomialResult, name):
             return reason
         response = self._fitted.spec.response
         return (

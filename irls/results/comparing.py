@@ -185,9 +185,8 @@ def _columns(
         hashes = model._analysis.fingerprint() if len(models) > 1 else {}
         rows, refits = of_rows(hashes), crude_fits(model) if crude else None
         offset = next((hashes[key] for key in hashes.keys() - rows.keys()), None)
-        for index, outcome in enumerate(
-            [*map(formatting.level, model._fitted.parameters.outcomes)] or [""]
-        ):
+        outcomes = [*map(formatting.level, model._fitted.parameters.outcomes)]
+        for index, outcome in enumerate(outcomes or [""]):
             column = replace(column_of(model, index), fingerprint=rows)
             if refits is not None:
                 alone = crude_column(model, refits, column, partial(column_of, place=index))
@@ -198,9 +197,8 @@ def _columns(
                 else:
                     is_later = any(known == outcome for _, known in last_crude)
                     last_crude[offset, outcome] = len(columns)
-                    columns.append(
-                        (_with_outcome(f"Crude {heading}" if is_later else "Crude", outcome), alone)
-                    )
+                    title = f"Crude {heading}" if is_later else "Crude"
+                    columns.append((_with_outcome(title, outcome), alone))
             columns.append((_with_outcome(heading, outcome), column))
     return columns
 

@@ -14,17 +14,7 @@ from irls.results import notes
 from irls.results.analysis import Analysis
 from irls.results.result import Result
 
-_SHARED_LINES = (
-    "Modelled",
-    "Family",
-    "Link",
-    "Penalty",
-    "Estimates",
-    "Errors",
-    "Clusters",
-    "Groups",
-    "Rows",
-)
+_SHARED_LINES = "Modelled Family Link Penalty Estimates Errors Clusters Groups Rows".split()
 
 
 def crude_models(spec: Spec, indicators: Collection[str] = ()) -> list[list[Term]]:
@@ -137,7 +127,7 @@ def crude_column(
 
 
 def joined(first: ModelColumn, second: ModelColumn) -> ModelColumn | None:
-    """One crude column for two fits, if they have the same rows and agree wherever both speak."""
+    """One crude column for two fits, if they have the same rows and agree where they overlap."""
     shared = first.entries.keys() & second.entries.keys()
     agree = all(repr(first.entries[label]) == repr(second.entries[label]) for label in shared)
     same_rows = all(second.fingerprint.get(k, own) == own for k, own in first.fingerprint.items())

@@ -49,16 +49,12 @@ def summarise(
         has_p_values=penalty.allows_tests,
         sections=sections(fitted, with_thresholds=not exponentiate),
     )
-    small_print = [
-        *notes.cautions(fitted),
-        *penalty.summary_notes(profiled),
-    ]
+    small_print = [*notes.cautions(fitted), *penalty.summary_notes(profiled)]
     if "fmi" in tidy:
-        small_print.append(
-            "fmi is the fraction of a coefficient's information that the gaps take away."
-            + " With so few degrees of freedom it overstates that, by up to 2/(df + 3)."
-            * bool((tidy["df"] < _FEW_DEGREES).any())
-        )
+        note = "fmi is the fraction of a coefficient's information that the gaps take away."
+        if (tidy["df"] < _FEW_DEGREES).any():
+            note += " With so few degrees of freedom it overstates that, by up to 2/(df + 3)."
+        small_print.append(note)
     if exponentiate:
         small_print += [*filter(None, [notes.baseline_note(fitted)]), *notes.ratio_notes(analysis)]
     below = _fit_facts(fitted, figures, overall, alpha)
@@ -75,21 +71,10 @@ def overview(fitted: FittedModel) -> Document:
     """The first coefficients and what they are of. It computes no test."""
     estimate, facts = fitted.estimate, _model_facts(fitted)
     is_long = len(estimate.finite) > summary.OVERVIEW_ROWS
+    labels = "Formula", "Modelled", "Family", "Rows", "Fixed effects", "Groups", "Errors"
     return summary.overview(
         _title(fitted),
-        {
-            label: facts[label]
-            for label in (
-                "Formula",
-                "Modelled",
-                "Family",
-                "Rows",
-                "Fixed effects",
-                "Groups",
-                "Errors",
-            )
-            if label in facts
-        },
+        {label: facts[label] for label in labels if label in facts},
         (estimate.coefficients(), estimate.standard_errors(), estimate.finite),
         sections(fitted, summary.OVERVIEW_ROWS // 2 if is_long else len(estimate.finite)),
         notes.missing_estimates(fitted),
@@ -153,23 +138,22 @@ def _model_facts(fitted: FittedModel) -> dict[str, str]:
     """The lines above a summary's coefficients, without those that have nothing to say."""
     spec, family = fitted.spec, fitted.family
     per_trial = ", the probability of an event in one trial" if spec.inputs.trials else ""
-    holes = fitted.row_counts.worst_first
+    gaps, n_steps = fitted.row_counts.worst_first, len(fitted.trace.costs) - 1
+    subpop = spec.inputs.subpop
     facts = {
         "Formula": re.sub(r"\s*\n\s*", " ", spec.formula.strip()),
         "Modelled": fitted.quantity + per_trial,
         "Family": f"{family.label}, {family.link.name} link",
         "Rows": _rows(fitted),
-        "Missing": listing(holes, 20, lambda hole: f"{hole[0]} ({counted(hole[1], 'row')})"),
+        "Missing": listing(gaps, 20, lambda gap: f"{gap[0]} ({counted(gap[1], 'row')})"),
         **fitted.description.response_facts,
         **fitted.description.grouping_facts,
         "Weights": _weights(spec),
-        "Subgroup": spec.inputs.subpop.name or "the rows marked by subpop="
-        if spec.inputs.subpop
-        else "",
+        "Subgroup": (subpop.name or "the rows marked by subpop=") if subpop else "",
         "Offset": _offset(spec),
         "Reference": _reference_levels(spec),
         "Errors": _errors(fitted),
-        "Iterations": f"{len(fitted.trace.costs) - 1}, converged" * bool(len(fitted.trace.costs)),
+        "Iterations": f"{n_steps}, converged" if n_steps >= 0 else "",
     }
     return {label: text for label, text in facts.items() if text}
 

@@ -313,9 +313,9 @@ class Estimating(Holder):
 
 def _averaged_over(population: Population, at: Any) -> str:
     """The rows behind an average, if they are not simply the fitted ones."""
-    other = population.other_rows
+    other, fit = population.other_rows, population.fit
     rows = "" if other is None else f"{counted(other.n_rows, 'row')} of other data"
-    if other is None and (fit := population.fit) and fit.complete_rows.n_rows > fit.row_counts.used:
+    if other is None and fit and fit.complete_rows.n_rows > fit.row_counts.used:
         rows = f"all {fit.complete_rows.n_rows:,} rows"
     return f"the typical row of {rows or 'the data'}" if is_mean(at) else rows
 

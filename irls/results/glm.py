@@ -66,9 +66,9 @@ class GlmResult(MaybeMixed):
         return self._of_negative_binomial("theta_se")
 
     def _of_negative_binomial(self, name: str) -> float:
-        if "theta" not in (nuisance := self._fitted.nuisance):
+        if "theta" not in self._fitted.nuisance:
             raise NotHere(where_to_find(name))
-        return nuisance.get(name, math.nan)
+        return self._fitted.nuisance.get(name, math.nan)
 
     @property
     def rsquared(self) -> float:

@@ -52,14 +52,16 @@ class GroupedResult(Result):
                 return groups.predict_in_groups(
                     fitted, new, offset, compute, names, reads_groups, unseen
                 )
-            return groups.for_fitted_groups(fitted, self._fitted_rows(offset), compute, names)
+            of_batch = partial(groups.of_fitted_groups, fitted, compute, names)
+            return self._fitted_rows(offset).partitions.each(of_batch, names)
 
 
 class ConditionalResult(GroupedResult):
     """A fitted conditional logit. It has no intercept, and estimates no group's own level."""
 
     def _why_not(self, name: str) -> str | None:
-        if (reason := super()._why_not(name)) or not hasattr(BinomialResult, name):
+        reason = super()._why_not(name)
+        if reason or not hasattr(BinomialResult, name):
             return reason
         is_ungrouped = name in ("influence", "dfbetas", "boundary", "plot_boundary")
         other = (
@@ -256,9 +258,8 @@ class MixedResult(GroupedResult, GlmResult):
         compute, names = self._as_asked(
             which, lambda scale: partial(groups.mixed_predictions, scale, None, marginal)
         )
-        return self._by_group(
-            new, offset, compute, names, not marginal, self._analysis.unseen(unseen)
-        )
+        rule = self._analysis.unseen(unseen)
+        return self._by_group(new, offset, compute, names, not marginal, rule)
 
     def predict_interval(
         self,

@@ -160,7 +160,8 @@ def _where_they_hold(
         else:
             place = _zero_of(spec, term, [spec.factors[code] for code in codes])
         by_place.setdefault(place, {})[term.name] = None
-        coded |= {c: None for c in codes if (levels := spec.factors[c].levels) and levels.matrices}
+        levels = {code: spec.factors[code].levels for code in codes}
+        coded |= {code: None for code, own in levels.items() if own and own.matrices}
     for place, names in by_place.items():
         yield f"The {measure}s of {listing(names, show=str)} hold {place}{on_counts}."
     if coded:
@@ -177,7 +178,8 @@ def _zero_of(spec: Spec, term: Term, moderators: list[Factor]) -> str:
         if factor.levels or factor.expression.column:
             continue
         names = [name for name in factor.columns if name not in spec.variables_of(term)]
-        if (root := _root(factor, names or list(factor.columns))) == 0:
+        root = _root(factor, names or list(factor.columns))
+        if root == 0:
             continue
         subject = f"every column of {factor.code}" if factor.width > 1 else factor.code
         place = f"{subject} is zero"

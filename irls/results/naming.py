@@ -41,7 +41,8 @@ def coefficient_names(spec: Spec) -> list[Name]:
 
 
 def _pieces(factor: Factor, full: bool) -> list[Piece]:
-    if (levels := factor.levels) is None:
+    levels = factor.levels
+    if levels is None:
         texts = [""] if factor.width == 1 else [f"[{j}]" for j in range(factor.width)]
     elif levels.reference is None:
         texts = levels.contrast(full).suffixes
@@ -55,7 +56,8 @@ def _contrasts(factor: Factor, piece: Piece) -> tuple[tuple[str, str], ...]:
     if factor.own_column is None or (factor.levels and factor.levels.reference is None):
         return ()
     labels = ["dY/dX", "1 - 0", "1 / 0"]
-    if (levels := factor.levels) and levels.reference is not None:
+    levels = factor.levels
+    if levels and levels.reference is not None:
         base = formatting.level(levels.values[levels.reference])
         labels = [formatting.plain_bins(f"{piece.level} {sign} {base}") for sign in "-/"]
     return tuple((factor.own_column, label) for label in labels)

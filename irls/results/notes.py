@@ -43,7 +43,7 @@ def warn_of_doubts(fitted: FittedModel, chose_errors: bool) -> None:
 
 
 def _bias_note(fitted: FittedModel) -> str | None:
-    """A parameter for each small group biases all the others (Neyman and Scott, 1948)."""
+    """The note on incidental parameters (Neyman and Scott, 1948), if levels have few rows."""
     advice, sums = fitted.description.small_groups_advice, fitted.statistics
     if fitted.penalty.keeps_finite or not advice:  # the bias is that of maximum likelihood
         return None
@@ -63,7 +63,8 @@ def _bias_note(fitted: FittedModel) -> str | None:
 
 
 def _base_note(fitted: FittedModel) -> str | None:
-    if not len(fitted.estimate.aliased) or not (bases := base_coefficients(fitted)):
+    bases = base_coefficients(fitted) if len(fitted.estimate.aliased) else []
+    if not bases:
         return None
     names = listing((fitted.parameters.terms[j] for j in bases), 20, str)
     return f"The base period, from which the others are measured, is reported as NaN: {names}."
@@ -91,24 +92,24 @@ def aliasing_note(fitted: FittedModel) -> str | None:
     if not is_alone.all():
         listed = listing(dict.fromkeys(parameters.terms[j] for j in aliased[~is_alone]), 20, str)
         involved = involved[:, ~is_alone]
+        after = f", once {absorber} are taken out" if absorbs else ""
         terms = [term.name for term, own in parameters.of_term.items() if involved[own].any()]
         notes.append(
             f"Aliased, so reported as NaN: {listed}. In the rows used, each is zero or a "
             f"combination of other columns, within {listing(terms, 20, str)}"
-            f"{f', once {absorber} are taken out' * absorbs}. Drop the redundant terms; the other "
-            "estimates are as without those columns."
+            f"{after}. Drop the redundant terms; the other estimates are as without those columns."
         )
     return " ".join(notes) or None
 
 
 def missing_errors_note(fitted: FittedModel) -> str | None:
     """Which coefficients have no robust or clustered error, if any."""
-    parameters, unseen = fitted.parameters, fitted.estimate.without_error
-    if not unseen.any():
+    parameters, lacks_error = fitted.parameters, fitted.estimate.without_error
+    if not lacks_error.any():
         return None
     names: list[str] = []
     for term, columns in parameters.of_term.items():
-        own = [parameters.names[j] for j in columns[unseen[columns]]]
+        own = [parameters.names[j] for j in columns[lacks_error[columns]]]
         names += [term.name] if len(own) == len(columns) > 1 and term.factors else own
     kind, unit = fitted.covariance.kind.capitalize(), fitted.covariance.unit
     unit = "group" if fitted.spec.inputs.group and unit == "row" else unit
@@ -154,9 +155,8 @@ def _baseline_advice(fitted: FittedModel) -> str:
         if len(term.factors) > 1 or factor.levels is None or factor.levels.reference is None:
             continue
         with np.errstate(all="ignore"):
-            mixed = np.asarray(
-                ~np.atleast_2d(fitted.distribution.likelihood.one_sided_cells(tally)).any(axis=0)
-            )
+            one_sided = fitted.distribution.likelihood.one_sided_cells(tally)
+        mixed = np.asarray(~np.atleast_2d(one_sided).any(axis=0))
         if not mixed[factor.levels.reference] and mixed.any():
             name = factor.own_column or factor.code
             better = factor.levels.values[int(np.argmax(tally[1] * mixed))]
@@ -191,7 +191,8 @@ def ratio_notes(analysis: Analysis) -> list[str]:
 
 
 def reference_notes(fitted: FittedModel) -> list[str]:
-    if not (names := sorted(term.name for term in without_reference(fitted))):
+    names = sorted(term.name for term in without_reference(fitted))
+    if not names:
         return []
     return [
         f"Every level of {listing(names, show=str)} has a coefficient, so only their differences "

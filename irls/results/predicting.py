@@ -194,8 +194,8 @@ class Predicting(Holder):
 
     def _as_asked(self, which: str, on_scale: Callable[[str], Compute]) -> tuple[Compute, Names]:
         """What computes the prediction `which`, and its name, given what computes each scale."""
-        has_classes = self._fitted.family.is_probability
-        require_choice("which", which, [*_OUTPUTS, *["class"] * has_classes])
+        classes = ["class"] if self._fitted.family.is_probability else []
+        require_choice("which", which, [*_OUTPUTS, *classes])
         if which != "class":
             return on_scale(which), which
         other, event = outcome_labels(self._fitted)
@@ -223,7 +223,8 @@ class Predicting(Holder):
 
 
 def _with_complement(probability: Compute, *rows: Any) -> Floats:
-    return np.array([p := probability(*rows), 1 - p])
+    p = probability(*rows)
+    return np.array([p, 1 - p])
 
 
 def _columns(batch: Batch) -> Floats:

@@ -58,7 +58,8 @@ class Result(Predicting, Scoring, Estimating):
     if not TYPE_CHECKING:  # type checkers should still flag unknown attributes
 
         def __getattr__(self, name: str) -> Any:
-            if not name.startswith("_") and (reason := self._why_not(name)):
+            reason = None if name.startswith("_") else self._why_not(name)
+            if reason:
                 raise NotHere(reason)
             return object.__getattribute__(self, name)
 

@@ -137,7 +137,7 @@ class Scoring(Holder):
     def _confusion(
         self, count: Count, data: Any, unseen: Choice, weights: bool | None
     ) -> pd.DataFrame:
-        """The fitted rows are counted in a pass, so they may be on Dask."""
+        """The confusion matrix. The fitted rows are counted in a pass, so they may be on Dask."""
         fitted = self._fitted
         with self._analysis.working("Classifying"):
             if data is not None:

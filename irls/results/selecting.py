@@ -125,7 +125,8 @@ class ElasticNetResult(Result):
     def _own_split(self, folds: Any) -> tuple[Any, str | None]:
         """Keep the net's `group` whole, or else its labelled folds, which may stand for groups."""
         fit = self._fit
-        if (labels := fit.splitting.labels) is None:
+        labels = fit.splitting.labels
+        if labels is None:
             return folds, fit.split_column
         if not isinstance(folds, int | np.integer):
             return folds, None
@@ -174,7 +175,7 @@ class ElasticNetMultinomialResult(ElasticNetResult, MultinomialResult):
     """An elastic net for several outcomes."""
 
     def _centres(self, values: Floats) -> Floats:
-        """An L1 penalty draws the centre from the mean toward the median, and so leaves zeros."""
+        """Each column's least-penalised centre, which L1 draws from the mean toward the median."""
         centres, spreads = super()._centres(values), np.ones(values.shape[1])
         if self._net.standardize:
             spreads[self._path.columns % len(centres)] = self._path.spreads

@@ -30,7 +30,7 @@ _ON_CURVES = "A curve has no single estimate. Its p-value tests all of its colum
 def coefficient_column(
     result: Result, fitted: FittedModel, exponentiate: bool, with_intervals: bool
 ) -> ModelColumn:
-    """The coefficients of one of a fit's `sets`, or their ratios.
+    """A table's column of coefficients or their ratios, for one of a fit's `by_predictor`.
 
     No interval is profiled unless it will be shown.
     """
@@ -111,7 +111,7 @@ def clinical_column(result: Result, fitted: FittedModel, exponentiate: bool) -> 
             rows = [(name, Entry(remark="baseline")) for name in own]
         if term in parts:
             rows = [_curve_row(analysis, parts[term])] if term == parts[term][0] else []
-        elif (levels := _levels(analysis, term)) is not None:
+        elif levels := _levels(analysis, term):
             rows = list(_level_rows(rows, *levels[:2]))
             counts |= zip((name.label for name, _ in rows), levels[2].T, strict=True)
         names += [name for name, _ in rows]

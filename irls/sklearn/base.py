@@ -36,7 +36,7 @@ from irls.options import (
 from irls.results.lacking import NotHere
 from irls.results.result import Result
 from irls.sklearn import inputs
-from irls.sklearn.fallback import fit_or_steady
+from irls.sklearn.fallback import fit_or_weak_ridge
 
 
 @dataclass(repr=False, eq=False)
@@ -154,7 +154,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     ) -> None:
         """Fit the `model`, which no option may change. An elastic net takes the place of `fit`."""
         model = {name: value for name, value in model.items() if value is not None}
-        if is_net := self.penalty is not None or self.l1_ratio is not None:
+        is_net = self.penalty is not None or self.l1_ratio is not None
+        if is_net:
             options.pop("max_iter", None)  # generic code sets it, and a net runs to its optimum
             fit, model = api.elastic_net, {"family": "multinomial"} | model
         known = inspect.signature(fit).parameters.keys() - {"formula", "data", *model}
@@ -170,7 +171,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         fit = partial(fit, formula, data, **model)
         is_chosen = is_net or self.ridge is not None or self.firth
         is_wide = self.formula is None and len(self._names) > len(Frame(data))
-        self.result_: Any = fit(**options) if is_chosen else fit_or_steady(fit, options, is_wide)
+        self.result_: Any = (
+            fit(**options) if is_chosen else fit_or_weak_ridge(fit, options, is_wide)
+        )
         self.n_iter_ = max(self.result_.n_iter, 1)
 
     # Coefficients, of shape (equations, ...)
@@ -219,7 +222,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 f"{error.finding} Each gets the mean prediction over the fitted levels. Give the "
                 "estimator unseen='average' to do so with no warning, or 'raise' to refuse them."
             )
-        if len(rows := rows_with_nan(means)):
+        rows = rows_with_nan(means)
+        if len(rows):
             raise IrlsError(
                 f"There is no prediction for {counted(len(rows), 'row')} of X, at position "
                 f"{listing(rows, show=str)}: a value is missing (NaN), or the fit does not "

@@ -144,9 +144,9 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         scores = np.insert(eta.T, self._baseline, 0, axis=0)
         scores -= class_means(scores)
         if self.result_._fitted.penalty.without_errors:  # a net's coefficients have another centre
-            lift = partial(_combination, class_means(self._coefficients()))
-            lifts = predict(self.result_._fitted, columns, None, lift, "lift", Unseen("nan"))
-            scores += np.nan_to_num(np.asarray(lifts))
+            shift = partial(_combination, class_means(self._coefficients()))
+            shifts = predict(self.result_._fitted, columns, None, shift, "shift", Unseen("nan"))
+            scores += np.nan_to_num(np.asarray(shifts))
         return self._by_class(scores, absent=-np.inf).T
 
     def predict_proba(self, X: Any) -> Floats:
@@ -270,13 +270,14 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         if not (is_plain and used.dtype.kind in "fiu" and len(used) and (used == used[0]).all()):
             return None
         family = find_family(self.family, options.get("link"), self.power, self.theta)
-        family.check_response("y", mean := used[:1].astype(float))
+        mean = used[:1].astype(float)
+        family.check_response("y", mean)
         with np.errstate(divide="ignore", invalid="ignore"):
             intercept = float(family.link.linkfun(mean)[0])
         return None if np.isnan(intercept) else (float(mean[0]), intercept)
 
     def _has_fractional_counts(self, target: Array) -> bool:
-        """Named weights may make them whole, which the fit finds out for itself."""
+        """Whether y should be counts and is not. With named weights, the fit itself finds out."""
         counts = self.family in FAMILIES and not FAMILIES[self.family].estimates_dispersion
         if not (counts and self.weights is None and target.dtype.kind == "f"):
             return False

@@ -12,7 +12,9 @@ _FLATTENING_RIDGE = 1e100
 _ATTEMPTS = 6
 
 
-def fit_or_steady(fit: Callable[..., Result], options: Mapping[str, Any], is_wide: bool) -> Result:
+def fit_or_weak_ridge(
+    fit: Callable[..., Result], options: Mapping[str, Any], is_wide: bool
+) -> Result:
     """The unpenalised fit if its estimates are finite, or else, with a warning, a weak ridge."""
     cause = "X has more columns than rows."
     if not is_wide:  # or it is sure to fail, and slow to say which columns are aliased
@@ -22,7 +24,8 @@ def fit_or_steady(fit: Callable[..., Result], options: Mapping[str, Any], is_wid
         except FitError as error:
             cause = str(error)
         else:
-            if not (cause := " ".join(_causes(result))):
+            cause = " ".join(_causes(result))
+            if not cause:
                 for message in messages:
                     warn(message)
                 return result

@@ -103,7 +103,8 @@ def _checked_array(estimator: Any, X: Any, allow_nan: bool, **checks: Any) -> Ar
 
 
 def _dense(X: Any) -> Any:
-    if (size := math.prod(X.shape)) > MAX_DENSE_VALUES:
+    size = math.prod(X.shape)
+    if size > MAX_DENSE_VALUES:
         raise IrlsError(
             f"irls makes a sparse X dense, and its shape {X.shape} has {size:,} values, over the "
             f"limit of {MAX_DENSE_VALUES:,}. Pass text and categories as a frame's columns, with "

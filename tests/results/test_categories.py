@@ -141,6 +141,12 @@ def test_the_counts_beside_a_multinomial_ratio_give_that_ratio():
     assert table["odds_ratio"][1::2].tolist() == pytest.approx(odds[1::2] / odds[::2])
 
 
+def test_a_table_of_multinomial_ratios_shows_each_outcomes_reference_as_one(data):
+    text = irls.table(irls.multinomial("grade ~ g", data).odds_ratios()).as_text()
+    assert [line.split()[-1] for line in text.splitlines() if "g[a]" in line] == ["reference"] * 2
+    assert "NaN" not in text
+
+
 def test_the_baseline_has_no_coefficient_to_name():
     data = graded().assign(code=lambda rows: rows["grade"].cat.codes - 1)
     with pytest.raises(irls.IrlsError, match="of the baseline"):

@@ -1,7 +1,7 @@
-"""Variables whose main effect is absorbed, and the estimates that it leaves undetermined.
+"""Variables whose main effect is absorbed, and the estimates that are then not identified.
 
 If the fixed effects account for a variable v, then adding any h(v) to η and taking it from the
-effects fits just as well. An estimate's drift is how far one arbitrary h moves it.
+effects fits just as well. An estimate is identified only if an arbitrary h does not move it.
 """
 
 from collections.abc import Sequence
@@ -27,14 +27,18 @@ def absorbed_variables(fit: Fit) -> list[str]:
     if not fit.block.absorbs_intercept:
         return []
     own = {spec.factors[t.factors[0]].own_column for t in spec.terms if len(t.factors) == 1}
-    if not (names := [name for name in spec.free_variables if name not in own]):
+    names = [name for name in spec.free_variables if name not in own]
+    if not names:
         return []
     return [name for name, absorbed in zip(names, fit.absorbs(names), strict=True) if absorbed]
 
 
 @dataclass(frozen=True)
-class Drift:
-    """The drift of a measure's sums, of shape (quantities, variables)."""
+class Unidentified:
+    """How far an arbitrary h of each of the `names` moves the sums of a `measure`.
+
+    Its own sums have the shape (quantities, variables), and are 0 for what is identified.
+    """
 
     measure: Measure
     names: Sequence[str]
