@@ -28,13 +28,11 @@ def scores(fitted: FittedModel, batch: Batch, eta: Floats) -> dict[str, float]:
 def calibration_slope(fitted: FittedModel, batch: Batch, eta: Floats) -> float:
     """The slope of logit(p) in a logit, or for amounts that of η in the same GLM.
 
-    It is NaN if it is not finite, and with several outcomes. Rows that are predicted perfectly
-    say nothing of it. Beside terms, an amount's offset stays an offset: a wide range of exposures
-    would otherwise give any model a slope near 1.
+    It is NaN if it is not finite. Rows that are predicted perfectly say nothing of it. Beside
+    terms, an amount's offset stays an offset: a wide range of exposures would otherwise give any
+    model a slope near 1.
     """
     family, y, weights = fitted.family, batch.y, batch.row_weights
-    if fitted.distribution.is_categorical:
-        return math.nan
     offset = None
     with np.errstate(all="ignore"):
         if fitted.family.is_probability:
