@@ -95,6 +95,11 @@ class Block:
         self.require("means")
         return distribution.means(eta)
 
+    @property
+    def warnings(self) -> list[str]:
+        """What a user must know of its estimates, even without reading the summary."""
+        return []
+
     def describe(
         self, words: Description, family: Family, spec: Spec, counts: RowCounts, sums: FitStatistics
     ) -> Description:

@@ -117,22 +117,26 @@ class RandomIntercept(Block):
         own = math.log1p(sums.nobs / sums.response) if own is None else own
         return self.sd**2 / (self.sd**2 + own)
 
+    @property
+    def warnings(self) -> list[str]:
+        if self.sd:
+            return []
+        return [
+            "The groups differ no more than chance would make them: their standard deviation is "
+            "estimated as 0, so this is the ordinary fit."
+        ]
+
     def describe(
         self, words: Description, family: Family, spec: Spec, counts: RowCounts, sums: FitStatistics
     ) -> Description:
         method = f"{self.n_nodes} quadrature points"
         if self.n_nodes == 1:
             method = "Laplace's approximation"
-        no_spread = (
-            "The groups differ no more than chance would make them: their standard deviation is "
-            "estimated as 0, so this is the ordinary fit."
-        )
         icc = self.icc(family, sums), "on the scale of the link"
         return replace(
             words,
             title=f"{words.title} with a random intercept",
             parameter_facts={"Group SD": (self.sd, ""), "ICC": icc},
-            warnings=[] if self.sd else [no_spread],
             finite_alternatives="a model without (1 | group) and with ridge=",
             undetermined_advice="Drop the aliased terms, or merge sparse levels.",
             overdispersion=(

@@ -36,6 +36,8 @@ class Covariance(ABC):
     """Whether the weights have no natural unit, so that neither has the likelihood."""
     degrees: DegreesOfFreedom | None = field(default=None, kw_only=True)
     """Each estimate's own degrees of freedom, if they differ. They take the place of `df`."""
+    overdispersion: float = field(default=math.nan, kw_only=True)
+    """The φ that the rows show, if these errors rest on a fixed one that is wrong."""
     is_hotelling: bool = field(default=False, kw_only=True)
     """Whether a joint test allows for the noise in all of the covariance, as Hotelling's does."""
 
@@ -89,10 +91,6 @@ class Covariance(ABC):
     def n_clusters(self) -> tuple[int, ...]:
         return ()
 
-    def misfit_note(self, words: Description) -> str | None:
-        """How the rows contradict what these errors assume, if they do."""
-        return None
-
     def caution(self, spec: Spec, words: Description) -> str | None:
         """When these errors could mislead, if that may be so here."""
         return None
@@ -100,9 +98,7 @@ class Covariance(ABC):
 
 @dataclass(frozen=True)
 class ModelBased(Covariance):
-    """φ(X′WX)⁻¹. `overdispersion` is the φ that the rows show, if a fixed one is wrong."""
-
-    overdispersion: float = math.nan
+    """φ(X′WX)⁻¹."""
 
     trusts_likelihood = True
 
@@ -121,11 +117,6 @@ class ModelBased(Covariance):
     @property
     def label(self) -> str:
         return "model-based"
-
-    def misfit_note(self, words: Description) -> str | None:
-        if math.isnan(dispersion := self.overdispersion):
-            return None
-        return words.overdispersion.format(dispersion=dispersion, root=math.sqrt(dispersion))
 
     def caution(self, spec: Spec, words: Description) -> str | None:
         if spec.inputs.weights is None:

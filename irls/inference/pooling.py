@@ -164,9 +164,6 @@ class Pooled(Covariance):
     def n_clusters(self) -> tuple[int, ...]:
         return self.each.n_clusters
 
-    def misfit_note(self, words: Description) -> str | None:
-        return self.each.misfit_note(words)
-
     def caution(self, spec: Spec, words: Description) -> str | None:
         return self.each.caution(spec, words)
 
@@ -211,7 +208,12 @@ def pooled(fits: Sequence[FittedModel]) -> FittedModel:
     own = first.covariance
     degrees = _PooledDegrees(rules, within, between, list(zip(fits, changes, strict=True)))
     covariance = Pooled(
-        own.cov_type, own.information, own, degrees=degrees, is_hotelling=own.is_hotelling
+        own.cov_type,
+        own.information,
+        own,
+        degrees=degrees,
+        is_hotelling=own.is_hotelling,
+        overdispersion=own.overdispersion,
     )
     nuisance = {
         name: float(np.mean([fit.nuisance[name] for fit in fits])) for name in first.nuisance

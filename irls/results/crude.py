@@ -100,7 +100,7 @@ def crude_column(
         names += own
         entries |= {n.label: column.entries[n.label] for n in own if n.label in column.entries}
         doubts += notes.missing_estimates(alone)
-        if misfit := alone.covariance.misfit_note(alone.description):
+        if misfit := notes.misfit_note(alone):
             doubts.append(f"With {_title(terms)} alone: {misfit}")
     covered = {term for terms in models for term in terms}
     others = [term.name for term in spec.terms if term.factors and term not in covered]

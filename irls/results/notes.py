@@ -1,5 +1,7 @@
 """The notes under a summary or a table: what a reader must know before trusting the figures."""
 
+import math
+
 import numpy as np
 
 from irls.effects.ratios import without_reference
@@ -24,10 +26,10 @@ def missing_estimates(fitted: FittedModel) -> list[str]:
 def cautions(fitted: FittedModel) -> list[str]:
     """The notes that go with a fit wherever it is shown."""
     words, covariance = fitted.description, fitted.covariance
-    doubts = [_base_note(fitted), _bias_note(fitted), covariance.misfit_note(words)]
+    doubts = [_base_note(fitted), _bias_note(fitted), misfit_note(fitted)]
     doubts += [
         *words.notes,
-        *words.warnings,
+        *fitted.block.warnings,
         covariance.caution(fitted.spec, words),
         fitted.penalty.caution(fitted.statistics.scale),
     ]
@@ -36,16 +38,24 @@ def cautions(fitted: FittedModel) -> list[str]:
 
 def warn_of_doubts(fitted: FittedModel, chose_errors: bool) -> None:
     """Warn of what a user must know even without reading the summary."""
-    misfit = None if chose_errors else fitted.covariance.misfit_note(fitted.description)
-    doubts = [*missing_estimates(fitted), _bias_note(fitted), misfit, *fitted.description.warnings]
+    misfit = None if chose_errors else misfit_note(fitted)
+    doubts = [*missing_estimates(fitted), _bias_note(fitted), misfit, *fitted.block.warnings]
     for note in filter(None, doubts):
         warn(note)
 
 
+def misfit_note(fitted: FittedModel) -> str | None:
+    """How the rows contradict what model-based errors assume, if they do."""
+    dispersion = fitted.covariance.overdispersion
+    if math.isnan(dispersion):
+        return None
+    return fitted.description.overdispersion.format(dispersion=dispersion, root=dispersion**0.5)
+
+
 def _bias_note(fitted: FittedModel) -> str | None:
     """A parameter for each small group biases all the others (Neyman and Scott, 1948)."""
-    advice, sums = fitted.description.small_groups_advice, fitted.statistics
-    if fitted.penalty.keeps_finite or not advice:  # the bias is that of maximum likelihood
+    sums = fitted.statistics
+    if fitted.penalty.keeps_finite:  # the bias is that of maximum likelihood
         return None
     tallies = zip(fitted.spec.factor_terms, fitted.statistics.tallies, strict=True)
     n_levels = {term.name: int(np.count_nonzero(tally[1])) for term, tally in tallies}
@@ -53,11 +63,12 @@ def _bias_note(fitted: FittedModel) -> str | None:
     is_grouped = fitted.spec.inputs.trials or not sums.is_binary(fitted.family)
     for name, levels in (fitted.block.n_levels | n_levels).items():
         size = (sums.weight if is_grouped else sums.nobs) / max(levels, 1)
-        if levels >= _MANY_LEVELS and size <= _FEW_ROWS:
+        if levels >= _MANY_LEVELS and size <= _FEW_ROWS and fitted.description.small_groups_advice:
             return (
                 f"{name} has {levels:,} levels of about {counted(size, 'outcome')} each. A "
                 "coefficient for every such level biases the other estimates away from zero, to "
-                f"double in pairs (the incidental-parameter bias). {advice}"
+                f"double in pairs (the incidental-parameter bias). "
+                + fitted.description.small_groups_advice
             )
     return None
 

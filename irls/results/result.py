@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import numpy as np
@@ -144,15 +144,9 @@ class Result(Predicting, Scoring, Estimating):
 
     @property
     def _names(self) -> pd.Index[Any]:
-        # A copy, so that a user who changes one index does not change the others.
-        names: pd.Index[str] = pd.Index(self._name_array.copy(), copy=False)
-        return names
-
-    @cached_property
-    def _name_array(self) -> Any:
-        """Made once, and with its type given, which saves a tenth of a small fit's time."""
         parameters = self._fitted.parameters
-        return pd.array(np.array(parameters.names[parameters.reported], object), dtype=_TEXT)
+        # A copy, so that a user who changes one index does not change the others.
+        return _index_of(tuple(parameters.names[parameters.reported])).copy(deep=True)
 
     def _by_column(self, values: Floats) -> pd.Series[float]:
         return pd.Series(values[self._fitted.parameters.reported], index=self._names, copy=False)
@@ -454,3 +448,10 @@ class Result(Predicting, Scoring, Estimating):
         with self._analysis.working("Saving"):
             members = self._analysis.members or [self._analysis]
             write_file(path, [(each.fitted, each.to_cache) for each in members], covariance)
+
+
+@lru_cache(maxsize=8)
+def _index_of(names: tuple[str, ...]) -> pd.Index[Any]:
+    """Kept from fit to fit, as making it takes a tenth of a small fit's time."""
+    index: pd.Index[str] = pd.Index(names, dtype=_TEXT, tupleize_cols=False)
+    return index

@@ -64,6 +64,10 @@ class Batch:
         """The rows in a block, which are fewer if each has a value for every outcome."""
         return max(_FEWEST_ROWS, 2 * self.design.block_rows // max(2, self.n_outcomes))
 
+    @property
+    def is_one_block(self) -> bool:
+        return len(self.y) <= _FEWEST_ROWS // 4 or len(self.blocks()) == 1
+
     def blocks(self) -> list[slice]:
         if self.runs is None:
             return chunks(len(self), self.block_rows)

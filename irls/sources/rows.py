@@ -84,18 +84,18 @@ class Sums(tuple[Any, ...]):
 
 def sum_blocks(function: Callable[[Batch], R], basis: Basis, batch: Batch) -> R:
     """The sum of a function over the blocks of a batch, computed in threads."""
-    if len(blocks := batch.blocks()) == 1:
+    if batch.is_one_block:
         return function(batch.along(basis))
-    results = in_threads(lambda rows: function(_block(batch, basis, rows)), blocks)
+    results = in_threads(lambda rows: function(_block(batch, basis, rows)), batch.blocks())
     total: R = functools.reduce(operator.add, results)
     return total
 
 
 def map_blocks(function: Callable[[Batch], Floats], basis: Basis, batch: Batch) -> Floats:
     """A function's values for each row of a batch, computed block by block in threads."""
-    if len(blocks := batch.blocks()) == 1:
+    if batch.is_one_block:
         return function(batch.along(basis))
-    return joined_blocks(lambda rows: function(_block(batch, basis, rows)), blocks)
+    return joined_blocks(lambda rows: function(_block(batch, basis, rows)), batch.blocks())
 
 
 def _block(batch: Batch, basis: Basis, rows: slice) -> Batch:

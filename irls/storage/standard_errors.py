@@ -92,7 +92,7 @@ def read_errors(field: Field, inputs: Inputs, estimate: Estimate) -> Covariance:
         return Clustered(*kind, ways, counts(len(ways)), test_df=df, **common)
     n_groups = counts(1 if inputs.group and cov_type != "nonrobust" else 0)
     if cov_type == "nonrobust":
-        return ModelBased(*kind, field["overdispersion"].optional(least=1), **common)
+        return ModelBased(*kind, overdispersion=field["overdispersion"].optional(least=1), **common)
     return Robust(*kind, n_groups, test_df=df, **common)
 
 
