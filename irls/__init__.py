@@ -1,4 +1,7 @@
-"""Logistic regression and its GLM relatives, from a formula and a data frame."""
+"""Logistic regression and its GLM relatives, from a formula and a data frame.
+
+To read the source, start with the IRLS step in `step.py`, and then the pipeline in `api.py`.
+"""
 
 import importlib
 from typing import TYPE_CHECKING
