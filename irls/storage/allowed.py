@@ -12,7 +12,7 @@ import pandas as pd
 from irls.formula.expression import Expression, Role
 from irls.formula.names import CONTRASTS, PROVIDED, thaw
 from irls.formula.syntax import AGGREGATES, ARITHMETIC
-from irls.storage.rehearsal import first_too_costly
+from irls.storage.interpreter import first_too_costly
 
 # Saved files rely on these lists, so they may grow but never shrink. Nothing in them may touch
 # files, reach an attribute by a name given as text (`agg`, `apply`, `format`), or give a module.
@@ -56,7 +56,8 @@ def first_disallowed(
         is_column = name in columns and role is not Role.FUNCTION
         if not (is_column or name in variables or name in PROVIDED or name in _BUILTINS):
             return name or "Q('')"
-    if (piece := _first_disallowed_access(nodes, expression.code, columns, variables)) is not None:
+    piece = _first_disallowed_access(nodes, expression.code, columns, variables)
+    if piece is not None:
         return piece
     piece = first_too_costly(expression, columns, variables)
     return piece and f"too much time or memory in {piece}"

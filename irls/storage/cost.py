@@ -51,13 +51,17 @@ def cost_of(name: str, operands: list[Any], options: Mapping[str, Any]) -> float
         ]
     if name in ("array", "asarray", "column_stack"):
         cells = max(cells, sum(map(_cells, leaves)))
-    if name not in _TAKE_TABLES:
+    if name not in _DO_NOT_BROADCAST:
         cells = max(cells, _broadcast(shapes), _broadcast([*map(_shape, given)]))
-    # NumPy gives each value the room of the longest text, or the room that a type asks for.
-    texts = [len(text) / 2 for text in leaves if isinstance(text, str) and name not in _ONLY_READ]
-    room = max([1, *map(_item_size, given[1:] if name in _TAKE_TYPES else [options.get("dtype")])])
+    # NumPy gives each value the size of the longest text, or the size that a type asks for.
+    texts = [
+        len(text) / 2 for text in leaves if isinstance(text, str) and name not in _MAKE_NO_TEXT
+    ]
+    item_size = max(
+        [1, *map(_dtype_size, given[1:] if name in _TAKE_TYPES else [options.get("dtype")])]
+    )
     own = _COSTS[name](*operands, **options) if name in _COSTS else 0
-    return max(cells * max([room, *texts]), own * room)
+    return max(cells * max([item_size, *texts]), own * item_size)
 
 
 def _leaves(value: Any) -> list[Any]:
@@ -86,7 +90,7 @@ def _broadcast(shapes: list[tuple[int, ...]]) -> float:
     return math.prod(max(shape[-axis] for shape in shapes if len(shape) >= axis) for axis in axes)
 
 
-def _item_size(dtype: Any) -> float:
+def _dtype_size(dtype: Any) -> float:
     """The size of one item of this type, in values of eight bytes."""
     try:
         return int(np.dtype(dtype).itemsize) / 8
@@ -111,7 +115,7 @@ def _largest(value: Any) -> float:
     return max((abs(float(v)) for v in ends if isinstance(v, Real)), default=0)
 
 
-def _repeatable(value: Any) -> float:
+def _mean_sequence_size(value: Any) -> float:
     """The mean size of the texts and lists in it, which * repeats."""
     objects = _objects(value)
     sizes = [size_of(v) - 1 for v in objects if isinstance(v, str | bytes | list | tuple)]
@@ -126,7 +130,7 @@ def _product(left: Any, right: Any = 1, /, *rest: Any, **options: Any) -> float:
             if not (_objects(times) or "dtype" in options):
                 continue  # NumPy multiplies the numbers in the list
             repeated = np.array(repeated, dtype=object)
-        if size := _repeatable(repeated):
+        if size := _mean_sequence_size(repeated):
             cells = max(v.size if isinstance(v, _ARRAYS) else 1 for v in (repeated, times))
             cost = max(cost, size * _largest(times) * cells)
     return cost
@@ -179,7 +183,7 @@ def _differences(a: Any = 0, n: Any = 1, *rest: Any, **options: Any) -> float:
     return 0 if isinstance(a, pd.Series) and n == 1 else _largest(n) * max(_cells(a), 100)
 
 
-def _for_each(a: Any = 0, *choices: Any, **options: Any) -> float:
+def _indexing(a: Any = 0, *choices: Any, **options: Any) -> float:
     """The cost of indexing or of quantiles, each of which can give a whole slice of a table."""
     arrays = [v for v in _leaves([choices, options]) if isinstance(v, _ARRAYS)]
     count = max(_broadcast([*map(_shape, [*arrays, *choices, *options.values()])]), 1)
@@ -195,13 +199,13 @@ def _lags(x: Any, periods: Any = 1, *rest: Any, **options: Any) -> float:
 
 def _running_total(a: Any = 0, *rest: Any, **options: Any) -> float:
     """The cost of summing texts or lists, where each addition copies all that came before."""
-    return _repeatable(a) * _cells(a) ** 2 if isinstance(a, _ARRAYS) else 0
+    return _mean_sequence_size(a) * _cells(a) ** 2 if isinstance(a, _ARRAYS) else 0
 
 
 def _replacing(text: Any, *operands: Any, **options: Any) -> float:
     """The cost of replacing text, on the assumption that only some of its characters match."""
     texts = [new for new in _leaves([operands, options]) if isinstance(new, str | bytes)]
-    return _repeatable(text) * _cells(text) * max(map(len, texts), default=0) / 4
+    return _mean_sequence_size(text) * _cells(text) * max(map(len, texts), default=0) / 4
 
 
 def _tensor(*bases: Any, constraints: Any = None) -> float:
@@ -219,7 +223,7 @@ _NAMES: dict[Cost, str] = {
     _linspace: "linspace",
     _cut: "cut qcut",
     _differences: "diff",
-    _for_each: "getitem quantile percentile nanquantile nanpercentile",
+    _indexing: "getitem quantile percentile nanquantile nanpercentile",
     _lags: "shift",
     _running_total: "sum cumsum",
     _replacing: "replace",
@@ -227,5 +231,5 @@ _NAMES: dict[Cost, str] = {
 }
 _COSTS = {name: cost for cost, names in _NAMES.items() for name in names.split()}
 _TAKE_TYPES = {"astype", "array", "asarray", "to_numpy", "arange", "linspace"}
-_TAKE_TABLES = set("isin map replace cut digitize interp getitem C bs ns cr cc te".split())
-_ONLY_READ = set("eq ne isin C contains startswith endswith to_datetime".split())
+_DO_NOT_BROADCAST = set("isin map replace cut digitize interp getitem C bs ns cr cc te".split())
+_MAKE_NO_TEXT = set("eq ne isin C contains startswith endswith to_datetime".split())

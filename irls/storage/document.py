@@ -1,27 +1,38 @@
 """A fitted model as the JSON document that docs/saved-format.md describes.
 
-Every release must open all earlier versions, so fields are written by name, and never follow from
-the classes that hold them. A change of meaning needs a new version, and a step in `migration.py`.
+Every release must open all earlier versions, so each field is declared under its name in the file,
+as `codecs.py` explains. A change of meaning needs a new version, and a step in `migration.py`.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from irls.coefficients.estimate import SavedCovariance
+from irls.blocks.block import Block
+from irls.coefficients.estimate import Estimate
+from irls.distributions.distribution import Distribution
 from irls.errors import IrlsError
+from irls.fitting.conditional.fit import CONDITIONAL_LOGIT
 from irls.inference.fitted import CachedInference, FittedModel
-from irls.storage import effects, statistics
-from irls.storage.estimate import read_estimate, write_estimate
+from irls.storage.blocks import BLOCKS
+from irls.storage.codecs import (
+    Codec,
+    Computed,
+    Context,
+    Entry,
+    choice,
+    record,
+)
+from irls.storage.estimate import ESTIMATE, with_saved_covariance
 from irls.storage.fields import Field
+from irls.storage.formula import FORMULA
 from irls.storage.migration import from_version_1, from_version_2
-from irls.storage.model import read_distribution, write_model
-from irls.storage.penalty import read_penalty, write_penalty
-from irls.storage.spec import read_spec, write_spec
-from irls.storage.standard_errors import read_errors, write_errors
-from irls.storage.trace import read_trace, write_trace
+from irls.storage.model import DISTRIBUTIONS, ERRORS, FAMILY, PENALTY, with_saved_degrees
+from irls.storage.statistics import FROM_ROWS, ROWS, STATISTICS, TRACE
 
 FORMAT, VERSION = "irls model", 3
+_GROUPED = [kind for kind in BLOCKS if kind not in ("terms", "fixed_effects")]
+MODELS = (*DISTRIBUTIONS, *_GROUPED)
+"""A model is named after its block if that has a group, and otherwise after its distribution."""
 
 Unsaved: TypeAlias = tuple[FittedModel, Callable[[], CachedInference]]
 """A fit, and a function that works out what its file must keep from the rows."""
@@ -29,28 +40,77 @@ Unsaved: TypeAlias = tuple[FittedModel, Callable[[], CachedInference]]
 Loaded: TypeAlias = tuple[FittedModel, CachedInference]
 
 
+class _Saving(NamedTuple):
+    fitted: FittedModel
+    cached: Callable[[], CachedInference]
+    keeps_covariance: bool
+
+    @property
+    def model(self) -> str:
+        block = self.fitted.block.kind
+        return block if block in _GROUPED else self.fitted.distribution.kind
+
+    @property
+    def estimate(self) -> Estimate:
+        model_based = self.fitted.covariance.trusts_likelihood
+        return with_saved_covariance(self.fitted.estimate, self.keeps_covariance, model_based)
+
+
+def _distribution(c: Context) -> Distribution:
+    distribution: Distribution = CONDITIONAL_LOGIT if c.model == "conditional" else c.family
+    c.field["model"].require(
+        distribution.is_categorical == bool(c.n_outcomes)
+        and (c.model in _GROUPED) == bool(c.formula.inputs.group),
+        "that of the formula's outcomes and group",
+    )
+    return distribution.for_spec(c.formula)
+
+
+def _empty_block(c: Context) -> Block:
+    """The block without its estimates, which says how many coefficients there are."""
+    ungrouped = "fixed_effects" if c.formula.inputs.absorbed else "terms"
+    return BLOCKS[c.model if c.model in _GROUPED else ungrouped][0]()
+
+
+def _block_part(kind: str, codec: Codec) -> Entry:
+    return (
+        lambda saving: saving.fitted.block if saving.fitted.block.kind == kind else None,
+        codec.when(lambda c: c.block.kind == kind),
+    )
+
+
+def _fit(c: Context) -> Loaded:
+    block = getattr(c, c.block.kind) if BLOCKS[c.block.kind][1] else c.block
+    model = c.formula, c.distribution, block, c.penalty, c.errors
+    return FittedModel(*model, c.rows, c.estimate, c.statistics, c.trace), c.from_rows
+
+
+_FIT = record(
+    _fit,
+    model=choice(MODELS),
+    family=("fitted.distribution", FAMILY),
+    formula=("fitted.spec", FORMULA),
+    distribution=Computed(_distribution),
+    block=Computed(_empty_block),
+    n_outcomes=Computed(lambda c: len(c.formula.response.outcomes)),
+    n_columns=Computed(lambda c: len(c.block.parameters(c.distribution.parameters(c.formula)))),
+    n_coordinates=Computed(lambda c: len(c.estimate.gamma)),
+    penalty=("fitted.penalty", PENALTY),
+    errors=(lambda saving: with_saved_degrees(saving.fitted), ERRORS),
+    rows=("fitted.row_counts", ROWS),
+    estimate=ESTIMATE,
+    **{kind: _block_part(kind, codec) for kind, (_, codec) in BLOCKS.items() if codec},
+    statistics=("fitted.statistics", STATISTICS),
+    trace=("fitted.trace", TRACE),
+    from_rows=(lambda saving: saving.cached(), FROM_ROWS),  # last, as it can take refits
+)
+
+
 def write_document(fits: Sequence[Unsaved], covariance: bool) -> dict[str, Any]:
     """The document of one fit, or of several that are pooled."""
-    parts = [_write_fit(fitted, covariance) for fitted, _ in fits]
-    for part, (_, cached) in zip(parts, fits, strict=True):  # last, as it can take refits
-        part["from_rows"] = statistics.write_cached(cached())
+    parts = [_FIT.write(_Saving(*fit, covariance)) for fit in fits]
     body = {"model": "pooled", "fits": parts} if parts[1:] else parts[0]
     return {"format": FORMAT, "version": VERSION, **body}
-
-
-def _write_fit(fitted: FittedModel, covariance: bool) -> dict[str, Any]:
-    errors = fitted.covariance
-    return {
-        **write_model(fitted),
-        "formula": write_spec(fitted.spec),
-        "penalty": write_penalty(fitted.penalty),
-        "errors": write_errors(fitted),
-        "rows": statistics.write_row_counts(fitted.row_counts),
-        "estimate": write_estimate(fitted.estimate, covariance, errors.trusts_likelihood),
-        **effects.write_block(fitted.block),
-        "statistics": statistics.write_statistics(fitted.statistics),
-        "trace": write_trace(fitted.trace),
-    }
 
 
 def read_document(document: Any, env: Mapping[str, Any]) -> list[Loaded]:
@@ -58,7 +118,8 @@ def read_document(document: Any, env: Mapping[str, Any]) -> list[Loaded]:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise IrlsError("it is not a model saved by irls. Pass a file that save() wrote")
     root = Field(document)
-    if (version := root["version"].integer(least=1)) > VERSION:
+    version = root["version"].integer(least=1)
+    if version > VERSION:
         raise IrlsError(
             f"it is in version {version} of the format, which is newer than this release of irls "
             f"reads (version {VERSION}). Upgrade irls"
@@ -67,30 +128,8 @@ def read_document(document: Any, env: Mapping[str, Any]) -> list[Loaded]:
         root = from_version_1(root)
     if version <= 2:
         root = from_version_2(root)
+    context = Context(root, None, {}, env=env)
     if root["model"].text() != "pooled":
-        return [_read_fit(root, env)]
+        return [_FIT.read(root, context)]
     root["fits"].require(len(root["fits"].entries()) > 1, "two or more")
-    return [_read_fit(fit, env) for fit in root["fits"].entries()]
-
-
-def _read_fit(root: Field, env: Mapping[str, Any]) -> Loaded:
-    spec = read_spec(root["formula"], env)
-    distribution = read_distribution(root, spec)
-    block = effects.read_block(root, distribution.family, spec)
-    n_columns = len(block.parameters(distribution.parameters(spec)))
-    estimate = read_estimate(root["estimate"], n_columns)
-    penalty = read_penalty(root["penalty"], n_columns)
-    if reason := penalty.without_errors:
-        estimate = replace(estimate, stored_covariance=SavedCovariance.absent(n_columns, reason))
-    fitted = FittedModel(
-        spec,
-        distribution,
-        effects.with_effects(block, root, spec, estimate),
-        penalty,
-        read_errors(root["errors"], spec.inputs, estimate),
-        statistics.read_row_counts(root["rows"]),
-        estimate,
-        statistics.read_statistics(root["statistics"], spec, distribution.family),
-        read_trace(root["trace"], n_columns),
-    )
-    return fitted, statistics.read_cached(root["from_rows"], n_columns, len(spec.response.outcomes))
+    return [_FIT.read(fit, context) for fit in root["fits"].entries()]

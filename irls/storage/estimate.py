@@ -1,85 +1,114 @@
-"""An estimate in a saved file: the solver's coordinates, and what cannot be estimated."""
+"""The `estimate` part of a saved file: coefficients, covariance, and what cannot be estimated."""
 
+from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
+import scipy
 
 from irls.arrays import Floats
 from irls.coefficients import cones
-from irls.coefficients.estimate import Estimate
+from irls.coefficients.estimate import Estimate, SavedCovariance
 from irls.coefficients.limit import Limit
 from irls.coefficients.null_space import NullSpace
 from irls.errors import IrlsError
 from irls.matrix.basis import Basis
-from irls.storage.covariance import read_covariance, write_covariance
-from irls.storage.fields import MOST_READABLE, Field, write_numbers, write_row
+from irls.matrix.compact import LowRank, SparseInverse, Triangle, compact
+from irls.storage.codecs import (
+    Codec,
+    Computed,
+    Context,
+    Size,
+    array,
+    integer,
+    itself,
+    list_of,
+    number,
+    one_for_each,
+    positions,
+    record,
+    transposed,
+    variants,
+)
+from irls.storage.fields import MOST_READABLE, Field, write_numbers, write_row, write_sparse_row
 
 _MAX_RAY_VALUES = 350
 _MAX_RAYS_PER_DIRECTION = 3
 
 
-def write_estimate(estimate: Estimate, covariance: bool, model_based: bool) -> dict[str, Any]:
-    """The `estimate` part of the document."""
-    basis, collinearity = estimate.basis, estimate.collinearity
-    write = write_numbers if basis.combinations.size <= MOST_READABLE else write_row
-    return {
-        "columns": basis.columns.tolist(),
-        "replaced": [
-            {"coordinate": int(coordinate), "combination": write(combination)}
-            for coordinate, combination in zip(basis.replaced, basis.combinations.T, strict=True)
-        ],
-        "coefficients": write_numbers(estimate.gamma),
-        **write_covariance(estimate, covariance, model_based),
-        "aliased": estimate.aliased.tolist(),
-        "collinearities": collinearity and write_numbers(collinearity.directions.T),
-        "limit": estimate.limit and _write_limit(estimate.limit),
-        "blind": _write_blind(estimate),
+def with_saved_covariance(estimate: Estimate, wanted: bool, model_based: bool) -> Estimate:
+    """The estimate with its covariance whole if that is small, else compact, or left out."""
+    stored, form = estimate.stored_covariance, None
+    if wanted and isinstance(stored, SavedCovariance):
+        form = stored.form
+    elif wanted and estimate.covariance.size <= MOST_READABLE:
+        return estimate
+    elif wanted:
+        form = compact(estimate.covariance, model_based)
+    return replace(estimate, stored_covariance=SavedCovariance(estimate.standard_errors(), form))
+
+
+def _lower_triangle(row: Codec) -> Codec:
+    return one_for_each("length", lambda c: range(1, c.size + 1), row)
+
+
+def _sparse_rows(matrix: Any) -> Any:
+    parts = (np.split(part, matrix.indptr[1:-1]) for part in (matrix.indices, matrix.data))
+    return zip(*parts, strict=True)
+
+
+def _sparse_matrix(rows: list[Any]) -> Any:
+    columns, values = zip(*rows, strict=True)
+    parts = np.concatenate(values), np.concatenate(columns), np.cumsum([0, *map(len, values)])
+    return scipy.sparse.csr_array(parts, shape=(len(rows), len(rows)))
+
+
+_SPARSE_ROW = Codec(lambda row: write_sparse_row(*row), lambda f, c: f.sparse_row(c.length))
+_SPARSE = _lower_triangle(_SPARSE_ROW).converted(_sparse_rows, _sparse_matrix)
+_SPARSE_INVERSE = record(
+    SparseInverse,
+    rows=("lower", _SPARSE.where(lambda lower, _: np.isfinite(lower.data).all(), "finite numbers")),
+    axes=array(None, "size", binary=True),
+    images=array("axes", "size", binary=True),
+)
+_LOW_RANK = record(
+    LowRank,
+    diagonal=array("size"),
+    weights=array(None).where(lambda w, c: len(w) <= c.size, "no more than the coordinates"),
+    factors=array("weights", "size", binary=True),
+    exact=positions("size"),
+    rows=array("exact", "size", binary=True),
+)
+_TRIANGLE = record(Triangle, rows=_lower_triangle(array("length", binary=True)))
+_COMPACT = variants(
+    {
+        "triangle": (Triangle, _TRIANGLE),
+        "low_rank": (LowRank, _LOW_RANK),
+        "sparse_inverse": (SparseInverse, _SPARSE_INVERSE),
     }
+).optional()
 
 
-def read_estimate(field: Field, n_columns: int) -> Estimate:
-    """The estimate of a model with this many columns."""
-    columns, aliased = field["columns"].indexes(n_columns), field["aliased"].indexes(n_columns)
-    size, replaced = len(columns), field["replaced"].entries()
-    coordinates = np.array(
-        [entry["coordinate"].integer(0, size - 1) for entry in replaced], np.intp
-    )
-    field["replaced"].require(len({*coordinates}) == len(replaced), "distinct coordinates")
-    combinations = np.empty((n_columns, len(replaced)))
-    for place, entry in enumerate(replaced):
-        combinations[:, place] = entry["combination"].numbers(n_columns)
-
-    collinearity, blind = None, field["blind"]
-    if len(aliased) or field["collinearities"]:
-        collinearity = NullSpace(_read_directions(field["collinearities"], n_columns))
-    estimate = Estimate(
-        Basis(n_columns, columns, coordinates, combinations),
-        field["coefficients"].numbers(size),
-        read_covariance(field, size, n_columns),
-        aliased,
-        collinearity,
-        _read_limit(field["limit"], n_columns) if field["limit"] else None,
-        NullSpace(blind["direction"].numbers(size)[:, None]) if blind else None,
-        _read_directions(blind["missed"], size) if blind else None,
-    )
-    accounted = len({*columns, *aliased, *estimate.separated}) == n_columns
-    field["columns"].require(
-        accounted and {*columns}.isdisjoint(aliased), "the columns that are not aliased"
-    )
-    return estimate
+def _write_covariance(stored: Floats | SavedCovariance) -> Any:
+    if isinstance(stored, SavedCovariance):
+        return _COMPACT.write(stored.form)
+    return write_numbers(stored)
 
 
-def _write_blind(estimate: Estimate) -> dict[str, Any] | None:
-    if estimate.uninformed is None or estimate.missed_root is None:
-        return None
-    return {
-        "direction": write_numbers(estimate.uninformed.directions[:, 0]),
-        "missed": write_numbers(estimate.missed_root.T),
-    }
+def _read_covariance(field: Field, c: Context) -> Floats | SavedCovariance:
+    if c.standard_errors is None:
+        return field.numbers(c.size, c.size)
+    field.require(c.size or not field, "a list, as there are no coordinates")
+    return SavedCovariance(c.standard_errors, _COMPACT.read(field, c))
 
 
-def _write_limit(limit: Limit) -> dict[str, Any]:
-    """A limit under separation. Of its normals, only the extreme rays of their cone are kept."""
+def _directions(length: Size) -> Codec:
+    return transposed(array(None, length).where(lambda v, _: len(v), "one direction or more"))
+
+
+def _with_extreme_rays(limit: Limit) -> Limit:
+    """The limit with only those of its normals that are the extreme rays of their cone."""
     size = len(limit.direction)
     most = max(_MAX_RAY_VALUES // size, _MAX_RAYS_PER_DIRECTION * size)
     rays = limit.normals
@@ -91,26 +120,82 @@ def _write_limit(limit: Limit) -> dict[str, Any]:
             "fitted rows, and a file holds no rows. Drop the interactions with the separated "
             "levels, merge those levels, or use pickle."
         )
-    return {
-        "nobs": write_numbers(limit.nobs),
-        "directions": write_numbers(limit.null_space.directions.T),
-        "whitening": write_numbers(limit.whitening),
-        "rays": write_numbers(rays),
-        "interior": write_numbers(limit.direction),
-    }
+    return replace(limit, normals=rays)
 
 
-def _read_limit(field: Field, n_columns: int) -> Limit:
-    directions = _read_directions(field["directions"], n_columns)
-    size = directions.shape[1]
-    rays = field["rays"].numbers(None, size) if field["rays"].value else np.empty((0, size))
-    interior = field["interior"].numbers(size)
-    field["rays"].require((rays @ interior > 0).all(), "on the side of interior")
-    whitening, nobs = field["whitening"].numbers(size, size), field["nobs"].number(least=0)
-    return Limit(NullSpace(directions), whitening, rays, interior, nobs)
+def _n_directions(limit: Context) -> Any:
+    return limit.directions.directions.shape[1]
 
 
-def _read_directions(field: Field, n_columns: int) -> Floats:
-    directions = field.numbers(None, n_columns)
-    field.require(len(directions) > 0, "one direction or more")
-    return np.ascontiguousarray(directions.T)
+_NULL_SPACE = _directions("n_columns").converted(lambda space: space.directions, NullSpace)
+_RAYS = array(None, _n_directions).where(
+    lambda rays, c: (rays @ c.interior > 0).all(), "on the side of interior"
+)
+_LIMIT = record(
+    Limit,
+    nobs=number(least=0),
+    directions=("null_space", _NULL_SPACE),
+    whitening=array(_n_directions, _n_directions),
+    rays=("normals", _RAYS),
+    interior=("direction", array(_n_directions)),
+).converted(_with_extreme_rays)
+
+_DIRECTION = array("size").converted(
+    lambda space: space.directions[:, 0], lambda direction: NullSpace(direction[:, None])
+)
+_UNINFORMED = record(
+    dict, direction=("uninformed", _DIRECTION), missed=("missed_root", _directions("size"))
+)
+
+
+def _replaced(estimate: Estimate) -> Any:
+    """Each replaced coordinate, and its column of the basis as written."""
+    basis = estimate.basis
+    write = write_numbers if basis.combinations.size <= MOST_READABLE else write_row
+    return zip(basis.replaced, map(write, basis.combinations.T), strict=True)
+
+
+_REPLACED = record(
+    itself,
+    coordinate=(itemgetter(0), integer(0, lambda c: c.size - 1)),
+    combination=(itemgetter(1), Codec(itself, array("n_columns").read)),
+)
+
+
+def _estimate(c: Context) -> Estimate:
+    replaced = np.array([entry.coordinate for entry in c.replaced], np.intp)
+    c.field["replaced"].require(len({*replaced}) == len(replaced), "distinct coordinates")
+    combinations = np.empty((c.n_columns, len(replaced)))
+    for place, entry in enumerate(c.replaced):
+        combinations[:, place] = entry.combination
+    basis = Basis(c.n_columns, c.columns, replaced, combinations)
+    estimate = Estimate(basis, **c.attributes(), **c.blind)
+    is_complete = len({*c.columns, *c.aliased, *estimate.separated}) == c.n_columns
+    c.field["columns"].require(
+        is_complete and {*c.columns}.isdisjoint(c.aliased), "the columns that are not aliased"
+    )
+    if reason := c.penalty.without_errors:
+        return replace(estimate, stored_covariance=SavedCovariance.absent(c.n_columns, reason))
+    return estimate
+
+
+_ERRORS = array("n_columns", finite=False).where(lambda v, _: not (v < 0).any(), "at least 0")
+_COLLINEARITIES = _NULL_SPACE.optional().where(
+    lambda space, c: space is not None or not len(c.aliased), "those of the aliased columns"
+)
+ESTIMATE = record(
+    _estimate,
+    columns=(lambda e: e.basis.columns, positions("n_columns")),
+    size=Computed(lambda c: len(c.columns)),
+    replaced=(_replaced, list_of(_REPLACED, most="size")),
+    coefficients=("gamma", array("size")),
+    covariance=("stored_covariance", Codec(_write_covariance, _read_covariance)),
+    standard_errors=(lambda e: getattr(e.stored_covariance, "errors", None), _ERRORS.optional()),
+    aliased=positions("n_columns"),
+    collinearities=("collinearity", _COLLINEARITIES),
+    limit=_LIMIT.optional(),
+    blind=(
+        lambda e: None if e.uninformed is None or e.missed_root is None else e,
+        _UNINFORMED.optional(absent={}),
+    ),
+)

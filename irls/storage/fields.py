@@ -1,4 +1,4 @@
-"""The fields of a saved file: numbers written as strict JSON, and checked on the way back."""
+"""JSON's own types, and numbers as strict JSON: how each is written, and checked when read."""
 
 import base64
 import math
@@ -32,11 +32,6 @@ def write_numbers(values: Any) -> Any:
     return array.tolist()
 
 
-def write_optional(number: float) -> Any:
-    """A number that only some models have, and that is NaN in the others."""
-    return None if math.isnan(number) else write_numbers(number)
-
-
 def write_row(row: Floats) -> Any:
     """A row of a large matrix. It stays an array until `as_base64` reaches it in the file."""
     if np.count_nonzero(row) > len(row) / 4:
@@ -53,7 +48,11 @@ def as_base64(row: Floats) -> str:
     return base64.b64encode(row.astype("<f8").tobytes()).decode()
 
 
-@dataclass(frozen=True, slots=True)
+def _is_number(value: Any) -> bool:
+    return type(value) in (float, int) or value in NOT_FINITE
+
+
+@dataclass(slots=True)
 class Field:
     """A value in a JSON document. Errors name it by its `path`, such as `formula.terms[0]`."""
 
@@ -89,11 +88,9 @@ class Field:
     def text(self) -> str:
         return self.of_type(str)
 
-    def texts(self) -> list[str]:
-        return [entry.text() for entry in self.entries()]
-
     def choice(self, choices: Collection[str]) -> str:
-        self.require(self.text() in choices, f"one of {listing(choices) or 'no values'}")
+        if self.text() not in choices:
+            self.require(False, f"one of {listing(choices) or 'no values'}")
         return self.text()
 
     def integer(self, least: int = 0, most: int = 2**63 - 1) -> int:
@@ -107,13 +104,12 @@ class Field:
         return positions
 
     def number(self, least: float = -math.inf, finite: bool = True) -> float:
-        number = float(self.numbers(finite=finite))
+        expectation = "a finite number" if finite else "a number"
+        self.require(_is_number(self.value), expectation)
+        number = float(self.value)
+        self.require(not finite or math.isfinite(number), expectation)
         self.require(not number < least, f"at least {least:g}")
         return self.value if type(self.value) is int else number
-
-    def optional(self, least: float = -math.inf) -> float:
-        """The number that `write_optional` wrote."""
-        return self.number(least, finite=False) if self else math.nan
 
     def numbers(self, *shape: int | None, finite: bool = True) -> Floats:
         """Nested lists as an array of this shape, in which None stands for any length."""
@@ -121,9 +117,10 @@ class Field:
         kind = "finite number" if finite else "number"
         expectation = f"{sizes} {kind}s" if shape else f"a {kind}"
         is_matrix = len(shape) == 2 and type(self.value) is list
-        if is_matrix and shape[1] and any(type(row) in (str, dict) for row in self.value):
+        has_binary_rows = is_matrix and any(type(row) in (str, dict) for row in self.value)
+        if has_binary_rows and shape[1] is not None:
             values = self._binary_rows(shape[0], shape[1])
-        elif len(shape) == 1 and shape[0] and type(self.value) in (str, dict):
+        elif len(shape) == 1 and shape[0] is not None and type(self.value) in (str, dict):
             values = self._binary_row(shape[0])
         else:
             values = self._listed(shape, expectation)
@@ -138,11 +135,11 @@ class Field:
     def _binary_rows(self, count: int | None, length: int) -> Floats:
         rows = self.entries(count)
         # A sparse row is short in the file, but takes its full length in memory.
-        most = max(3 * length, MOST_READABLE // length)
+        most = max(3 * length, MOST_READABLE // max(length, 1))
         self.require(count or len(rows) <= most, f"at most {most:,} rows")
         matrix = np.zeros((len(rows), length))
         for place, row in enumerate(rows):
-            matrix[place] = row._binary_row(length)
+            matrix[place] = row.numbers(length, finite=False)
         return matrix
 
     def _binary_row(self, length: int) -> Floats:
@@ -167,7 +164,5 @@ class Field:
             array = array.reshape(0, shape[1] or 0)
         fits = all(size in (None, found) for size, found in zip(shape, array.shape, strict=False))
         self.require(fits and array.ndim == len(shape), expectation)
-        self.require(
-            all(type(v) in (float, int) or v in NOT_FINITE for v in array.flat), expectation
-        )
+        self.require(all(map(_is_number, array.flat)), expectation)
         return array.astype(np.float64)

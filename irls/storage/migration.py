@@ -3,9 +3,20 @@
 The values here are what the earlier version meant. They must not follow today's defaults.
 """
 
+import dis
+from types import FunctionType
 from typing import Any
 
 from irls.storage.fields import Field
+
+_HANDLE_GAPS = set(
+    "isna notna isnull notnull isnan isnat isfinite nan_to_num fillna combine_first fmax fmin "
+    "shift diff pct_change cumsum cumprod cummax cummin rank ffill bfill interpolate transform "
+    "droplevel groupby rolling expanding ewm".split()
+)
+_CARRY_GAPS = set(
+    "np pd log log1p exp sqrt abs mean median min max clip astype int float nan where".split()
+)
 
 
 def from_version_1(root: Field) -> Field:
@@ -107,3 +118,19 @@ def _statistics(field: Field, estimate: Field) -> dict[str, Any]:
 
 def _extended(field: Field, **fields: Any) -> dict[str, Any]:
     return field.of_type(dict) | fields
+
+
+def fills_gaps(function: Any) -> bool:
+    """Whether version 2 kept the value that a user's function gives for a missing input.
+
+    Its files do not record that. It did if the code handles missing values and compares nothing.
+    """
+    if not isinstance(function, FunctionType):
+        return False
+    operations = " ".join(instruction.opname for instruction in dis.get_instructions(function))
+    names = {*function.__code__.co_names}
+    return (
+        not any(word in operations for word in ("COMPARE", "CONTAINS", "JUMP", "DEREF", "FUNCTION"))
+        and bool(names & _HANDLE_GAPS)
+        and names <= _HANDLE_GAPS | _CARRY_GAPS
+    )

@@ -1,62 +1,259 @@
-"""The kind of model in a saved file, and its family."""
+"""How a saved model was fitted: the `family`, `penalty` and `errors` parts of its file."""
 
+import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from irls.distributions import CATEGORICAL, find_categorical, find_glm
 from irls.distributions.distribution import Distribution
+from irls.distributions.glm import Glm
 from irls.families import FAMILIES
-from irls.fitting.conditional.fit import CONDITIONAL_LOGIT
-from irls.formula.spec import Spec
+from irls.fitting.mixed.degrees import BetweenGroups
+from irls.formula.inputs import GROUP, Inputs
+from irls.inference.covariance import Covariance, ModelBased
 from irls.inference.fitted import FittedModel
-from irls.storage.fields import Field, write_numbers
+from irls.inference.kept_degrees import without_rows
+from irls.inference.sandwich import LEVERAGE_POWERS, Clustered, Robust
+from irls.inference.survey import DesignBased
+from irls.options import COV_TYPES, INFORMATIONS
+from irls.penalties.elastic_net import RULES, ElasticNet, Path
+from irls.penalties.firth import Firth
+from irls.penalties.penalty import Penalty
+from irls.penalties.ridge import Ridge
+from irls.sandwich.degrees import Bound, ByCoefficient
+from irls.storage.codecs import (
+    BOOLEAN,
+    NULL,
+    POSITIVE,
+    TEXT,
+    Codec,
+    Computed,
+    Context,
+    Entry,
+    Size,
+    array,
+    choice,
+    integer,
+    itself,
+    list_of,
+    number,
+    number_or_nan,
+    positions,
+    record,
+    transposed,
+    variants,
+)
+from irls.storage.fields import Field
 
-MODELS = ("glm", "conditional", "random_intercept", *CATEGORICAL)
+_MOST_STEPS = 101
 
 
-def write_model(fitted: FittedModel) -> dict[str, Any]:
-    """The `model` and `family` parts of the document."""
-    family, nuisance, block = fitted.family, fitted.nuisance, fitted.block.kind
-    has_theta = "theta" in nuisance
-    return {
-        "model": block if block in MODELS else fitted.distribution.kind,
-        "family": {
-            "name": family.name,
-            "link": family.link.name,
-            "power": family.fixed.get("power"),
-            "theta": write_numbers(nuisance["theta"]) if has_theta else None,
-            "theta_se": write_numbers(nuisance["theta_se"]) if has_theta else None,
-            "theta_fixed": "theta" in family.fixed if has_theta else None,
-        },
+def _glm(c: Context) -> Distribution:
+    glm = find_glm(c.name, c.link, c.power)
+    if not glm.family.nuisance:
+        c.field["theta"].require(c.theta is None, f"null for the {c.name} family")
+        return glm
+    c.field["theta"].require(c.theta is not None and c.theta > 0, "positive")
+    if c.theta_fixed:
+        glm = find_glm(c.name, c.link, theta=c.theta)
+    return replace(glm, family=glm.family.with_nuisance(theta=c.theta, theta_se=c.theta_se))
+
+
+def _has_theta(family: Context) -> bool:
+    return family.theta is not None
+
+
+_GLM = record(
+    _glm,
+    name=("family.name", choice(FAMILIES)),
+    link=("family.link.name", choice(lambda c: [link.name for link in FAMILIES[c.name].links])),
+    power=(lambda d: d.family.fixed.get("power"), number().optional()),
+    theta=(lambda d: d.family.nuisance.get("theta"), number(finite=False).optional()),
+    theta_se=(
+        lambda d: d.family.nuisance.get("theta_se"),
+        number(0, finite=False).when(_has_theta),
+    ),
+    theta_fixed=(
+        lambda d: "theta" in d.family.fixed if "theta" in d.family.nuisance else None,
+        BOOLEAN.when(_has_theta),
+    ),
+)
+_CATEGORICAL = record(
+    lambda c: find_categorical(c.name, c.link),
+    name=("family.name", choice(lambda c: [c.model])),
+    link=("family.link.name", TEXT),
+    **dict.fromkeys(["power", "theta", "theta_se", "theta_fixed"], NULL),
+)
+DISTRIBUTIONS: dict[str, tuple[type[Distribution], Codec]] = {
+    "glm": (Glm, _GLM),
+    **{kind: (distribution, _CATEGORICAL) for kind, (distribution, _) in CATEGORICAL.items()},
+}
+FAMILY = variants(DISTRIBUTIONS, lambda _, c: c.model if c.model in DISTRIBUTIONS else "glm")
+
+
+def _elastic_net(c: Context) -> ElasticNet:
+    rule, deviances, n_folds = None, None, 0
+    if validation := c.cross_validation:
+        rule, n_folds = validation.rule, validation.folds
+        deviances = np.array([validation.deviances, validation.standard_errors])
+    path = Path(**c.path, deviances=deviances, n_folds=n_folds)
+    return ElasticNet(c.strength, rule, c.l1_ratio, c.standardize, path)
+
+
+_STRENGTHS = array(None).where(
+    lambda values, c: len(values) <= _MOST_STEPS and c.strength in values and values.min() > 0,
+    f"at most {_MOST_STEPS} positive numbers, with the strength among them",
+)
+_PATH = record(
+    dict,
+    strengths=("penalties", _STRENGTHS),
+    columns=positions("n_columns"),
+    column_sds=("spreads", array("columns")),
+    coefficients=array("strengths", "columns", binary=True),
+)
+_ALONG_PATH = array(lambda c: len(c.path["penalties"]), finite=False)
+_VALIDATION = record(
+    itself,
+    rule=choice(RULES),
+    folds=("path.n_folds", integer(least=2)),
+    deviances=(lambda net: net.path.deviances[0], _ALONG_PATH),
+    standard_errors=(lambda net: net.path.deviances[1], _ALONG_PATH),
+)
+_ELASTIC_NET = record(
+    _elastic_net,
+    strength=POSITIVE,
+    l1_ratio=number(least=0).converted(float),
+    standardize=BOOLEAN,
+    path=_PATH,
+    cross_validation=(
+        lambda net: None if net.path.deviances is None else net,
+        _VALIDATION.optional(),
+    ),
+)
+_PENALTIES = {
+    "firth": (Firth, record(Firth)),
+    "ridge": (Ridge, record(Ridge, strength=POSITIVE.converted(after_read=float))),
+    "elastic_net": (ElasticNet, _ELASTIC_NET),
+}
+PENALTY = (
+    variants(_PENALTIES)
+    .optional(absent=Penalty())
+    .converted(lambda penalty: None if type(penalty) is Penalty else penalty)
+)
+
+
+_SHARES = array("axes").where(lambda v, _: len(v) and ((v > 0) & (v <= 1)).all(), "up to 1")
+_BOUND = record(
+    lambda c: Bound(c.axes.T, c.shares),
+    axes=(lambda bound: bound.axes.T, array(None, "n_coordinates", binary=True)),
+    shares=_SHARES,
+)
+_JOINT_TEST = record(
+    lambda c: ((c.restrictions, tuple(c.coordinates.tolist())), c.df),
+    restrictions=(lambda item: item[0][0], integer(least=1)),
+    coordinates=(lambda item: item[0][1], positions("n_coordinates")),
+    df=(lambda item: item[1], number(least=1)),
+)
+_BY_COEFFICIENT = record(
+    lambda c: ByCoefficient(columns=c.estimate.basis.columns, **c.attributes()),
+    coefficients=array("n_columns", finite=False).where(
+        lambda v, _: not (v < 1).any(), "at least 1"
+    ),
+    bounds=("lower", list_of(_BOUND, into=tuple)),
+    tests=list_of(_JOINT_TEST).converted(dict.items, dict),
+)
+_BETWEEN_GROUPS = record(
+    lambda c: BetweenGroups(
+        **c.attributes(), covariance=partial(getattr, c.estimate, "covariance")
+    ),
+    shares=array("n_columns").where(lambda v, _: (v >= 0).all(), "at least 0"),
+    groups=("n_groups", integer(least=2)),
+    between=("n_between", integer()),
+    rows=("n_rows", integer(least=1)),
+    root=transposed(array(None, "n_coordinates")),
+)
+_DEGREES = {
+    "between_groups": (BetweenGroups, _BETWEEN_GROUPS),
+    "by_coefficient": (ByCoefficient, _BY_COEFFICIENT),
+}
+
+
+def with_saved_degrees(fitted: FittedModel) -> Covariance:
+    """The fit's errors, with degrees of freedom that do not need the rows."""
+    errors = fitted.covariance
+    if errors.degrees is None or any(type(errors.degrees) is cls for cls, _ in _DEGREES.values()):
+        return errors
+    return replace(errors, degrees=without_rows(fitted))
+
+
+def _finite_df(errors: Covariance) -> float | None:
+    df = errors.df(math.inf)
+    return df if df < math.inf else None
+
+
+def _errors(build: Any, n_ways: Size, **own: Entry) -> Codec:
+    """The fields that all kinds of errors have, with their `own` in place of the defaults."""
+    common: dict[str, Entry] = {
+        "cov_type": choice(COV_TYPES),
+        "information": choice(INFORMATIONS),
+        "sampling_weights": BOOLEAN,
+        "clusters": (lambda e: e.n_clusters, list_of(integer(least=2), n_ways, into=tuple)),
+        "df": (_finite_df, number(least=1e-6).optional(math.inf)),
+        "hotelling": ("is_hotelling", BOOLEAN),
+        "own_df": ("degrees", variants(_DEGREES).optional()),
+        "design": NULL,
+        "overdispersion": NULL,
     }
+    return record(build, **common | own)
 
 
-def read_distribution(root: Field, spec: Spec) -> Distribution:
-    kind, family = root["model"].choice(MODELS), root["family"]
-    distribution: Distribution
-    if kind in CATEGORICAL:
-        distribution = find_categorical(family["name"].choice([kind]), family["link"].text())
-    else:
-        distribution = _read_glm(family)
-    if kind == "conditional":
-        distribution = CONDITIONAL_LOGIT
-    root["model"].require(
-        distribution.is_categorical == bool(spec.response.outcomes)
-        and (kind in ("conditional", "random_intercept")) == bool(spec.inputs.group),
-        "that of the formula's outcomes and group",
-    )
-    return distribution.for_spec(spec)
+def _cluster_columns(inputs: Inputs, cov_type: str) -> Any:
+    return inputs.cluster or ((GROUP,) if inputs.group and cov_type in LEVERAGE_POWERS else ())
 
 
-def _read_glm(field: Field) -> Distribution:
-    name = field["name"].choice(FAMILIES)
-    link = field["link"].choice([link.name for link in FAMILIES[name].links])
-    model = find_glm(name, link, field["power"].number() if field["power"] else None)
-    if not model.family.nuisance:
-        field["theta"].require(not field["theta"], f"null for the {name} family")
-        return model
-    field["theta"].require((theta := field["theta"].number(finite=False)) > 0, "positive")
-    if field["theta_fixed"].of_type(bool):
-        model = find_glm(name, link, theta=theta)
-    theta_se = field["theta_se"].number(least=0, finite=False)
-    return replace(model, family=model.family.with_nuisance(theta=theta, theta_se=theta_se))
+_MODEL_BASED = _errors(ModelBased, 0, overdispersion=number_or_nan(least=1))
+_ROBUST = _errors(
+    lambda c: Robust(**c.attributes(), counts=c.clusters, test_df=c.df),
+    lambda c: 1 if c.formula.inputs.group else 0,
+)
+_CLUSTERED = _errors(
+    lambda c: Clustered(**c.attributes(), columns=c.ways, counts=c.clusters, test_df=c.df),
+    "ways",
+    ways=Computed(lambda c: _cluster_columns(c.formula.inputs, c.cov_type)),
+)
+_DESIGN = record(
+    dict,
+    units=("n_units", integer(least=lambda c: c.strata + 1)),
+    strata=("n_strata", integer(least=1)),
+    lonely=("n_lonely", integer(0, "strata")),
+)
+_DESIGN_BASED = _errors(
+    lambda c: DesignBased(**c.attributes(), **c.design, inputs=c.formula.inputs),
+    None,
+    df=("test_df", integer(least=1)),
+    design=(itself, _DESIGN),
+)
+
+
+def _implied_kind(field: Field, c: Context) -> str:
+    """The kind of errors, which the file does not name."""
+    inputs, cov_type = c.formula.inputs, field["cov_type"].text()
+    if inputs.is_survey:
+        return "design_based"
+    if _cluster_columns(inputs, cov_type):
+        return "clustered"
+    return "model_based" if cov_type == "nonrobust" else "robust"
+
+
+ERRORS = variants(
+    {
+        "model_based": (ModelBased, _MODEL_BASED),
+        "robust": (Robust, _ROBUST),
+        "clustered": (Clustered, _CLUSTERED),
+        "design_based": (DesignBased, _DESIGN_BASED),
+    },
+    _implied_kind,
+)

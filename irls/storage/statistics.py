@@ -1,179 +1,166 @@
-"""What a saved file keeps of the rows: their counts, sums over them, and results that need them."""
+"""What a saved file keeps of the rows: counts, sums, the solver's path, and cached results."""
 
 import math
 import re
-from typing import Any
+from itertools import zip_longest
+from operator import itemgetter
 
 import numpy as np
 
 from irls.arrays import Floats
 from irls.distributions.statistics import FitStatistics
-from irls.families.family import Family
+from irls.fitting.fit import Trace
 from irls.formula.row_counts import RowCounts
-from irls.formula.spec import Spec
 from irls.inference.fitted import CachedInference
 from irls.sources.totals import BY_OUTCOME
-from irls.storage.fields import Field, write_numbers, write_optional
+from irls.storage.codecs import (
+    BOOLEAN,
+    POSITIVE,
+    TEXT,
+    Codec,
+    Context,
+    Size,
+    array,
+    by_name,
+    integer,
+    list_of,
+    number,
+    number_or_nan,
+    one_for_each,
+    record,
+)
+from irls.storage.fields import Field
 
 _EXPOSURE = 2  # its row in an indicator's sums, which are otherwise a factor's tally
+_MOST_ITERATIONS, _MOST_TRACE_VALUES = 100_000, 20_000_000
 
-# Each key of the file, and the attribute of `RowCounts` that it holds.
-_ROW_COUNTS = {
-    "used": "used",
-    "incomplete": "incomplete",
-    "zero_weight": "weightless",
-    "outside_subgroup": "outside",
-    "one_outcome": "perfect",
-    "singletons": "singletons",
-    "separated": "separated",
-    "groups": "groups",
-    "groups_removed": "groups_removed",
-}
-
-
-def write_row_counts(counts: RowCounts) -> dict[str, Any]:
-    """The `rows` part of the document."""
-    missing = {name: int(count) for name, count in counts.missing.items()}
-    return {k: int(getattr(counts, name)) for k, name in _ROW_COUNTS.items()} | {"missing": missing}
+ROWS = record(
+    RowCounts,
+    used=integer(least=1),
+    incomplete=integer(),
+    zero_weight=("weightless", integer()),
+    outside_subgroup=("outside", integer()),
+    one_outcome=("perfect", integer()),
+    singletons=integer(),
+    separated=integer(),
+    groups=integer(),
+    groups_removed=integer(),
+    missing=by_name(integer()),
+)
 
 
-def read_row_counts(field: Field) -> RowCounts:
-    field["used"].integer(least=1)
-    missing = {name: count.integer() for name, count in field["missing"].members().items()}
-    return RowCounts(
-        missing=missing, **{name: field[key].integer() for key, name in _ROW_COUNTS.items()}
+def _by_outcome(*shape: Size) -> Codec:
+    """An array with a row for each outcome. Without outcomes it is empty, and null in the file."""
+    codec = array("n_outcomes", *shape)
+    return Codec(
+        lambda values: codec.write(values) if len(values) else None,
+        lambda field, c: codec.read(field, c) if c.n_outcomes else np.empty(0),
     )
 
 
-def write_statistics(sums: FitStatistics) -> dict[str, Any]:
-    """The `statistics` part of the document."""
-    exposures: Any = sums.exposures or [None] * len(sums.tallies)
-    return {
-        "nobs": sums.nobs,
-        "total_weight": write_numbers(sums.weight),
-        "total_response": write_numbers(sums.response),
-        "outcome_weights": write_numbers(sums.outcomes) if len(sums.outcomes) else None,
-        "binary_response": bool(sums.is_indicator),
-        "loss": write_numbers(sums.loss),
-        "null_loss": write_numbers(sums.null_loss),
-        "saturated_loss": write_numbers(sums.saturated_loss),
-        "ungrouped_loss": write_optional(sums.ungrouped_loss),
-        "loss_shift": write_numbers(sums.loss_shift),
-        "likelihood_constant": write_numbers(sums.constant),
-        "dispersion": write_numbers(sums.scale),
-        "dispersion_df": write_numbers(sums.df_finite),
-        "explained_within": write_optional(sums.explained_within),
-        "cells": list(map(_write_cells, sums.tallies, exposures)),
-    }
-
-
-def read_statistics(field: Field, spec: Spec, family: Family) -> FitStatistics:
-    terms, n_outcomes = spec.factor_terms, len(spec.response.outcomes)
-    entries, tallies, exposures = field["cells"].entries(len(terms)), [], None
-    for term, cells in zip(terms, entries, strict=True):
-        levels = [spec.factors[code].levels for code in term.factors]
-        count = math.prod(len(each.values) for each in levels if each)
-        tallies.append(_read_tally(cells, count, n_outcomes))
-    if any(cells["exposure"] for cells in entries):
-        pairs = zip(entries, tallies, strict=True)
-        exposures = [cells["exposure"].numbers(t.shape[1], finite=False) for cells, t in pairs]
-    sums = FitStatistics(
-        nobs=field["nobs"].integer(least=1),
-        weight=field["total_weight"].number(least=0),
-        response=field["total_response"].number(),
-        outcomes=field["outcome_weights"].numbers(n_outcomes) if n_outcomes else np.empty(0),
-        is_indicator=field["binary_response"].of_type(bool),
-        loss=field["loss"].number(),
-        null_loss=field["null_loss"].number(finite=False),
-        saturated_loss=field["saturated_loss"].number(),
-        ungrouped_loss=field["ungrouped_loss"].optional(),
-        loss_shift=field["loss_shift"].number(),
-        constant=field["likelihood_constant"].number(finite=False),
-        scale=field["dispersion"].number(least=0),
-        df_finite=field["dispersion_df"].number(),
-        explained_within=field["explained_within"].optional(least=0),
-        tallies=tallies,
-        exposures=exposures,
+def _cells(count: Size, exposure: Codec) -> Codec:
+    """The pair of a tally of `count` cells and their exposure."""
+    return record(
+        lambda c: (np.array([c.response, c.weight, *c.outcome_weights]), c.exposure),
+        response=(lambda pair: pair[0][0], array(count)),
+        weight=(lambda pair: pair[0][1], array(count)),
+        exposure=(itemgetter(1), exposure),
+        outcome_weights=(lambda pair: pair[0][BY_OUTCOME:], _by_outcome(count)),
     )
-    _require_consistent(field, sums, spec, family)
-    return sums
 
 
-def _write_cells(tally: Floats, exposure: Floats | None) -> dict[str, Any]:
-    by_outcome = tally[BY_OUTCOME:]
-    return {
-        "response": write_numbers(tally[0]),
-        "weight": write_numbers(tally[1]),
-        "exposure": None if exposure is None else write_numbers(exposure),
-        "outcome_weights": write_numbers(by_outcome) if len(by_outcome) else None,
-    }
+def _cell_counts(c: Context) -> list[int]:
+    spec = c.formula
+    levels = ([spec.factors[code].levels for code in term.factors] for term in spec.factor_terms)
+    return [math.prod(len(each.values) for each in term if each) for term in levels]
 
 
-def _read_tally(cells: Field, count: int, n_outcomes: int) -> Floats:
-    by_outcome: Any = cells["outcome_weights"].numbers(n_outcomes, count) if n_outcomes else []
-    return np.array([cells["response"].numbers(count), cells["weight"].numbers(count), *by_outcome])
-
-
-def _require_consistent(field: Field, sums: FitStatistics, spec: Spec, family: Family) -> None:
-    """Refuse sums that no fit could have, and that its figures could not be computed from."""
-    field["total_weight"].require(sums.weight > 0, "positive")
+def _statistics(c: Context) -> FitStatistics:
+    """The sums, unless no fit could have them or its figures could not be computed from them."""
+    exposures = [exposure for _, exposure in c.cells if exposure is not None]
+    c.field["cells"].require(len(exposures) in (0, len(c.cells)), "all with an exposure, or none")
+    tallies, family = [tally for tally, _ in c.cells], c.distribution.family
+    sums = FitStatistics(**c.attributes(), tallies=tallies, exposures=exposures or None)
     if family.estimates_dispersion:
         is_possible = sums.scale > 0 or sums.deviance(sums.loss) < 1e-9 * sums.weight
     else:
         is_possible = sums.scale > 0 and sums.null_loss != sums.loss_of_certainty(family)
-    field.require(
+    c.field.require(
         is_possible and (sums.outcomes > 0).all(), "a dispersion and losses that a fit can have"
     )
     try:
         sums.log_likelihood(family, sums.loss)
         # Without an intercept, the null model may have no valid mean.
-        if spec.has_intercept and not math.isnan(sums.null_loss):
+        if c.formula.has_intercept and not math.isnan(sums.null_loss):
             sums.log_likelihood(family, sums.null_loss)
     except (ArithmeticError, ValueError):
-        field.require(False, "sums that give a log-likelihood")
+        c.field.require(False, "sums that give a log-likelihood")
+    return sums
 
 
-def write_cached(kept: CachedInference) -> dict[str, Any]:
-    """The `from_rows` part. Hashes are text, as many JSON readers round large integers."""
-    profile = {
-        "p_values": kept.p_values,
-        "llr": kept.chi_squared,
-        "intervals": kept.intervals,
-        "sd_interval": kept.sd_interval,
-    }
-    return {
-        "fingerprint": {name: f"{value:016x}" for name, value in kept.fingerprint.items()},
-        "indicators": {
-            name: _write_cells(np.delete(sums, _EXPOSURE, axis=0), sums[_EXPOSURE])
-            for name, sums in kept.indicators.items()
-        },
-        "level_weights": {key: write_numbers(sums) for key, sums in kept.level_weights.items()},
-        "absorbed_variables": kept.absorbed,
-        **{key: None if value is None else write_numbers(value) for key, value in profile.items()},
-    }
+_CELLS = _cells("n_cells", array("n_cells", finite=False).optional())
+STATISTICS = record(
+    _statistics,
+    nobs=integer(least=1),
+    total_weight=("weight", POSITIVE),
+    total_response=("response", number()),
+    outcome_weights=("outcomes", _by_outcome()),
+    binary_response=("is_indicator", BOOLEAN),
+    loss=number(),
+    null_loss=number(finite=False),
+    saturated_loss=number(),
+    ungrouped_loss=number_or_nan(),
+    loss_shift=number(),
+    likelihood_constant=("constant", number(finite=False)),
+    dispersion=("scale", number(least=0)),
+    dispersion_df=("df_finite", number()),
+    explained_within=number_or_nan(least=0),
+    cells=(
+        lambda sums: zip_longest(sums.tallies, sums.exposures or ()),
+        one_for_each("n_cells", _cell_counts, _CELLS),
+    ),
+)
 
 
-def read_cached(field: Field, n_columns: int, n_outcomes: int) -> CachedInference:
-    fingerprint = {}
-    for name, digits in field["fingerprint"].members().items():
-        digits.require(re.fullmatch("[0-9a-f]{16}", digits.text()), "16 hexadecimal digits")
-        fingerprint[name] = int(digits.text(), 16)
-    field["fingerprint"].require(fingerprint, "one hash or more")
+def _steps(most: int, *shape: Size) -> Codec:
+    """The first steps and the last one, `most` in all. Those between are read as NaN."""
+    codec = array(None, *shape, finite=False)
 
-    def indicator(cells: Field) -> Floats:
-        exposure = cells["exposure"].numbers(2, finite=False)
-        return np.insert(_read_tally(cells, 2, n_outcomes), _EXPOSURE, exposure, axis=0)
+    def read(field: Field, c: Context) -> Floats:
+        kept, count = codec.read(field, c), c.iterations + 1
+        field.require(0 < len(kept) <= count, f"from 1 to {count} steps")
+        steps = np.full((count, *kept.shape[1:]), np.nan)
+        steps[: len(kept) - 1], steps[-1] = kept[:-1], kept[-1]
+        return steps
 
-    def if_kept(key: str, *shape: int) -> Floats | None:
-        return field[key].numbers(*shape, finite=False) if field[key] else None
+    return Codec(lambda v: codec.write(np.concatenate([v[:-1][: most - 1], v[-1:]])), read)
 
-    return CachedInference(
-        fingerprint,
-        p_values=if_kept("p_values", n_columns),
-        chi_squared=field["llr"].number(finite=False) if field["llr"] else None,
-        intervals=if_kept("intervals", n_columns, 2),
-        sd_interval=if_kept("sd_interval", 2),
-        indicators={k: indicator(cells) for k, cells in field["indicators"].members().items()},
-        level_weights={k: w.numbers(None) for k, w in field["level_weights"].members().items()},
-        absorbed=field["absorbed_variables"].texts(),
-    )
+
+TRACE = record(
+    Trace,
+    iterations=(
+        lambda trace: len(trace.costs) - 1,
+        integer(0, lambda c: min(_MOST_ITERATIONS, _MOST_TRACE_VALUES // max(c.n_columns, 1))),
+    ),
+    costs=_steps(100),
+    coefficients=_steps(20, "n_columns"),
+)
+
+# Hashes are text, as many JSON readers round large integers.
+_DIGITS = TEXT.where(lambda text, _: re.fullmatch("[0-9a-f]{16}", text), "16 hexadecimal digits")
+_HASH = _DIGITS.converted("{:016x}".format, lambda digits: int(digits, 16))
+_INDICATOR = _cells(2, array(2, finite=False)).converted(
+    lambda sums: (np.delete(sums, _EXPOSURE, axis=0), sums[_EXPOSURE]),
+    lambda pair: np.insert(pair[0], _EXPOSURE, pair[1], axis=0),
+)
+FROM_ROWS = record(
+    CachedInference,
+    fingerprint=by_name(_HASH).where(lambda hashes, _: hashes, "one hash or more"),
+    indicators=by_name(_INDICATOR),
+    level_weights=by_name(array(None)),
+    absorbed_variables=("absorbed", list_of(TEXT)),
+    p_values=array("n_columns", finite=False).optional(),
+    llr=("chi_squared", number(finite=False).optional()),
+    intervals=array("n_columns", 2, finite=False).optional(),
+    sd_interval=array(2, finite=False).optional(),
+)

@@ -1,15 +1,24 @@
 """Plain data in a saved file: the levels of factors, and the caller's variables."""
 
 import math
-from collections.abc import Callable
+from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from irls.storage.codecs import (
+    TEXT,
+    Codec,
+    Context,
+    choice,
+    integer,
+    list_of,
+    record,
+)
 from irls.storage.fields import NOT_FINITE, Field, Malformed
 
-_COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _DTYPES = (
     "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 str object"
 ).split()
@@ -19,84 +28,77 @@ class NotPlain(Exception):
     """The value is not data, or not of a kind that the format holds."""
 
 
-def write_value(value: Any) -> Any:
-    """A value as itself where JSON has its type, and otherwise as `{kind: contents}`."""
-    kind = type(value)  # a subclass, such as defaultdict, has behaviour that would be lost
-    if isinstance(value, np.generic):
-        return {"scalar": _write_array(np.asarray(value))}
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"float": str(value)}
-    if value is None or isinstance(value, str | int | float):
+def _write_value(value: Any) -> Any:
+    is_json = math.isfinite(value) if isinstance(value, float) else isinstance(value, str | int)
+    if value is None or (is_json and not isinstance(value, np.generic)):
         return value
-    if kind is list:
-        return [write_value(item) for item in value]
-    if kind in _COLLECTIONS.values():
-        items = list(value) if kind is tuple else sorted(value, key=repr)
-        return {kind.__name__: write_value(items)}
-    if kind is dict:
-        return {"dict": [write_value(list(pair)) for pair in value.items()]}
-    if kind is range:
-        return {"range": [value.start, value.stop, value.step]}
-    if kind is pd.Timestamp:
-        return {"timestamp": value.isoformat()}
-    if kind is pd.Series:
-        return {"series": [_write_array(value.index), _write_array(value)]}
-    if kind is np.ndarray or isinstance(value, pd.Index | pd.api.extensions.ExtensionArray):
-        return {"array": _write_array(value)}
+    if type(value) is list:
+        return [*map(_write_value, value)]
+    for kind, (types, codec) in _KINDS.items():
+        # A subclass of a container, such as defaultdict, has behaviour that would be lost.
+        if type(value) is types or (isinstance(types, tuple) and isinstance(value, types)):
+            return {kind: codec.write(value)}
+    if isinstance(value, pd.Index | pd.api.extensions.ExtensionArray):
+        return _write_value(_as_array(value))
     raise NotPlain
 
 
-def _write_array(values: Any) -> dict[str, Any]:
-    if not isinstance(values.dtype, np.dtype | pd.StringDtype):
-        raise NotPlain
-    array = np.asarray(values)
-    dtype = "str" if array.dtype.kind == "U" else array.dtype.name
-    if dtype not in _DTYPES:
-        raise NotPlain
-    flat = write_value(array.ravel().tolist())
-    return {"dtype": dtype, "shape": list(array.shape), "values": flat}
-
-
-def read_value(field: Field) -> Any:
-    """The value that `write_value` wrote."""
+def _read_value(field: Field, context: Context) -> Any:
     if isinstance(field.value, list):
-        return _read_list(field)
+        return _LIST.read(field, context)
     if not isinstance(field.value, dict):
         return field.value
-    field.require(len(field.value) == 1 and field.value.keys() <= _READERS.keys(), "plain data")
+    field.require(len(field.value) == 1 and field.value.keys() <= _KINDS.keys(), "plain data")
     ((kind, contents),) = field.members().items()
     try:
-        return _READERS[kind](contents)
+        return _KINDS[kind][1].read(contents, context)
     except Malformed:
         raise
     except (TypeError, ValueError, OverflowError) as error:
         raise Malformed(f"{field.path.lstrip('.')} is not a valid {kind} ({error})") from None
 
 
-def _read_list(field: Field, length: int | None = None) -> list[Any]:
-    return [read_value(entry) for entry in field.entries(length)]
+def _as_array(values: Any) -> Any:
+    if not isinstance(values.dtype, np.dtype | pd.StringDtype):
+        raise NotPlain
+    return np.asarray(values)
 
 
-def _read_array(field: Field) -> Any:
-    dtype, values = field["dtype"].choice(_DTYPES), _read_list(field["values"])
-    flat = np.fromiter(values, object, len(values)).astype(dtype)
-    return flat.reshape([size.integer() for size in field["shape"].entries()])
+def _dtype_name(values: Any) -> str:
+    name: str = "str" if values.dtype.kind == "U" else values.dtype.name
+    if name not in _DTYPES:
+        raise NotPlain
+    return name
 
 
-def _read_series(field: Field) -> Any:
-    index, values = map(_read_array, field.entries(2))
-    return pd.Series(values, pd.Index(index.tolist()))
+VALUE = Codec(_write_value, _read_value)
+"""A value as itself where JSON has its type, and otherwise as `{kind: contents}`."""
+LEVEL = VALUE.where(
+    lambda level, _: isinstance(level, (str, int, float)), "text, a number, true or false"
+)
 
+_LIST = list_of(VALUE)
+_ARRAY = record(
+    lambda c: np.fromiter(c.values, object, len(c.values)).astype(c.dtype).reshape(c.shape),
+    dtype=(_dtype_name, choice(_DTYPES)),
+    shape=list_of(integer()),
+    values=(lambda values: values.ravel().tolist(), _LIST),
+).converted(_as_array)
+_SERIES = list_of(_ARRAY, 2).converted(
+    lambda series: [series.index, series], lambda two: pd.Series(two[1], pd.Index(two[0].tolist()))
+)
+_RANGE = list_of(VALUE, 3).converted(attrgetter("start", "stop", "step"), lambda r: range(*r))
 
-_READERS: dict[str, Callable[[Field], Any]] = {
-    "float": lambda field: float(field.choice(NOT_FINITE)),
-    "tuple": lambda field: tuple(_read_list(field)),
-    "set": lambda field: set(_read_list(field)),
-    "frozenset": lambda field: frozenset(_read_list(field)),
-    "dict": lambda field: dict(_read_list(pair, 2) for pair in field.entries()),
-    "range": lambda field: range(*_read_list(field, 3)),
-    "timestamp": lambda field: pd.Timestamp(field.text()),
-    "scalar": lambda field: _read_array(field)[()],
-    "array": _read_array,
-    "series": _read_series,
+# A class stands for exactly that type, and one in a tuple for its subclasses too.
+_KINDS: dict[str, tuple[Any, Codec]] = {
+    "scalar": ((np.generic,), _ARRAY.converted(after_read=lambda values: values[()])),
+    "float": ((float,), choice(NOT_FINITE).converted(str, float)),
+    "tuple": (tuple, list_of(VALUE, into=tuple)),
+    "set": (set, _LIST.converted(partial(sorted, key=repr), set)),
+    "frozenset": (frozenset, _LIST.converted(partial(sorted, key=repr), frozenset)),
+    "dict": (dict, list_of(list_of(VALUE, 2)).converted(dict.items, dict)),
+    "range": (range, _RANGE),
+    "timestamp": (pd.Timestamp, TEXT.converted(pd.Timestamp.isoformat, pd.Timestamp)),
+    "series": (pd.Series, _SERIES),
+    "array": (np.ndarray, _ARRAY),
 }

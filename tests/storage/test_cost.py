@@ -203,7 +203,7 @@ def test_too_wide_a_spline_is_refused_before_it_is_built(term, little_memory):
 @pytest.mark.parametrize(
     "term", ["I(center(x) ** 2)", "I(center(x) * center(z))", "te(cr(x, df=3), cr(z, df=3))"]
 )
-def test_a_rehearsal_leaves_the_slopes_of_inner_transforms_alone(term, data, path):
+def test_the_cost_check_leaves_the_slopes_of_inner_transforms_alone(term, data, path):
     fit = irls.logit(f"y ~ 0 + {term}", data)
     fit.save(path)
     assert irls.load(path).marginal_effects(data=data).equals(fit.marginal_effects(data=data))

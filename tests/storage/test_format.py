@@ -16,8 +16,7 @@ from numpy.testing import assert_allclose
 
 import irls
 from irls.families import FAMILIES
-from irls.storage.document import VERSION
-from irls.storage.model import MODELS
+from irls.storage.document import MODELS, VERSION
 from tests.categories import quietly
 from tests.conftest import ROOT
 from tests.fixtures import generate
@@ -26,6 +25,7 @@ from tests.storage.damage import places, refused_edits
 
 pytestmark = quietly
 FOLDER = generate.ROOT / f"version_{VERSION}"
+FIRST_VERSIONS = {"truncated_poisson": 3}
 every_case = pytest.mark.parametrize("name", CASES)
 
 
@@ -54,8 +54,10 @@ def kept(name):
     return json.loads((FOLDER / f"{name}.json").read_text())
 
 
-@pytest.mark.parametrize("version", range(2, VERSION + 1))
-@every_case
+@pytest.mark.parametrize(
+    ("name", "version"),
+    [(name, v) for name in CASES for v in range(FIRST_VERSIONS.get(name, 2), VERSION + 1)],
+)
 def test_a_kept_file_gives_the_numbers_of_its_fit(name, version):
     file = generate.ROOT / f"version_{version}" / f"{name}.json"
     loaded, expected = irls.load(file, CODE), json.loads(file.with_suffix(".expected").read_text())
@@ -152,16 +154,16 @@ def test_each_key_holds_something_in_some_kept_file():
     assert {(way[0], way[-1]) for way in written_keys()} == used
 
 
-def test_no_branch_of_the_writer_has_a_key_that_the_kept_files_lack():
+def test_no_record_declares_a_key_that_the_kept_files_lack():
+    def calls(node, *names):
+        return isinstance(node, ast.Call) and getattr(node.func, "id", "") in names
+
     trees = (ast.parse(file.read_text("utf-8")) for file in ROOT.glob("irls/storage/*.py"))
-    writers = [
-        node
-        for tree in trees
-        for node in tree.body
-        if isinstance(node, ast.FunctionDef) and "write" in node.name
-    ]
-    literals = [node for each in writers for node in ast.walk(each) if isinstance(node, ast.Dict)]
-    names = {key.value for each in literals for key in each.keys if isinstance(key, ast.Constant)}
+    nodes = [node for tree in trees for node in ast.walk(tree)]
+    entries = [k for node in nodes if calls(node, "record", "_errors") for k in node.keywords]
+    names = {entry.arg for entry in entries if entry.arg and not calls(entry.value, "Computed")}
+    (errors,) = (node for node in nodes if getattr(node, "name", "") == "_errors")
+    names |= {k.value for node in ast.walk(errors) if isinstance(node, ast.Dict) for k in node.keys}
     assert len(names) > 100 and names <= {way[-1] for way, _ in kept_keys()}
 
 

@@ -11,7 +11,7 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -26,7 +26,7 @@ from irls.formula.factor import Factor
 from irls.formula.learning import TransformState
 from irls.formula.names import PROVIDED, thaw
 from irls.storage.cost import cost_of, size_of
-from irls.storage.old_functions import fills_gaps
+from irls.storage.migration import fills_gaps
 
 MOST_VALUES = 5_000_000
 _FREE_PER_ROW = 64  # an operation that makes no more values than this for each row is ordinary
@@ -92,7 +92,7 @@ def first_too_costly(
     lookups = {"_function": function, "_value": value, "_labels": value}
     try:
         with np.errstate(all="ignore"):
-            _Rehearsal(lookups, variables).run(expression)
+            _Interpreter(lookups, variables).run(expression)
     except TooCostly as error:
         return error.piece
     return None
@@ -104,18 +104,13 @@ def _is_numpys(value: Any) -> bool:
 
 @dataclass(slots=True)
 class LoadedFactor(Factor):
-    """A factor whose code came from a file, and is rehearsed on the rows before it runs on them.
+    """A factor whose code came from a file, and whose cost on any rows is checked first.
 
-    A caller may swap `variables` for transforms that count their calls, so the rehearsal keeps to
+    A caller may swap `variables` for transforms that count their calls, so the check keeps to
     the `loaded_variables`.
     """
 
     loaded_variables: dict[str, Any] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, factor: Factor) -> "LoadedFactor":
-        given = {each.name: getattr(factor, each.name) for each in fields(Factor)}
-        return cls(**given, loaded_variables=factor.variables)
 
     @property
     def fills_gaps(self) -> bool:
@@ -126,12 +121,12 @@ class LoadedFactor(Factor):
         loaded = self if self.variables is variables else replace(self, variables=variables)
         lookups = Factor._lookups(loaded, table, TransformState(self.learned))
         lookups["_labels"] = lambda name: _UNKNOWN  # these go only to C(), which costs nothing
-        _Rehearsal(lookups, variables, table.n_rows, self.width).run(self.expression)
+        _Interpreter(lookups, variables, table.n_rows, self.width).run(self.expression)
         return Factor._lookups(self, table, state)
 
 
-class _Rehearsal:
-    """An interpreter that charges each operation to a budget, `left`, before it runs it.
+class _Interpreter:
+    """An interpreter that charges each operation to a `budget` before it runs it.
 
     An operation that fails gives `_UNKNOWN`: the real run meets the same error, and explains it.
     """
@@ -144,11 +139,11 @@ class _Rehearsal:
         width: int = 0,
     ) -> None:
         self.lookups, self.variables, self.free = lookups, variables, _FREE_PER_ROW * n_rows
-        self.users: list[Any] = []
-        self.left: float = MOST_VALUES + n_rows * _MOST_PER_ROW + 10 * width * (n_rows + width)
+        self.user_values: list[Any] = []
+        self.budget: float = MOST_VALUES + n_rows * _MOST_PER_ROW + 10 * width * (n_rows + width)
         # The user's arrays and tables are in memory already, so work in proportion is no danger.
-        self.left += 10 * sum(self.size_of(value, stored=True) for value in variables.values())
-        self.accessed: dict[int, Any] = {}
+        self.budget += 10 * sum(self.size_of(value, stored=True) for value in variables.values())
+        self.str_owners: dict[int, Any] = {}
 
     def run(self, expression: Expression) -> None:
         node = expression.rewritten
@@ -162,17 +157,17 @@ class _Rehearsal:
     def value(self, node: ast.AST) -> Any:
         match node:
             case ast.Call(ast.Name(how), [ast.Constant(name), *view]) if how in _LOOKUPS:
-                found = self.attempt(node, self.lookups[how], name, *map(ast.literal_eval, view))
+                found = self.evaluate(node, self.lookups[how], name, *map(ast.literal_eval, view))
                 if name in self.variables and not _is_numpys(found):
-                    self.users.append(found)
+                    self.user_values.append(found)
                 return found
             case ast.Constant(value=constant):
-                return self.attempt(node, lambda: constant)
+                return self.evaluate(node, lambda: constant)
             case ast.Attribute():
                 owner = self.value(node.value)
-                member = self.attempt(node, getattr, owner, node.attr)
+                member = self.evaluate(node, getattr, owner, node.attr)
                 if node.attr == "str":  # its methods act on the column that it came from
-                    self.accessed[id(member)] = owner
+                    self.str_owners[id(member)] = owner
                 return member
             case ast.Call():
                 function, operands = self.value(node.func), [*map(self.value, node.args)]
@@ -191,19 +186,19 @@ class _Rehearsal:
                 sides, outcome = [*map(self.value, [node.left, *node.comparators])], True
                 for op, pair in zip(node.ops, itertools.pairwise(sides), strict=True):
                     step = self.call(node, _OPERATORS[type(op)], [*pair], {})
-                    outcome = self.attempt(node, lambda a, b: a and b, outcome, step)
+                    outcome = self.evaluate(node, lambda a, b: a and b, outcome, step)
                 return outcome
             case ast.Subscript():
                 operands = [self.value(node.value), self.value(node.slice)]
                 return self.call(node, operator.getitem, operands, {})
         inner = [part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)]
-        return self.attempt(node, partial(_assemble, node), *map(self.value, inner))
+        return self.evaluate(node, partial(_assemble, node), *map(self.value, inner))
 
     def call(self, node: ast.AST, function: Any, operands: list[Any], options: Any) -> Any:
         name, owner = getattr(function, "__name__", ""), _owner_of(function)
         if isinstance(function, partial):
             name = getattr(function.func, "__name__", "")
-        everything = [*(self.accessed.get(id(one), one) for one in owner), *operands]
+        everything = [*(self.str_owners.get(id(one), one) for one in owner), *operands]
         given = [*operands, *options.values()]
         if any(map(self.would_run_unchecked, given)):
             raise TooCostly(node)
@@ -215,7 +210,7 @@ class _Rehearsal:
         self.spend(node, cost)
         if not is_known or (node is self.last and self.free):
             return _UNKNOWN
-        return self.attempt(node, lambda run: run(*operands, **options), function)
+        return self.evaluate(node, lambda run: run(*operands, **options), function)
 
     def would_run_unchecked(self, operand: Any) -> bool:
         """Whether it is a function that `map` or `key=` could call at any cost."""
@@ -225,9 +220,9 @@ class _Rehearsal:
         )
 
     def is_users_own(self, function: Any) -> bool:
-        return any(function is value for value in self.users)
+        return any(function is value for value in self.user_values)
 
-    def attempt(self, node: ast.AST, function: Callable[..., Any], *operands: Any) -> Any:
+    def evaluate(self, node: ast.AST, function: Callable[..., Any], *operands: Any) -> Any:
         if any(operand is _UNKNOWN for operand in operands):
             return _UNKNOWN
         try:
@@ -246,8 +241,8 @@ class _Rehearsal:
     def spend(self, node: ast.AST, cost: float) -> None:
         """Charge a cost to the budget, unless it is within the `free` allowance for the rows."""
         if cost > self.free:
-            self.left -= min(cost, 1e300)  # a range's length can be beyond any float
-        if self.left < 0:
+            self.budget -= min(cost, 1e300)  # a range's length can be beyond any float
+        if self.budget < 0:
             raise TooCostly(node)
 
 
