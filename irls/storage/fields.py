@@ -4,7 +4,7 @@ import base64
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class Malformed(IrlsError):
 
 def write_numbers(values: Any) -> Any:
     """A number or an array of them. JSON has no NaN or infinity, so those are written as text."""
+    if isinstance(values, float):
+        return float(values) if math.isfinite(values) else str(values)
     array = np.asarray(values)
     if array.ndim == 2 and array.size > MOST_READABLE:
         return [write_row(row) for row in array]
@@ -59,14 +61,17 @@ class Field:
     value: Any
     path: str = ""
 
+    def refuse(self, expectation: str) -> NoReturn:
+        raise Malformed(f"{self.path.lstrip('.') or 'the document'} must be {expectation}")
+
     def require(self, condition: Any, expectation: str) -> None:
         if not condition:
-            raise Malformed(f"{self.path.lstrip('.') or 'the document'} must be {expectation}")
+            self.refuse(expectation)
 
     def of_type(self, kind: type[T]) -> T:
-        self.require(type(self.value) is kind, _KINDS[kind])
-        value: T = self.value
-        return value
+        if type(self.value) is not kind:
+            self.refuse(_KINDS[kind])
+        return self.value
 
     def __getitem__(self, key: str) -> "Field":
         field = Field(self.of_type(dict).get(key), f"{self.path}.{key}")
@@ -90,12 +95,14 @@ class Field:
 
     def choice(self, choices: Collection[str]) -> str:
         if self.text() not in choices:
-            self.require(False, f"one of {listing(choices) or 'no values'}")
+            self.refuse(f"one of {listing(choices) or 'no values'}")
         return self.text()
 
     def integer(self, least: int = 0, most: int = 2**63 - 1) -> int:
-        self.require(least <= self.of_type(int) <= most, f"from {least:,} to {most:,}")
-        return self.of_type(int)
+        value = self.of_type(int)
+        if not least <= value <= most:
+            self.refuse(f"from {least:,} to {most:,}")
+        return value
 
     def indexes(self, count: int) -> Ints:
         """Distinct positions among `count` things, in increasing order."""
@@ -108,7 +115,8 @@ class Field:
         self.require(_is_number(self.value), expectation)
         number = float(self.value)
         self.require(not finite or math.isfinite(number), expectation)
-        self.require(not number < least, f"at least {least:g}")
+        if number < least:
+            self.refuse(f"at least {least:g}")
         return self.value if type(self.value) is int else number
 
     def numbers(self, *shape: int | None, finite: bool = True) -> Floats:

@@ -94,7 +94,7 @@ def _statistics(c: Context) -> FitStatistics:
         if c.formula.has_intercept and not math.isnan(sums.null_loss):
             sums.log_likelihood(family, sums.null_loss)
     except (ArithmeticError, ValueError):
-        c.field.require(False, "sums that give a log-likelihood")
+        c.field.refuse("sums that give a log-likelihood")
     return sums
 
 
