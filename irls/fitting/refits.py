@@ -15,11 +15,8 @@ from irls.distributions.parameters import Parameters
 from irls.errors import FitError, IrlsError, SeparationError
 from irls.families.family import Family
 from irls.fitting.fit import Fit
-from irls.fitting.rank import find_rank, is_well_conditioned
-from irls.fitting.separation import is_ruled_out
+from irls.fitting.rank import find_rank
 from irls.matrix.basis import Basis
-from irls.optimize.control import Control
-from irls.optimize.newton import minimize
 from irls.penalties.penalty import Penalty
 from irls.penalties.ridge import Ridge, shrinkage
 from irls.sources.batch import Batch
@@ -30,7 +27,6 @@ from irls.sources.rows import Rows
 _SHRINKAGES = 1e-3 * 3.0 ** np.arange(13)  # about the share that a ridge takes off an effect
 _ALIAS_TOLERANCE = 1e-9
 _MOST_STAND_INS = 1000
-_MOST_STEPS = 12
 
 
 @dataclass(frozen=True)
@@ -78,35 +74,6 @@ class Refits:
         self.fit, self.rows = fit, fit.rows.whole("validate()")
 
     def refit(self, shares: Floats, groups: Ints | None) -> Refitted:
-        gamma = self._from_the_fit(shares)
-        if gamma is None:
-            return self._in_full(shares)
-        return Refitted(self._eta(self.fit.basis.expand(gamma)), self.fit.family, {})
-
-    def _from_the_fit(self, shares: Floats) -> Floats | None:
-        """A few Newton steps without the repairs of `solve`. None if the answer is in doubt."""
-        fit, problem = self.fit, self.fit.problem
-        is_plain = not (fit.limit or fit.family.nuisance or fit.penalty.keeps_finite)
-        if not (is_plain and fit.family.is_convex):
-            return None
-        rows = Rows.of(reweighted(self.rows, shares)).along(fit.basis)
-        # After a step this small, the next would be under the tolerance.
-        small = problem.control.tolerance / fit.model.estimator.tol
-        control = Control(_MOST_STEPS, problem.control.tolerance, problem.control.noise)
-        newton = minimize(
-            problem.objective(rows), fit.gamma, replace(control, last_step=lambda _: small)
-        )
-        point, curvature = newton.point, newton.curvature
-        if curvature is None or point.hessian is None or not is_ruled_out(problem, newton):
-            return None
-        is_valid = fit.family.allows_range(point.eta_range)
-        return (
-            point.beta
-            if is_valid and is_well_conditioned(point.hessian, curvature.inverse())
-            else None
-        )
-
-    def _in_full(self, shares: Floats) -> Refitted:
         """Only the rows that the ordinary fit leaves without a finite η take another."""
         kept = np.flatnonzero(shares > 0)
         training = reweighted(self.rows.keeping(kept), shares[kept])
