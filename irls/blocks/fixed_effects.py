@@ -28,10 +28,10 @@ class Effects:
 
     The values of the `unknown` levels mean something only in a sum. `free` finds an arbitrary
     direction of the slopes and the effects that moves no finite row, so a row that it moves has no
-    prediction, unless it is `at_limit`. For each direction of the slopes' limit, `following` has
-    the change in the effects. `n_levels` counts each factor's levels in the rows used, and
+    prediction, unless it is `at_limit`. In each direction of the slopes' limit, `effect_directions`
+    has the change in the effects. `n_levels` counts each factor's levels in the rows used, and
     `n_parameters` the effects that are not redundant. If `infinite_levels_decide`, a row of such a
-    level is infinite whatever the slopes' limit, because `following` says nothing of the level.
+    level is infinite whatever the slopes' limit, as `effect_directions` says nothing of the level.
     """
 
     absorbed: Absorbed
@@ -39,7 +39,7 @@ class Effects:
     unknown: Ints
     free: Callable[[], Floats]
     at_limit: Callable[[], RowsAtLimit | None]
-    following: Floats
+    effect_directions: Floats
     n_levels: list[int]
     n_parameters: int
     infinite_levels_decide: bool = False
@@ -103,7 +103,9 @@ class FixedEffects(Block):
         if (effects := self.effects) is None:
             return None
         beta, limit = np.append(estimate.finite_part, effects.values), estimate.limit
-        limit, of_slopes = (None, None) if limit is None else limit.beside(effects.following)
+        limit, of_slopes = (
+            (None, None) if limit is None else limit.beside(effects.effect_directions)
+        )
         direction = SOLVER_SCALE * effects.free()
         joint = Estimate(
             Basis.of(len(beta)),

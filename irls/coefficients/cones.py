@@ -79,7 +79,8 @@ def _inverse(rows: Floats) -> Floats | None:
     if len(rows) == rows.shape[1]:
         with contextlib.suppress(RuntimeError):  # they are singular
             factors = scipy.sparse.linalg.splu(scipy.sparse.csc_array(rows))
-            if np.abs(inverse := factors.solve(np.eye(len(rows)))).max() < _MOST_STRETCH:
+            inverse = factors.solve(np.eye(len(rows)))
+            if np.abs(inverse).max() < _MOST_STRETCH:
                 return np.asarray(inverse)
     return None
 
@@ -90,14 +91,16 @@ def search(normals: Floats) -> tuple[Floats, Floats]:
     The linear programme runs on a few rows at a time, and adds those that its answer fails.
     """
     direction = unit_rows(normals.sum(axis=0, keepdims=True))[0]
-    if (least := (normals @ direction).min()) > 1e-4:  # as is usual, once the rows are whitened
+    least = (normals @ direction).min()
+    if least > 1e-4:  # as is usual, once the rows are whitened
         return direction / least, normals[:0]
     batch = max(_WORKING_ROWS, 2 * normals.shape[1])
     working = np.arange(0, len(normals), max(1, len(normals) // batch))
     while True:
         direction = _widest_separation(normals[working])
         margins = normals @ direction
-        if (stuck := margins[working] < 0.5).any():
+        stuck = margins[working] < 0.5
+        if stuck.any():
             return direction, normals[working[stuck]]
         if margins.min() > 1e-3:
             return direction, normals[:0]
@@ -196,9 +199,8 @@ def extreme_rays(normals: Floats, direction: Floats, most: float = np.inf) -> Fl
     On a curved surface every row is extreme, so the search gives up at twice `most` rows.
     """
     cone, extreme = Cone.of(normals, direction), []
-    heights = (normals @ direction / np.linalg.norm(_product(normals, cone.axes), axis=1))[
-        cone.kept
-    ]
+    lengths = np.linalg.norm(_product(normals, cone.axes), axis=1)
+    heights = (normals @ direction / lengths)[cone.kept]
     for rows, columns in cone.blocks:
         if len(rows):
             chosen = _extreme(cone.rays[np.ix_(rows, columns)], heights[rows], most)
@@ -217,7 +219,8 @@ def _extreme(normals: Floats, heights: Floats, most: float) -> list[int]:
         if len(rays) > 2 * most:
             return rays
         decided, within, outward = _classify(normals[rays], pending)
-        if not within and (ray := int(np.argmax(normals @ outward / heights))) not in rays:
+        ray = None if within else int(np.argmax(normals @ outward / heights))
+        if ray is not None and ray not in rays:
             rays.append(ray)
         else:
             pending = pending[~decided] if within else pending[1:]

@@ -37,7 +37,7 @@ class SavedCovariance:
 
     @classmethod
     def absent(cls, size: int, refusal: str) -> "SavedCovariance":
-        """That of an estimate which has no errors."""
+        """The covariance of an estimate that has no errors. Asking for it raises the `refusal`."""
         return cls(np.full(size, np.nan), None, refusal)
 
     def to_array(self) -> Floats:
@@ -98,7 +98,7 @@ class Estimate:
 
     @property
     def is_ordinary(self) -> bool:
-        """Whether all of them have."""
+        """Whether no coefficient is aliased or infinite."""
         return self.limit is None and self.collinearity is None
 
     @property
@@ -125,9 +125,8 @@ class Estimate:
         # The columns' units differ, so each is judged against its own largest entry.
         sizes = np.abs(directions).max(axis=1, keepdims=True).clip(min=1e-300)
         found = directions / sizes @ np.linalg.pinv((directions / sizes)[self.aliased])
-        return np.asarray(
-            found * (np.abs(found) > _TANGENT_TOLERANCE) * sizes / sizes[self.aliased].T
-        )
+        found *= np.abs(found) > _TANGENT_TOLERANCE
+        return np.asarray(found * sizes / sizes[self.aliased].T)
 
     def functions_without_error(self, functions: Floats) -> Mask:
         """Which linear functions of γ, the columns of a matrix, an `uninformed` direction moves."""
@@ -147,8 +146,6 @@ class Estimate:
 
     def coefficients(self) -> Floats:
         """β, with NaN where aliased and the limit where separated."""
-        if self.is_ordinary and self.basis.is_identity:
-            return self.gamma.copy()
         with serial_blas:
             beta = self.basis.expand(self.gamma).copy()
             beta[self.aliased] = np.nan
@@ -166,23 +163,11 @@ class Estimate:
     def standard_errors(self) -> Floats:
         if isinstance(self.stored_covariance, SavedCovariance):
             return self.stored_covariance.errors.copy()
-        if self.basis.is_identity:
-            variances = self.covariance.diagonal()
-        elif len(self.basis.replaced):
-            variances = self._variances_through_combinations()
+        if len(self.basis.replaced):
+            variances = self.coefficient_covariance().diagonal()
         else:
             variances = np.where(self.finite, self.basis.expand(self.covariance.diagonal()), np.nan)
         return np.sqrt(np.where((variances < 0) | self.without_error, np.nan, variances))
-
-    def _variances_through_combinations(self) -> Floats:
-        """The diagonal of TVT′, from only the replaced coordinates' rows of V."""
-        basis, plain = self.basis, self.covariance.diagonal().copy()
-        with serial_blas:
-            beside, plain[basis.replaced] = self.covariance[:, basis.replaced], 0
-            twice = 2 * beside
-            twice[basis.replaced] = beside[basis.replaced]
-            variances = basis.expand(plain) + (basis.expand(twice) * basis.combinations).sum(axis=1)
-        return np.where(self.finite, variances, np.nan)
 
     def eta(self, design: Design, offset: Floats | None) -> Floats:
         """The linear predictor of any rows: ±inf at the limit, NaN where it is not determined."""
@@ -198,12 +183,15 @@ class Estimate:
         kept, is_missing = eta[settled], np.isnan(eta)
         if self.slopes_limit and len(settled):
             kept = self.slopes_limit.added_to(kept, design.take(settled))
-        if self.limit and len(rows := np.flatnonzero(self.limit.reaches(design))):
-            eta[rows] = self.limit.limits(design.take(rows))
+        if self.limit:
+            rows = np.flatnonzero(self.limit.reaches(design))
+            if len(rows):
+                eta[rows] = self.limit.limits(design.take(rows))
         if self.collinearity:
             eta[self.collinearity.moves(design, _COLLINEARITY_TOLERANCE)] = np.nan
         eta[settled] = kept
-        if self.at_limit and len(rows := np.flatnonzero(np.isnan(eta) & ~is_missing)):
+        rows = np.flatnonzero(np.isnan(eta) & ~is_missing)
+        if self.at_limit and len(rows):
             eta[rows] = self.at_limit.limits(design.take(rows))
         return eta
 

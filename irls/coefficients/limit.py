@@ -45,7 +45,7 @@ class Limit:
         return self.null_space.moves(design, TIE_TOLERANCE)
 
     def limits(self, design: Linear) -> Floats:
-        """The limit of each such row's η: ±inf, or NaN where the directions disagree."""
+        """The limit of η in rows that it `reaches`: ±inf, or NaN where the directions disagree."""
         _, first, alike = np.unique(
             signatures(self.null_space, design), return_index=True, return_inverse=True
         )
@@ -53,22 +53,21 @@ class Limit:
 
     def added_to(self, eta: Floats, design: Linear) -> Floats:
         """η plus each row's limit, if it has one. Opposite infinities give NaN."""
-        eta = eta.copy()
-        if len(rows := np.flatnonzero(self.reaches(design))):
+        eta, rows = eta.copy(), np.flatnonzero(self.reaches(design))
+        if len(rows):
             with np.errstate(invalid="ignore"):
                 eta[rows] += self.limits(design.take(rows))
         return eta
 
-    def beside(self, following: Floats) -> tuple["Limit", "Limit"]:
-        """The limit of the slopes and the fixed effects `following` them, and the same without the
-        directions that move the effects alone.
+    def beside(self, effect_directions: Floats) -> tuple["Limit", "Limit"]:
+        """The limit of slopes and fixed effects together: in all directions, and in the slopes'.
+
+        `effect_directions` has the change in the effects along each direction of the null space.
         """
         slopes = self.null_space.directions
-        every = SOLVER_SCALE * np.vstack([slopes, following])
-        whole, part = (
-            replace(self, null_space=NullSpace(d)) for d in (every, every * slopes.any(axis=0))
-        )
-        return whole, part
+        every = SOLVER_SCALE * np.vstack([slopes, effect_directions])
+        of_slopes = NullSpace(every * slopes.any(axis=0))
+        return replace(self, null_space=NullSpace(every)), replace(self, null_space=of_slopes)
 
     @cached_property
     def columns(self) -> Ints:

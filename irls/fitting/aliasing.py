@@ -40,20 +40,22 @@ def choose_aliased(parameters: Parameters, rank: Rank, find: Callable[[Ints], Ra
     # Every set of coefficients has the collinearities of X, so the first set decides for all.
     places = parameters.positions
     directions = rank.null_space.directions[places[0]]
-    losers = _losers(parameters.spec, directions[:, directions.any(axis=0)], rank.sizes[places[0]])
-    losers = places[:, losers].ravel()
-    if len(losers) != len(rank.dropped) or np.array_equal(losers, rank.dropped):
+    dropped = _columns_to_drop(
+        parameters.spec, directions[:, directions.any(axis=0)], rank.sizes[places[0]]
+    )
+    dropped = places[:, dropped].ravel()
+    if len(dropped) != len(rank.dropped) or np.array_equal(dropped, rank.dropped):
         return rank
-    others = find(np.delete(np.arange(len(rank.sizes)), losers))
+    others = find(np.delete(np.arange(len(rank.sizes)), dropped))
     # Only in a design at the edge of the tolerance can the other columns still be collinear.
-    return rank if len(others.dropped) else Rank(others.basis, losers, rank.null_space, rank.sizes)
+    return rank if len(others.dropped) else Rank(others.basis, dropped, rank.null_space, rank.sizes)
 
 
-def _losers(spec: Spec, null_space: Floats, sizes: Floats) -> Ints:
+def _columns_to_drop(spec: Spec, null_space: Floats, sizes: Floats) -> Ints:
     """Go through the candidates, and drop as many of each one's columns as the null space can."""
     empty = sizes == 0
     directions = null_space[:, ~null_space[empty].any(axis=0)].T.copy()
-    losers = np.flatnonzero(empty).tolist()
+    dropped = np.flatnonzero(empty).tolist()
     for term, columns, copies in sorted(_candidates(spec), key=lambda c: _precedence(spec, c)):
         if not directions[:, columns].any():
             continue
@@ -66,8 +68,8 @@ def _losers(spec: Spec, null_space: Floats, sizes: Floats) -> Ints:
             usable[:, copy] -= usable[:, columns]
             _eliminate(usable, copy, sizes)
         lost = _eliminate(usable, columns, sizes)
-        losers += _eliminate(directions, np.array(lost, np.intp), sizes)
-    return np.sort(np.array(losers, np.intp))
+        dropped += _eliminate(directions, np.array(lost, np.intp), sizes)
+    return np.sort(np.array(dropped, np.intp))
 
 
 def _eliminate(directions: Floats, columns: Ints, sizes: Floats) -> list[int]:
@@ -78,7 +80,8 @@ def _eliminate(directions: Floats, columns: Ints, sizes: Floats) -> list[int]:
     pivots = []
     for column in columns.tolist():
         entries = directions[:, column].copy()
-        if len(rows := np.flatnonzero(np.abs(entries) * sizes[column] > _INVOLVED)):
+        rows = np.flatnonzero(np.abs(entries) * sizes[column] > _INVOLVED)
+        if len(rows):
             pivot = np.abs(entries).argmax()
             directions[rows] -= np.outer(entries[rows] / entries[pivot], directions[pivot])
             pivots.append(column)

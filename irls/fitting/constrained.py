@@ -166,7 +166,9 @@ class _PenalisedRefit:
         objective = Restricted(whole, plane.origin(value), plane.free)
         if self.search:
             starts = [start, *self.minima[-_REMEMBERED_MINIMA:]]
-            ends, losses = self.search.scout(starts, objective, control, control.tolerance)
+            ends, losses = self.search.descend_from_each(
+                starts, objective, control, control.tolerance
+            )
             start = ends[losses.argmin()]
         if self.best.rows.sample is None:
             newton = nearest = minimize(objective, start, control)

@@ -1,4 +1,4 @@
-"""What the two likelihoods share: where the nodes go, and the Hessian of a sum over them."""
+"""Tools for a likelihood that is a sum over nodes, as the conditional and marginal ones are."""
 
 from collections.abc import Callable
 
@@ -15,10 +15,10 @@ def falling_roots(
 ) -> Floats:
     """For every group at once, the root of a falling function, which also gives its −slope.
 
-    Newton's steps are kept within a reach that doubles, and within the bracket found so far. They
+    Newton's steps are kept within a radius that doubles, and within the bracket found so far. They
     end once each would gain under `tolerance`², on the scale of a log-likelihood.
     """
-    root, reach = start.copy(), np.full(len(start), 3.0)
+    root, radius = start.copy(), np.full(len(start), 3.0)
     low, high = np.full(len(start), -np.inf), np.full(len(start), np.inf)
     last = high
     for _ in range(_MOST_STEPS):
@@ -26,10 +26,10 @@ def falling_roots(
         low, high = np.where(value > 0, root, low), np.where(value < 0, root, high)
         newton = np.nan_to_num(value / steepness) + np.where(np.isinf(value), value, 0)
         is_near = np.abs(value * newton) <= tolerance**2
-        step = newton.clip(-reach, reach)
+        step = newton.clip(-radius, radius)
         if is_near.all():
             return np.asarray(root + step)
-        reach[step != newton] *= 2
+        radius[step != newton] *= 2
         is_slow = (np.abs(step) > 0.9 * last) | (root + step <= low) | (root + step >= high)
         step = np.where(is_slow & ~is_near & np.isfinite(high - low), (low + high) / 2 - root, step)
         root, last = root + step, np.abs(step)
@@ -42,9 +42,9 @@ def score_covariance(sums: Array, shares: Array, weights: Floats) -> Floats:
     `sums` has the shape (nodes, groups, coefficients), and `shares` (nodes, groups). The Hessian is
     the mean information over the nodes less this (Louis, 1982).
     """
-    spread = sums - np.einsum("kg,kgp->gp", shares, sums).real
-    weighted = spread * (shares * weights)[:, :, None]
-    flat = spread.reshape(shares.size, -1)
+    deviations = sums - np.einsum("kg,kgp->gp", shares, sums).real
+    weighted = deviations * (shares * weights)[:, :, None]
+    flat = deviations.reshape(shares.size, -1)
     return np.asarray(np.dot(weighted.reshape(flat.shape).T, flat).real)
 
 

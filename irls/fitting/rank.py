@@ -1,9 +1,9 @@
 """Aliased and nearly aliased columns, found from Gram matrices alone.
 
 X′X squares the condition number, so it cannot tell a column that is aliased from one that is
-1e-8 away. A column that it leaves in doubt is therefore replaced, on the rows, by its residual
+1e-8 away. A nearly aliased column is therefore replaced, on the rows, by its residual
 on the earlier columns, and X′X is formed again. This is Gram-Schmidt with reorthogonalisation:
-as accurate as QR, and it costs extra only for the columns in doubt.
+as accurate as QR, and it costs extra only for those columns.
 """
 
 from collections.abc import Callable
@@ -52,7 +52,8 @@ def find_rank(
     rank = weighted_rank(likelihood, rows.apply(_unweighted), columns, of_levels, sizes)
     if rank.null_space is None or not rank.null_space.directions[~of_levels].any():
         return rank
-    if not (rows := rows.apply(_equilibrated)).sum_whole(_count_light):
+    rows = rows.apply(_equilibrated)
+    if not rows.sum_whole(_count_light):
         return rank
     other = weighted_rank(likelihood, rows, columns, np.zeros_like(of_levels), sizes)
     return other if len(other.dropped) < len(rank.dropped) else rank
@@ -78,7 +79,10 @@ def weighted_rank(
     sizes: Floats | None = None,
     noise: Floats | float = 0.0,
 ) -> Rank:
-    """The same under the rows' weights, for columns whose errors have the lengths `noise`."""
+    """Sort `columns` into independent and aliased, in order, under the rows' weights.
+
+    `noise` has the length of any error in each column.
+    """
     basis = Basis.of(rows.basis.n_columns, columns)
     gram = rows.along(basis).sum(likelihood.comparison_gram).to_array()
     norms = np.zeros(basis.n_columns)
@@ -87,16 +91,16 @@ def weighted_rank(
     dropped, directions = [], []
     for _ in range(_MAX_ROUNDS):
         floors = (ALIAS_TOLERANCE * norms + noise)[basis.columns] ** 2
-        doubtful, residuals, rss, rounding = _doubtful_columns(gram, floors)
-        places = basis.columns[doubtful]
-        aliased = rss + rounding <= floors[doubtful]
+        suspects, residuals, rss, rounding = _nearly_aliased(gram, floors)
+        places = basis.columns[suspects]
+        aliased = rss + rounding <= floors[suspects]
         # Counts are exact, so a dummy with nothing left but rounding error needs no second look.
         # That holds only if no numeric column has a part in its residual.
         aliased |= ~residuals[~of_levels[basis.columns]].any(axis=0) & (rss <= rounding)
         dropped.append(places[aliased])
         directions.append(basis.expand(residuals[:, aliased]))
-        basis = basis.replacing(doubtful[~aliased], residuals[:, ~aliased])
-        basis = basis.without(doubtful[aliased])
+        basis = basis.replacing(suspects[~aliased], residuals[:, ~aliased])
+        basis = basis.without(suspects[aliased])
         if aliased.all():
             break
         gram = rows.along(basis).sum(likelihood.comparison_gram).to_array()
@@ -111,14 +115,14 @@ def recondition(basis: Basis, information: Callable[[Basis], Floats]) -> Basis:
         matrix = information(basis)
         if not (np.isfinite(matrix).all() and matrix.diagonal().all()):
             break
-        doubtful, residuals, _, _ = _doubtful_columns(matrix, np.zeros(len(matrix)))
-        if not len(doubtful):
+        suspects, residuals, _, _ = _nearly_aliased(matrix, np.zeros(len(matrix)))
+        if not len(suspects):
             break
-        basis = basis.replacing(doubtful, residuals)
+        basis = basis.replacing(suspects, residuals)
     return basis
 
 
-def _doubtful_columns(gram: Floats, floors: Floats) -> tuple[Ints, Floats, Floats, Floats]:
+def _nearly_aliased(gram: Floats, floors: Floats) -> tuple[Ints, Floats, Floats, Floats]:
     """The columns that earlier ones nearly span, or leave with a sum of squares below `floors`.
 
     With these k indices come the matrix C, of shape (p, k), for which XC has their residuals, the
@@ -142,18 +146,18 @@ def _doubtful_columns(gram: Floats, floors: Floats) -> tuple[Ints, Floats, Float
         found, unit, pivots = _sweep(
             gram / np.outer(scale[used], scale[used]), floors / scale[used] ** 2
         )
-    doubtful, squares = np.concatenate([used[found], empty]), scale[used[found]] ** 2
-    residuals = np.zeros((size, len(doubtful)))
+    suspects, squares = np.concatenate([used[found], empty]), scale[used[found]] ** 2
+    residuals = np.zeros((size, len(suspects)))
     residuals[used, : len(found)] = unit / scale[used, None] * scale[used[found]]
-    residuals[doubtful, np.arange(len(doubtful))] = 1
+    residuals[suspects, np.arange(len(suspects))] = 1
     rss, noise = pivots * squares, _INDICATOR_NOISE * (unit**2).sum(axis=0) * squares
-    return doubtful, residuals, np.pad(rss, (0, len(empty))), np.pad(noise, (0, len(empty)))
+    return suspects, residuals, np.pad(rss, (0, len(empty))), np.pad(noise, (0, len(empty)))
 
 
 def _sweep(gram: Floats, floors: Floats) -> tuple[Ints, Floats, Floats]:
-    """Gram-Schmidt in column order on a matrix with a unit diagonal, skipping doubtful columns.
+    """Gram-Schmidt in column order on a matrix with a unit diagonal, but for near aliases.
 
-    It returns the first three results of `_doubtful_columns`, for columns of unit length.
+    It returns the first three results of `_nearly_aliased`, for columns of unit length.
     """
     size = len(gram)
     residuals, pivots, reciprocals = np.eye(size), np.zeros(size), np.zeros(size)
@@ -170,8 +174,8 @@ def _sweep(gram: Floats, floors: Floats) -> tuple[Ints, Floats, Floats]:
                 share = remainder[k, k + 1 :] * reciprocals[j]
                 residuals[: j + 1, j + 1 : block.stop] -= np.outer(residual, share)
                 remainder[k + 1 :, k + 1 :] -= np.outer(remainder[k + 1 :, k], share)
-    doubtful = np.flatnonzero(reciprocals == 0)
-    return doubtful, residuals[:, doubtful], pivots[doubtful]
+    suspects = np.flatnonzero(reciprocals == 0)
+    return suspects, residuals[:, suspects], pivots[suspects]
 
 
 def _tidied(directions: Floats, sizes: Floats, norms: Floats) -> Floats:
@@ -180,9 +184,9 @@ def _tidied(directions: Floats, sizes: Floats, norms: Floats) -> Floats:
     `sizes` are of all the rows, and `norms` of those that gave the directions. An outlier among the
     others would make rounding error look large by the first alone.
     """
-    sizes, whole = np.where(sizes > 0, sizes, 1), np.rint(directions)
+    sizes, rounded = np.where(sizes > 0, sizes, 1), np.rint(directions)
     for lengths in (norms, sizes):
         total = lengths @ np.abs(directions)
-        is_noise = np.abs(directions - whole) * lengths[:, None] < 1e-12 * total
-        directions = np.where(is_noise, whole, directions)
+        is_noise = np.abs(directions - rounded) * lengths[:, None] < 1e-12 * total
+        directions = np.where(is_noise, rounded, directions)
     return np.asarray(directions / total)

@@ -1,5 +1,6 @@
-"""A fit made again on other shares of its rows, with a finite prediction for every row."""
+"""A fit made again on other shares of its rows, and the ridges that keep it finite."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -27,6 +28,7 @@ from irls.sources.rows import Rows
 _SHRINKAGES = 1e-3 * 3.0 ** np.arange(13)  # about the share that a ridge takes off an effect
 _ALIAS_TOLERANCE = 1e-9
 _MOST_STAND_INS = 1000
+_LOST_DF = 1e-4
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Refits:
         self.fit, self.rows = fit, fit.rows.whole("validate()")
 
     def refit(self, shares: Floats, groups: Ints | None) -> Refitted:
-        """Only the rows that the ordinary fit leaves without a finite η take another."""
+        """The fit to these `shares`. Rows that it leaves without a finite η take a ridge fit's."""
         kept = np.flatnonzero(shares > 0)
         training = reweighted(self.rows.keeping(kept), shares[kept])
         completed = self._with_every_outcome(training)
@@ -82,19 +84,21 @@ class Refits:
         try:
             fit = self._solve(data, self.fit.penalty)
         except IrlsError as error:
-            fit = self._steadied(data)
+            fit = self._with_ridge(data)
             troubles["separated" if isinstance(error, SeparationError) else "failed"] = 1
         beta = fit.basis.expand(fit.gamma)
         eta = self._eta(beta)
         if fit.limit:
-            steadied = self._steadied(data)
-            beta, troubles["separated"] = steadied.basis.expand(steadied.gamma), 1
+            ridged = self._with_ridge(data)
+            beta, troubles["separated"] = ridged.basis.expand(ridged.gamma), 1
             eta = np.where(self._moved(fit.limit.null_space, TIE_TOLERANCE), self._eta(beta), eta)
-        if space := fit.collinearity or self._unseen_levels(fit):
+        space = fit.collinearity or self._unseen_levels(fit)
+        if space:
             unknown = self._moved(space, _ALIAS_TOLERANCE) & (shares == 0)
-            eta = np.where(unknown, self._eta(self._evened(beta, space)), eta)
+            eta = np.where(unknown, self._eta(self._least_varying(beta, space)), eta)
             troubles["undetermined"] = int(unknown.sum())
-        if eta.ndim == 1 and not (is_valid := fit.family.allows_eta(eta)).all():
+        is_valid = fit.family.allows_eta(eta) if eta.ndim == 1 else np.True_
+        if not is_valid.all():
             eta = np.where(is_valid, eta, eta.clip(eta[kept].min(), eta[kept].max()))
             troubles["invalid"] = int((~is_valid).sum())
         return Refitted(eta, fit.family, troubles)
@@ -138,25 +142,25 @@ class Refits:
     def _unseen_levels(self, fit: Fit) -> NullSpace | None:
         """What the rows leave open about the levels, which a ridge fit does not look for."""
         pairs = zip(fit.statistics.tallies, self.fit.statistics.tallies, strict=True)
-        if not any(((own[1] == 0) & (whole[1] > 0)).any() for own, whole in pairs):
+        if not any(((own[1] == 0) & (every[1] > 0)).any() for own, every in pairs):
             return None
         of_levels = fit.parameters.of_levels
         return find_rank(fit.likelihood, fit.rows, np.flatnonzero(of_levels), of_levels).null_space
 
-    def _evened(self, beta: Floats, space: NullSpace) -> Floats:
+    def _least_varying(self, beta: Floats, space: NullSpace) -> Floats:
         """Of the coefficients that fit equally well, those under which the terms vary least.
 
         An unseen level then has the mean effect of the others, by their frequency.
         """
-        directions, pull = space.directions, space.directions.T @ self._spread
+        directions, pull = space.directions, space.directions.T @ self._term_variances
         return np.asarray(beta - directions @ np.linalg.lstsq(pull @ directions, pull @ beta)[0])
 
-    def _steadied(self, data: Data) -> Fit:
+    def _with_ridge(self, data: Data) -> Fit:
         """The fit under the weakest ridge with which it converges."""
         own = self.fit.penalty.strengths(self.fit.parameters)
         own = own if own.ndim == 2 else np.diag(own)
         for share in _SHRINKAGES:
-            matrix = own + share * data.totals.weight * self._curvature * self._spread
+            matrix = own + share * data.totals.weight * self._curvature * self._term_variances
             with suppress(IrlsError):
                 return self._solve(data, _TermRidge(share, matrix))
         raise FitError(
@@ -171,12 +175,13 @@ class Refits:
         if self.rows.n_outcomes:
             return 1 / self.rows.n_outcomes
         mean = family.typical_mean(self.rows.y).mean(keepdims=True)
-        if np.isfinite(family.link.linkfun(own := np.array([sums.response / sums.weight]))).all():
+        own = np.array([sums.response / sums.weight])
+        if np.isfinite(family.link.linkfun(own)).all():
             mean = own
         return float(family.derivatives(family.link.linkfun(mean), mean, True).curvature[0])
 
     @cached_property
-    def _spread(self) -> Floats:
+    def _term_variances(self) -> Floats:
         """The S for which β′Sβ sums the variance of each term's part of η over all the rows.
 
         It does not depend on a column's units, or on a factor's reference level.
@@ -192,10 +197,29 @@ class Refits:
         ridge, places = shrinkage(parameters), parameters.positions
         last = np.ix_(places[:, -1], places[:, -1])
         between_sets = ridge[last] if ridge.ndim == 2 else np.eye(1)
-        spread = np.zeros((len(parameters), len(parameters)))
-        spread[np.ix_(places.ravel(), places.ravel())] = np.kron(between_sets, by_term)
+        matrix = np.zeros((len(parameters), len(parameters)))
+        matrix[np.ix_(places.ravel(), places.ravel())] = np.kron(between_sets, by_term)
         # A column that is aliased in all the rows may have no variance to hold it.
         sizes = np.zeros(len(parameters))
         sizes[places] = np.where(moments.diagonal() > 0, moments.diagonal(), 1)
-        spread[fit.aliased, fit.aliased] += sizes[fit.aliased]
-        return spread
+        matrix[fit.aliased, fit.aliased] += sizes[fit.aliased]
+        return matrix
+
+
+def weak_ridge(flat: Fit) -> float:
+    """The largest power of ten that costs under `_LOST_DF` degrees of freedom at this fit.
+
+    A ridge λ shrinks a direction with the information d by about λ/d. The sum of those shares is
+    λ·tr(V), where V is the pseudo-inverse of the slopes' information. So no direction is shrunk by
+    more than the sum, whatever the columns' units and however nearly collinear they are.
+    """
+    likelihood, parameters, rows = flat.likelihood, flat.parameters, flat.finite_rows
+    rank = find_rank(likelihood, rows, np.arange(len(parameters)), parameters.of_levels)
+    gamma = rank.basis.locate(flat.basis.expand(flat.gamma))
+    information = likelihood.on(rows.along(rank.basis)).information(gamma)
+    root = rank.basis.expand(np.linalg.inv(np.linalg.cholesky(information)).T)[parameters.slopes]
+    if rank.null_space is not None:
+        aliased = np.linalg.qr(rank.null_space.directions[parameters.slopes]).Q
+        root -= aliased @ (aliased.T @ root)
+    trace = float((root**2).sum()) or 1.0
+    return float(f"1e{math.floor(math.log10(_LOST_DF / trace))}")

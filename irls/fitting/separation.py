@@ -183,9 +183,7 @@ class _Distinct:
             )
 
     def __add__(self, other: "_Distinct") -> "_Distinct":
-        return _Distinct(
-            np.unique(np.vstack([self.values, other.values]), axis=0), self.cap, self.penalties
-        )
+        return replace(self, values=np.unique(np.vstack([self.values, other.values]), axis=0))
 
 
 def _distinct_normals(likelihood: Likelihood, space: NullSpace, cap: float, batch: Batch) -> Sums:
@@ -208,9 +206,8 @@ def separates_all(problem: Problem, beta: Floats) -> bool:
 def _count_unseparated(likelihood: Likelihood, beta: Floats, batch: Batch) -> int:
     sides = likelihood.sides(batch)
     count = len(batch) if sides.ndim == 1 else np.count_nonzero(sides)
-    return int(
-        count - np.count_nonzero(sides.ravel() * likelihood.comparisons(batch).dot(beta) > 0.1)
-    )
+    margins = sides.ravel() * likelihood.comparisons(batch).dot(beta)
+    return int(count - np.count_nonzero(margins > 0.1))
 
 
 def complete_separation_error(problem: Problem) -> SeparationError:
@@ -220,14 +217,15 @@ def complete_separation_error(problem: Problem) -> SeparationError:
         remedy = "use fewer terms"
     elif inputs.group and problem.likelihood.units_are_rows:  # the start of a mixed model
         remedy += ", in a model without (1 | group)"
+    terms = listing(_separating_terms(problem), 20, str)
     return SeparationError(
         f"The response {problem.spec.response.factor.code} is predicted perfectly in every row "
-        f"(complete separation) by {listing(_culprits(problem), 20, str)}, so no coefficient has "
-        f"a finite estimate. Drop any term that restates the response, or {remedy}."
+        f"(complete separation) by {terms}, so no coefficient has a "
+        f"finite estimate. Drop any term that restates the response, or {remedy}."
     )
 
 
-def _culprits(problem: Problem) -> list[str]:
+def _separating_terms(problem: Problem) -> list[str]:
     """A minimal set of terms that separates the rows, or their sample, by backward elimination."""
     spec, rows = problem.spec, problem.rows
     needed = [term for term in spec.terms if term.factors]
@@ -236,14 +234,11 @@ def _culprits(problem: Problem) -> list[str]:
         sides = problem.likelihood.sides(batch)
         signed = problem.likelihood.comparisons(batch, sides != 0).dot(np.eye(len(rows.basis)))
         signed *= sides[sides != 0][:, None]
+        signed /= np.linalg.norm(signed, axis=0).clip(min=1e-300)
         for term in needed[::-1]:
             kept = [t for t in spec.terms if t != term and (t in needed or not t.factors)]
             columns = [column for t in kept for column in problem.parameters.of_term[t]]
-            normals = scipy.linalg.orth(signed[:, columns] / _sizes(signed[:, columns]))
+            normals = scipy.linalg.orth(signed[:, columns])
             if normals.size and not len(cones.search(cones.unit_rows(normals))[1]):
                 needed.remove(term)
     return [term.name for term in needed]
-
-
-def _sizes(columns: Floats) -> Floats:
-    return np.asarray(np.linalg.norm(columns, axis=0).clip(min=1e-300))

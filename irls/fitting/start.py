@@ -7,8 +7,8 @@ import numpy as np
 
 from irls.arrays import Floats
 from irls.coefficients import cones
+from irls.fitting.local_minima import other_starts
 from irls.fitting.problem import Problem
-from irls.fitting.rivals import rival_starts
 from irls.matrix.cholesky import Factorization, factorize
 from irls.optimize.control import Control, NewtonResult
 from irls.optimize.modified import Quadratic, Restricted
@@ -39,13 +39,13 @@ def descend(problem: Problem, rows: Rows, start: Floats | None) -> NewtonResult:
         newton = newton.unless_beaten_by(_from_null(problem, rows), control.noise)
     if not is_convex:
         brief = replace(control, max_iter=min(control.max_iter, _TRIAL_STEPS))
-        for guess in rival_starts(problem.family, rows, newton, problem.strengths):
+        for guess in other_starts(problem.family, rows, newton, problem.strengths):
             other = minimize(objective, guess, brief)
             if not other.converged and other.point.loss < newton.point.loss + control.noise:
                 other = minimize(objective, guess, control)
             newton = newton.unless_beaten_by(other, control.noise)
     elif newton.converged:
-        for guess in problem.penalty.rival_starts(problem.likelihood.on(rows), newton, control):
+        for guess in problem.penalty.other_starts(problem.likelihood.on(rows), newton, control):
             if (other := minimize(objective, guess, control)).converged:
                 newton = newton.unless_beaten_by(other, control.noise)
         if search:

@@ -12,8 +12,8 @@ from irls.arrays import Floats
 from irls.errors import ConvergenceError, warn
 from irls.families.counts import NegativeBinomial
 from irls.families.family import Family
-from irls.fitting.cox_reid import CoxReid
 from irls.matrix.cholesky import Factorization, factorize
+from irls.matrix.connections import count_effects, levels_in_use
 from irls.matrix.dummies import Dummies
 from irls.optimize.control import Control
 from irls.optimize.newton import minimize
@@ -50,6 +50,40 @@ def estimate_theta(
     return profile.peak(poisson, totals.response / totals.weight)
 
 
+class CoxReid:
+    """Cox and Reid's (1987) adjustment for fixed effects, −½ log det D′WD with W = μθ/(μ + θ).
+
+    Each effect takes up some of its rows' variance, so without it θ is far too large in a short
+    panel. The determinant is taken from the diagonal, which is exact for one factor.
+    """
+
+    def __init__(self, rows: Rows, effects: Dummies) -> None:
+        self.batch, self.effects = rows.whole("A fit with fixed effects"), effects
+        self.per_level = count_effects(effects) / sum(levels_in_use(effects))
+
+    def value(self, log_theta: float, gamma: Floats) -> float:
+        sizes = self.effects.tdot(self._weights(log_theta, gamma)[0])
+        return float(-self.per_level / 2 * np.log(sizes[sizes > 0]).sum())
+
+    def score(self, log_theta: float, gamma: Floats) -> float:
+        """The derivative in log θ, with μ held fixed: −½ Σ h·μ/(μ + θ), for the leverages h."""
+        weights, mean = self._weights(log_theta, gamma)
+        shares = scipy.special.expit(np.log(mean) - log_theta)
+        return -self._sum_of_means(weights, shares) / 2
+
+    def excess(self, gamma: Floats) -> float:
+        """Σ h·μ: the squares that the effects take out of the residuals of the Poisson fit."""
+        return self._sum_of_means(*self._weights(np.inf, gamma))
+
+    def _weights(self, log_theta: float, gamma: Floats) -> tuple[Floats, Floats]:
+        mean = np.exp(self.batch.eta(gamma))
+        return self.batch.weighted(mean / (1 + mean * np.exp(-log_theta))), mean
+
+    def _sum_of_means(self, weights: Floats, values: Floats) -> float:
+        sizes, sums = self.effects.tdot(weights), self.effects.tdot(weights * values)
+        return float(self.per_level * (sums[sizes > 0] / sizes[sizes > 0]).sum())
+
+
 @dataclass
 class Profile:
     """The likelihood as a function of log θ, with the coefficients refitted at each value."""
@@ -73,9 +107,10 @@ class Profile:
         ceiling = math.log(_LARGE_THETA * mean)
         first = self._from_sample(poisson.beta, ceiling)
         peaks = [_climb(self._score, 0, ceiling) if first is None else first]
+        moment = math.log(squares / excess) if excess > 0 else math.inf
         if excess <= 0:
             peaks.append(math.inf)
-        elif abs((moment := math.log(squares / excess)) - peaks[0]) > 1:
+        elif abs(moment - peaks[0]) > 1:
             peaks.append(_climb(self._score, moment, math.log(_LARGEST_THETA * mean)))
         best = peaks[0] if len(peaks) == 1 else max(peaks, key=self._log_likelihood)
         family, gamma = replace(self._at(best), from_saturated=False), self._nearest(best).beta
@@ -134,17 +169,20 @@ class Profile:
 
     def _from_sample(self, gamma: Floats, ceiling: float) -> float | None:
         """On large data, a few secant steps from the peak of a sample. None if they lead far."""
-        if (sample := self.rows.sample) is None or not sample.y.any():
+        sample = self.rows.sample
+        if sample is None or not sample.y.any():
             return None
         rough = partial(self._partial_score, Rows.of(sample).along(self.rows.basis), gamma)
-        if (near := _climb(rough, 0, ceiling, 1e-2)) == math.inf:
+        near = _climb(rough, 0, ceiling, 1e-2)
+        if near == math.inf:
             return None
         share = len(sample) / self.rows.n_rows
         slope, last = (rough(near + 0.01) - rough(near - 0.01)) / (0.02 * share), math.inf
         if self.control.hessian_cost:
             self._curvature = factorize(self.loss(self._at(near)).information(gamma))
         for _ in range(_SECANT_STEPS):
-            if not (slope < 0 and abs(step := -self._score(near) / slope) < 0.5):
+            step = -self._score(near) / slope if slope < 0 else math.inf
+            if not abs(step) < 0.5:
                 break
             if abs(step) * min(last, 1) < _SECANT_ERROR:  # which is about that of the next value
                 return near + step
@@ -159,11 +197,11 @@ def _climb(
 ) -> float:
     """The first peak uphill of log θ = `near`; infinite if there is none below the ceiling."""
     while near < ceiling:
-        far = near + math.copysign(1, here := score(near))
+        here = score(near)
+        far = near + math.copysign(1, here)
         if here * score(far) <= 0:
-            return float(
-                scipy.optimize.brentq(score, min(near, far), max(near, far), xtol=tolerance)
-            )
+            low, high = sorted([near, far])
+            return float(scipy.optimize.brentq(score, low, high, xtol=tolerance))
         near = far
     return math.inf
 

@@ -11,10 +11,9 @@ from irls.arrays import Ints
 from irls.errors import require_choice
 from irls.fitting.fit import Fit
 from irls.formula.terms import Term
-from irls.inference.distributions import Test
+from irls.inference.distributions import Test, likelihood_test
 from irls.inference.fitted import FittedModel
 from irls.inference.hypotheses import wald_given
-from irls.inference.likelihood_ratio import likelihood_test
 
 
 def anova(fitted: FittedModel, fit: Fit | None, by: str) -> pd.DataFrame:
@@ -27,9 +26,7 @@ def anova(fitted: FittedModel, fit: Fit | None, by: str) -> pd.DataFrame:
     spec = fitted.spec
 
     def columns_of(terms: Sequence[Term]) -> Ints:
-        return np.concatenate(
-            [np.empty(0, np.intp), *map(fitted.parameters.of_term.__getitem__, terms)]
-        )
+        return np.array([j for term in terms for j in fitted.parameters.of_term[term]], np.intp)
 
     @cache
     def distance(terms: tuple[Term, ...]) -> tuple[float, int]:

@@ -27,7 +27,6 @@ from irls.inference.covariance import Covariance
 from irls.inference.distributions import Test
 from irls.inference.fitted import FittedModel
 from irls.inference.hypotheses import Quadratic
-from irls.inference.sandwich import Sandwich
 from irls.matrix.basis import Basis
 from irls.matrix.coded import Cells
 from irls.matrix.explicit import Explicit, row_kronecker
@@ -60,17 +59,16 @@ def brant_test(fitted: FittedModel, fit: Fit) -> pd.DataFrame:
     changes = [common.locate(each.basis.expand(np.eye(len(each.basis)))) for each in fits]
     gamma = np.array([change @ each.gamma for change, each in zip(changes, fits, strict=True)])
     errors, covariance = _covariance(fitted, fit, fits, common, changes)
-    spread = np.sqrt(np.abs(covariance.diagonal()).reshape(gamma.shape).sum(axis=0)).clip(
-        min=1e-150
-    )
-    coefficients, steps = common.expand(np.diag(spread)), np.diff(np.eye(n_cuts))
+    variances = np.abs(covariance.diagonal()).reshape(gamma.shape).sum(axis=0)
+    sds = np.sqrt(variances).clip(min=1e-150)
+    coefficients, steps = common.expand(np.diag(sds)), np.diff(np.eye(n_cuts))
     is_aliased = np.isin(parameters.positions[0], fitted.estimate.aliased)
     infinite = [column for each in fits if each.limit for column in each.limit.columns]
 
     def test(columns: Ints) -> Test:
         columns = columns[~is_aliased[columns]]
         # An orthonormal basis of the same constraints loses no digits to nearly collinear columns.
-        constraints = np.kron(steps, np.linalg.qr(coefficients[columns].T)[0] / spread[:, None])
+        constraints = np.kron(steps, np.linalg.qr(coefficients[columns].T)[0] / sds[:, None])
         if np.isin(columns, infinite).any():
             return Test.of("Wald", math.nan, constraints.shape[1], fitted.df_inference)
         quadratic = Quadratic.of(gamma.ravel(), covariance, constraints, 0.0)
@@ -79,7 +77,8 @@ def brant_test(fitted: FittedModel, fit: Fit) -> pd.DataFrame:
     tests = {"Overall": test(np.arange(1, size))}
     tests |= {term.name: test(spec.term_columns[term]) for term in spec.terms[1:]}
     table = table_of_tests(tests, "term")
-    if untested := table.index[table["statistic"].isna() & (table["df"] > 0)].tolist():
+    untested = table.index[table["statistic"].isna() & (table["df"] > 0)].tolist()
+    if untested:
         warn(
             f"The test is NaN for {listing(untested, show=str)}: at some threshold a slope has no "
             "finite estimate, or too few rows or clusters lie beyond it. Merge sparse outcomes or "
@@ -89,10 +88,9 @@ def brant_test(fitted: FittedModel, fit: Fit) -> pd.DataFrame:
 
 
 def _binary_fit(fitted: FittedModel, fit: Fit, family: Binomial, cut: int) -> Fit:
+    binary = replace(fit.model, distribution=BinomialGlm(family))
     try:
-        return fit.refit(
-            fit.spec, replace(fit.model, distribution=BinomialGlm(family)), partial(_at_most, cut)
-        )
+        return fit.refit(fit.spec, binary, partial(_at_most, cut))
     except SeparationError:
         name = fitted.parameters.names[fitted.parameters.thresholds[cut]]
         raise IrlsError(
@@ -118,9 +116,9 @@ class _Cut:
 
     def rows(self, batch: Batch) -> Batch:
         batch = _at_most(self.place, batch)
-        return (
-            batch.excluding(self.likelihood.separated(self.limit, batch)) if self.limit else batch
-        )
+        if self.limit is None:
+            return batch
+        return batch.excluding(self.likelihood.separated(self.limit, batch))
 
     def score(self, batch: Batch) -> Floats:
         return self.likelihood.score(self.rows(batch).along(self.basis), self.gamma)
@@ -147,11 +145,8 @@ def _covariance(
     bread = scipy.linalg.block_diag(
         *(c @ f.inverse_information() @ c.T for c, f in zip(changes, fits, strict=True))
     )
-    if not isinstance(errors, Sandwich):
-        return errors, bread @ scores.in_pairs(fit.rows, _slopes) @ bread
-    # HC1's factor counts the coefficients of another model.
-    errors = replace(errors, cov_type="HC0") if errors.cov_type == "HC1" else errors
-    return errors.meat(fit, fit.rows, scores).between(bread)
+    sandwich = errors.of_scores(fit, scores, bread)
+    return sandwich or (errors, bread @ scores.in_pairs(fit.rows, _slopes) @ bread)
 
 
 @dataclass(frozen=True)
@@ -165,9 +160,8 @@ class _CutScores:
         design, scores = batch.design.along(self.common), [cut.score(batch) for cut in self.cuts]
 
         def by_group(groups: Cells) -> tuple[Floats, Any, Ints]:
-            sums = scipy.sparse.hstack(
-                [sparse_group_sums(design, groups, s) for s in scores], "csr"
-            )
+            by_cut = [sparse_group_sums(design, groups, score) for score in scores]
+            sums = scipy.sparse.hstack(by_cut, "csr")
             return np.empty((groups.count, 0)), sums, np.arange(sums.shape[1])
 
         return by_group

@@ -1,14 +1,29 @@
-"""Which covariance the options and the data call for."""
+"""Which covariance the options and the data call for.
 
+A binomial or Poisson likelihood takes a weight for an amount of data. That is right for the totals
+behind proportions and the exposures behind rates. Sampling weights are no such amount: multiplying
+them by 1,000 must leave the errors as they are, and only a sandwich does so.
+"""
+
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from irls.arrays import count_fractions
 from irls.errors import IrlsError
+from irls.families.family import Family
 from irls.fitting.model import Model
 from irls.formula.inputs import GROUP
+from irls.formula.spec import Spec
 from irls.inference.covariance import Covariance, ModelBased
 from irls.inference.sandwich import LEVERAGE_POWERS, Clustered, Robust
 from irls.inference.survey import DesignBased
-from irls.inference.weights import are_sampling_weights, refuse_sampling_weights
 from irls.options import Options
+from irls.sources.batch import Batch
 from irls.sources.load import Data
+from irls.sources.rows import Sums
 
 
 def choose_covariance(data: Data, model: Model, options: Options) -> Covariance:
@@ -18,7 +33,7 @@ def choose_covariance(data: Data, model: Model, options: Options) -> Covariance:
     if penalty.without_errors:
         return ModelBased("nonrobust", information)
     if cov_type != "nonrobust" or inputs.cluster:
-        refuse_sampling_weights(data, model)
+        _refuse_sampling_weights(data, model)
     # An estimated dispersion absorbs the unit of the weights.
     sampling = inputs.weights is not None and not model.family.estimates_dispersion
     if inputs.is_survey:
@@ -35,7 +50,7 @@ def choose_covariance(data: Data, model: Model, options: Options) -> Covariance:
     if inputs.cluster:
         cov_type = "HC2" if cov_type is None or cov_type == "nonrobust" else cov_type
         return Clustered(cov_type, information, inputs.cluster, sampling_weights=sampling)
-    if cov_type is None and are_sampling_weights(data, model, penalty.keeps_finite):
+    if cov_type is None and _are_sampling_weights(data, model, penalty.keeps_finite):
         cov_type = penalty.errors_for_sampling_weights()
     elif cov_type is None and not penalty.keeps_finite and _is_modified_poisson(data, model):
         cov_type = "HC2" if inputs.group else "HC0"
@@ -56,3 +71,96 @@ def choose_covariance(data: Data, model: Model, options: Options) -> Covariance:
 def _is_modified_poisson(data: Data, model: Model) -> bool:
     """Whether the response is 0 or 1, and so cannot have Poisson's variance (Zou, 2004)."""
     return model.family.name == "poisson" and data.totals.is_indicator and not data.spec.has_offset
+
+
+class _Weights(NamedTuple):
+    """In how many rows the weight is not 1, is not whole, and does not give a whole count."""
+
+    not_one: int
+    not_whole: int
+    not_counts: int
+
+
+def _are_sampling_weights(data: Data, model: Model, is_penalised: bool) -> bool:
+    """Whether model-based errors would misread the weights.
+
+    Where that is unclear, the answer is True for a penalised fit, and any other is refused.
+    """
+    spec, family, has_fractions = data.spec, model.family, bool(data.totals.n_fractional)
+    if family.estimates_dispersion:
+        # It absorbs their scale, unless the response is 0 or 1 and so has a fixed variance.
+        is_binary = family.is_probability and not (data.totals.saturated_loss or spec.inputs.trials)
+        return is_binary and bool(_weights(data).not_one)
+    weights = _weights(data)
+    if not weights.not_one:
+        if has_fractions:
+            raise _fractions_error(spec, family, is_penalised)
+        return False
+    if has_fractions and not weights.not_counts and spec.inputs.trials is None:
+        if family.fractions is None:
+            raise IrlsError(
+                "A negative binomial needs the counts themselves: weighting a rate by its exposure "
+                "gives a wrong θ. Model the counts, with offset(log(exposure)) in the formula."
+            )
+        return False
+    if not (weights.not_whole or is_penalised):
+        model.block.require("whole weights")
+        raise _ambiguity_error(spec, has_fractions)
+    return True
+
+
+def _refuse_sampling_weights(data: Data, model: Model) -> None:
+    """Refuse weights that may be a sample's, if no errors would make the block right for them."""
+    if data.spec.inputs.weights is None or "sampling weights" not in model.block.refusals:
+        return
+    with suppress(IrlsError):  # their meaning is unclear
+        if not _are_sampling_weights(data, model, is_penalised=False):
+            return
+    totals = " For the totals behind rounded shares or rates, pass cov_type='nonrobust'."
+    model.block.require("sampling weights", totals=totals if data.totals.n_fractional else "")
+
+
+def _weights(data: Data) -> _Weights:
+    if (column := data.spec.inputs.weights) is None:
+        return _Weights(0, 0, 0)
+    return _Weights(*data.rows.sum_whole(partial(_inspect, column.key)))
+
+
+def _inspect(column: str, batch: Batch) -> Sums:
+    weights = batch.table.numbers(column)
+    not_one = np.count_nonzero(weights != 1)
+    return Sums((not_one, count_fractions(weights), count_fractions(batch.y * weights)))
+
+
+def _ambiguity_error(spec: Spec, has_fractions: bool) -> IrlsError:
+    name = spec.inputs.weights and spec.inputs.weights.name
+    given = "..." if name is None else repr(name)
+    sampling = "If they are sampling or balancing weights, pass cov_type='HC0'."
+    if has_fractions:
+        return IrlsError(
+            f"The weights do not make whole counts of the response {spec.response.factor.code}, so "
+            "what they stand for is unclear, and the errors depend on it. If they are the totals "
+            f"behind rounded shares or rates, pass cov_type='nonrobust'. {sampling}"
+        )
+    return IrlsError(
+        "The weights are whole numbers, so what they stand for is unclear, and the errors depend "
+        f"on it. If each counts identical rows, pass freq_weights={given} in place of weights=. "
+        f"{sampling} For the errors of R's glm, pass cov_type='nonrobust'."
+    )
+
+
+def _fractions_error(spec: Spec, family: Family, is_penalised: bool) -> IrlsError:
+    takes_totals = family.fractions is not None and spec.inputs.trials is None
+    weighted = f"If they are {family.fractions}, pass those as weights=. " if takes_totals else ""
+    instead = (
+        "To fit them as they are, pass cov_type='nonrobust'."
+        if is_penalised
+        else "Use robust errors (cov_type='HC3', or cluster=), as in a fractional logit or PPML, "
+        f"or the family {family.quasi_name!r}."
+    )
+    if spec.inputs.group:
+        instead = "Otherwise drop (1 | group), and pass the group as cluster=."
+    return IrlsError(
+        f"The response {spec.response.factor.code} has values that are not whole numbers, so "
+        f"{family.name} standard errors would be wrong. {weighted}{instead}"
+    )

@@ -8,11 +8,9 @@ from irls.arrays import RowIndex
 from irls.errors import IrlsError, listing, warn
 from irls.fitting.fit import Fit
 from irls.formula.spec import Spec
-from irls.inference.distributions import Test
+from irls.inference.distributions import Test, likelihood_test, on_the_boundary
 from irls.inference.fingerprint import OFFSET, differ, row_bits
 from irls.inference.fitted import FittedModel
-from irls.inference.group_sd import on_the_boundary
-from irls.inference.likelihood_ratio import likelihood_test
 
 
 def check_comparable(smaller: FittedModel, larger: FittedModel, differing: list[str]) -> None:
@@ -21,7 +19,8 @@ def check_comparable(smaller: FittedModel, larger: FittedModel, differing: list[
         fitted.require_likelihood("lr_test", "wald_test() or anova() on the larger fit")
     for fitted in (smaller, larger):
         fitted.penalty.require_comparable(fitted.family)
-    if (own := smaller.family_and_link) != (other := larger.family_and_link):
+    own, other = smaller.family_and_link, larger.family_and_link
+    if own != other:
         raise IrlsError(f"The fits are {own} and {other}. Use one family and link.")
     outcomes = [[*map(str, f.spec.response.outcomes)] for f in (smaller, larger)]
     if smaller.parameters.thresholds and outcomes[0] != outcomes[1]:
@@ -36,11 +35,9 @@ def check_comparable(smaller: FittedModel, larger: FittedModel, differing: list[
     smaller.block.require_comparable(larger.block)
     if differing:
         counts = f"{smaller.statistics.nobs:,}", f"{larger.statistics.nobs:,}"
-        how = (
-            f"they differ in {listing(differing, 4, str)}"
-            if counts[0] == counts[1]
-            else " and ".join(counts)
-        )
+        how = " and ".join(counts)
+        if counts[0] == counts[1]:
+            how = f"they differ in {listing(differing, 4, str)}"
         fix = "Drop the rows with a missing value in either model's columns"
         left, right = (
             (c.perfect, c.singletons, c.separated) for c in (smaller.row_counts, larger.row_counts)
@@ -119,16 +116,14 @@ def _spans(smaller: Fit, larger: Fit) -> bool:
     small, large = (fit.rows.whole("lr_test") for fit in (smaller, larger))
     order: RowIndex = slice(None)
     labels, wanted = small.table.index, large.table.index
-    if labels.is_unique and (found := labels.get_indexer(wanted)).min() >= 0:
-        order = found if large.n_outcomes or np.array_equal(small.y[found], large.y) else order
-    shared = [name for name in small.table.columns if name in large.table.columns]
-    if not all(
-        np.array_equal(
-            row_bits(small.table.columns[name])[order], row_bits(large.table.columns[name])
-        )
-        for name in shared
-    ):
-        return False
+    if labels.is_unique:
+        found = labels.get_indexer(wanted)
+        if found.min() >= 0 and (large.n_outcomes or np.array_equal(small.y[found], large.y)):
+            order = found
+    for name in small.table.columns.keys() & large.table.columns.keys():
+        own, other = row_bits(small.table.columns[name]), row_bits(large.table.columns[name])
+        if not np.array_equal(own[order], other):
+            return False
     # Several equations are checked as one arbitrary mixture of them.
     beta = smaller.parameters.by_column(smaller.basis.expand(smaller.gamma))
     mixture = np.random.default_rng(0).dirichlet(np.ones(beta[0].size))
@@ -155,7 +150,7 @@ def _not_nested() -> IrlsError:
 
 
 def compare(smaller: FittedModel, larger: FittedModel, fit: Fit | None) -> Test:
-    """Twice the gain in log-likelihood, over the larger fit's dispersion. `fit` is the first's."""
+    """Test twice the gain in log-likelihood over the larger's dispersion. `fit` is the smaller."""
     small, large = smaller.statistics, larger.statistics
     if larger.block.n_levels and math.isfinite(larger.nuisance.get("theta_se", math.nan)):
         # An adjusted θ does not maximise the likelihood, so the two fits must share one.
@@ -171,6 +166,6 @@ def compare(smaller: FittedModel, larger: FittedModel, fit: Fit | None) -> Test:
         raise _not_nested()
     count = larger.n_parameters - smaller.n_parameters
     if len(larger.block.variances) > len(smaller.block.variances):
-        return on_the_boundary(Test.of("Likelihood ratio", 2 * gain, count, math.inf))
+        return on_the_boundary(gain, count)
     added = np.flatnonzero(~np.isin(larger.parameters.names, smaller.parameters.names))
     return likelihood_test(larger, larger.chi_squared(gain), count, added)

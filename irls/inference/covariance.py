@@ -12,6 +12,7 @@ from irls.fitting.fit import Fit
 from irls.formula.spec import Spec
 from irls.options import CovType, Information
 from irls.sandwich.degrees import DegreesOfFreedom
+from irls.sandwich.scores import Scores
 
 
 class Estimated(NamedTuple):
@@ -39,6 +40,7 @@ class Covariance(ABC):
     is_hotelling: bool = field(default=False, kw_only=True)
     """Whether a joint test allows for the noise in all of the covariance, as Hotelling's does."""
 
+    is_pooled: ClassVar[bool] = False
     trusts_likelihood: ClassVar[bool] = False
     """Whether likelihood-ratio tests and profile intervals agree with these errors."""
     objection: ClassVar[str] = "which robust or clustered errors do not trust"
@@ -47,6 +49,12 @@ class Covariance(ABC):
     @abstractmethod
     def estimate(self, fit: Fit) -> Estimated:
         """The covariance of the fit's γ, from its rows."""
+
+    def of_scores(
+        self, fit: Fit, scores: Scores, bread: Floats
+    ) -> "tuple[Covariance, Floats] | None":
+        """The sandwich of other estimates from the fit's rows. None for model-based errors."""
+        return None
 
     @abstractmethod
     def df(self, df_dispersion: float) -> float:
@@ -123,7 +131,8 @@ class ModelBased(Covariance):
         return "model-based"
 
     def misfit_note(self, words: Description) -> str | None:
-        if math.isnan(dispersion := self.overdispersion):
+        dispersion = self.overdispersion
+        if math.isnan(dispersion):
             return None
         return words.overdispersion.format(dispersion=dispersion, root=math.sqrt(dispersion))
 

@@ -1,13 +1,17 @@
-"""Reference distributions. Infinite degrees of freedom turn t into z, and F into χ²."""
+"""Reference distributions. Infinite degrees of freedom turn t into z, and F into χ².
+
+Where few random intercepts bear on a likelihood ratio, it is referred to that of a regression of n
+rows with d residual degrees of freedom, which for q restrictions is n·log(1 + qF/d).
+"""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import scipy
 
-from irls.arrays import Floats
+from irls.arrays import Floats, Ints
 from irls.errors import require_probability
 from irls.inference.fitted import FittedModel
 
@@ -98,3 +102,38 @@ def wald_columns(
     if isinstance(df, np.ndarray):
         columns["df"] = np.where(np.isnan(errors), np.nan, df)
     return columns
+
+
+def likelihood_test(fitted: FittedModel, ratio: float, count: int, columns: Ints) -> Test:
+    """The test of `count` restrictions on the coefficients at `columns`."""
+    df, degrees = fitted.df_inference, fitted.covariance.degrees
+    regression = degrees.as_regression(columns) if degrees else None
+    if regression:
+        n_rows, df = regression
+        ratio = df * float(np.expm1(ratio / n_rows))
+    return Test.of("Likelihood ratio", ratio, count, df)
+
+
+def critical_root(fitted: FittedModel, alpha: float, column: int) -> float:
+    """The square root of the likelihood ratio at which a coefficient's test rejects."""
+    degrees = fitted.covariance.degrees
+    regression = degrees.as_regression(np.array([column])) if degrees else None
+    if not regression:
+        return float(critical_value(alpha, fitted.df_inference))
+    n_rows, df = regression
+    return math.sqrt(n_rows * math.log1p(critical_value(alpha, df) ** 2 / df))
+
+
+def on_the_boundary(gain: float, df: int) -> Test:
+    """The test of a `gain` in log-likelihood from `df` parameters, one of which is a variance.
+
+    Its distribution is an even mixture of χ² on df and on df − 1 (Self and Liang, 1987).
+    """
+    test = Test.of("Likelihood ratio", 2 * gain, df, math.inf)
+    fewer = scipy.special.chdtrc(df - 1, test.statistic) if df > 1 else test.statistic == 0
+    return replace(test, p_value=float(test.p_value + fewer) / 2)
+
+
+def grouping_test(fitted: FittedModel) -> Test:
+    """The test that a random intercept's standard deviation is zero."""
+    return on_the_boundary(fitted.statistics.ungrouped_loss - fitted.statistics.loss, 1)

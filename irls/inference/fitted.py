@@ -111,7 +111,8 @@ class FittedModel:
     @cached_property
     def for_rows(self) -> "FittedModel":
         """The model that predicts: under fixed effects, one with a coefficient for every level."""
-        if (found := self.block.as_columns(self.spec, self.estimate)) is None:
+        found = self.block.as_columns(self.spec, self.estimate)
+        if found is None:
             return self
         return replace(self, spec=found[0], estimate=found[1], block=type(self.block)())
 
@@ -190,7 +191,7 @@ class FittedModel:
     def linear_quantity(self) -> str:
         """What the linear predictor is, in words."""
         link = self.family.link.name
-        return self.quantity + f" on the {link} scale" * (link != "identity")
+        return self.quantity if link == "identity" else f"{self.quantity} on the {link} scale"
 
     @property
     def ratio_name(self) -> str | None:
@@ -212,7 +213,7 @@ class FittedModel:
 
     @property
     def df_inference(self) -> float:
-        """Those of t and F tests, unless each has its own. They are infinite for z and χ² tests."""
+        """The degrees of freedom of tests that have none of their own; infinite for z and χ²."""
         return self.covariance.df(self.df_dispersion)
 
     @cached_property
@@ -226,9 +227,9 @@ class FittedModel:
         return np.where(estimate.finite & ~estimate.without_error, found, np.nan)
 
     def df_of_predictions(self, gradients: Callable[[], Explicit]) -> float | Floats:
-        """The same for rows, whose `gradients` in γ are made only if they are needed.
+        """The predictions' degrees of freedom, or a lower bound if their own would be slow.
 
-        Where each row's own would take too long, it has a lower bound.
+        `gradients` gives their gradients in γ, and is called only if they are needed.
         """
         if (degrees := self.covariance.degrees) is None:
             return self.df_inference
@@ -282,7 +283,8 @@ class FittedModel:
     def require_likelihood(self, what: str, instead: str) -> None:
         """Refuse inference from the likelihood, if the penalty or the covariance rules it out."""
         self.penalty.require_tests(what, self.family)
-        if not (covariance := self.covariance).trusts_likelihood:
+        covariance = self.covariance
+        if not covariance.trusts_likelihood:
             may_refit = not (self.needs_sandwich or math.isnan(self.statistics.loss))
             refit = ", or refit with cov_type='nonrobust'" if may_refit else ""
             raise IrlsError(

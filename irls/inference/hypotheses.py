@@ -59,10 +59,8 @@ def _respelled(text: str, parameters: Parameters) -> tuple[list[str], list[int]]
                 raise names.refusal(text, "a term of several coefficients can only be tested for 0")
             columns += used[0]
         else:
-            spelled = (
-                piece + parameters.names[j] for piece, (j,) in zip(pieces, used, strict=True)
-            )
-            equations.append("".join(spelled) + last)
+            pairs = zip(pieces, used, strict=True)
+            equations.append("".join(piece + parameters.names[j] for piece, (j,) in pairs) + last)
     return equations, list(dict.fromkeys(columns))
 
 
@@ -78,32 +76,32 @@ class Quadratic(NamedTuple):
         cls, gamma: Floats, covariance: Floats, constraints: Floats, values: Floats | float
     ) -> "Quadratic":
         """(Rγ − q)′(RVR′)⁻¹(Rγ − q), which is NaN if RVR′ is singular."""
-        spread = np.sqrt(np.abs(covariance.diagonal())).clip(min=1e-150)
+        sds = np.sqrt(np.abs(covariance.diagonal())).clip(min=1e-150)
         # Orthonormal constraints test the same hypothesis, and keep RVR′ well conditioned.
-        q, r = np.linalg.qr(constraints * spread[:, None])
+        q, r = np.linalg.qr(constraints * sds[:, None])
         q[~constraints.any(axis=1)] = 0
         gaps = np.linalg.solve(r.T, gamma @ constraints - values)
-        variances, axes = np.linalg.eigh(q.T @ (covariance / np.outer(spread, spread)) @ q)
+        variances, axes = np.linalg.eigh(q.T @ (covariance / np.outer(sds, sds)) @ q)
         is_singular = len(gaps) and variances[0] <= _RANK_TOLERANCE * variances[-1]
         chi_squared = math.nan if is_singular else float(((gaps @ axes) ** 2 / variances).sum())
-        return cls(q / spread[:, None], gaps, chi_squared)
+        return cls(q / sds[:, None], gaps, chi_squared)
 
-    def test(self, errors: Covariance, df: float, whole: "Quadratic | None" = None) -> Test:
-        """The test, given any other constraints in the `whole`. It is NaN if the errors have too
-        few degrees of freedom, which are `df` unless each test has its own.
+    def test(self, errors: Covariance, df: float, combined: "Quadratic | None" = None) -> Test:
+        """The χ² or F test, which is NaN if the errors have too few degrees of freedom.
 
-        Hotelling's test of k restrictions on d degrees of freedom has an F on (k, d − k + 1). Given
-        others, it is Rao's (1948) test of additional information.
+        Those are `df`, unless each test has its own. Hotelling's test of k restrictions on d of
+        them has an F on (k, d − k + 1). If these constraints are among the `combined` ones, it is
+        Rao's (1948) test of additional information.
         """
-        whole, count = whole or self, len(self.gaps)
-        if not count or len(whole.gaps) > errors.rank or math.isnan(whole.chi_squared):
+        combined, count = combined or self, len(self.gaps)
+        if not count or len(combined.gaps) > errors.rank or math.isnan(combined.chi_squared):
             return Test.of("Wald", math.nan, count, df)
         if errors.degrees is not None:
-            df = errors.degrees.joint((whole if errors.is_hotelling else self).constraints)
+            df = errors.degrees.joint((combined if errors.is_hotelling else self).constraints)
         scale = 1.0
         if errors.is_hotelling:
-            left = df - len(whole.gaps) + 1
-            scale, df = left / (df + whole.chi_squared - self.chi_squared), left
+            left = df - len(combined.gaps) + 1
+            scale, df = left / (df + combined.chi_squared - self.chi_squared), left
         if not df > 0:
             return Test.of("Wald", math.nan, count, math.nan)
         chi_squared, df = errors.joint(*self, df)
@@ -115,7 +113,8 @@ def _quadratic(
 ) -> Quadratic:
     """The columns of `constraints` are the rows of R, and may involve only `known` coefficients."""
     estimate = fitted.estimate
-    if len(bad := np.flatnonzero(constraints.any(axis=1) & ~known)):
+    bad = np.flatnonzero(constraints.any(axis=1) & ~known)
+    if len(bad):
         names = listing((fitted.parameters.names[j] for j in bad), show=readable)
         other = "use anova() on a fit with model-based errors"
         raise _Untestable(
@@ -155,7 +154,7 @@ def _wald_of_terms(fitted: FittedModel, columns: Ints) -> Test:
 
 
 def wald_or_nan(fitted: FittedModel, columns: Ints) -> Test:
-    """The same test, which is NaN where there is no valid one."""
+    """The Wald test that the model needs none of these columns; NaN if there is no valid one."""
     try:
         return _wald_of_terms(fitted, columns)
     except _Untestable:
@@ -176,10 +175,10 @@ def wald_given(fitted: FittedModel, columns: Ints, given: Ints) -> Test:
     cross = estimate.basis.contract(both).T @ estimate.covariance @ estimate.basis.contract(held)
     own = both @ np.linalg.qr(cross, "complete")[0][:, held.shape[1] :]
     try:
-        whole, part = (_quadratic(fitted, each, 0.0, known) for each in (both, own))
+        combined, part = (_quadratic(fitted, each, 0.0, known) for each in (both, own))
     except _Untestable:
         return Test.of("Wald", math.nan, own.shape[1], fitted.df_inference)
-    return part.test(fitted.covariance, fitted.df_inference, whole)
+    return part.test(fitted.covariance, fitted.df_inference, combined)
 
 
 def ratio_test(fitted: FittedModel, gain: float, df: int) -> Test:

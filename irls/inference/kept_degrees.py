@@ -23,13 +23,14 @@ class _Recording(DegreesOfFreedom):
         return self.degrees.of(gradients)
 
     def joint(self, constraints: Floats) -> float:
-        if (hypothesis := hypothesis_of(constraints)) not in self.tests:
+        hypothesis = hypothesis_of(constraints)
+        if hypothesis not in self.tests:
             self.tests[hypothesis] = self.degrees.joint(constraints)
         return self.tests[hypothesis]
 
 
 def without_rows(fitted: FittedModel) -> ByCoefficient:
-    """Those of the coefficients, of each term's test, of `anova` and of the overall test."""
+    """The degrees of freedom of the coefficients, each term, `anova` and the overall test."""
     assert fitted.covariance.degrees is not None
     recording = _Recording(fitted.covariance.degrees)
     watched = replace(fitted, covariance=replace(fitted.covariance, degrees=recording))

@@ -59,7 +59,8 @@ class Names:
             for end in (start + n for n in lengths if start + n <= len(tokens)):
                 # A name followed by a bracket or a colon is a function, or part of a longer name.
                 is_whole = tokens[end : end + 1] not in (["("], ["["], [":"])
-                if is_whole and (alike := self._spellings.get(tuple(tokens[start:end]))):
+                alike = self._spellings.get(tuple(tokens[start:end]))
+                if is_whole and alike:
                     typed = text[found[start].start() : found[end - 1].end()]
                     names.append(self._chosen(typed, alike))
                     if not self.places[names[-1]] and ":" in typed:

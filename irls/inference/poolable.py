@@ -11,7 +11,6 @@ from irls.errors import IrlsError, listing, warn
 from irls.formatting import readable
 from irls.formula.factor import Factor, agree
 from irls.inference.fitted import FittedModel
-from irls.inference.pooling import Pooled
 
 _SETTINGS: dict[str, Callable[[FittedModel], Any]] = {
     "model": lambda fit: fit.description.title,
@@ -42,11 +41,11 @@ def check_poolable(fits: Sequence[FittedModel], fingerprints: Sequence[dict[str,
 
 def _require_estimates(fit: FittedModel, number: int) -> None:
     fit.penalty.require_tests("Pooling", fit.family)
-    if isinstance(fit.covariance, Pooled):
+    if fit.covariance.is_pooled:
         raise IrlsError(f"Fit {number} is pooled already. Pass the fits of the imputed data sets.")
     if fit.estimate.limit is not None:
         infinite = listing((fit.parameters.names[j] for j in fit.estimate.separated), show=readable)
-        firth = ", or for a logit fit every data set with firth=True" * (not fit.needs_sandwich)
+        firth = "" if fit.needs_sandwich else ", or for a logit fit every data set with firth=True"
         raise IrlsError(
             f"In fit {number}, {infinite} has no finite estimate, so it cannot be averaged. Merge "
             f"sparse levels or drop the term{firth}."
@@ -77,8 +76,9 @@ def _factors(fit: FittedModel) -> list[Factor]:
 
 
 def _require_same_factor(first: Factor, own: Factor, number: int, is_complete: bool) -> None:
-    """Columns of one name can still mean different things. A factor `is_complete` if both
-    data sets are known to have the same values in its columns.
+    """Refuse a factor whose columns have the same names in two fits, but another meaning.
+
+    It `is_complete` if both data sets are known to have the same values in its columns.
     """
     if names := _differing_variables(first, own):
         raise IrlsError(
@@ -187,7 +187,8 @@ def _check_rows(fits: Sequence[FittedModel]) -> None:
 def _warn_of_copies(fits: Sequence[FittedModel]) -> None:
     seen: dict[bytes, int] = {}
     for number, fit in enumerate(fits, 1):
-        if (earlier := seen.setdefault(fit.estimate.gamma.tobytes(), number)) != number:
+        earlier = seen.setdefault(fit.estimate.gamma.tobytes(), number)
+        if earlier != number:
             warn(
                 f"Fits {earlier} and {number} have identical estimates. If they are copies, the "
                 "errors are too small: impute each data set with its own seed, drawing at random. "

@@ -24,9 +24,7 @@ from irls.sandwich.degrees import DegreesOfFreedom
 
 @dataclass(frozen=True)
 class Rules:
-    """The pooling of `count` estimates, which would have `complete` degrees of freedom if no value
-    were missing.
-    """
+    """Rubin's rules for `count` estimates. `complete` is the degrees of freedom on full data."""
 
     count: int
 
@@ -35,22 +33,21 @@ class Rules:
         return within + (1 + 1 / self.count) * between
 
     def df(self, share: Any, complete: Any) -> Any:
-        """Barnard and Rubin's (1999), from the `share` of the variance that imputation adds."""
+        """Barnard and Rubin's (1999) degrees of freedom, given imputation's `share` of variance."""
         return 1 / (share**2 / (self.count - 1) + 1 / _observed_df(share, complete))
 
     def joint_df(self, rise: float, size: int, complete: float) -> float:
-        """The denominator's for a test of `size` restrictions, whose variance has this mean `rise`.
+        """F's denominator df for `size` restrictions, whose variances have this mean `rise`.
 
         It is Reiter's (2007). That is a series, which falls to 4 and then fails as the rise grows.
         So it is held at or above Barnard and Rubin's small-sample form of Li, Raghunathan and
         Rubin's (1991) degrees of freedom.
         """
         t, odds = size * (self.count - 1), 1 / max(rise, 1e-12)
-        large = (
-            4 + (t - 4) * (1 + (1 - 2 / t) * odds) ** 2
-            if t > 4
-            else t * (1 + 1 / size) * (1 + odds) ** 2 / 2
-        )
+        if t > 4:
+            large = 4 + (t - 4) * (1 + (1 - 2 / t) * odds) ** 2
+        else:
+            large = t * (1 + 1 / size) * (1 + odds) ** 2 / 2
         least: float = 1 / (1 / large + 1 / _observed_df(rise / (1 + rise), complete))
         if t <= 4:
             return least
@@ -95,13 +92,13 @@ class _PooledDegrees(DegreesOfFreedom):
         return np.asarray(self.rules.df(self.shares(basis.expand(np.eye(len(basis)))), complete))
 
     def joint(self, constraints: Floats) -> float:
-        """Those on complete data. `Pooled.joint` then allows for the imputation."""
+        """The degrees of freedom on complete data. `Pooled.joint` allows for the imputation."""
         return float(self._least(lambda degrees, _, change: degrees.joint(change.T @ constraints)))
 
     def _least(self, own: Callable[[DegreesOfFreedom, FittedModel, Floats], Any]) -> Any:
         """The least degrees of freedom among the fits."""
         found = [
-            complete_df(fit, own(d, fit, change) if (d := fit.covariance.degrees) else None)
+            complete_df(fit, fit.covariance.degrees and own(fit.covariance.degrees, fit, change))
             for fit, change in self.members
         ]
         return np.min(np.broadcast_arrays(*found), axis=0)
@@ -120,6 +117,7 @@ class Pooled(Covariance):
     each: Covariance
     degrees: _PooledDegrees = field(kw_only=True)
 
+    is_pooled = True
     objection = "and a pooled result has none"
 
     def estimate(self, fit: Fit) -> Estimated:
@@ -190,24 +188,15 @@ def pooled(fits: Sequence[FittedModel]) -> FittedModel:
     pairs = [(change, fit.estimate) for change, fit in zip(changes, fits, strict=True)]
     gammas = np.array([change @ own.gamma for change, own in pairs])
     within = np.mean([change @ own.covariance @ change.T for change, own in pairs], axis=0)
-    between = (spread := gammas - gammas.mean(axis=0)).T @ spread / (len(fits) - 1)
-    rules = Rules(len(fits))
-    uninformed: Any = [
-        (c @ own.uninformed.directions, c @ np.asarray(own.missed_root))
-        for c, own in pairs
-        if own.uninformed is not None
-    ]
-    estimate = replace(
-        first.estimate,
-        gamma=gammas.mean(axis=0),
-        stored_covariance=rules.total(within, between),
-        uninformed=NullSpace(np.sum([mixture for mixture, _ in uninformed], axis=0))
-        if uninformed
-        else None,
-        missed_root=np.hstack([missed for _, missed in uninformed]) / math.sqrt(len(fits))
-        if uninformed
-        else None,
-    )
+    deviations = gammas - gammas.mean(axis=0)
+    between, rules = deviations.T @ deviations / (len(fits) - 1), Rules(len(fits))
+    total = rules.total(within, between)
+    estimate = replace(first.estimate, gamma=gammas.mean(axis=0), stored_covariance=total)
+    directions = [c @ own.uninformed.directions for c, own in pairs if own.uninformed]
+    if directions:
+        roots = [c @ np.asarray(own.missed_root) for c, own in pairs if own.uninformed]
+        root = np.hstack(roots) / math.sqrt(len(fits))
+        estimate = replace(estimate, uninformed=NullSpace(np.sum(directions, 0)), missed_root=root)
     own = first.covariance
     degrees = _PooledDegrees(rules, within, between, list(zip(fits, changes, strict=True)))
     covariance = Pooled(
@@ -231,7 +220,7 @@ def pooled(fits: Sequence[FittedModel]) -> FittedModel:
 
 
 def _mean_counts(counts: Sequence[RowCounts]) -> RowCounts:
-    """They differ where the subgroup, or an outcome that removes rows, was imputed."""
+    """The fits' mean counts, which differ where a subgroup or an outcome was imputed."""
     means = {
         field.name: round(np.mean([getattr(each, field.name) for each in counts]))
         for field in fields(RowCounts)
@@ -251,11 +240,7 @@ def _mean_statistics(fits: Sequence[FittedModel]) -> FitStatistics:
             return [np.mean(each, axis=0) for each in zip(*values, strict=True)]
         return None if values[0] is None else np.mean(values, axis=0)
 
-    means = {
-        name: mean(name)
-        for name in ("weight", "response", "scale", "tallies", "exposures", "outcomes")
-    }
-    losses: Any = dict.fromkeys(
-        ["loss", "null_loss", "ungrouped_loss", "explained_within"], math.nan
-    )
-    return replace(fits[0].statistics, nobs=round(float(mean("nobs"))), **means, **losses)
+    averaged = "weight", "response", "scale", "tallies", "exposures", "outcomes"
+    losses = "loss", "null_loss", "ungrouped_loss", "explained_within"
+    values: Any = {name: mean(name) for name in averaged} | dict.fromkeys(losses, math.nan)
+    return replace(fits[0].statistics, nobs=round(float(mean("nobs"))), **values)

@@ -13,8 +13,8 @@ from irls.arrays import Floats
 from irls.errors import IrlsError, warn
 from irls.fitting.fit import Fit
 from irls.formatting import readable
+from irls.inference.distributions import critical_root, critical_value, grouping_test
 from irls.inference.fitted import FittedModel
-from irls.inference.likelihood_ratio import critical_root
 
 Function: TypeAlias = Callable[[float], float]
 
@@ -28,12 +28,11 @@ def profile_intervals(fitted: FittedModel, fit: Fit, alpha: float) -> Floats:
     fitted.require_likelihood("A profile interval", "method='wald'")
     values, errors = fitted.estimate.coefficients(), fitted.estimate.standard_errors()
     bounds = np.full((len(values), 2), np.nan)
-    for column in np.delete(
-        np.arange(len(values))[fitted.parameters.reported], fitted.estimate.aliased
-    ).tolist():
-        reach = critical_root(fitted, alpha, column)
-        value, step = values[column], reach * errors[column]
-        excesses = [excess_of(fit, loss, value, reach) for loss in fit.profile_losses(column)]
+    reported = np.arange(len(values))[fitted.parameters.reported]
+    for column in np.delete(reported, fitted.estimate.aliased).tolist():
+        critical = critical_root(fitted, alpha, column)
+        value, step = values[column], critical * errors[column]
+        excesses = [_excess_of(fit, loss, value, critical) for loss in fit.profile_losses(column)]
         if np.isfinite(value):
             bounds[column] = _bound(excesses, value, -step), _bound(excesses, value, step)
         else:
@@ -48,14 +47,25 @@ def profile_intervals(fitted: FittedModel, fit: Fit, alpha: float) -> Floats:
     return bounds
 
 
-def excess_of(fit: Fit, loss: Function, estimate: float, reach: float) -> Function:
-    """√(likelihood ratio) less its critical value `reach`, which is nearly linear on each side."""
+def sd_interval(fitted: FittedModel, fit: Fit, alpha: float) -> Floats:
+    """The bounds of a random intercept's σ. An upper one too large to compute is infinite."""
+    fitted.require_likelihood("A profile interval", "group_sd alone")
+    critical, sd = critical_value(alpha, math.inf), float(fit.gamma[-1])
+    excess = _excess_of(fit, fit.profile_losses(len(fitted.parameters) - 1)[0], sd, critical)
+    low, step = 0.0, min(critical * math.sqrt(fitted.estimate.covariance[-1, -1]), sd + 1)
+    if grouping_test(fitted).statistic > critical**2:
+        low = max(_first_root(lambda value: excess(max(value, 0)), sd, -min(step, sd)), 0)
+    return np.array([low, _first_root(excess, sd, step)])
+
+
+def _excess_of(fit: Fit, loss: Function, estimate: float, critical: float) -> Function:
+    """√(likelihood ratio) less its `critical` value, which is nearly linear on each side."""
     best = fit.least_loss
 
     def excess(value: float) -> float:
         rise = 0 if value == estimate else max(loss(value) - best, 0)
-        gap = math.sqrt(2 * rise / fit.statistics.scale) - reach
-        return 0 if abs(gap) < _CLOSE_ENOUGH * reach else gap  # an exact zero ends the search
+        gap = math.sqrt(2 * rise / fit.statistics.scale) - critical
+        return 0 if abs(gap) < _CLOSE_ENOUGH * critical else gap  # an exact zero ends the search
 
     return excess
 
@@ -67,16 +77,17 @@ def _bound(excesses: list[Function], estimate: float, step: float) -> float:
     the bound lies further out, and the search for it goes on from there.
     """
     nearest, *searching = excesses
-    bound = first_root(nearest, estimate, step)
+    bound = _first_root(nearest, estimate, step)
     for lowest in searching:
         with contextlib.suppress(IrlsError):
             for _ in range(_MOST_SEARCHES):
                 if not math.isfinite(bound):
                     break
-                if (gap := lowest(bound)) > -100 * _CLOSE_ENOUGH:
+                gap = lowest(bound)
+                if gap > -100 * _CLOSE_ENOUGH:
                     return bound
-                bound = first_root(nearest, bound, (bound - estimate) * -gap)
-        bound = first_root(lowest, estimate, step)
+                bound = _first_root(nearest, bound, (bound - estimate) * -gap)
+        bound = _first_root(lowest, estimate, step)
     return bound
 
 
@@ -84,15 +95,12 @@ def _open_interval(fit: Fit, column: int, limit: float, excess: Function) -> tup
     if math.isnan(limit):  # every value is compatible with the limit
         return -math.inf, math.inf
     inward = math.copysign(min(1, 1 / fit.column_size(column)), limit)
-    bound = (
-        first_root(excess, 0, -inward)
-        if excess(0) < 0
-        else first_root(lambda v: -excess(v), 0, inward)
-    )
+    sign = 1 if excess(0) < 0 else -1
+    bound = _first_root(lambda value: sign * excess(value), 0, -sign * inward)
     return (bound, limit) if limit > 0 else (limit, bound)
 
 
-def first_root(function: Function, origin: float, step: float) -> float:
+def _first_root(function: Function, origin: float, step: float) -> float:
     """Where a function that is negative at `origin` first turns positive, going by `step`."""
 
     @cache
@@ -100,9 +108,10 @@ def first_root(function: Function, origin: float, step: float) -> float:
         return function(origin + distance * step)
 
     with contextlib.suppress(IrlsError):
-        if (distance := _nearly_linear_root(along)) is not None:
+        distance = _nearly_linear_root(along)
+        if distance is not None:
             return origin + step * distance
-    near, far, wall = 0.0, 1.0, math.inf
+    near, far, failed = 0.0, 1.0, math.inf
     while far < 1e12:
         try:
             if along(0.0) >= 0:  # a refit has found another minimum since the caller looked
@@ -113,10 +122,10 @@ def first_root(function: Function, origin: float, step: float) -> float:
             growth = 2.0
             if not near and along(far) > along(0.0):  # aim a little past where the chord crosses
                 growth = min(1 + 3 * along(far) / (along(0.0) - along(far)), 2)
-            near, far = far, min(far * growth, (far + wall) / 2)
+            near, far = far, min(far * growth, (far + failed) / 2)
         except IrlsError:  # too far out for the link, or for the solver
-            far, wall = (near + far) / 2, far
-        if wall - near < 1e-7 * max(1, near):
+            far, failed = (near + far) / 2, far
+        if failed - near < 1e-7 * max(1, near):
             return math.nan
     return math.copysign(math.inf, step)
 
@@ -130,9 +139,11 @@ def _nearly_linear_root(function: Function) -> float | None:
     at_zero, at_one = function(0.0), function(1.0)
     if not 0 < abs(at_one) < -_NEARLY_LINEAR * at_zero:
         return None
-    first = (chord := 1 / (at_one - at_zero)) * -at_zero
-    if (at_first := function(first)) == at_one:
+    chord = 1 / (at_one - at_zero)
+    first = chord * -at_zero
+    at_first = function(first)
+    if at_first == at_one:
         return None
     secant = (first - 1) / (at_first - at_one)
-    bend = (secant - chord) / (at_first - at_zero) * at_first * at_one
-    return first - secant * at_first + bend if abs(bend) < _CLOSE_ENOUGH else None
+    correction = (secant - chord) / (at_first - at_zero) * at_first * at_one
+    return first - secant * at_first + correction if abs(correction) < _CLOSE_ENOUGH else None

@@ -4,6 +4,7 @@ The bread B is the inverse information. The meat M is the covariance of the scor
 independent units: rows, or clusters of them.
 """
 
+import itertools
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
@@ -18,20 +19,23 @@ from irls.fitting.fit import Fit
 from irls.formula.inputs import GROUP, OptionColumn
 from irls.formula.spec import Spec
 from irls.inference.covariance import Covariance, Estimated
-from irls.inference.small_sample import corrected_meats
-from irls.sandwich.clusters import cluster_meats
+from irls.matrix.explicit import inverse_root
+from irls.sandwich.bias_reduction import adjusted_meat
+from irls.sandwich.cluster_roots import find_roots
+from irls.sandwich.clusters import Meats, cluster_meats, subsets
 from irls.sandwich.null_space import MIXTURES, scaled
 from irls.sandwich.satterthwaite import Satterthwaite, Way
-from irls.sandwich.scores import ModelScores, Scores, Units, by_leverage
+from irls.sandwich.scores import ModelScores, Scores, Units, WithRoot, by_leverage
 from irls.sources.rows import Rows
 
 LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
 
 
 class Meat(NamedTuple):
-    """The whole `matrix`, that of each of the `ways` of clustering alone, and the `covariance`
-    with its counts of clusters filled in. Under clustered HC2, `leverages` has what each way's
-    degrees of freedom are found from.
+    """A `matrix` for all the `ways` of clustering together, and one for each alone.
+
+    `covariance` has its counts of clusters filled in. Under clustered HC2, `leverages` has what
+    each way's degrees of freedom are found from.
     """
 
     matrix: Floats
@@ -79,6 +83,11 @@ class Sandwich(Covariance):
             )
         missed = scaled(rows, fit.likelihood, count, mixtures, bread, meat.ways[0])
         return Estimated(covariance, matrix, *missed)
+
+    def of_scores(self, fit: Fit, scores: Scores, bread: Floats) -> tuple[Covariance, Floats]:
+        # HC1's factor would count the coefficients of the fit, which are not these estimates.
+        errors = replace(self, cov_type="HC0") if self.cov_type == "HC1" else self
+        return errors.meat(fit, fit.rows, scores).between(bread)
 
     def df(self, df_dispersion: float) -> float:
         return self.test_df
@@ -153,8 +162,9 @@ class Clustered(Sandwich):
         each factor that is not nested in the clusters counts for all its levels but one.
         """
         n_ways, df = len(self.columns), fit.df_finite
-        if (power := LEVERAGE_POWERS.get(self.cov_type)) and len(rows.basis):
-            meats, matrix, leverages = corrected_meats(fit, rows, scores, self.columns, power)
+        power = LEVERAGE_POWERS.get(self.cov_type)
+        if power and len(rows.basis):
+            meats, matrix, leverages = _corrected_meats(fit, rows, scores, self.columns, power)
             found = replace(self._with_counts(meats.counts[:n_ways]), is_hotelling=power == 1)
             return Meat(matrix, meats.matrices[:n_ways], found, leverages if power == 1 else ())
         meats = cluster_meats(rows, scores, self.columns)
@@ -195,3 +205,48 @@ class Clustered(Sandwich):
     @property
     def n_clusters(self) -> tuple[int, ...]:
         return self.counts
+
+
+def _corrected_meats(
+    fit: Fit, rows: Rows, scores: WithRoot, columns: tuple[OptionColumn, ...], power: int
+) -> tuple[Meats, Floats, tuple[Way, ...]]:
+    """HC2's or HC3's meats: by way and intersection, and combined; and the ways' leverages."""
+    scores, size, models = fit.working_models(rows, scores, subsets(columns), power)
+    matrices, counts, leverages = [], [], []
+    for clusters, whitening in models:
+        sums = clusters.sums(scores)
+        found = find_roots(clusters, [each.ids for each in sums], scores, whitening)
+        for own, roots in zip(sums, found, strict=True):
+            matrices.append(adjusted_meat(own, roots, power)[:size, :size])
+            counts.append(own.count)
+            leverages.append(Way(roots))
+    meats = Meats.of(columns, matrices, counts)
+    used = _without_nested(len(columns), counts)
+    matrix = _combined([matrices[way] for way in used], [meats.signs[way] for way in used])
+    return meats, matrix, tuple(leverages[way] for way in used if way < len(columns))
+
+
+def _without_nested(n_columns: int, counts: list[int]) -> list[int]:
+    """The ways that matter. A column whose clusters lie within another's would only cancel."""
+    ways, kept = subsets(range(n_columns)), set(range(n_columns))
+    count = dict(zip(ways, counts, strict=True))
+    for inner, outer in itertools.permutations(range(n_columns), 2):
+        if outer in kept and count[min(inner, outer), max(inner, outer)] == count[inner,]:
+            kept.discard(inner)
+    return [place for place, way in enumerate(ways) if kept.issuperset(way)]
+
+
+def _combined(matrices: list[Floats], signs: list[int]) -> Floats:
+    """The sum by inclusion and exclusion, raised wherever it is under the mean of the single ways.
+
+    With few clusters the plain sum is often far too small, or negative. MacKinnon, Nielsen and Webb
+    (2024) raise each variance to the largest of one way. This does so for a matrix.
+    """
+    if len(matrices) == 1:
+        return matrices[0]
+    plain, total = np.tensordot(signs, matrices, 1), np.sum(matrices, axis=0)
+    least = np.mean(matrices[: signs.index(-1)], axis=0)
+    whitening = inverse_root(total, total.diagonal())
+    gaps, axes = np.linalg.eigh(whitening.T @ (least - plain) @ whitening)
+    raised = total @ whitening @ (axes * np.sqrt(np.maximum(gaps, 0)))
+    return np.asarray(plain + raised @ raised.T)

@@ -112,7 +112,7 @@ class DesignBased(Sandwich):
         return [pd.DataFrame(hashes).value_counts(sort=False)]
 
     def df_of_subgroups(self, subgroups: "list[list[pd.Series[int]]]") -> list[float]:
-        """What `subpop=` would give each subgroup, from the units that it has `occupied`."""
+        """Each subgroup's degrees of freedom under `subpop=`, from its counts by `occupied`."""
 
         def by_stratum(parts: "list[pd.Series[int]]") -> "pd.Series[int]":
             strata = pd.concat(parts).groupby(level=[0, 1]).sum().groupby(level=0)

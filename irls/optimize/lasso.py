@@ -47,7 +47,7 @@ class Explicit:
 
 @dataclass(frozen=True, slots=True)
 class Implicit:
-    """The same for a matrix too large to form, solved by conjugate gradients."""
+    """A Hessian H + diag(`ridge`), where H is too large to form. It uses conjugate gradients."""
 
     times: Callable[[Floats], Floats]
     diagonal: Floats
@@ -57,16 +57,16 @@ class Implicit:
         return np.asarray(self.times(vector) + self.ridge * vector)
 
     def solve(self, among: Ints, vector: Floats) -> Floats:
-        whole, linalg = np.zeros(len(self.ridge)), scipy.sparse.linalg
+        padded, linalg = np.zeros(len(self.ridge)), scipy.sparse.linalg
         diagonal = (self.diagonal + self.ridge)[among] + _LEAST_CURVATURE
 
         def times(part: Floats) -> Floats:
-            whole[among] = part
-            return np.asarray(self.dot(whole)[among] + _DAMPING * diagonal * part)
+            padded[among] = part
+            return np.asarray(self.dot(padded)[among] + _DAMPING * diagonal * part)
 
         block = linalg.LinearOperator((len(among),) * 2, times, dtype=float)
-        guide = scipy.sparse.diags_array(1 / diagonal)
-        return np.asarray(linalg.cg(block, vector, rtol=1e-2, maxiter=200, M=guide)[0])
+        preconditioner = scipy.sparse.diags_array(1 / diagonal)
+        return np.asarray(linalg.cg(block, vector, rtol=1e-2, maxiter=200, M=preconditioner)[0])
 
 
 def violations(beta: Floats, score: Floats, thresholds: Floats) -> Floats:
@@ -89,34 +89,35 @@ def lasso_step(
             break
         is_active = (beta != 0) | entering | ~is_signed
         signs = np.sign(np.where(beta == 0, score, beta))
-        while len(active := np.flatnonzero(is_active)):
-            step = np.zeros_like(beta)
+        while is_active.any():
+            active, step = np.flatnonzero(is_active), np.zeros_like(beta)
             step[active] = hessian.solve(active, (score - signs * thresholds)[active])
             crosses = is_active & is_signed & (signs * (beta + step) <= 0)
-            if (backward := crosses & (beta == 0)).any():
+            backward = crosses & (beta == 0)
+            if backward.any():
                 is_active &= ~backward
                 continue
             if not crosses.any():
                 beta, score = beta + step, score - hessian.dot(step)
                 break
-            moved = _as_far_as_pays(hessian, score - signs * thresholds, beta, step, crosses)
+            moved = _projected_step(hessian, score - signs * thresholds, beta, step, crosses)
             beta, score = moved, score - hessian.dot(moved - beta)
             is_active &= ~crosses | (beta != 0)
     return beta
 
 
-def _as_far_as_pays(
+def _projected_step(
     hessian: Hessian, pull: Floats, beta: Floats, step: Floats, crosses: Mask
 ) -> Floats:
     """Part of a step, in which the coefficients that would change sign stop at zero.
 
     The objective always falls as far as the first of them, so that is the last resort.
     """
-    reach = np.where(crosses, -beta / step, np.inf)
-    first, length = reach.min(), min(1.0, 64 * reach.min())
+    to_zero = np.where(crosses, -beta / step, np.inf)
+    first, length = to_zero.min(), min(1.0, 64 * to_zero.min())
     while length > first:
-        change = np.where(reach <= length, -beta, length * step)
+        change = np.where(to_zero <= length, -beta, length * step)
         if change @ hessian.dot(change) < 2 * (pull @ change):
             return np.asarray(beta + change)
         length /= 4
-    return np.where(reach <= first, 0.0, beta + first * step)
+    return np.where(to_zero <= first, 0.0, beta + first * step)

@@ -20,14 +20,14 @@ class Path:
     """The fits at falling `penalties`.
 
     `coefficients`, of shape (penalties, columns), has only the `columns` that are ever nonzero.
-    `spreads` are their standard deviations. `deviances` has the mean held-out deviance and its
+    `sds` are their standard deviations. `deviances` has the mean held-out deviance and its
     standard error, of shape (2, penalties).
     """
 
     penalties: Floats
     columns: Ints
     coefficients: Floats
-    spreads: Floats
+    sds: Floats
     deviances: Floats | None
     n_folds: int
 

@@ -14,7 +14,7 @@ from irls.optimize.control import Control, NewtonResult
 from irls.optimize.objective import Objective
 from irls.options import CovType
 from irls.penalties.firth_loss import FirthLoss
-from irls.penalties.firth_search import Optima, are_searched, without_outliers
+from irls.penalties.firth_search import FirthSearch, are_searched, without_outliers
 from irls.penalties.penalty import MinimumSearch, Penalty
 from irls.sources.rows import Rows
 
@@ -29,18 +29,20 @@ class Firth(Penalty):
     def label(self) -> str:
         return "Firth"
 
-    def objective(self, likelihood: Loss, strengths: Floats) -> Objective:
-        return FirthLoss(likelihood)
+    def objective(self, unpenalised: Loss, strengths: Floats) -> Objective:
+        return FirthLoss(unpenalised)
 
     def control(self, control: Control) -> Control:
         """The loss itself needs X′WX, so no pass can go without a Hessian."""
         return replace(control, approximate=True, hessian_cost=0.0)
 
     def search(self, rows: Rows) -> MinimumSearch | None:
-        return Optima.of(rows) if are_searched(rows) else None
+        return FirthSearch.of(rows) if are_searched(rows) else None
 
-    def rival_starts(self, likelihood: Loss, found: NewtonResult, control: Control) -> list[Floats]:
-        return without_outliers(likelihood, found, control)
+    def other_starts(
+        self, unpenalised: Loss, found: NewtonResult, control: Control
+    ) -> list[Floats]:
+        return without_outliers(unpenalised, found, control)
 
     def errors_for_sampling_weights(self) -> CovType:
         warn(

@@ -10,8 +10,8 @@ from irls.distributions.likelihood import Loss
 from irls.families.binomial import logit_derivatives
 from irls.families.family import Family
 from irls.matrix.cholesky import factorize
+from irls.optimize.multistart import FewRows, Points
 from irls.optimize.objective import Point
-from irls.optimize.surfaces import FewRows, Points
 from irls.sources.batch import Batch
 from irls.sources.rows import Sums
 
@@ -24,15 +24,15 @@ class FirthLoss:
     X′W(1 + h)X, whose inverse is also the covariance that `logistf` reports.
     """
 
-    likelihood: Loss
+    unpenalised: Loss
 
     def at(self, beta: Floats, with_hessian: bool) -> Point:
-        point = self.likelihood.at(beta, with_hessian=True)
+        point = self.unpenalised.at(beta, with_hessian=True)
         assert point.hessian is not None
         if (cholesky := factorize(point.hessian)) is None:
             return point._replace(loss=np.inf)
-        family, inverse = self.likelihood.family, cholesky.inverse()
-        score, *gram = self.likelihood.rows.sum(
+        family, inverse = self.unpenalised.family, cholesky.inverse()
+        score, *gram = self.unpenalised.rows.sum(
             partial(_adjustments, family, beta, inverse, with_hessian)
         )
         return point._replace(
@@ -42,7 +42,7 @@ class FirthLoss:
         )
 
     def information(self, beta: Floats) -> Floats:
-        return self.likelihood.information(beta)
+        return self.unpenalised.information(beta)
 
 
 def _adjustments(
@@ -59,19 +59,19 @@ def _adjustments(
 class FirthSurface:
     """Firth's loss and its exact Hessian at many points at once, for the multi-start search.
 
-    `rows` may be restricted, but the penalty is that of the `whole` design. With the n × n matrix
+    The penalty is that of the `unrestricted` design, whatever the `rows`. With the n × n matrix
     Q = X(X′WX)⁻¹X′, and Ẇ and Ẅ the derivatives of the weights in η, the penalty's Hessian is
     ½X′[Ẇ(Q∘Q)Ẇ − Ẅdiag(Q)]X.
     """
 
     rows: FewRows
-    whole: FewRows
+    unrestricted: FewRows
 
     def at(self, betas: Floats) -> Points:
-        rows, x = self.rows, self.whole.design
+        rows, x = self.rows, self.unrestricted.design
         loss, residual, variance = logit_derivatives(rows.eta(betas), rows.y)
         losses, weights = loss @ rows.weights, variance * rows.weights
-        inverses = self.whole.gram(weights)
+        inverses = self.unrestricted.gram(weights)
         for k, cholesky in enumerate([factorize(information) for information in inverses]):
             losses[k] -= cholesky.log_determinant() / 2 if cholesky else -np.inf
             inverses[k] = cholesky.inverse() if cholesky else 0

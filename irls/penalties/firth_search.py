@@ -19,12 +19,10 @@ from irls.distributions.likelihood import Loss
 from irls.families.binomial import logit_derivatives
 from irls.families.family import Family
 from irls.matrix.basis import Basis
-from irls.matrix.cholesky import factorize
 from irls.optimize.control import Control, NewtonResult
 from irls.optimize.modified import Restricted
+from irls.optimize.multistart import FewRows, descend_from_each
 from irls.optimize.newton import minimize
-from irls.optimize.scouts import scout
-from irls.optimize.surfaces import FewRows
 from irls.penalties.firth_loss import FirthLoss, FirthSurface
 from irls.sources.batch import Batch
 from irls.sources.rows import Rows
@@ -46,20 +44,20 @@ def are_searched(rows: Rows) -> bool:
     return rows.n_rows <= MAX_ROWS and len(rows.basis) <= MAX_COLUMNS
 
 
-def without_outliers(likelihood: Loss, found: NewtonResult, control: Control) -> list[Floats]:
+def without_outliers(unpenalised: Loss, found: NewtonResult, control: Control) -> list[Floats]:
     """The optimum with any rows of high leverage released. One far value can pin a whole slope.
 
-    On few rows, `Optima` tries the others one by one, so only those of full leverage are released.
+    On few rows, only those of full leverage are released, as `FirthSearch` tries the others.
     """
     assert found.curvature is not None
-    basis, beta = likelihood.rows.basis, found.point.beta
-    least = _FULL_LEVERAGE if are_searched(likelihood.rows) else _HIGH_LEVERAGE
-    is_high = partial(_has_leverage, least, likelihood.family, beta, found.curvature.inverse())
-    if not likelihood.rows.sum(partial(_count, is_high)):
+    basis, beta = unpenalised.rows.basis, found.point.beta
+    least = _FULL_LEVERAGE if are_searched(unpenalised.rows) else _HIGH_LEVERAGE
+    is_high = partial(_has_leverage, least, unpenalised.family, beta, found.curvature.inverse())
+    if not unpenalised.rows.sum(partial(_count, is_high)):
         return []
-    rows = replace(likelihood.rows, sample=None).apply(partial(_released, is_high, basis))
+    rows = replace(unpenalised.rows, sample=None).apply(partial(_released, is_high, basis))
     rough = replace(control, tolerance=_ROUGH_TOLERANCE, approximate=False)
-    return [minimize(FirthLoss(replace(likelihood, rows=rows)), beta, rough).point.beta]
+    return [minimize(FirthLoss(replace(unpenalised, rows=rows)), beta, rough).point.beta]
 
 
 def _has_leverage(
@@ -78,13 +76,13 @@ def _released(is_high: Callable[[Batch], Mask], basis: Basis, batch: Batch) -> B
 
 
 @dataclass(frozen=True, slots=True)
-class Optima:
+class FirthSearch:
     """The search among local minima, on the data's distinct `rows`."""
 
     rows: FewRows
 
     @classmethod
-    def of(cls, rows: Rows) -> "Optima":
+    def of(cls, rows: Rows) -> "FirthSearch":
         return cls(FewRows.of(rows.sum(Batch.as_table), pool=True))
 
     def lowest(self, newton: NewtonResult, objective: Restricted, control: Control) -> NewtonResult:
@@ -92,11 +90,10 @@ class Optima:
 
         If a restart finds a lower loss but no minimum, the result is marked as not converged.
         """
-        if not (starts := list(self._other_starts(newton, objective, control))):
+        starts = [newton.point.beta, *self._other_starts(newton, objective, control)]
+        if len(starts) == 1:
             return newton
-        ends, losses = self.scout(
-            [newton.point.beta, *starts], objective, control, _ROUGH_TOLERANCE
-        )
+        ends, losses = self.descend_from_each(starts, objective, control, _ROUGH_TOLERANCE)
         better = newton
         for k in np.argsort(losses)[: np.count_nonzero(losses < losses[0] - _LEAST_GAIN)]:
             better = newton.unless_beaten_by(minimize(objective, ends[k], control), _LEAST_GAIN)
@@ -105,13 +102,13 @@ class Optima:
         is_final = better is newton or not better.converged
         return better if is_final else self.lowest(better, objective, control)
 
-    def scout(
+    def descend_from_each(
         self, starts: list[Floats], objective: Restricted, control: Control, tolerance: float
     ) -> tuple[Floats, Floats]:
         """Descend roughly from each of k starts. Return the end points, (k, p), and the losses."""
         if len(self.rows.y) <= _MOST_ROWS_AT_ONCE and len(starts[0]):
             rows = self.rows.restricted(objective.origin, objective.free)
-            return scout(FirthSurface(rows, self.rows), np.array(starts), tolerance)
+            return descend_from_each(FirthSurface(rows, self.rows), np.array(starts), tolerance)
         control = replace(control, tolerance=tolerance)
         ends = [minimize(objective, start, control).point for start in starts]
         return np.array([end.beta for end in ends]), np.array([end.loss for end in ends])
@@ -123,10 +120,10 @@ class Optima:
         rows, x, beta = self.rows, self.rows.design, newton.point.beta
         eta = rows.eta(objective.origin + objective.free @ beta)
         curvature = logit_derivatives(eta, np.zeros_like(eta)).curvature
-        information = factorize(rows.gram(rows.weights * curvature))
-        if information is None or newton.curvature is None or not len(beta):
+        of_eta = rows.variances(rows.weights * curvature)
+        if of_eta is None or newton.curvature is None or not len(beta):
             return
-        variance = rows.weights * (x @ information.inverse() * x).sum(axis=1)
+        variance = rows.weights * of_eta
         leverage = variance * curvature
         rest = 1 - leverage  # a row alone in its level has h = 1, and cannot make a second minimum
         influential = np.flatnonzero((variance > _INFLUENTIAL_VARIANCE * rest) & (rest > 1e-10))
@@ -137,27 +134,29 @@ class Optima:
             yield from self._toward_unpenalised(objective, beta, control)
         sides = np.where(rows.y > 0.5, 1.0, -1.0)
         if len(influential) and len(beta) <= _MOST_FREE_FOR_SUBSETS:
-            subsets = (
-                np.random.default_rng(0).random((_SUBSETS, len(eta))).argsort()[:, : len(beta)]
-            )
+            orders = np.random.default_rng(0).random((_SUBSETS, len(eta))).argsort()
+            subsets = orders[:, : len(beta)]
             gaps = (sides - eta)[subsets, None]
             yield from beta + (np.linalg.pinv(x[subsets] @ objective.free) @ gaps)[..., 0]
         shifts = [(row, sides[row] * size) for size in _RELEASES for row in to_release]
         shifts += [(row, sides[row] - eta[row]) for row in to_pin]
         for row, shift in shifts:  # move along H⁻¹x, which shifts this η at the least cost in loss
-            direction = newton.curvature.solve(normal := x[row] @ objective.free)
-            reach = normal @ direction
-            if reach > 1e-9 * variance[row]:  # or else the constraints fix its η
-                yield beta + direction * (shift / reach)
+            normal = x[row] @ objective.free
+            direction = newton.curvature.solve(normal)
+            rate = normal @ direction
+            if rate > 1e-9 * variance[row]:  # or else the constraints fix its η
+                yield beta + direction * (shift / rate)
 
     def _toward_unpenalised(
         self, objective: Restricted, start: Floats, control: Control
     ) -> list[Floats]:
         """The iterates of the unpenalised fit at which Firth's loss dips, and the last one."""
         assert isinstance(objective.objective, FirthLoss)
-        unpenalised = replace(objective, objective=objective.objective.likelihood)
+        unpenalised = replace(objective, objective=objective.objective.unpenalised)
         betas = minimize(unpenalised, start, Control(25, tolerance=0.01, noise=0)).betas
-        _, found = self.scout(betas, objective, control, tolerance=math.inf)  # so it takes no step
+        _, found = self.descend_from_each(
+            betas, objective, control, math.inf
+        )  # so it takes no step
         losses = [*found, math.inf]
         return [
             betas[i]

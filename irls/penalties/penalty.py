@@ -23,10 +23,10 @@ class MinimumSearch(Protocol):
     def lowest(self, newton: NewtonResult, objective: Restricted, control: Control) -> NewtonResult:
         """The descent, continued to the lowest minimum that the search finds."""
 
-    def scout(
+    def descend_from_each(
         self, starts: list[Floats], objective: Restricted, control: Control, tolerance: float
     ) -> tuple[Floats, Floats]:
-        """Where each start leads, and the loss there."""
+        """The end point of a rough descent from each start, and the loss there."""
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,9 @@ class Penalty:
         """Why the estimates have no errors, if they have none."""
         return ""
 
-    def objective(self, likelihood: Loss, strengths: Floats) -> Objective:
+    def objective(self, unpenalised: Loss, strengths: Floats) -> Objective:
         """The penalised loss."""
-        return likelihood
+        return unpenalised
 
     def strengths(self, parameters: Parameters) -> Floats:
         """The S of any part of the penalty that is ½β′Sβ, or only its diagonal."""
@@ -70,7 +70,9 @@ class Penalty:
         """The search for a lower minimum, if the penalty can make several on these rows."""
         return None
 
-    def rival_starts(self, likelihood: Loss, found: NewtonResult, control: Control) -> list[Floats]:
+    def other_starts(
+        self, unpenalised: Loss, found: NewtonResult, control: Control
+    ) -> list[Floats]:
         """Starts that may lead lower than `found`, and that a `search` would not try."""
         return []
 
@@ -96,8 +98,8 @@ class Penalty:
 
     def summary_notes(self, profiled: bool) -> list[str]:
         """How a summary's figures were found. Its intervals are `profiled`, or else Wald's."""
-        return ["The intervals are from the profile likelihood."] * profiled
+        return ["The intervals are from the profile likelihood."] if profiled else []
 
     def table_notes(self) -> list[str]:
-        """The same, more briefly, for a table of several fits."""
+        """How the figures were found, briefly, for a table of several fits."""
         return []

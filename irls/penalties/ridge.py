@@ -31,8 +31,8 @@ class Ridge(Penalty):
     def label(self) -> str:
         return f"ridge={self.strength:g}"
 
-    def objective(self, likelihood: Loss, strengths: Floats) -> Objective:
-        return Quadratic(likelihood, strengths, likelihood.rows.basis)
+    def objective(self, unpenalised: Loss, strengths: Floats) -> Objective:
+        return Quadratic(unpenalised, strengths, unpenalised.rows.basis)
 
     def strengths(self, parameters: Parameters) -> Floats:
         return self.strength * shrinkage(parameters)
@@ -44,19 +44,19 @@ class Ridge(Penalty):
         return super().steadier_options(family, spec)[0], "a larger ridge="
 
     def require_tests(self, what: str, family: Family) -> None:
-        firth = "; for separated data, firth=True has valid tests" * family.takes_firth
+        firth = "; for separated data, firth=True has valid tests" if family.takes_firth else ""
         raise IrlsError(
             f"{what} is not valid for a ridge fit, whose estimates are biased on purpose. "
             f"Refit without ridge={firth}."
         )
 
     def caution(self, scale: float) -> str:
-        spread = formatting.number(math.sqrt(scale / self.strength), decimals=0)
+        prior_sd = formatting.number(math.sqrt(scale / self.strength), decimals=0)
         return (
             "Ridge shrinks the estimates towards zero, so no test or p-value is valid. Standard "
             "errors and intervals come from the inverse penalised Hessian. The errors are "
             "approximate posterior standard deviations, under a normal prior with mean 0 and "
-            f"standard deviation {spread} on each coefficient but the intercept."
+            f"standard deviation {prior_sd} on each coefficient but the intercept."
         )
 
 

@@ -20,8 +20,7 @@ from irls.inference import hypotheses
 from irls.inference.distributions import Test, wald_columns
 from irls.inference.fingerprint import fingerprint
 from irls.inference.fitted import CachedInference, FittedModel
-from irls.inference.group_sd import sd_interval
-from irls.inference.profile import profile_intervals
+from irls.inference.profile import profile_intervals, sd_interval
 from irls.progress import working
 
 T = TypeVar("T")

@@ -12,9 +12,8 @@ from irls.arrays import Mask
 from irls.effects.ratios import ratio_name, without_ratio
 from irls.errors import counted, listing
 from irls.formula.spec import Spec
-from irls.inference.distributions import Test
+from irls.inference.distributions import Test, grouping_test
 from irls.inference.fitted import FittedModel
-from irls.inference.group_sd import grouping_test
 from irls.penalties.elastic_net import ElasticNet
 from irls.report import summary
 from irls.report.document import Document

@@ -16,8 +16,7 @@ from irls.columns.output import Names
 from irls.effects import groups, prediction
 from irls.effects.unseen import Choice, Unseen
 from irls.errors import IrlsError, require_choice, require_probability
-from irls.inference.distributions import Test, critical_value
-from irls.inference.group_sd import grouping_test
+from irls.inference.distributions import Test, critical_value, grouping_test
 from irls.results.binomial import BinomialResult
 from irls.results.description import provenance
 from irls.results.glm import GlmResult

@@ -74,7 +74,7 @@ class ElasticNetResult(Result):
         shown = ~np.isin(path.columns, parameters.intercepts)
         names = [formatting.readable(parameters.names[j]) for j in path.columns[shown]]
         step = int(np.argmax(path.penalties == self.penalty))
-        values = (path.coefficients * path.spreads)[:, shown]
+        values = (path.coefficients * path.sds)[:, shown]
         with self._analysis.working("Plotting"):
             return draw_path(ax, path.penalties, values, names, step, "Coefficient × column's SD")
 

@@ -17,14 +17,7 @@ import numpy as np
 import scipy
 
 from irls.arrays import Floats, Ints
-from irls.matrix.explicit import (
-    Explicit,
-    cross_product,
-    is_sparse,
-    join,
-    scale_rows,
-    to_dense,
-)
+from irls.matrix.explicit import Explicit, cross_product, is_sparse, join, scale_rows, to_dense
 from irls.sandwich.cluster_roots import ClusterRoots, used_columns
 from irls.sandwich.clusters import ClusterSums
 from irls.sandwich.null_space import TOLERANCE
@@ -32,7 +25,6 @@ from irls.threads import in_threads
 
 _MOST_ROWS = 48  # beyond this, Lanczos' method is quicker than finding all the eigenvalues
 _MOST_STEPS, _CONVERGED = 200, 1e-11
-_SMALL_LEVERAGE = 2e-3  # below this, two terms of f's series give a score to 1e-8
 
 
 def adjusted_meat(sums: ClusterSums, roots: ClusterRoots, power: int) -> Floats:
@@ -71,21 +63,13 @@ def _changes(
     else:
         z, times_inverse, local_scores = _stacked(root, count, inverse, scores)
         vectors = np.einsum("gip,gp->gi", times_inverse, local_scores)
-        factors = _times_gains(times_inverse @ z.swapaxes(1, 2), vectors, power)
+        leverages, axes = np.linalg.eigh(times_inverse @ z.swapaxes(1, 2))
+        along = _gains(leverages, power) * np.einsum("gij,gi->gj", axes, vectors)
+        factors = np.einsum("gij,gj->gi", axes, along)
     if not is_sparse(root):
         return np.einsum("gi,gip->gp", factors, root.reshape(count, size, -1))
     entries: Any = factors.ravel(), np.arange(rows.size), np.arange(count + 1) * size
     return scipy.sparse.csr_array(entries, (count, rows.size)) @ root
-
-
-def _times_gains(hats: Floats, vectors: Floats, power: int) -> Floats:
-    """f(H)·v for each cluster's H and v."""
-    if np.einsum("gii->g", hats).max() < _SMALL_LEVERAGE:
-        second: Floats = (power + 2) / 4 * np.einsum("gij,gj->gi", hats, vectors)
-        return power / 2 * (vectors + second)
-    leverages, axes = np.linalg.eigh(hats)
-    along = _gains(leverages, power) * np.einsum("gij,gi->gj", axes, vectors)
-    return np.asarray(np.einsum("gij,gj->gi", axes, along))
 
 
 def _stacked(

@@ -17,13 +17,7 @@ import pandas as pd
 import scipy
 
 from irls.arrays import Array, Floats, Ints, chunks
-from irls.matrix.explicit import (
-    Explicit,
-    cross_product,
-    is_sparse,
-    join,
-    square_root,
-)
+from irls.matrix.explicit import Explicit, cross_product, is_sparse, join, square_root
 from irls.matrix.runs import Runs
 from irls.sandwich.clusters import Clusters, Partition
 from irls.sandwich.scores import GroupScores, WithRoot
@@ -178,7 +172,8 @@ def _gather(
         return []
     rows = rows[np.argsort(places[rows], kind="stable")]
     batch, places = replace(part.batch, groups=[]).take(rows), places[rows]
-    if (runs := part.batch.runs) is not None:  # a cluster holds whole groups, still in one piece
+    runs = part.batch.runs
+    if runs is not None:  # a cluster holds whole groups, still in one piece
         batch.runs = _runs_of(runs.spread(np.arange(len(runs)))[rows])
 
     def condensed(root: Explicit, block: slice) -> tuple[Explicit, Ints]:
@@ -191,8 +186,6 @@ def _merged(parts: list[tuple[Explicit, Ints]]) -> tuple[Explicit, Ints]:
     """One matrix, sorted by cluster."""
     matrices, codes = zip(*parts, strict=True)
     matrix, joined = join(matrices, axis=0), np.concatenate(codes)
-    if (joined[1:] >= joined[:-1]).all():
-        return matrix, joined
     order = np.argsort(joined, kind="stable")
     return matrix[order], joined[order]
 
@@ -202,7 +195,7 @@ def _runs_of(codes: Ints) -> Runs:
 
 
 def _condensed(matrix: Explicit, codes: Ints) -> tuple[Explicit, Ints]:
-    """The same information in fewer rows, for each cluster whose Z′Z is smaller than its Z."""
+    """Z and its rows' `codes`, with a square root of Z′Z for each cluster where that is smaller."""
     runs, parts, done = _runs_of(codes), [], 0
     for cluster in np.flatnonzero(runs.sizes > _WORTH_CONDENSING).tolist():
         start, stop = runs.edges[cluster : cluster + 2].tolist()

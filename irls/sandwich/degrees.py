@@ -17,11 +17,11 @@ Hypothesis: TypeAlias = tuple[int, tuple[int, ...]]
 class DegreesOfFreedom(ABC):
     @abstractmethod
     def of(self, gradients: Explicit) -> Floats:
-        """Those of some estimates, given the gradient in γ of each as a row."""
+        """The degrees of freedom of some estimates, given the gradient in γ of each as a row."""
 
     @abstractmethod
     def joint(self, constraints: Floats) -> float:
-        """Those of the covariance of some linear functions of γ, which are the columns."""
+        """The degrees of freedom of a joint test of the columns of `constraints`, in γ."""
 
     def of_coefficients(self, basis: Basis) -> Floats:
         return self.of(basis.expand(np.eye(len(basis))))
@@ -69,7 +69,7 @@ class Bound:
 
 @dataclass(frozen=True)
 class ByCoefficient(DegreesOfFreedom):
-    """Those of the `coefficients` and of some joint `tests`, which take no room for the rows.
+    """Stored degrees of freedom, of the `coefficients` and of some joint `tests`.
 
     Anything else gets the least of the `lower` bounds, or with none the least of the coefficients
     that it involves. `columns` has the coefficient of each coordinate of γ.
@@ -93,7 +93,8 @@ class ByCoefficient(DegreesOfFreedom):
         return np.where((gradients != 0).sum(axis=1) > 1, bounds, least)
 
     def joint(self, constraints: Floats) -> float:
-        if (hypothesis := hypothesis_of(constraints)) in self.tests:
+        hypothesis = hypothesis_of(constraints)
+        if hypothesis in self.tests:
             return self.tests[hypothesis]
         if self.lower and len(hypothesis[1]) > 1:
             return min(bound.joint(constraints) for bound in self.lower)

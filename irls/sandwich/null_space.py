@@ -62,7 +62,7 @@ def _cluster_hashes(columns: list[str], batch: Batch) -> Array:
 
 
 def of_directions(directions: Floats, inverse: Floats) -> tuple[int, Floats]:
-    """The same for null directions that are known, and that may repeat each other."""
+    """The dimension of the span of some known null `directions`, and mixtures of them."""
     if not directions.size:
         return 0, np.zeros((len(inverse), MIXTURES))
     root = np.linalg.cholesky(inverse)
@@ -88,9 +88,8 @@ def _of_units(
     draws: list[Sums] = []
     count = len(gamma) + 1
     while True:
-        draws.append(
-            rows.sum_whole(partial(_grams, likelihood, gamma, rows.basis, hashes, len(draws)))
-        )
+        grams = partial(_grams, likelihood, gamma, rows.basis, hashes, len(draws))
+        draws.append(rows.sum_whole(grams))
         information = draws[0][0].to_array()
         alone, others = _passing(draws, information, inverse)
         before, count = count, len(alone) + others.shape[1]

@@ -58,7 +58,7 @@ class Satterthwaite(DegreesOfFreedom):
         return tuple(way.bound(self.bread) for way in self.ways if is_narrow)
 
     def _degrees(self, contrasts: Floats) -> Floats:
-        """Those of several tests, from `contrasts` of shape (scores, tests, q)."""
+        """Each test's degrees of freedom, from `contrasts` of shape (scores, tests, q)."""
         q = contrasts.shape[2]
         total = np.max([way.variance(contrasts) for way in self.ways], axis=0)
         return np.asarray(np.maximum(q * (q + 1) / total, 1))
@@ -99,8 +99,12 @@ class Way:
         squares = np.zeros((whitening.shape[1],) * 2)
         for clusters, rows in roots.by_size(lambda height: self.rank * (1 + size // height)):
             z = roots.matrix[rows.ravel()]
-            whole, part = ((z @ m).reshape(*rows.shape, -1) for m in (roots.whitening, contrasts))
-            products = whole.swapaxes(1, 2) @ part * np.sqrt(roots.multiples[clusters, None, None])
+            whitened, part = (
+                (z @ m).reshape(*rows.shape, -1) for m in (roots.whitening, contrasts)
+            )
+            products = (
+                whitened.swapaxes(1, 2) @ part * np.sqrt(roots.multiples[clusters, None, None])
+            )
             squares += np.tensordot(products, products, ((0, 1), (0, 1)))
         shares, axes = np.linalg.eigh(squares)
         return Bound(bread.T @ information @ whitening @ axes, shares.clip(1e-15, 1))
@@ -133,9 +137,8 @@ class Way:
     @cached_property
     def _information(self) -> Floats:
         roots = self.roots
-        return cross_product(
-            scale_rows(roots.matrix, roots.runs.spread(roots.multiples)), roots.matrix
-        )
+        weighted = scale_rows(roots.matrix, roots.runs.spread(roots.multiples))
+        return cross_product(weighted, roots.matrix)
 
     def _approximate(self, contrasts: Floats) -> Floats:
         """The pairs' part is taken as if b were a multiple of C, as it is for a plain mean."""

@@ -63,9 +63,8 @@ class ModelScores:
 
     def _squares(self, factors: RowFactors | None, batch: Batch) -> Any:
         scale = batch.per_copy(np.ones(len(batch)) if factors is None else factors(batch))
-        return self.likelihood.predictors(batch).outer(
-            self.likelihood.score(batch, self.gamma), scale
-        )
+        score = self.likelihood.score(batch, self.gamma)
+        return self.likelihood.predictors(batch).outer(score, scale)
 
 
 def by_leverage(

@@ -25,11 +25,11 @@ def centres(fit: Fit | None, values: Floats) -> Floats:
     found = means(values)
     if not (isinstance(fit, NetFit) and isinstance(net := fit.penalty, ElasticNet) and net.path):
         return found
-    spreads = np.ones(len(found))
+    sds = np.ones(len(found))
     if net.standardize:
-        spreads[net.path.columns % len(found)] = net.path.spreads
+        sds[net.path.columns % len(found)] = net.path.sds
     for j in np.flatnonzero(fit.net.is_penalised & values.any(axis=0)):
-        found[j] = _least_penalised(values[:, j], net.l1_ratio, spreads[j] or 1.0)
+        found[j] = _least_penalised(values[:, j], net.l1_ratio, sds[j] or 1.0)
     return found
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from irls.errors import FitError, IrlsError, held_warnings, listing, warn
-from irls.fitting.weak_ridge import weak_ridge
+from irls.fitting.refits import weak_ridge
 from irls.results.result import Result
 
 _FLATTENING_RIDGE = 1e100

@@ -111,7 +111,7 @@ def _write_fixed_effects(effects: Effects) -> dict[str, Any]:
             "probes": [write_row(probe) for probe in at_limit.null_space.directions.T],
             "signatures": write_numbers(at_limit.signatures),
         },
-        "limit_directions": [write_row(column) for column in effects.following.T],
+        "limit_directions": [write_row(column) for column in effects.effect_directions.T],
         "levels_used": effects.n_levels,
         "parameters_used": int(effects.n_parameters),
     }
@@ -125,14 +125,14 @@ def _read_fixed_effects(field: Field, spec: Spec, estimate: Estimate) -> Effects
     limits[infinite] = field["infinite_values"].numbers(len(infinite), finite=False)
     width = len(spec.column_names) + size
     count = 0 if estimate.limit is None else len(estimate.limit.direction)
-    following = [entry.numbers(size) for entry in field["limit_directions"].entries(count)]
+    effect_directions = [entry.numbers(size) for entry in field["limit_directions"].entries(count)]
     return Effects(
         Absorbed(groupings, limits),
         field["values"].numbers(size),
         field["unidentified"].indexes(size),
         field["free_direction"].numbers(width).copy,
         partial(copy.copy, _read_at_limit(field["at_limit"], width)),
-        np.reshape(following, (count, size)).T,
+        np.reshape(effect_directions, (count, size)).T,
         [entry.integer(1, size) for entry in field["levels_used"].entries(len(factors))],
         field["parameters_used"].integer(1, size),
         field["infinite_levels_decide"].of_type(bool),

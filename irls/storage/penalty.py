@@ -50,7 +50,7 @@ def _write_net(net: ElasticNet) -> dict[str, Any]:
         "path": {
             "strengths": write_numbers(path.penalties),
             "columns": path.columns.tolist(),
-            "column_sds": write_numbers(path.spreads),
+            "column_sds": write_numbers(path.sds),
             "coefficients": [write_row(row) for row in path.coefficients],
         },
         "cross_validation": validation,
@@ -73,7 +73,7 @@ def _read_net(field: Field, strength: float, n_columns: int) -> ElasticNet:
             [validation[k].numbers(count, finite=False) for k in ("deviances", "standard_errors")]
         )
     coefficients = saved["coefficients"].numbers(count, len(columns))
-    spreads = saved["column_sds"].numbers(len(columns))
-    path = Path(strengths, columns, coefficients, spreads, deviances, n_folds)
+    sds = saved["column_sds"].numbers(len(columns))
+    path = Path(strengths, columns, coefficients, sds, deviances, n_folds)
     l1_ratio = field["l1_ratio"].number(least=0)
     return ElasticNet(strength, rule, l1_ratio, field["standardize"].of_type(bool), path)

@@ -71,8 +71,8 @@ class AbsorbedFit(Fit):
     """Its `finite_rows` are those of the ordinary GLM that `Optimum` describes."""
 
     def __init__(self, optimum: Optimum, groupings: Sequence[Grouping]) -> None:
-        attempt, removal = optimum.attempt, optimum.removal
-        self._panel, self._optimum = attempt.panel, optimum
+        reduced, dropped = optimum.reduced, optimum.dropped
+        self._panel, self._optimum = reduced.panel, optimum
         self._units: dict[Units, Cells] = {}
         self._effects, limit = find_effects(optimum, groupings)
         if (cholesky := factorize(optimum.gram)) is None:
@@ -81,24 +81,24 @@ class AbsorbedFit(Fit):
                 "errors cannot be computed. Drop those terms, or look for extreme values."
             )
         x = optimum.within.x
-        batch = replace(attempt.batch, design=Design.of(x.T), offset=optimum.offset)
+        batch = replace(reduced.batch, design=Design.of(x.T), offset=optimum.offset)
         found = optimum.newton, cholesky.inverse(), optimum.first.rank, limit
         solution = Solution(Rows.of(batch), optimum.within.basis, *found)
         row_counts = replace(
-            attempt.data.row_counts,
+            reduced.data.row_counts,
             used=len(batch),
-            perfect=int(removal.perfect.sum()),
-            singletons=sum(len(each.rows) for each in removal.singletons),
-            separated=int(removal.separated.sum()),
+            perfect=int(dropped.perfect.sum()),
+            singletons=sum(len(each.rows) for each in dropped.singletons),
+            separated=int(dropped.separated.sum()),
         )
-        data, block = replace(attempt.data, row_counts=row_counts), FixedEffects(self._effects)
-        super().__init__(self._panel.model, attempt.problem, solution, data, block)
+        data, block = replace(reduced.data, row_counts=row_counts), FixedEffects(self._effects)
+        super().__init__(self._panel.model, reduced.problem, solution, data, block)
         self.influences = self._influences
 
     @cached_property
     def rows(self) -> Rows:
         """The rows that are left, each with the sum of its effects."""
-        batch, optimum, kept = self._panel.batch, self._optimum, self._optimum.attempt.kept
+        batch, optimum, kept = self._panel.batch, self._optimum, self._optimum.reduced.kept
         if not isinstance(kept, slice):
             batch = replace(batch.take(kept), source=batch.table.keeping(kept), where=None)
         effects = optimum.eta - batch.eta(self.basis.expand(self.gamma))
@@ -108,23 +108,21 @@ class AbsorbedFit(Fit):
     def complete_rows(self) -> Rows:
         """All the complete rows, with D beside X. An infinite effect is in the offset."""
         batch, dummies = self._panel.batch, self._panel.dummies
-        offset = batch.row_offsets + dummies.dot(self._optimum.removal.limits)
+        offset = batch.row_offsets + dummies.dot(self._optimum.dropped.limits)
         return Rows.of(replace(batch, design=dummies.beside(batch.design), offset=offset))
 
     def _effective_parameters(self) -> float:
         return len(self.gamma) + self._effects.n_parameters
 
     def inverse_information(self, kind: Information = "expected") -> Floats:
-        """Always of the kind that the fit was asked for."""
+        """The slopes' inverse information, of the estimator's kind whatever `kind` is."""
         return self._solution.inverse_hessian
 
     def _statistics(self) -> FitStatistics:
         explained = float(self.gamma @ self._optimum.gram @ self.gamma)
         statistics, family = super()._statistics(), self.family
-        is_observed = (
-            family.observed_under_effects and self.model.estimator.information == "observed"
-        )
-        if is_observed and family.estimates_dispersion:
+        is_observed = self.model.estimator.information == "observed"
+        if is_observed and family.observed_under_effects and family.estimates_dispersion:
             statistics = replace(statistics, scale=self._dispersion())
         return replace(statistics, explained_within=explained)
 
@@ -135,7 +133,7 @@ class AbsorbedFit(Fit):
         large response. The leverages h are the largest factor's, and an even share of the rest.
         """
         (_, scores, _, dummies), weights = self.working_rows(), self._optimum.weights
-        batch, largest = self._optimum.attempt.batch, dummies.factors[dummies.by_size[0]]
+        batch, largest = self._optimum.reduced.batch, dummies.factors[dummies.by_size[0]]
         sizes = largest.sums(weights)
         left = (weights * (1 - batch.per_copy(weights) / sizes.take(largest.codes))).sum()
         share = self.df_finite / (self.n_finite - np.count_nonzero(sizes))
@@ -153,29 +151,27 @@ class AbsorbedFit(Fit):
         return bool(np.linalg.norm(residual) <= 100 * left.noise[0])
 
     def _less_effects(self, columns: Floats) -> Within:
-        dummies = self._optimum.attempt.dummies
+        dummies = self._optimum.reduced.dummies
         within = Within.of(Design.of(columns), slice(None), dummies, Basis.of(len(columns)))
         return within.less_effects(Absorbing.of(dummies, np.ones(dummies.n_rows), within.x), EXACT)
 
     # Refits
 
     def _descents(self, plane: Plane) -> Losses:
-        attempt, x = self._optimum.attempt, self._optimum.within.x
-        likelihood = replace(attempt.likelihood(), x=x @ plane.free)
-        control = likelihood.control
-        control = replace(
-            control, tolerance=max(control.tolerance, 1e-4 * control.noise), max_iter=30
-        )
+        reduced, x = self._optimum.reduced, self._optimum.within.x
+        loss = replace(reduced.loss(), x=x @ plane.free)
+        tolerance = max(loss.control.tolerance, 1e-4 * loss.control.noise)
+        control = replace(loss.control, tolerance=tolerance, max_iter=30)
 
-        def loss(value: float) -> float | None:
-            offset = attempt.batch.row_offsets + x @ plane.origin(value)
-            held = replace(likelihood, batch=replace(attempt.batch, offset=offset))
+        def least_loss(value: float) -> float | None:
+            offset = reduced.batch.row_offsets + x @ plane.origin(value)
+            held = replace(loss, batch=replace(reduced.batch, offset=offset))
             newton = minimize(held, np.append(plane.start, self._optimum.effects), control)
-            newton = past_far_rows(attempt.problem, held, newton)
+            newton = past_far_rows(reduced.problem, held, newton)
             is_valid = newton.converged and self.family.allows_range(newton.point.eta_range)
             return newton.point.loss if is_valid else None
 
-        return [loss]
+        return [least_loss]
 
     def _solve_holding(self, held: Floats, free: Ints, start: Floats | None) -> float:
         batch, model = self._panel.batch, self.model.with_family(self.family.with_nuisance_fixed())
@@ -190,43 +186,43 @@ class AbsorbedFit(Fit):
 
     def working_rows(self) -> tuple[Floats, Floats, Floats, Dummies]:
         """The slopes' columns less the effects, the rows' scores, their weights W, and D."""
-        optimum, batch = self._optimum, self._optimum.attempt.batch
+        optimum, batch = self._optimum, self._optimum.reduced.batch
 
         def scores(rows: slice) -> Floats:
             eta = optimum.offset[rows] + np.dot(optimum.within.x[rows], self.gamma)
             return self.family.derivatives(eta, batch.y[rows]).score
 
         found = batch.weighted(in_blocks(scores, len(batch), BLOCK_ROWS))
-        return optimum.within.x, found, np.maximum(optimum.weights, 0), optimum.attempt.dummies
+        return optimum.within.x, found, np.maximum(optimum.weights, 0), optimum.reduced.dummies
 
     def units(self, columns: Units) -> Cells:
         """The combinations of these columns in the rows left. With none, each row is a unit."""
         if columns not in self._units:
-            keys, attempt = tuple(column.key for column in columns), self._optimum.attempt
+            keys, reduced = tuple(column.key for column in columns), self._optimum.reduced
             if keys in self.spec.inputs.absorbed:
-                cells = attempt.dummies.factors[self.spec.inputs.absorbed.index(keys)]
+                cells = reduced.dummies.factors[self.spec.inputs.absorbed.index(keys)]
             elif keys:
-                values = [attempt.batch.table.columns[key] for key in keys]
+                values = [reduced.batch.table.columns[key] for key in keys]
                 for column, own in zip(columns, values, strict=True):
                     is_text(f"cluster ({column.label})", own)  # it refuses 7 beside "7"
                 codes, ids = identify_together(values)
                 cells = Cells((), codes, len(ids))
             else:
-                cells = Cells((), np.arange(len(attempt.batch)), len(attempt.batch))
+                cells = Cells((), np.arange(len(reduced.batch)), len(reduced.batch))
             self._units[columns] = cells
         return self._units[columns]
 
     def nested_factors(self, units: Units) -> list[int]:
-        factors, cells = self._optimum.attempt.dummies.factors, self.units(units)
+        factors, cells = self._optimum.reduced.dummies.factors, self.units(units)
         return [f for f, own in enumerate(factors) if own is cells or is_nested(own, cells.codes)]
 
     def working_models(
         self, rows: Rows, scores: WithRoot, ways: Sequence[Units], power: int
     ) -> WorkingModels:
         # Other rows than the fit's own hold the influences of averages.
-        influences = (
-            None if rows is self.finite_rows else rows.whole("Fixed effects").design.by_row()
-        )
+        influences = None
+        if rows is not self.finite_rows:
+            influences = rows.whole("Fixed effects").design.by_row()
         working = Working(*self.working_rows(), self._effects, self.inverse_information())
         models = [
             working_model(working, self.units(way), self.nested_factors(way), power, influences)
@@ -255,21 +251,21 @@ class AbsorbedFit(Fit):
     def _lost_without(self, rows: Mask) -> Floats:
         """The directions on which the other rows have no information."""
         optimum, weights = self._optimum, self._optimum.weights * ~rows
-        matrix = Absorbing.of(optimum.attempt.dummies, weights, optimum.within.x)
+        matrix = Absorbing.of(optimum.reduced.dummies, weights, optimum.within.x)
         within = replace(optimum.within, x=optimum.within.x.copy())
         gram = within.less_effects(matrix, ACCURATE).gram(weights)
         shares = (-np.inf, _NO_SHARE)
         return scipy.linalg.eigh(gram, optimum.gram, subset_by_value=shares)[1]
 
     def _influences(self, gradients: Floats) -> tuple[Floats, Floats, Rows, Floats]:
-        """For functions of the slopes and effects with these `gradients`, in their columns:
+        """What the errors of functions of the slopes and effects need, from their `gradients`.
 
-        their covariance at dispersion 1; their gradients in γ once the effects follow the slopes;
-        rows whose design, times their scores, is their influence on each; and D′w.
+        That is their covariance at dispersion 1; their gradients in γ once the effects follow the
+        slopes; rows whose design, times their scores, is their influence on each; and D′w.
         """
-        optimum, removal, batch = self._optimum, self._optimum.removal, self._panel.batch
-        finite = np.flatnonzero(~(removal.perfect | removal.separated))  # singletons too
-        dummies, is_left = self._panel.dummies.take(finite), removal.is_left[finite]
+        optimum, dropped, batch = self._optimum, self._optimum.dropped, self._panel.batch
+        finite = np.flatnonzero(~(dropped.perfect | dropped.separated))  # singletons too
+        dummies, is_left = self._panel.dummies.take(finite), dropped.is_left[finite]
         eta = self.family.link.linkfun(batch.y[finite])
         eta[is_left] = optimum.eta
         weights = self.family.derivatives(eta, batch.y[finite], True).curvature
@@ -281,16 +277,12 @@ class AbsorbedFit(Fit):
         slopes, effects = np.split(gradients, [self.basis.n_columns])
         slopes = self.basis.contract(slopes) - within.means.T @ effects
         by_slopes = self._solution.inverse_hessian @ slopes
-        solve = partial(
-            matrix.of_effects.solve,
-            share=EXACT,
-            floor=1e-24 * max(map(matrix.of_effects.size, effects.T)),
-        )
+        floor = 1e-24 * max(map(matrix.of_effects.size, effects.T))
+        solve = partial(matrix.of_effects.solve, share=EXACT, floor=floor)
         by_effects = np.column_stack(list(in_threads(solve, list(effects.T))))
-        columns = optimum.within.x @ by_slopes + optimum.attempt.dummies.dot(by_effects)
-        rows = Rows.of(
-            replace(optimum.attempt.batch, design=Design.of(columns.T), offset=optimum.eta)
-        )
+        columns = optimum.within.x @ by_slopes + optimum.reduced.dummies.dot(by_effects)
+        design = Design.of(columns.T)
+        rows = Rows.of(replace(optimum.reduced.batch, design=design, offset=optimum.eta))
         return slopes.T @ by_slopes + effects.T @ by_effects, slopes, rows, matrix.sizes
 
 

@@ -5,8 +5,8 @@ whose levels span clusters become columns beside the slopes if they are few, whi
 are many, each level's effect is taken to be estimated apart from the others.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -28,14 +28,12 @@ from irls.threads import in_blocks, in_threads
 
 # The exact form is used for this many levels, or for more if levels times rows are few.
 _ALWAYS_EXACT, _MOST_EXACT, _MOST_EXACT_VALUES = 64, 1000, 10**7
-_NEGLIGIBLE = 5e-4  # a leverage, which changes an error by half as much
-_NEARLY_ALL = 0.99
 _BLOCK_ROWS = 2**15
 
 
 @dataclass(frozen=True)
 class WorkingScores:
-    """Those of a working linear model, whose batch has the rows' scores as `y`, and W as `weights`.
+    """The scores of a working linear model, whose batch has them as `y`, and W as `weights`.
 
     With `runs`, each group has an intercept that is absorbed.
     """
@@ -50,7 +48,7 @@ class WorkingScores:
 
 
 class Working(NamedTuple):
-    """A fit's slopes' columns less the effects, its rows' scores and weights W, and the rest."""
+    """A fit's working linear model, in which `x` has the slopes' columns less the effects."""
 
     x: Floats
     scores: Floats
@@ -125,25 +123,19 @@ def _adjusted_scores(
     A cell is the rows that share a cluster and a level. Its leverage is its share of the level's
     information, times the `scale` at which all the leverages add up to the hat matrix's rank.
     """
-    heaviest = clusters.sums(weights).max()
     totals = None if nested is None else nested.sums(weights)
 
-    def of_factor(factor: Cells) -> tuple[Floats, Floats] | None:
+    def of_factor(factor: Cells) -> tuple[Floats, Floats]:
         """For each row, its cell's leverage, and its cell's score over the level's information."""
-        sizes = factor.sums(weights)
-        if heaviest < _NEGLIGIBLE * sizes[sizes > 0].min():
-            return None
         in_cell, left = _cell_sums(clusters, factor), weights
         if nested is not None and totals is not None:  # a nested effect takes up the rest
             in_level = in_cell if nested.count == clusters.count else _cell_sums(nested, factor)
             left = weights * (1 - in_level(weights) / totals.take(nested.codes))
-        information = factor.sums(left)
+        information, sizes = factor.sums(left), factor.sums(weights)
         rates = np.where(information > 1e-9 * sizes, scale / information, 0).take(factor.codes)
         return in_cell(left) * rates, in_cell(scores) * rates
 
-    found = [each for each in in_threads(of_factor, spanning) if each is not None]
-    if not found:
-        return scores
+    found = list(in_threads(of_factor, spanning))
 
     def of_block(rows: slice) -> Floats:
         odds = sum(cell[rows] / np.maximum(1 - cell[rows], 1e-6) for cell, _ in found)
@@ -156,16 +148,10 @@ def _adjusted_scores(
     return in_blocks(of_block, len(scores), _BLOCK_ROWS)
 
 
-def _cell_sums(first: Cells, second: Cells) -> "partial[Floats]":
+def _cell_sums(first: Cells, second: Cells) -> Callable[[Floats], Floats]:
     """A function that gives each row the sum of some values over the rows of its two levels."""
     pairs = first.codes.astype(np.min_scalar_type(-first.count * second.count)) * second.count
     pairs += second.codes
-    ordered = np.sort(pairs)
-    if np.count_nonzero(ordered[1:] != ordered[:-1]) > _NEARLY_ALL * len(pairs):
-        return partial(np.asarray)  # a row is its own cell
     codes, distinct = pd.factorize(pairs)
-    return partial(_spread_sums, Cells((), codes, len(distinct)))
-
-
-def _spread_sums(cells: Cells, values: Floats) -> Floats:
-    return cells.sums(values).take(cells.codes)
+    cells = Cells((), codes, len(distinct))
+    return lambda values: cells.sums(values).take(cells.codes)

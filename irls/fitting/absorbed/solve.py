@@ -1,4 +1,4 @@
-"""The estimate of a model with fixed effects. As without them, it is optimism and then repair."""
+"""The estimate of a model with fixed effects: Newton's method, and then any repairs."""
 
 import math
 from dataclasses import dataclass, replace
@@ -9,8 +9,8 @@ from irls.arrays import Floats, Ints, Mask
 from irls.columns.table import Table
 from irls.errors import ConvergenceError, IrlsError, SeparationError, counted
 from irls.families.family import Family
-from irls.fitting.absorbed.likelihood import JointLikelihood, Step
-from irls.fitting.absorbed.removal import Removal
+from irls.fitting.absorbed.dropped import DroppedRows
+from irls.fitting.absorbed.loss import JointLoss, Step
 from irls.fitting.absorbed.separation import SUSPECT_LOSS, separated_rows, stalled_rows
 from irls.fitting.absorbed.within import ACCURATE, EXACT, Within
 from irls.fitting.model import Model
@@ -18,7 +18,6 @@ from irls.fitting.problem import Problem, build_problem
 from irls.fitting.rank import Rank, is_well_conditioned, recondition
 from irls.fitting.separation import past_far_rows
 from irls.fitting.theta import estimate_theta
-from irls.formula.spec import Spec
 from irls.matrix.absorbing import Absorbing
 from irls.matrix.basis import Basis
 from irls.matrix.cholesky import factorize
@@ -43,21 +42,15 @@ class Panel:
     dummies: Dummies
     model: Model
 
-    @property
-    def spec(self) -> Spec:
-        return self.data.spec
 
+class ReducedProblem:
+    """The problem of fitting some `columns` to the rows that have not been dropped."""
 
-class Attempt:
-    """A fit of some `columns` to the rows that are left."""
-
-    def __init__(self, panel: Panel, removal: Removal, columns: Ints | None) -> None:
-        if not removal.is_left.any():
-            raise _nothing_left_error(panel, removal)
-        self.panel, self.kept = panel, removal.kept
-        self.dummies = (
-            panel.dummies if isinstance(self.kept, slice) else panel.dummies.take(self.kept)
-        )
+    def __init__(self, panel: Panel, dropped: DroppedRows, columns: Ints | None) -> None:
+        if not dropped.is_left.any():
+            raise _nothing_left_error(panel, dropped)
+        self.panel, self.kept = panel, dropped.kept
+        self.dummies = panel.dummies if dropped.is_left.all() else panel.dummies.take(self.kept)
         self.batch = _without_columns(panel, self.kept)
         self.problem = self._problem(panel.model.family)
         self.within = self._centred(Basis.of(panel.batch.design.n_columns, columns))
@@ -66,17 +59,15 @@ class Attempt:
         self.aliased_effects: Floats = np.empty((self.dummies.n_columns, 0))
 
     def _problem(self, family: Family) -> Problem:
-        spec, counts = self.panel.spec, self.panel.data.row_counts
+        spec, counts = self.panel.data.spec, self.panel.data.row_counts
         self.data = Data.of(spec, counts, Rows.of(self.batch), family)
         return build_problem(self.data, self.panel.model.with_family(family))
 
-    def likelihood(self, family: Family | None = None) -> JointLikelihood:
-        family = family or self.problem.family
-        return JointLikelihood(
-            family, self.batch, self.within.x, self.dummies, self.problem.control
-        )
+    def loss(self, family: Family | None = None) -> JointLoss:
+        family, control = family or self.problem.family, self.problem.control
+        return JointLoss(family, self.batch, self.within.x, self.dummies, control)
 
-    def looks_clear(self) -> bool:
+    def looks_well_conditioned(self) -> bool:
         """Whether the largest factor leaves every column well apart from the others."""
         gram = self.within.x.T @ self.within.x
         return self.within.is_clear(gram, gram.diagonal() + 1e12 * self.within.noise**2)
@@ -110,27 +101,30 @@ class Attempt:
 
     def descend(self, start: Floats | None) -> tuple[NewtonResult, Ints]:
         """Newton's method, until it converges or shows some rows to be separated."""
-        likelihood, control, basis = self.likelihood(), self.problem.control, self.within.basis
+        loss, control, basis = self.loss(), self.problem.control, self.within.basis
         slopes = np.zeros(len(basis)) if start is None else basis.locate(start)
         stage = replace(control, max_iter=min(_FIRST_STEPS, control.max_iter))
-        newton = minimize(likelihood, likelihood.start(slopes), stage)
+        newton = minimize(loss, loss.start(slopes), stage)
         while True:
             if self._may_be_separated(newton):
                 earlier = newton.betas[max(newton.n_steps // 2, newton.n_steps - _MORE_STEPS)]
                 movement = newton.point.beta - earlier
-                if len(rows := separated_rows(likelihood, self._recentred, movement)):
+                rows = separated_rows(loss, self._recentred, movement)
+                if len(rows):
                     return newton, rows
             steps = min(_MORE_STEPS, control.max_iter - newton.n_steps)
             if newton.converged or not steps:
                 break
-            more = minimize(likelihood, newton.point.beta, replace(control, max_iter=steps))
+            more = minimize(loss, newton.point.beta, replace(control, max_iter=steps))
             newton = newton.continued_by(more)
             if not more.n_steps:
                 break
-        theta, is_in_doubt = newton.point.beta, self._may_be_separated(newton)
-        if is_in_doubt and len(rows := stalled_rows(likelihood, self._recentred, theta)):
-            return newton, rows
-        self._require_optimum(newton := past_far_rows(self.problem, likelihood, newton))
+        if self._may_be_separated(newton):
+            rows = stalled_rows(loss, self._recentred, newton.point.beta)
+            if len(rows):
+                return newton, rows
+        newton = past_far_rows(self.problem, loss, newton)
+        self._require_optimum(newton)
         return newton, np.empty(0, np.intp)
 
     def _may_be_separated(self, newton: NewtonResult) -> bool:
@@ -158,9 +152,7 @@ class Attempt:
         """Move to the best θ. False if the family has none to estimate."""
         rows = Rows.of(replace(self.batch, design=self.dummies.beside(Design.of(self.within.x.T))))
         family, totals, control = self.problem.family, self.data.totals, self.problem.control
-        found = estimate_theta(
-            family, rows, totals, newton.point, self.likelihood, control, self.dummies
-        )
+        found = estimate_theta(family, rows, totals, newton.point, self.loss, control, self.dummies)
         if found is not None:
             self.problem, self.knows_theta = self._problem(found[0]), True
         return self.knows_theta
@@ -173,17 +165,18 @@ class Attempt:
 
 @dataclass
 class Optimum:
-    """A converged `attempt`. `within` has its columns less their regression on the effects, under
-    the `weights` of the information at the optimum. Then, by Frisch, Waugh and Lovell's theorem, an
-    ordinary GLM on them, with the rest of η as its `offset`, has the slopes' scores and Hessian.
+    """The optimum of a `reduced` problem.
 
-    If rows were separated, `first` is the attempt that still had them. The `effects` go with the
-    columns of `within`, and `is_clear` says that none of those needs a look for aliasing.
+    `within` has its columns less their regression on the effects, under the `weights` of the
+    information. By Frisch, Waugh and Lovell's theorem, an ordinary GLM on those columns, with the
+    rest of η as its `offset`, has the slopes' scores and Hessian. The `effects` go with them, and
+    `is_clear` says that none can be aliased. `first` is the problem that still had any separated
+    rows.
     """
 
-    attempt: Attempt
-    removal: Removal
-    first: Attempt
+    reduced: ReducedProblem
+    dropped: DroppedRows
+    first: ReducedProblem
     newton: NewtonResult
     effects: Floats
     offset: Floats
@@ -193,33 +186,36 @@ class Optimum:
 
     @classmethod
     def of(
-        cls, attempt: Attempt, removal: Removal, first: Attempt, newton: NewtonResult
+        cls,
+        reduced: ReducedProblem,
+        dropped: DroppedRows,
+        first: ReducedProblem,
+        newton: NewtonResult,
     ) -> "Optimum":
-        step, batch, family = newton.point.solver, attempt.batch, attempt.problem.family
+        step, batch, family = newton.point.solver, reduced.batch, reduced.problem.family
         assert isinstance(step, Step)
-        eta = attempt.likelihood().eta(newton.point.beta)
+        eta = reduced.loss().eta(newton.point.beta)
         matrix, weights = step.matrix, step.weights
         if not family.is_canonical:
-            expected = attempt.panel.model.estimator.information == "expected"
+            expected = reduced.panel.model.estimator.information == "expected"
             weights = batch.weighted(family.derivatives(eta, batch.y, expected).curvature)
             # Some rows' observed information may be negative, but at a minimum the whole is not.
-            matrix = Absorbing.of(attempt.dummies, weights, attempt.within.x)
-        before, squares = attempt.within, matrix.gram.diagonal()
-        attempt.within = before.less_effects(matrix, ACCURATE)
+            matrix = Absorbing.of(reduced.dummies, weights, reduced.within.x)
+        before, squares = reduced.within, matrix.gram.diagonal()
+        reduced.within = before.less_effects(matrix, ACCURATE)
         gamma, effects = np.split(newton.point.beta, [len(before.basis)])
-        effects = effects + (attempt.within.means - before.means) @ gamma
-        gram = attempt.within.gram(weights)
-        is_clear = attempt.rank is not None or before.is_clear(gram, squares)
+        effects = effects + (reduced.within.means - before.means) @ gamma
+        gram = reduced.within.gram(weights)
+        is_clear = reduced.rank is not None or before.is_clear(gram, squares)
         betas = [beta[: len(gamma)].copy() for beta in newton.betas]
-        newton = replace(
-            newton, point=newton.point._replace(beta=betas[-1], solver=None), betas=betas
-        )
-        offset = eta - attempt.within.x @ gamma
-        return cls(attempt, removal, first, newton, effects, offset, weights, gram, is_clear)
+        point = newton.point._replace(beta=betas[-1], solver=None)
+        newton = replace(newton, point=point, betas=betas)
+        offset = eta - reduced.within.x @ gamma
+        return cls(reduced, dropped, first, newton, effects, offset, weights, gram, is_clear)
 
     @property
     def within(self) -> Within:
-        return self.attempt.within
+        return self.reduced.within
 
     @property
     def eta(self) -> Floats:
@@ -232,38 +228,39 @@ class Optimum:
     @property
     def half_deviance(self) -> float:
         """The loss above a perfect fit's, to which the removed rows would add nothing."""
-        return self.newton.point.loss - self.attempt.problem.totals.saturated_loss
+        return self.newton.point.loss - self.reduced.problem.totals.saturated_loss
 
 
 def solve_absorbed(panel: Panel, start: Floats | None, columns: Ints | None = None) -> Optimum:
     """Fit the model, or the part of it that has only these `columns`."""
     batch = panel.batch
-    removal = Removal(panel.dummies, panel.model.family.side(batch.y), batch.freq_weights)
-    first = attempt = Attempt(panel, removal, columns)
-    if not attempt.looks_clear():
-        attempt.remove_aliased()
+    dropped = DroppedRows(panel.dummies, panel.model.family.side(batch.y), batch.freq_weights)
+    first = reduced = ReducedProblem(panel, dropped, columns)
+    if not reduced.looks_well_conditioned():
+        reduced.remove_aliased()
     repairs = 0
     while True:
-        newton, separated = attempt.descend(start)
+        newton, separated = reduced.descend(start)
         if len(separated):
             if first.rank is None:
                 first.remove_aliased()
-            removal.remove_separated(np.flatnonzero(removal.is_left)[separated])
-            attempt = Attempt(panel, removal, first.within.basis.columns)
-            attempt.remove_aliased()
+            dropped.remove_separated(np.flatnonzero(dropped.is_left)[separated])
+            reduced = ReducedProblem(panel, dropped, first.within.basis.columns)
+            reduced.remove_aliased()
             continue
-        if not attempt.knows_theta and attempt.estimate_theta(newton):
+        if not reduced.knows_theta and reduced.estimate_theta(newton):
             continue
-        optimum = Optimum.of(attempt, removal, first, newton)
+        optimum = Optimum.of(reduced, dropped, first, newton)
         step = newton.point.solver
         assert isinstance(step, Step)
         if not optimum.is_clear:
-            attempt.remove_aliased()
-        elif (repairs := repairs + 1) > _MOST_REPAIRS or _is_accurate(step, optimum.gram):
+            reduced.remove_aliased()
+        elif repairs == _MOST_REPAIRS or _is_accurate(step, optimum.gram):
             return optimum
         else:
-            attempt.improve_conditioning(step.weights)
-        attempt.forget_theta()
+            reduced.improve_conditioning(step.weights)
+            repairs += 1
+        reduced.forget_theta()
 
 
 def _is_accurate(step: Step, gram: Floats) -> bool:
@@ -274,16 +271,16 @@ def _is_accurate(step: Step, gram: Floats) -> bool:
 
 def _without_columns(panel: Panel, kept: Ints | slice) -> Batch:
     """The rows that are left, with only the columns of their weights and clusters."""
-    batch, inputs = panel.batch, panel.spec.inputs
+    batch, inputs = panel.batch, panel.data.spec.inputs
     names = [*inputs.weight_columns, *inputs.design_columns]
     table = Table({name: batch.table.columns[name] for name in names}, len(batch)).take(kept)
     empty = replace(batch, design=Design.of(np.empty((0, len(batch)))))
     return replace(empty.take(kept), source=table, where=None)
 
 
-def _nothing_left_error(panel: Panel, removal: Removal) -> IrlsError:
-    name, alone = panel.spec.response.factor.code, sum(len(s.rows) for s in removal.singletons)
-    if removal.separated.any():
+def _nothing_left_error(panel: Panel, dropped: DroppedRows) -> IrlsError:
+    name, alone = panel.data.spec.response.factor.code, sum(len(s.rows) for s in dropped.singletons)
+    if dropped.separated.any():
         return SeparationError(
             f"The terms and the fixed effects together predict {name} perfectly in every row "
             "(complete separation), so no coefficient has a finite estimate. Drop any term that "
@@ -291,7 +288,7 @@ def _nothing_left_error(panel: Panel, removal: Removal) -> IrlsError:
         )
     kind = IrlsError if alone else SeparationError
     return kind(
-        f"No row is left: the fixed effects predict {counted(removal.perfect.sum(), 'row')} "
+        f"No row is left: the fixed effects predict {counted(dropped.perfect.sum(), 'row')} "
         f"perfectly, and {counted(alone, 'row')} are alone in a level. Absorb only factors within "
         f"whose levels {name} varies."
     )

@@ -17,7 +17,7 @@ from irls.fitting.nodes import falling_roots, score_covariance
 from irls.matrix.runs import Runs
 
 _NEGLIGIBLE = 40  # on the log scale
-_FAR = 1e6  # puts a row whose outcome is certain out of its group's reach
+_FAR = 1e6  # the |η| given to a row whose outcome is certain
 
 
 class Conditioned(NamedTuple):
@@ -68,7 +68,8 @@ def conditioned(runs: Runs, eta: Floats, y: Floats, is_certain: Array | None) ->
     factors = turned + (1 - np.abs(score))
     terms = runs.reduce(np.multiply, factors)
     terms[1:] *= 2  # each node stands for its conjugate too
-    shares = terms / (total := terms.real.sum(axis=0))
+    total = terms.real.sum(axis=0)
+    shares = terms / total
     flipped = np.divide(turned, factors, out=turned)  # the chance of the other outcome
     weighted = np.multiply(runs.spread(shares), flipped, out=factors)
     signs = 2 * y - 1
@@ -84,7 +85,8 @@ def _one_event(runs: Runs, eta: Floats, y: Floats) -> Conditioned:
     eta = eta - runs.spread(runs.reduce(np.maximum, eta))
     odds, events = np.exp(eta), np.flatnonzero(y)
     own, odds[events] = odds[events], 0
-    total = own + (others := runs.sums(odds))
+    others = runs.sums(odds)
+    total = own + others
     odds /= runs.spread(total)
     score = -odds
     score[events], odds[events] = others / total, own / total
@@ -94,7 +96,7 @@ def _one_event(runs: Runs, eta: Floats, y: Floats) -> Conditioned:
 
 
 def _middle(runs: Runs, eta: Floats, y: Floats, is_certain: Array | None) -> Floats:
-    """Halfway between the lowest event and the highest other row, or 0 if none is in doubt."""
+    """Halfway between the lowest event and the highest other row, or 0 if all are certain."""
     lowest, highest = np.where(y == 1, eta, np.inf), np.where(y == 0, eta, -np.inf)
     if is_certain is not None:
         lowest[is_certain], highest[is_certain] = np.inf, -np.inf

@@ -69,12 +69,8 @@ class Conditional(Newton):
             return replace(data, row_counts=counts)
         rows = replace(data.rows.apply(partial(_informative, inputs)), n_rows=kept_rows)
         counts = replace(counts, used=kept_rows, perfect=data.rows.n_rows - kept_rows)
-        return replace(
-            data,
-            row_counts=counts,
-            rows=rows,
-            totals=rows.sum(partial(Totals.of, model.family, None)),
-        )
+        totals = rows.sum(partial(Totals.of, model.family, None))
+        return replace(data, row_counts=counts, rows=rows, totals=totals)
 
 
 def _has_both(codes: Ints, y: Floats) -> Mask:

@@ -24,8 +24,8 @@ from irls.sources.load import Data
 from irls.sources.rows import Rows, Sums
 
 MAX_PAIRS = 30_000_000
-_DROWNING = 100
-_SETTLED, _LOST = 1e-6, 1e-12
+_MOST_SIZE_RATIO = 100  # a column's size over its differences within groups
+_PERFECT_RESIDUAL, _LEAST_RESIDUAL = 1e-6, 1e-12
 
 
 @dataclass(frozen=True)
@@ -66,10 +66,10 @@ class ConditionalLikelihood(Likelihood):
             batch = _near_zero(batch)
         found, runs, certain = _conditioned(batch, beta), _runs(batch), _certain(batch)
         weights = group_weights(runs, batch.weights)
-        doubts = np.abs(found.score if certain is None else found.score[~certain])
+        residuals = np.abs(found.score if certain is None else found.score[~certain])
         # A smaller score is lost in the gradient's rounding, so convergence says nothing of it.
-        least = doubts.min(initial=1)
-        ends = [float(np.log(least)) if least > _LOST else -np.inf, 0.0]
+        least = residuals.min(initial=1)
+        ends = [float(np.log(least)) if least > _LEAST_RESIDUAL else -np.inf, 0.0]
         sums = float(found.loss @ weights), batch.design.tdot(batch.weighted(found.score)), ends
         if not with_hessian:
             return Sums(sums)
@@ -83,7 +83,7 @@ class ConditionalLikelihood(Likelihood):
         if data.spec.has_offset:
             loss = self.on(data.rows).at(zero, with_hessian=False).loss
         else:
-            loss = data.rows.sum_whole(_loss_of_chance)
+            loss = data.rows.sum_whole(_null_loss)
         return NullModel(self.family, data.totals, 0.0, loss, 0.0, zero)
 
     def score(self, batch: Batch, gamma: Floats) -> Floats:
@@ -126,19 +126,18 @@ class ConditionalLikelihood(Likelihood):
         gram = np.zeros((x.shape[1],) * 2)
         for events, excluded in zip(_events(batch), batch.excluded, strict=False):
             others = np.flatnonzero((events >= 0) & ~excluded)
-            gaps = (x[events[others]] - x[others]) * np.minimum(
-                roots[events[others]], roots[others]
-            )
+            own = events[others]
+            gaps = (x[own] - x[others]) * np.minimum(roots[own], roots[others])
             gram += gaps.T @ gaps
         return Gram.of(gram)
 
     def gains(self, batch: Batch, beta: Floats) -> Floats:
-        doubt = np.abs(_conditioned(batch, beta).score)
-        return np.asarray(np.minimum(doubt, doubt[_events(batch)]))
+        residuals = np.abs(_conditioned(batch, beta).score)
+        return np.asarray(np.minimum(residuals, residuals[_events(batch)]))
 
     def rules_out_separation(self, rows: Rows, gamma: Floats) -> bool:
-        """The pairs of a large group are too many to list unless the rows leave some doubt."""
-        gram = rows.sum(partial(_gram_in_doubt, gamma))
+        """Whether the rows not predicted perfectly have full rank, which lists no pairs."""
+        gram = rows.sum(partial(_gram_of_uncertain, gamma))
         return factorize(gram - 1e-7 * np.diag(gram.diagonal())) is not None
 
     def one_sided_cells(self, tally: Floats) -> Mask:
@@ -151,15 +150,16 @@ def _runs(batch: Batch) -> Runs:
 
 
 def _near_zero(batch: Batch) -> Batch:
-    """If a column's size could drown its differences, measure it from the point of each group's
-    range that is nearest zero. No value then grows, however far the others lie.
+    """The rows, with any column that is large beside its differences shifted within each group.
+
+    It is measured from the point of the group's range that is nearest zero, so no value grows.
     """
     runs, dense = _runs(batch), batch.design.dense
 
     def moved(piece: Array) -> Array:
         first, last = (piece[:, rows[:100]] for rows in (runs.starts, runs.edges[1:] - 1))
         sizes = np.maximum(piece.max(axis=1), -1.0 * piece.min(axis=1))
-        if (sizes <= _DROWNING * typical_size(1.0 * last - first)).all():
+        if (sizes <= _MOST_SIZE_RATIO * typical_size(1.0 * last - first)).all():
             return piece
         origins = np.clip(0, runs.reduce(np.minimum, piece), runs.reduce(np.maximum, piece))
         return np.subtract(piece, runs.spread(origins), dtype=float)
@@ -168,7 +168,7 @@ def _near_zero(batch: Batch) -> Batch:
     return replace(batch, design=replace(batch.design, dense=dense))
 
 
-def _loss_of_chance(batch: Batch) -> float:
+def _null_loss(batch: Batch) -> float:
     """At β = 0, every choice of a group's events is as likely as any other."""
     runs = _runs(batch)
     log_factorials = scipy.special.gammaln(np.arange(runs.sizes.max() + 1) + 1)
@@ -181,7 +181,8 @@ def _events(batch: Batch) -> Ints:
     """The event of each comparison, or −1 where there is none."""
     runs, events = _runs(batch), np.flatnonzero(batch.y)
     counts = runs.sums(batch.y).astype(np.intp)
-    if (size := int(counts.max()) * len(batch)) > MAX_PAIRS:
+    size = int(counts.max()) * len(batch)
+    if size > MAX_PAIRS:
         raise IrlsError(
             f"The data may be separated, but settling that would compare {size:,} pairs of rows, "
             f"over the limit of {MAX_PAIRS:,}. Use ridge=, or fixed effects for groups so large."
@@ -197,16 +198,15 @@ def _certain(batch: Batch) -> Mask | None:
         return None
     events = _events(batch)
     is_open = (events >= 0) & ~batch.excluded[: len(events)]
-    in_doubt = np.asarray(is_open.any(axis=0))
-    in_doubt[events[is_open]] = True
-    return ~in_doubt
+    is_uncertain = np.asarray(is_open.any(axis=0))
+    is_uncertain[events[is_open]] = True
+    return ~is_uncertain
 
 
 def _conditioned(batch: Batch, beta: Floats) -> Conditioned:
     eta = batch.design.dot(beta)
-    return conditioned(
-        _runs(batch), eta if batch.offset is None else eta + batch.offset, batch.y, _certain(batch)
-    )
+    eta = eta if batch.offset is None else eta + batch.offset
+    return conditioned(_runs(batch), eta, batch.y, _certain(batch))
 
 
 def _within(batch: Batch, weights: Array | None = None) -> Floats:
@@ -220,12 +220,12 @@ def _within(batch: Batch, weights: Array | None = None) -> Floats:
     return x
 
 
-def _gram_in_doubt(gamma: Floats, batch: Batch) -> Floats:
-    """A matrix with the null space of the differences among the rows whose outcome is in doubt."""
+def _gram_of_uncertain(gamma: Floats, batch: Batch) -> Floats:
+    """A matrix with the null space of the differences among rows not predicted perfectly."""
     runs = _runs(batch)
-    in_doubt = np.abs(_conditioned(batch, gamma).score) > _SETTLED
-    in_doubt &= runs.spread(_both_in(runs, in_doubt, batch.y))
-    x = _within(batch, in_doubt)[in_doubt]
+    is_uncertain = np.abs(_conditioned(batch, gamma).score) > _PERFECT_RESIDUAL
+    is_uncertain &= runs.spread(_both_in(runs, is_uncertain, batch.y))
+    x = _within(batch, is_uncertain)[is_uncertain]
     return np.asarray(x.T @ x)
 
 

@@ -63,19 +63,19 @@ class BetweenGroups(DegreesOfFreedom):
         n_between, share_root = _share_root(squares, sum_of_squares, n_groups)
         keeping = scipy.linalg.block_diag(share_root, [1.0])  # σ rests wholly on itself
         root = square_root(keeping @ covariance @ keeping.T).T
-        part, whole = (
+        part, total = (
             (fit.basis.expand(each) ** 2).sum(axis=1) for each in (root, square_root(covariance).T)
         )
         counts = n_groups, n_between, fit.statistics.nobs
-        return cls(part / whole.clip(min=1e-300), *counts, root, covariance.view)
+        return cls(part / total.clip(min=1e-300), *counts, root, covariance.view)
 
     def of(self, gradients: Explicit) -> Floats:
-        whole = (to_dense(gradients) * (gradients @ self.covariance())).sum(axis=1)
-        return self._wald(((gradients @ self.root) ** 2).sum(axis=1) / whole)
+        total = (to_dense(gradients) * (gradients @ self.covariance())).sum(axis=1)
+        return self._wald(((gradients @ self.root) ** 2).sum(axis=1) / total)
 
     def joint(self, constraints: Floats) -> float:
-        part, whole = constraints.T @ self.root, constraints.T @ self.covariance() @ constraints
-        return float(self._wald(scipy.linalg.eigvalsh(part @ part.T, whole)[-1:])[0])
+        part, total = constraints.T @ self.root, constraints.T @ self.covariance() @ constraints
+        return float(self._wald(scipy.linalg.eigvalsh(part @ part.T, total)[-1:])[0])
 
     def of_coefficients(self, basis: Basis) -> Floats:
         return self._wald(self.shares)

@@ -1,8 +1,9 @@
 """A fit with a random intercept, as the layers above see it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import cast
 
 import numpy as np
@@ -23,6 +24,7 @@ from irls.fitting.mixed.degrees import BetweenGroups
 from irls.fitting.mixed.likelihood import MarginalLikelihood
 from irls.fitting.mixed.solve import (
     MAX_HELD_SD,
+    MAX_SD,
     Optimum,
     convergence_error,
     find_optimum,
@@ -54,7 +56,7 @@ class Quadrature(Newton):
         block, inputs = cast(RandomIntercept, model.block), data.spec.inputs
         require_whole_groups(inputs, data.rows.partitions.apply(Batch.get_table))
         counts = data.rows.sum_whole(partial(_count_groups, inputs, model.family))
-        _require_spread(data, *counts)
+        _require_estimable_sd(data, *counts)
         problem = build_problem(data, model)
         marginal = MarginalLikelihood(problem.family, block.n_nodes, block.is_chosen)
         optimum = find_optimum(problem, marginal, None, start)
@@ -67,12 +69,11 @@ def _count_groups(inputs: Inputs, family: Family, batch: Batch) -> Sums:
     codes, _ = group_codes(inputs, batch.table)
     sizes = np.bincount(codes, batch.row_weights)
     balance = np.bincount(codes, batch.weighted(family.side(batch.y)))
-    return Sums(
-        (len(sizes), np.count_nonzero(sizes > 1), np.count_nonzero(np.abs(balance) < sizes))
-    )
+    n_mixed = np.count_nonzero(np.abs(balance) < sizes)
+    return Sums((len(sizes), np.count_nonzero(sizes > 1), n_mixed))
 
 
-def _require_spread(data: Data, n_groups: int, n_large: int, n_mixed: int) -> None:
+def _require_estimable_sd(data: Data, n_groups: int, n_large: int, n_mixed: int) -> None:
     name, response = data.spec.inputs.group_name, data.spec.response
     if n_groups < 2:
         raise IrlsError(f"{name} has one level in the rows used. Drop (1 | {name}).")
@@ -130,7 +131,7 @@ class MixedFit(Fit):
         return self._solution.inverse_hessian
 
     def overdispersion(self) -> float:
-        """That of the rows about their own groups' means."""
+        """The dispersion about the groups' own means, if 1 is clearly wrong, and otherwise NaN."""
         sd = self._marginal.sd
         if self.statistics.is_indicator:
             return math.nan
@@ -153,6 +154,14 @@ class MixedFit(Fit):
 
     # Refits
 
+    def profile_losses(self, column: int) -> list[Callable[[float], float]]:
+        """The profile of σ is taken to be flat beyond the largest value that the nodes can bear."""
+        if column < self.basis.n_columns - 1:
+            return super().profile_losses(column)
+        loss = cache(super().profile_losses(column)[0])
+        largest = max(self._marginal.sd, MAX_SD) if self._marginal.is_chosen else MAX_HELD_SD
+        return [lambda sd: loss(min(sd, largest))]
+
     def _descents(self, plane: Plane) -> Losses:
         return [partial(self._descend, plane)]
 
@@ -168,9 +177,8 @@ class MixedFit(Fit):
         while True:
             marginal = marginal.for_sd(min(abs(origin[-1]), MAX_HELD_SD))
             objective = Restricted(objective_near(marginal, self.finite_rows, origin), origin, free)
-            newton = minimize(
-                objective if holds_sd else Downhill(objective), np.zeros(free.shape[1]), control
-            )
+            start = np.zeros(free.shape[1])
+            newton = minimize(objective if holds_sd else Downhill(objective), start, control)
             origin = origin + free @ newton.point.beta
             if marginal.for_sd(min(abs(origin[-1]), MAX_HELD_SD)).n_nodes < 1.2 * marginal.n_nodes:
                 break
@@ -181,9 +189,8 @@ class MixedFit(Fit):
     def _solve_holding(self, held: Floats, free: Ints, start: Floats | None) -> float:
         plain = self._plain.problem
         rows = plain.rows.apply(partial(shifted, plain.likelihood, held[:-1]))
-        return find_optimum(
-            replace(plain, rows=rows), self._marginal, free[:-1], None
-        ).newton.point.loss
+        optimum = find_optimum(replace(plain, rows=rows), self._marginal, free[:-1], None)
+        return optimum.newton.point.loss
 
 
 def _group_effects(optimum: Optimum, data: Data) -> GroupEffects:
@@ -210,7 +217,7 @@ def _levels(columns: tuple[str, ...], batch: Batch) -> "list[pd.Index[int]]":
 
 
 def _rows_with_effects(rows: Rows, effects: GroupEffects) -> Rows:
-    """The sample is left out, as its rows do not know their groups."""
+    """The rows with their groups' effects. Any sample is left out, as it has no groups."""
     return replace(rows, sample=None).apply(partial(_with_effects, effects))
 
 

@@ -90,10 +90,10 @@ class MarginalLikelihood(GlmLikelihood):
         return [Gram.of(integral.hessian(group_weights(integral.runs, f))) for f in factors]
 
     def information_root(self, batch: Batch, gamma: Floats) -> Explicit:
-        """That of the working linear mixed model at the groups' modes (Breslow and Clayton, 1993).
+        """A root Z of the working linear mixed model's information (Breslow and Clayton, 1993).
 
         A group's observed information will not do: it is often indefinite, and so is no share of
-        the whole. Each row has one row of Z for the coefficients, and one for σ.
+        the total. Each row has one row of Z for the coefficients, and one for σ.
         """
         integral = self.integral(batch, gamma, is_tight=True)
         runs, weights, scales = integral.runs, integral.expected, integral.scales

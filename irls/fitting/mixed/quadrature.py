@@ -23,7 +23,7 @@ from irls.sources.batch import Batch
 
 _STEP = 1e-5  # in η, for the derivative of W
 _SHARP = 3e-3  # a scale s, below which Louis' formula loses over five digits
-_REACH = 7.0  # in standard deviations, beyond which a normal density is negligible
+_HALF_WIDTH = 7.0  # in standard deviations, beyond which a normal density is negligible
 
 
 @dataclass
@@ -59,7 +59,7 @@ class Integral:
         rows = self.family.fit_derivatives(eta, self.batch.y, expected)
         return RowDerivatives(*map(self.batch.weighted, rows))
 
-    def _height(self, z: Floats, rows: RowDerivatives) -> Floats:
+    def _log_integrand(self, z: Floats, rows: RowDerivatives) -> Floats:
         return np.asarray(-self.runs.sums(rows.loss) - z**2 / 2)
 
     def _gauss_nodes(self) -> tuple[Floats, Floats]:
@@ -69,12 +69,16 @@ class Integral:
         return self.modes + self.scales * nodes[:, None], logs
 
     def _even_nodes(self) -> tuple[Floats, Floats]:
-        """The same for the trapezoid rule, whose ends are found by bisection on each side."""
-        floor = self._height(self.modes, self.at_mode) - _REACH**2 / 2
-        near, far = np.outer([-_REACH, _REACH], self.scales), np.array([[-_REACH], [_REACH]])
+        """The trapezoid rule's nodes and log weight. Its ends are found by bisection."""
+        floor = self._log_integrand(self.modes, self.at_mode) - _HALF_WIDTH**2 / 2
+        near, far = (
+            np.outer([-_HALF_WIDTH, _HALF_WIDTH], self.scales),
+            np.array([[-_HALF_WIDTH], [_HALF_WIDTH]]),
+        )
         for _ in range(5):
-            z = self.modes + (middle := far * np.sqrt(near / far))
-            is_inside = self._height(z, self._rows(z)) > floor
+            middle = far * np.sqrt(near / far)
+            z = self.modes + middle
+            is_inside = self._log_integrand(z, self._rows(z)) > floor
             near, far = np.where(is_inside, middle, near), np.where(is_inside, far, middle)
         z = self.modes + np.linspace(far[0], far[1], self.n_nodes)
         return z, np.log((z[1] - z[0]) / np.sqrt(2 * np.pi))
@@ -83,8 +87,10 @@ class Integral:
     def _at_nodes(self) -> tuple[Floats, RowDerivatives, Floats, Floats]:
         """The nodes z, the rows there, each node's share of its group, and each group's loss."""
         z, logs = self._even_nodes() if self.is_even else self._gauss_nodes()
-        logs = logs + self._height(z, rows := self._rows(z))
-        terms = np.exp(logs - (largest := np.fmax.reduce(logs, axis=0)))
+        rows = self._rows(z)
+        logs = logs + self._log_integrand(z, rows)
+        largest = np.fmax.reduce(logs, axis=0)
+        terms = np.exp(logs - largest)
         if not (terms > 1e-100).all():  # far out a row's derivatives may overflow, to no effect
             is_idle = self.runs.spread(~(terms > 1e-100))
             rows.score[is_idle] = rows.curvature[is_idle] = terms[~(terms > 1e-100)] = 0
@@ -116,27 +122,28 @@ class Integral:
         by_precision = -(self.scales**2) / 2 * (1 + self.scales * (nodes @ slopes))
         ahead = self._rows(self.modes, expected=True, shift=_STEP).curvature
         behind = self._rows(self.modes, expected=True, shift=-_STEP).curvature
-        bends = (ahead - behind) / (2 * _STEP)
-        bend = sd**2 * by_precision * runs.sums(bends)
-        by_mode = slopes.sum(axis=0) + sd * bend
+        weight_slopes = (ahead - behind) / (2 * _STEP)
+        via_weights = sd**2 * by_precision * runs.sums(weight_slopes)
+        by_mode = slopes.sum(axis=0) + sd * via_weights
         mode_by_row, mode_by_sd = self.mode_slopes()
-        by_row += runs.spread(sd**2 * by_precision) * bends + runs.spread(by_mode) * mode_by_row
-        by_sd += by_mode * mode_by_sd + bend * self.modes
+        by_row += (
+            runs.spread(sd**2 * by_precision) * weight_slopes + runs.spread(by_mode) * mode_by_row
+        )
+        by_sd += by_mode * mode_by_sd + via_weights * self.modes
         return by_row, by_sd + 2 * sd * by_precision * runs.sums(self.expected)
 
     def mode_slopes(self) -> tuple[Floats, Floats]:
         """The derivatives of each group's mode: in each row's η, and in σ."""
         _, score, curvature = self.at_mode
         information = self.runs.sums(curvature)
-        steepness = 1 + self.sd**2 * information
-        by_sd = (self.runs.sums(score) - self.sd * information * self.modes) / steepness
-        return self.runs.spread(-self.sd / steepness) * curvature, by_sd
+        precision = 1 + self.sd**2 * information
+        by_sd = (self.runs.sums(score) - self.sd * information * self.modes) / precision
+        return self.runs.spread(-self.sd / precision) * curvature, by_sd
 
     def hessian(self, weights: Floats, complete: bool = False) -> Floats:
         """The sum of the groups' Hessians with these `weights`, if the nodes are enough.
 
-        The `complete` one is that if the intercepts were seen, and is never indefinite.
-
+        With `complete`, it is the complete-data information, which is never indefinite.
         Where huge counts fix a group's intercept sharply, Louis' two terms would cancel to noise.
         The mean of its rows' η is then moved from the rows to the intercept's distribution.
         """
@@ -152,14 +159,12 @@ class Integral:
         weighted = runs.spread(weights_at) * rows.curvature
         beside = design.tdot(np.einsum("kn,kn->n", weighted, runs.spread(by_sd)))
         corner = np.vdot(runs.sums(weighted), by_sd**2) + complete
-        hessian: Floats
         gram = design.gram(weighted.sum(axis=0)).to_array()
-        hessian = np.block([[gram, beside[:, None]], [beside, corner]])
+        hessian: Floats = np.block([[gram, beside[:, None]], [beside, corner]])
         if complete:
             return hessian
-        sums = np.dstack(
-            [runs.products(rows.score, design.by_row()), by_sd * runs.sums(rows.score)]
-        )
+        by_slopes = runs.products(rows.score, design.by_row())
+        sums = np.dstack([by_slopes, by_sd * runs.sums(rows.score)])
         if is_sharp.any():
             scores, information = _of_normal(
                 z[:, is_sharp], centres[is_sharp], weights_at[:, is_sharp]

@@ -31,7 +31,8 @@ _ROUGH = 1e-2  # a decrement at which a descent with too few nodes may stop
 _SAME_ESTIMATES, _SAME_LOSS = 1e-6, 1e-2  # the next count of nodes is then far closer still
 _ZERO_SD = 1e-6
 _FEW_GROUPS, _SMALL_GROUP = 30, 25.0
-_SCANNED_SDS, _HOPELESS = (0.3, 0.75, 1.5, 3, 6, 12, 24), 3.0
+_SCANNED_SDS = (0.3, 0.75, 1.5, 3, 6, 12, 24)
+_MOST_RISE = 3.0  # a loss this far above the least so far ends the scan
 
 
 @dataclass
@@ -67,7 +68,7 @@ def find_optimum(
     elif not newton.converged:
         raise convergence_error(problem, newton)
     elif _is_on_a_plateau(newton):
-        raise convergence_error(problem, newton, is_endless=True)
+        raise convergence_error(problem, newton, is_infinite=True)
     elif point.beta[-1] < 0:
         theta = np.append(point.beta[:-1], -point.beta[-1])
         newton.point = objective_near(marginal, rows, theta).at(theta, True)
@@ -82,8 +83,10 @@ def _is_on_a_plateau(newton: NewtonResult) -> bool:
 
 
 def _moments(family: Family, gamma: Floats, batch: Batch) -> Sums:
-    """Twice the score for σ² at 0, and what that would be for each unit of σ². Then the groups'
-    information, and a count that is positive if over a quarter of them have little.
+    """Four sums over the groups, at the ordinary fit.
+
+    They are twice the score for σ² at 0, its expected rise for each unit of σ², the groups'
+    information, and a count that is positive if over a quarter of them have little information.
     """
     assert batch.runs is not None
     _, score, information = map(batch.runs.sums, batch.derivatives(family, gamma))
@@ -113,7 +116,7 @@ def _best_start(
         starts.append(origin + free @ point.beta)
         losses.append(point.loss)
         # A few chosen nodes are no guide to the loss any further out.
-        if sd > 2 and (marginal.is_chosen or point.loss > min(losses) + _HOPELESS):
+        if sd > 2 and (marginal.is_chosen or point.loss > min(losses) + _MOST_RISE):
             break
     falls = np.diff([np.inf, *losses, np.inf]) < 0
     dips = [starts[k + 1] for k in np.flatnonzero(falls[:-1] & ~falls[1:])]
@@ -126,16 +129,20 @@ def _with_nodes(marginal: MarginalLikelihood, rows: Rows, n_nodes: int) -> Objec
 
 
 def objective_near(marginal: MarginalLikelihood, rows: Rows, near: Floats) -> Objective:
-    """With too few nodes, Louis' formula is not the Hessian of what they give."""
-    likelihood = marginal.on(rows)
+    """The marginal loss, for use `near` some coefficients.
+
+    If the user chose the nodes, Louis' formula may be far from its Hessian, so differences of the
+    gradient give that.
+    """
+    loss = marginal.on(rows)
     if not marginal.is_chosen:
-        return likelihood
+        return loss
     guess = _with_nodes(marginal, rows, NODE_COUNTS[0]).at(near, with_hessian=True).hessian
     assert guess is not None
     guess[-1, -1] += 1  # the loss may be flat in σ
     if factorize(guess) is None:
-        guess = np.diag(likelihood.information(near).diagonal())
-    return Differenced(likelihood, np.linalg.cholesky(guess))
+        guess = np.diag(loss.information(near).diagonal())
+    return Differenced(loss, np.linalg.cholesky(guess))
 
 
 def _with_enough_nodes(
@@ -184,27 +191,23 @@ def _with_chosen_nodes(
 ) -> NewtonResult:
     near = _with_nodes(marginal, rows, max(marginal.n_nodes, NODE_COUNTS[0]))
     first = minimize(near, theta, _rough(problem.control))
-    control, theta = (
-        replace(fine_control(problem.control), hessian_cost=2 * len(theta)),
-        first.point.beta,
-    )
-    newton = minimize(
-        Downhill(objective_near(marginal, rows, theta)), theta, control, first.curvature
-    )
+    control = replace(fine_control(problem.control), hessian_cost=2 * len(theta))
+    objective = Downhill(objective_near(marginal, rows, first.point.beta))
+    newton = minimize(objective, first.point.beta, control, first.curvature)
     if abs(newton.point.beta[-1]) > 10 * MAX_SD:
         raise convergence_error(problem, newton)
     return newton
 
 
 def convergence_error(
-    problem: Problem, newton: NewtonResult, is_endless: bool = False
+    problem: Problem, newton: NewtonResult, is_infinite: bool = False
 ) -> ConvergenceError:
     name, sd = problem.spec.inputs.group_name, abs(newton.point.beta[-1])
     error = ConvergenceError(
         f"The standard deviation of {name} has no finite estimate, or one too large to compute: it "
         f"reached {sd:.3g}. Within nearly every group, the terms predict the response perfectly or "
         "it never varies. Use irls.clogit, or drop (1 | group) and pass it as cluster=."
-        if is_endless or sd > MAX_SD / 3
+        if is_infinite or sd > MAX_SD / 3
         else f"Newton's method did not converge in {newton.n_steps} steps, with the standard "
         f"deviation of {name} at {sd:.3g}. Raise max_iter, or look for extreme values."
     )

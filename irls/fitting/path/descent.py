@@ -25,14 +25,14 @@ _SLOW = 0.1  # a step that leaves this share of the violation calls for a new He
 
 
 @dataclass(frozen=True, slots=True)
-class _Kept:
+class _StoredHessian:
     """A Hessian of the `chosen` coefficients, and its `origin` before any corrections."""
 
     chosen: Mask
     matrix: Floats
     origin: Floats
 
-    def corrected(self, step: Floats, fall: Floats) -> "_Kept":
+    def corrected(self, step: Floats, fall: Floats) -> "_StoredHessian":
         """The BFGS update, for a step along which the score fell by so much."""
         image = self.matrix @ step
         seen, expected = fall @ step, image @ step
@@ -61,8 +61,8 @@ class Descent:
     usual: Floats
     rounding: float
     penalty: float = np.inf
-    _kept: dict[int, _Kept] = field(default_factory=dict)
-    _shared: _Kept | None = None
+    _kept: dict[int, _StoredHessian] = field(default_factory=dict)
+    _shared: _StoredHessian | None = None
     _may_share: bool = False
 
     def __post_init__(self) -> None:
@@ -95,7 +95,7 @@ class Descent:
             used = np.asarray(chosen.any(axis=(0, 1)))
             used[0] |= not used.any()  # a design needs a column
             design = self.design.picking(used)
-            part = _Part(used, design, chosen[..., used], lasso[..., used], ridge[..., used])
+            part = _WorkingSet(used, design, chosen[..., used], lasso[..., used], ridge[..., used])
             self._descend(part, slack[..., used])
             if not used.all():
                 every = np.arange(len(self.beta))
@@ -105,18 +105,19 @@ class Descent:
                 return
             chosen |= missed
 
-    def _descend(self, part: "_Part", slack: Floats) -> None:
+    def _descend(self, part: "_WorkingSet", slack: Floats) -> None:
         beta, score = self.beta[..., part.used], self.score[..., part.used]
         gaps = part.gaps(beta, score, slack)
         for attempt in range(_MOST_STEPS):
-            if not len(fits := np.flatnonzero(gaps > 1)):
+            fits = np.flatnonzero(gaps > 1)
+            if not len(fits):
                 self.beta[..., part.used], self.score[..., part.used] = beta, score
                 return
             self._may_share = self.is_tall and attempt < _SHARED_STEPS
             step = partial(self._newton_step, part, beta, score, slack)
             worth = not self.is_tall and part.design.n_rows * part.chosen[0].sum() > 2**16
             targets = np.array([*in_threads(step, fits.tolist(), worth)])
-            moved, found = self._search(part, fits, beta[fits], targets)
+            moved, found = self._line_search(part, fits, beta[fits], targets)
             if self.is_tall:
                 for fit, own, reached in zip(fits.tolist(), moved, found.score, strict=True):
                     change, fall = own - beta[fit], score[fit] - reached
@@ -130,7 +131,7 @@ class Descent:
         raise self._failure()
 
     def _newton_step(
-        self, part: "_Part", beta: Floats, score: Floats, slack: Floats, fit: int
+        self, part: "_WorkingSet", beta: Floats, score: Floats, slack: Floats, fit: int
     ) -> Floats:
         chosen, target = part.chosen[fit], np.array(beta[fit])
         lasso, ridge, slack = (
@@ -142,7 +143,7 @@ class Descent:
         target[chosen] = lasso_step(hessian, pull, lasso, own, slack / 2)
         return target
 
-    def _hessian(self, part: "_Part", fit: int, beta: Floats, ridge: Floats) -> Hessian:
+    def _hessian(self, part: "_WorkingSet", fit: int, beta: Floats, ridge: Floats) -> Hessian:
         """A fit's Hessian. An earlier one serves for as long as it gives good steps."""
         chosen = np.zeros(self.beta.shape[1:], bool)
         chosen[:, part.used] = part.chosen[fit]
@@ -162,23 +163,24 @@ class Descent:
                 if is_wide or len(ridge) > _LARGEST_MATRIX:
                     return hessian_operator(part.design, curvature, part.chosen[fit], ridge)
                 matrix = hessian_matrix(part.design, curvature, part.chosen[fit])
-                self._shared = kept = _Kept(chosen, matrix, matrix)
+                self._shared = kept = _StoredHessian(chosen, matrix, matrix)
             self._kept[fit] = kept
         return Explicit(kept.matrix, ridge)
 
-    def _search(
-        self, part: "_Part", fits: Ints, beta: Floats, target: Floats
+    def _line_search(
+        self, part: "_WorkingSet", fits: Ints, beta: Floats, target: Floats
     ) -> tuple[Floats, Evaluated]:
         """Halve each fit's step until its objective does not rise."""
         limit = self.loss[fits] + part.cost(fits, beta) + self.noise
         found = self.losses.at(fits, target, part.design, part.design)
         for _ in range(_MOST_HALVINGS):
-            if not (worse := ~(found.loss + part.cost(fits, target) <= limit)).any():
+            worse = ~(found.loss + part.cost(fits, target) <= limit)
+            if not worse.any():
                 return target, found
             target[worse] = (target[worse] + beta[worse]) / 2
             again = self.losses.at(fits[worse], target[worse], part.design, part.design)
-            for whole, values in zip(found, again, strict=True):
-                whole[worse] = values
+            for current, values in zip(found, again, strict=True):
+                current[worse] = values
         raise self._failure()
 
     def _failure(self) -> ConvergenceError:
@@ -190,7 +192,7 @@ class Descent:
 
 
 @dataclass(frozen=True)
-class _Part:
+class _WorkingSet:
     """The `used` columns, with each fit's `chosen` coefficients among them and their penalties."""
 
     used: Mask

@@ -40,7 +40,7 @@ class Splitting:
     seed: int
 
     def within(self, rows: Ints, groups: Ints | None) -> "Splitting":
-        """The same for some of the rows, with any `groups` in place of its own."""
+        """The splitting of some of the rows, with any `groups` in place of its own."""
         if self.labels is not None and len(np.unique(self.labels[rows])) > 1:
             return replace(self, labels=self.labels[rows])
         groups = self.groups if groups is None else groups
@@ -71,7 +71,8 @@ def _require_finite(data: Data, spared: list[Term], model: Model) -> None:
     spec = data.spec.part(spared)[0]
     rows = Rows.of(recoded(spec, data.rows.whole("An elastic net")))
     fit = model.fit(Data.of(spec, data.row_counts, rows, model.family))
-    if lost := [*fit.aliased, *(fit.limit.columns if fit.limit else ())]:
+    lost = [*fit.aliased, *(fit.limit.columns if fit.limit else ())]
+    if lost:
         raise IrlsError(
             f"Without a penalty, {listing(fit.parameters.names[j] for j in lost)} cannot be "
             f"estimated, being {'separated' if fit.limit else 'aliased'}. Take such terms out of "
@@ -80,10 +81,9 @@ def _require_finite(data: Data, spared: list[Term], model: Model) -> None:
 
 
 def _solve(net: Net, splitting: Splitting) -> tuple[ElasticNet, Floats]:
-    no_folds = np.empty((0, len(net.rows)))
-    return trace_path(
-        net, splitting.held(net.likelihood.family, net.rows) if net.penalty.rule else no_folds
-    )
+    if not net.penalty.rule:
+        return trace_path(net, np.empty((0, len(net.rows))))
+    return trace_path(net, splitting.held(net.likelihood.family, net.rows))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,9 +108,8 @@ class RegularizationPath(Estimator):
             outcomes = data.totals.outcomes
             intercepts = np.log(outcomes) if len(outcomes) else np.array([null.intercept])
         labels, groups = (_codes(rows, column) for column in (spec.inputs.folds, spec.inputs.whole))
-        net = Net(
-            self.likelihood(model), rows, cast(ElasticNet, model.penalty), is_penalised, intercepts
-        )
+        penalty = cast(ElasticNet, model.penalty)
+        net = Net(self.likelihood(model), rows, penalty, is_penalised, intercepts)
         return NetFit(model, data, net, Splitting(self.n_folds, labels, groups, self.seed))
 
     def reweighting(self, fit: Fit) -> Refit:

@@ -8,13 +8,13 @@ import itertools
 import math
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from irls.arrays import Floats, Ints, Mask, chunks
-from irls.distributions.categorical import CategoricalLikelihood
 from irls.distributions.likelihood import Likelihood
+from irls.distributions.multinomial import MultinomialLikelihood
 from irls.matrix.design import Design
 from irls.matrix.stacked import RowMatrices
 from irls.optimize.lasso import Implicit
@@ -23,6 +23,7 @@ from irls.sources.batch import Batch
 from irls.sources.rows import Sums
 from irls.threads import in_threads
 
+_MOST_COLUMNS, _LEAST_SAVING = 300, 4  # for `condensed`
 _WORST_MISS = -math.log(1e-5)  # as in glmnet, so that one confident miss does not decide
 
 
@@ -50,12 +51,7 @@ class Losses:
     @cached_property
     def saturated(self) -> Floats:
         """Each row's loss under a perfect fit."""
-        rows = self.rows
-        return (
-            np.zeros(len(rows))
-            if rows.n_outcomes
-            else self.likelihood.family.saturated_loss(rows.y)
-        )
+        return self.likelihood.family.saturated_loss(self.rows.y)
 
     def at(self, fits: Ints, beta: Floats, design: Design, scored: Design) -> Evaluated:
         """One pass for these fits. β is for `design`, and the scores are of `scored`'s columns."""
@@ -87,9 +83,6 @@ class Losses:
         return eta.reshape(*beta.shape[:-1], -1)
 
     def _derivatives(self, eta: Floats, batch: Batch) -> tuple[Floats, Floats]:
-        if isinstance(self.likelihood, CategoricalLikelihood):
-            each = [self.likelihood.row_derivatives(own, batch, False) for own in eta]
-            return np.array([d.loss for d in each]), np.array([d.score for d in each])
         family, eta = self.likelihood.family, eta[:, 0]
         loss, score, _ = family.derivatives(eta, np.broadcast_to(batch.y, eta.shape), True)
         if not (family.allows_range((eta.min(), eta.max())) and np.isfinite(loss.sum())):
@@ -104,14 +97,66 @@ class Losses:
     def curvature(self, fit: int, beta: Floats, design: Design) -> RowMatrices:
         """The W of one fit's Hessian X′WX."""
         eta, weights = self._eta(beta, design, self.rows), self.weights[fit]
-        if isinstance(self.likelihood, CategoricalLikelihood):
-            matrices = self.likelihood.row_derivatives(eta, self.rows, True).curvature
-            assert matrices is not None
-            weighted: RowMatrices = matrices * weights
-            return weighted
         family = self.likelihood.family
         curvature = family.derivatives(eta[0], self.rows.y, not family.is_convex).curvature
         return RowMatrices(np.where(weights > 0, curvature * weights, 0)[None], 0 * eta, 0.0)
+
+    def reported(self, beta: Floats) -> Floats:
+        """The model's own coefficients, from β of shape (steps, sets, columns)."""
+        return beta
+
+
+@dataclass(frozen=True)
+class MultinomialLosses(Losses):
+    """It reports each outcome's coefficients less those of the baseline."""
+
+    likelihood: MultinomialLikelihood
+
+    @cached_property
+    def saturated(self) -> Floats:
+        return np.zeros(len(self.rows))
+
+    def _derivatives(self, eta: Floats, batch: Batch) -> tuple[Floats, Floats]:
+        each = [self.likelihood.row_derivatives(own, batch, False) for own in eta]
+        return np.array([d.loss for d in each]), np.array([d.score for d in each])
+
+    def curvature(self, fit: int, beta: Floats, design: Design) -> RowMatrices:
+        eta = self._eta(beta, design, self.rows)
+        matrices: Any = self.likelihood.row_derivatives(eta, self.rows, True).curvature
+        weighted: RowMatrices = matrices * self.weights[fit]
+        return weighted
+
+    def reported(self, beta: Floats) -> Floats:
+        baseline = self.likelihood.baseline
+        return np.delete(beta - beta[:, [baseline]], baseline, axis=1)
+
+
+def condensed(losses: Losses, design: Design) -> tuple[Losses, Design]:
+    """Least-squares losses from p + 1 rows for each fold, or unchanged if that saves little.
+
+    A fold's new rows are a square root of the Gram matrix of X and y. There is no offset.
+    """
+    rows, size = losses.rows, design.n_columns + 1
+    parts = losses.held[1:] if len(losses.held) > 1 else rows.row_weights[None]
+    is_worth = size <= _MOST_COLUMNS and _LEAST_SAVING * len(parts) * size < len(rows)
+    if not (losses.likelihood.family.is_least_squares and is_worth):
+        return losses, design
+
+    def root(weights: Floats) -> Floats:
+        own = np.flatnonzero(weights)
+        x, weighted = design.take(own).widened(), (weights * rows.y)[own]
+        beside, corner = x.tdot(weighted), weighted @ rows.y[own]
+        gram = np.block([[x.gram(weights[own]).to_array(), beside[:, None]], [beside, corner]])
+        lengths = np.sqrt(gram.diagonal())
+        values, axes = np.linalg.eigh(gram / np.outer(*[np.where(lengths > 0, lengths, 1)] * 2))
+        values[values < size * np.spacing(values[-1])] = 0  # collinear columns must stay so
+        return np.asarray(lengths[:, None] * axes * np.sqrt(values))
+
+    columns = np.hstack(list(in_threads(root, list(parts))))
+    x, y = Design.of(columns[:-1]), columns[-1]
+    held = np.eye(len(parts) + 1)[: len(losses.held), 1:]  # the first fit holds no fold out
+    weights = (1 - held) / ((1 - held) @ parts.sum(axis=1))[:, None]
+    return Losses(losses.likelihood, Batch(x, y), weights.repeat(size, 1), held.repeat(size, 1)), x
 
 
 def hessian_matrix(design: Design, curvature: RowMatrices, chosen: Mask) -> Floats:
@@ -131,7 +176,7 @@ def hessian_matrix(design: Design, curvature: RowMatrices, chosen: Mask) -> Floa
 def hessian_operator(
     design: Design, curvature: RowMatrices, chosen: Mask, ridge: Floats
 ) -> Implicit:
-    """The same as its products, which need no more memory than X."""
+    """X′WX for the `chosen` coefficients as a product, which needs no more memory than X."""
 
     def times(vector: Floats) -> Floats:
         beta = np.zeros(chosen.shape)

@@ -26,9 +26,8 @@ def tied_signs(descent: Descent, tolerance: float) -> Floats:
     beta, score = descent.beta[0], descent.score[0]
     slack = 10 * tolerance * descent.usual[0]
     is_tied = np.abs(score) >= descent.penalty * descent.sizes[0] - slack
-    return np.asarray(
-        np.sign(beta) + (beta == 0) * np.copysign(is_tied & ~descent.barred[0], score)
-    )
+    entering: Floats = np.copysign(is_tied & ~descent.barred[0], score)
+    return np.where(beta == 0, entering, np.sign(beta))
 
 
 def least_norms(descent: Descent, design: Design, betas: Floats, signs: Floats) -> Floats:
@@ -50,10 +49,12 @@ def least_norms(descent: Descent, design: Design, betas: Floats, signs: Floats) 
     for beta, sign in zip(betas, signs, strict=True):
         tied = ever & (sign != 0)
         among = np.flatnonzero(tied[ever])
-        if (free := _null_space(gram.take(among, 0).take(among, 1))).size:
+        free = _null_space(gram.take(among, 0).take(among, 1))
+        if free.size:
             probe, lengths = np.zeros_like(beta), typical[tied] @ np.abs(free)
             probe[tied] = free @ (np.random.default_rng(0).uniform(1, 2, len(lengths)) / lengths)
-            if (key := (probe != 0).tobytes()) not in is_free:
+            key = (probe != 0).tobytes()
+            if key not in is_free:
                 is_free[key] = _movement(design, probe) <= _NOISE * len(lengths)
             if is_free[key]:
                 beta[tied] = _shortest(beta[tied], free, (sign * sizes)[tied])
@@ -68,7 +69,7 @@ def _even_weights(descent: Descent) -> RowMatrices:
 
 
 def _null_space(gram: Floats) -> Floats:
-    """By Cholesky's factorisation with pivoting."""
+    """The null space of a Gram matrix, as columns, by Cholesky's factorisation with pivoting."""
     if not len(gram):
         return gram
     lengths = np.sqrt(gram.diagonal())
@@ -91,7 +92,8 @@ def _movement(design: Design, direction: Floats) -> float:
 
 def _shortest(beta: Floats, free: Floats, units: Floats) -> Floats:
     """The β + `free`·u for which `units`·β is shortest, and nowhere negative."""
-    if not (moving := (units != 0) & free.any(axis=1)).any() or not beta[moving].any():
+    moving = (units != 0) & free.any(axis=1)
+    if not beta[moving].any():
         return beta
     amounts, moves = (units * beta)[moving], units[moving, None] * free[moving]
     lengths = np.linalg.norm(moves, axis=0).clip(min=1e-300)
@@ -100,6 +102,5 @@ def _shortest(beta: Floats, free: Floats, units: Floats) -> Floats:
     shortest = scipy.optimize.nnls(equations, np.append(held @ amounts, 0 * amounts))[0]
     # Only a free move is made, so that no error in it can change the fit.
     moved = beta + free @ (np.linalg.lstsq(moves / lengths, shortest - amounts)[0] / lengths)
-    return np.where(
-        moving & (np.abs(moved) < _NOISE * np.median(np.abs(beta[beta != 0]))), 0, moved
-    )
+    is_noise = np.abs(moved) < _NOISE * np.median(np.abs(beta[beta != 0]))
+    return np.where(moving & is_noise, 0, moved)

@@ -7,11 +7,9 @@ import numpy as np
 
 from irls.arrays import Floats, Mask
 from irls.distributions.likelihood import Likelihood
-from irls.distributions.multinomial import MultinomialLikelihood
 from irls.errors import ConvergenceError, IrlsError, warn
-from irls.fitting.path.condensed import condensed
 from irls.fitting.path.descent import Descent
-from irls.fitting.path.losses import Losses
+from irls.fitting.path.losses import Losses, MultinomialLosses, condensed
 from irls.fitting.path.ties import least_norms, tied_signs
 from irls.matrix.design import Design
 from irls.penalties.elastic_net import ElasticNet, Path, choose
@@ -46,12 +44,14 @@ def trace_path(net: Net, held: Floats) -> tuple[ElasticNet, Floats]:
     penalty, rows = net.penalty, net.rows
     held = np.vstack([np.zeros(len(rows)), held])  # the first fit has all the rows
     weights, held = rows.row_weights * (1 - held), rows.row_weights * held
-    losses = Losses(net.likelihood, rows, weights / weights.sum(axis=1, keepdims=True), held)
+    kind: type[Losses] = MultinomialLosses if rows.n_outcomes else Losses
+    losses = kind(net.likelihood, rows, weights / weights.sum(axis=1, keepdims=True), held)
     columns = _Standardised.of(rows.design, losses.weights, net.start is not None)
     null = np.zeros((losses.n_sets, rows.design.n_columns))
     null[:, 0] = 0 if net.start is None else net.start
     unit = losses.typical_score(null, columns.design) or 1.0
-    losses, design = condensed(losses, every_row := columns.design)
+    every_row = columns.design
+    losses, design = condensed(losses, every_row)
     columns = replace(columns, design=design)
     descent = _descent_from(null, net, losses, columns, unit)
     null_loss = descent.loss[0]
@@ -65,7 +65,7 @@ def trace_path(net: Net, held: Floats) -> tuple[ElasticNet, Floats]:
         betas.append(descent.beta[0].copy())
         signs.append(tied_signs(descent, tolerances[0]))
         sums.append(descent.held_out[1:].copy())
-        if is_large and penalty.rule and _has_turned(_deviances(sums, held[1:])):
+        if is_large and penalty.rule and _is_past_minimum(_deviances(sums, held[1:])):
             break
     deviances = _deviances(sums, held[1:]) if penalty.rule else None
     step = len(betas) - 1 if deviances is None else choose(penalty.rule, deviances)
@@ -76,10 +76,10 @@ def trace_path(net: Net, held: Floats) -> tuple[ElasticNet, Floats]:
     betas[step], signs[step] = final.beta[0], tied_signs(final, _EXACT)
     original = columns.original(least_norms(final, every_row, np.array(betas), np.array(signs)))
     original[..., 0] += shift
-    flat = _reported(net.likelihood, original).reshape(len(betas), -1)
+    flat = losses.reported(original).reshape(len(betas), -1)
     nonzero = np.flatnonzero(flat.any(axis=0))
-    spreads = (columns.spreads[0] * columns.scales)[nonzero % rows.design.n_columns]
-    path = Path(grid[: len(betas)], nonzero, flat[:, nonzero], spreads, deviances, len(held) - 1)
+    sds = (columns.sds[0] * columns.scales)[nonzero % rows.design.n_columns]
+    path = Path(grid[: len(betas)], nonzero, flat[:, nonzero], sds, deviances, len(held) - 1)
     return replace(penalty, strength=float(grid[step]), path=path), flat[step]
 
 
@@ -100,13 +100,13 @@ def _descent_from(
 ) -> Descent:
     """A descent in which every fit starts from the same coefficients. `unit` is a row's score."""
     count, design = len(losses.weights), columns.design
-    spreads = columns.spreads[:count, None]
-    sizes = spreads if net.penalty.standardize else np.ones_like(spreads) / columns.scales
+    sds = columns.sds[:count, None]
+    sizes = sds if net.penalty.standardize else np.ones_like(sds) / columns.scales
     start = np.tile(beta, (count, 1, 1))
     sizes, is_zero = sizes * net.is_penalised, columns.squares[:count, None] == 0
     # The first constant that the penalty spares is the intercept. It leaves the others no work.
-    is_free = (spreads == 0) & (sizes == 0) & ~is_zero
-    barred = net.is_penalised & (is_zero | ((spreads == 0) & (is_free.cumsum(axis=-1) > is_free)))
+    is_free = (sds == 0) & (sizes == 0) & ~is_zero
+    barred = net.is_penalised & (is_zero | ((sds == 0) & (is_free.cumsum(axis=-1) > is_free)))
     # One far value sets a column's scale. Unless it sets the penalty's too, the other rows' far
     # smaller scores decide the coefficient.
     usual = unit * np.maximum(10 * columns.typical, sizes * net.penalty.standardize).clip(max=1)
@@ -149,11 +149,15 @@ def _walk(
             return
         yield
         explained.append(1 - (descent.loss[0] - least) / (null_loss - least))
-        if may_end and step >= 4 and _is_spent(descent.losses.likelihood.family.name, explained):
+        if (
+            may_end
+            and step >= 4
+            and _has_levelled_off(descent.losses.likelihood.family.name, explained)
+        ):
             return
 
 
-def _is_spent(family: str, explained: list[float]) -> bool:
+def _has_levelled_off(family: str, explained: list[float]) -> bool:
     """glmnet's rule for ending a path, from the share of the deviance explained at each step."""
     last = explained[-1]
     rules = {"gaussian": (1, 1e-5 * last), "poisson": (4, 1e-4 * last)}
@@ -170,17 +174,10 @@ def _deviances(sums: list[Floats], held: Floats) -> Floats:
     return np.array([means, np.sqrt(variances)])
 
 
-def _has_turned(deviances: Floats) -> bool:
+def _is_past_minimum(deviances: Floats) -> bool:
     """Whether the least deviance lies well behind, so that the costliest fits can be spared."""
     best, means = choose("cv", deviances), deviances[0]
     return bool(len(means) - best > _PATIENCE and means[-1] > deviances[:, best].sum())
-
-
-def _reported(likelihood: Likelihood, beta: Floats) -> Floats:
-    """A multinomial model reports each outcome's coefficients less those of the baseline."""
-    if not isinstance(likelihood, MultinomialLikelihood):
-        return beta
-    return np.delete(beta - beta[:, [likelihood.baseline]], likelihood.baseline, axis=1)
 
 
 @dataclass(frozen=True)
@@ -194,15 +191,15 @@ class _Standardised:
     scales: Floats
     typical: Floats
     squares: Floats
-    spreads: Floats
+    sds: Floats
 
     @classmethod
     def of(cls, design: Design, weights: Floats, has_intercept: bool) -> "_Standardised":
         design, centres, scales = design.standardised(weights[0], has_intercept)
         squares = design.square_sums(weights.T).T
         variances = squares - design.tdot(weights.T).T ** 2
-        spreads = np.sqrt(np.where(variances > 1e-12 * squares, variances, 0))
-        return cls(design, centres, scales, design.typical_sizes(), squares, spreads)
+        sds = np.sqrt(np.where(variances > 1e-12 * squares, variances, 0))
+        return cls(design, centres, scales, design.typical_sizes(), squares, sds)
 
     def original(self, beta: Floats) -> Floats:
         beta = beta / self.scales

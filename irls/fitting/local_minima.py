@@ -1,4 +1,4 @@
-"""Starts for rival local minima of a loss that is not convex.
+"""Starts for the other local minima of a loss that is not convex.
 
 That is the cauchit link's loss, and the log link's in the gaussian and inverse gaussian families.
 It flattens for a badly fitted row, so each set of rows that a fit treats as outliers can make a
@@ -15,8 +15,7 @@ from irls.arrays import Floats
 from irls.families.family import Family
 from irls.matrix.cholesky import factorize
 from irls.optimize.control import NewtonResult
-from irls.optimize.scouts import scout
-from irls.optimize.surfaces import FewRows, Points
+from irls.optimize.multistart import FewRows, Points, descend_from_each
 from irls.sources.batch import Batch
 from irls.sources.rows import Rows, Sums
 
@@ -48,33 +47,31 @@ class LikelihoodSurface:
         return Points(losses, penalty_gradient - score @ rows.design, hessians, curvature)
 
 
-def rival_starts(
+def other_starts(
     family: Family, rows: Rows, newton: NewtonResult, strengths: Floats
 ) -> list[Floats]:
     """Points near minima that may be lower than the end of `newton`."""
     beta = newton.point.beta
-    if not 0 < len(beta) <= MAX_COLUMNS or (few := _few_rows(family, rows, beta)) is None:
-        return []
-    if newton.converged and _looks_unimodal(family, few, beta):
+    few = _few_rows(family, rows, beta) if 0 < len(beta) <= MAX_COLUMNS else None
+    if few is None or (newton.converged and _looks_unimodal(family, few, beta)):
         return []
     transform = rows.basis.expand(np.eye(len(beta)))
     penalty = (transform.T * strengths) @ transform
-    if family.estimates_dispersion:  # so that the tolerances of `scout` are in standard errors
+    if family.estimates_dispersion:  # so that the search's tolerances are in standard errors
         deviance = 2 * family.derivatives(few.eta(beta), few.y).loss @ few.weights
-        if not 0 < (dispersion := deviance / len(few.y)) < np.inf:
+        dispersion = deviance / len(few.y)
+        if not 0 < dispersion < np.inf:
             return []
         few, penalty = replace(few, weights=few.weights / dispersion), penalty / dispersion
     starts = np.vstack([beta, _subset_fits(family, few)])
-    ends, losses = scout(LikelihoodSurface(few, family, penalty), starts, _TOLERANCE)
+    ends, losses = descend_from_each(LikelihoodSurface(few, family, penalty), starts, _TOLERANCE)
     order = np.argsort(losses)
     minima = order[np.diff(losses[order], prepend=-np.inf) > _LEAST_GAP]
     # A sample can put two minima in the wrong order.
-    minima = minima[losses[minima] <= _SAMPLING_ERROR * losses[0]][
-        : _MOST_MINIMA if rows.n_rows > _sample_size(rows) else 1
-    ]
-    return [
-        ends[k] for k in minima if not newton.converged or abs(losses[k] - losses[0]) > _LEAST_GAP
-    ]
+    count = _MOST_MINIMA if rows.n_rows > _sample_size(rows) else 1
+    minima = minima[losses[minima] <= _SAMPLING_ERROR * losses[0]][:count]
+    is_new = np.abs(losses - losses[0]) > _LEAST_GAP
+    return [ends[k] for k in minima if is_new[k] or not newton.converged]
 
 
 def _looks_unimodal(family: Family, rows: FewRows, beta: Floats) -> bool:
@@ -84,12 +81,9 @@ def _looks_unimodal(family: Family, rows: FewRows, beta: Floats) -> bool:
     """
     curvature = rows.weights * family.derivatives(rows.eta(beta), rows.y).curvature
     concave = rows.gram(np.maximum(-curvature, 0))
-    plain, hessian = (factorize(rows.gram(w)) for w in (np.ones(len(curvature)), curvature))
-    if plain is None or hessian is None:
+    distance, variance = rows.variances(np.ones(len(curvature))), rows.variances(curvature)
+    if distance is None or variance is None:
         return False
-    distance, variance = (
-        (rows.design @ gram.inverse() * rows.design).sum(axis=1) for gram in (plain, hessian)
-    )
     return bool(
         distance.max() < _MOST_DISTANCE * distance.mean()
         and (variance * np.abs(curvature)).max() < _MOST_LEVERAGE
@@ -103,10 +97,12 @@ def _sample_size(rows: Rows) -> int:
 
 def _few_rows(family: Family, rows: Rows, beta: Floats) -> FewRows | None:
     """All the rows, or of many a weighted sample with those that are far out or fitted badly."""
-    if rows.n_rows <= (size := _sample_size(rows)):
+    size = _sample_size(rows)
+    if rows.n_rows <= size:
         return FewRows.of(rows.sum(Batch.as_table))
     gram, loss = rows.sum(partial(_gram_and_loss, family, beta))
-    if (cholesky := factorize(gram.to_array())) is None or not 0 < loss < np.inf:
+    cholesky = factorize(gram.to_array())
+    if cholesky is None or not 0 < loss < np.inf:
         return None
     rates = size / 3 / np.array([rows.n_rows, len(beta), loss])
     return FewRows.of(rows.sum(partial(_sample, family, beta, cholesky.inverse(), rates)))
@@ -135,10 +131,8 @@ def _subset_fits(family: Family, rows: FewRows) -> Floats:
     Some subsets leave out the rows of highest leverage, and the others are p random rows each.
     """
     y, (n_rows, size) = rows.y, rows.design.shape
-    eta, scale = (
-        family.link.linkfun(family.typical_mean(y)),
-        np.linalg.norm(rows.design, axis=0).clip(min=1e-300),
-    )
+    eta = family.link.linkfun(family.typical_mean(y))
+    scale = np.linalg.norm(rows.design, axis=0).clip(min=1e-300)
     axes, lengths, rotation = np.linalg.svd(rows.design / scale, full_matrices=False)
     real = lengths > 1e-10  # the others belong to aliased columns
     axes, back = axes[:, real], rotation[real] / lengths[real, None] / scale

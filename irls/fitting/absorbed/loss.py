@@ -44,7 +44,7 @@ class Step:
 
 
 @dataclass
-class JointLikelihood:
+class JointLoss:
     """η = Xβ + Dα + offset, for `x` of shape (rows, slopes). The `batch`'s design is not used."""
 
     family: Family

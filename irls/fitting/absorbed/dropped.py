@@ -15,7 +15,7 @@ class Singletons(NamedTuple):
     rows: Ints
 
 
-class Removal:
+class DroppedRows:
     """Which rows are left, and why the others went.
 
     The effects alone predict the `perfect` rows. A singleton's effect fits it exactly. The
@@ -35,7 +35,8 @@ class Removal:
             np.concatenate([cells.sums(amounts) for cells in dummies.factors])
             for amounts in (freq_weights, sides if freq_weights is None else sides * freq_weights)
         )
-        if (is_infinite := self._is_pure()).any() and len(dummies.factors) > 1:
+        is_infinite = self._is_pure()
+        if is_infinite.any() and len(dummies.factors) > 1:
             is_infinite &= dummies.tdot(1.0 * (dummies.dot(1.0 * is_infinite) == 1)) > 0
         self.limits: Floats = np.where(is_infinite, np.copysign(np.inf, self._balances), 0)
         self._prune(self.perfect)
@@ -65,14 +66,17 @@ class Removal:
     def _remove_pure(self, reason: Mask) -> bool:
         found = False
         for factor, span in enumerate(self.dummies.spans):
-            if (is_pure := self._is_pure(span)).any():
-                reason[rows := self._rows_in(factor, is_pure)] = found = True
+            is_pure = self._is_pure(span)
+            if is_pure.any():
+                rows = self._rows_in(factor, is_pure)
+                reason[rows] = found = True
                 self._remove(rows)
         return found
 
     def _remove_singletons(self) -> bool:
         for factor, span in enumerate(self.dummies.spans):
-            if (is_alone := self._sizes[span] == 1).any():
+            is_alone = self._sizes[span] == 1
+            if is_alone.any():
                 self.singletons.append(Singletons(factor, self._rows_in(factor, is_alone)))
                 self._remove(self.singletons[-1].rows)
                 return True
