@@ -35,7 +35,7 @@ from irls.penalties.penalty import Penalty
 from irls.sandwich.cluster_roots import WorkingModels, total_information
 from irls.sandwich.clusters import Clusters
 from irls.sandwich.degrees import DegreesOfFreedom
-from irls.sandwich.null_space import of_clusters, of_rows
+from irls.sandwich.null_space import of_units
 from irls.sandwich.scores import Units, WithRoot
 from irls.sources.batch import Batch
 from irls.sources.grouped import count_varying
@@ -248,7 +248,7 @@ class Fit:
         if factorize(sandwich - 1e-6 * (sums.loss - sums.saturated_loss) / sums.nobs * bread):
             return None
         about = self.finite_rows, self.likelihood, self.gamma, self.inverse_information()
-        return of_clusters(*about, [c.key for c in units]) if units else of_rows(*about)
+        return of_units(*about, [c.key for c in units])
 
     def working_models(
         self, rows: Rows, scores: WithRoot, ways: Sequence[Units], power: int

@@ -32,35 +32,6 @@ _NOISE = 1e-6  # in model-based standard errors
 _INDEFINITE = -1e-6
 
 
-def of_rows(
-    rows: Rows, likelihood: Likelihood, gamma: Floats, inverse: Floats
-) -> tuple[int, Floats]:
-    """The number of directions that move one row only, and mixtures of them.
-
-    Rows that are alike in all but their weight have scores in proportion, so they count as one.
-    """
-    probe = rows.basis.expand(_shares(len(gamma)) * np.sqrt(inverse.diagonal()))
-    return _of_units(rows, likelihood, gamma, inverse, partial(_row_hashes, likelihood, probe))
-
-
-def _row_hashes(likelihood: Likelihood, beta: Floats, batch: Batch) -> Array:
-    """Hashes of the rows' own values, which are the same in any block or partition."""
-    eta = np.atleast_2d(likelihood.predictors(batch).dot(beta)).sum(axis=0) + batch.row_offsets
-    return np.asarray(pd.util.hash_array(pd.util.hash_array(eta) + pd.util.hash_array(batch.y)))
-
-
-def of_clusters(
-    rows: Rows, likelihood: Likelihood, gamma: Floats, inverse: Floats, columns: list[str]
-) -> tuple[int, Floats]:
-    """The number of directions that move one cluster of `columns` only, and mixtures of them."""
-    return _of_units(rows, likelihood, gamma, inverse, partial(_cluster_hashes, columns))
-
-
-def _cluster_hashes(columns: list[str], batch: Batch) -> Array:
-    codes, hashes = identify_together(batch.table.columns[name] for name in columns)
-    return np.asarray(hashes.take(codes))
-
-
 def of_directions(directions: Floats, inverse: Floats) -> tuple[int, Floats]:
     """The dimension of the span of some known null `directions`, and mixtures of them."""
     if not directions.size:
@@ -71,20 +42,23 @@ def of_directions(directions: Floats, inverse: Floats) -> tuple[int, Floats]:
     return distinct.shape[1], _cleaned(mixtures, inverse)
 
 
-def _of_units(
-    rows: Rows,
-    likelihood: Likelihood,
-    gamma: Floats,
-    inverse: Floats,
-    hashes: Callable[[Batch], Array],
+def of_units(
+    rows: Rows, likelihood: Likelihood, gamma: Floats, inverse: Floats, columns: list[str]
 ) -> tuple[int, Floats]:
-    """Find the null directions without visiting the clusters one by one.
+    """The number of directions that move one cluster only, and mixtures of them.
+
+    The clusters are those of `columns`. With none they are the rows, of which any that differ only
+    in weight have scores in proportion, and so count as one.
 
     Give each cluster a random mark r, and multiply its rows of Xd by that. If d moves one cluster
     only, the result is a multiple of Xd. So if d is any sum of null directions, the result is
     still a combination of the columns of X. Any other d passes that test only for some marks, so
     marks are drawn until one more draw rules nothing out. Each draw takes one pass over the rows.
     """
+    hashes = partial(_cluster_hashes, columns)
+    if not columns:
+        probe = rows.basis.expand(_shares(len(gamma)) * np.sqrt(inverse.diagonal()))
+        hashes = partial(_row_hashes, likelihood, probe)
     draws: list[Sums] = []
     count = len(gamma) + 1
     while True:
@@ -186,3 +160,14 @@ def _cleaned(mixtures: Floats, inverse: Floats) -> Floats:
     """The mixtures with exact zeros in the coordinates that only rounding error moves."""
     is_moved = np.linalg.norm(mixtures, axis=1) > _NOISE * np.sqrt(inverse.diagonal())
     return np.asarray(mixtures * is_moved[:, None])
+
+
+def _row_hashes(likelihood: Likelihood, beta: Floats, batch: Batch) -> Array:
+    """Hashes of the rows' own values, which are the same in any block or partition."""
+    eta = np.atleast_2d(likelihood.predictors(batch).dot(beta)).sum(axis=0) + batch.row_offsets
+    return np.asarray(pd.util.hash_array(pd.util.hash_array(eta) + pd.util.hash_array(batch.y)))
+
+
+def _cluster_hashes(columns: list[str], batch: Batch) -> Array:
+    codes, hashes = identify_together(batch.table.columns[name] for name in columns)
+    return np.asarray(hashes.take(codes))
