@@ -254,8 +254,9 @@ class AbsorbedFit(Fit):
         matrix = Absorbing.of(optimum.reduced.dummies, weights, optimum.within.x)
         within = replace(optimum.within, x=optimum.within.x.copy())
         gram = within.less_effects(matrix, ACCURATE).gram(weights)
-        shares = (-np.inf, _NO_SHARE)
-        return scipy.linalg.eigh(gram, optimum.gram, subset_by_value=shares)[1]
+        # LAPACK's solver for a subset of the eigenvalues can fail if `gram` is all rounding error.
+        shares, directions = scipy.linalg.eigh(gram, optimum.gram)
+        return np.asarray(directions[:, shares <= _NO_SHARE])
 
     def _influences(self, gradients: Floats) -> tuple[Floats, Floats, Rows, Floats]:
         """What the errors of functions of the slopes and effects need, from their `gradients`.
