@@ -19,8 +19,7 @@ from irls.effects import groups
 from irls.effects.intervals import INTERVAL_COLUMNS
 from irls.effects.unseen import Choice, Unseen
 from irls.errors import IrlsError, require_choice, require_probability
-from irls.inference.distributions import Test, critical_value
-from irls.inference.group_sd import grouping_test
+from irls.inference.distributions import Test, critical_value, grouping_test
 from irls.matrix.coded import Cells
 from irls.results.binomial import BinomialResult
 from irls.results.description import provenance

@@ -75,7 +75,7 @@ class ElasticNetResult(Result):
         shown = ~np.isin(path.columns, parameters.intercepts)
         names = [formatting.readable(parameters.names[j]) for j in path.columns[shown]]
         step = int(np.argmax(path.penalties == self.penalty))
-        values = (path.coefficients * path.spreads)[:, shown]
+        values = (path.coefficients * path.sds)[:, shown]
         with self._analysis.working("Plotting"):
             return draw_path(ax, path.penalties, values, names, step, "Coefficient × column's SD")
 
@@ -176,11 +176,11 @@ class ElasticNetMultinomialResult(ElasticNetResult, MultinomialResult):
 
     def _centres(self, values: Floats) -> Floats:
         """Each column's least-penalised centre, which L1 draws from the mean toward the median."""
-        centres, spreads = super()._centres(values), np.ones(values.shape[1])
+        centres, sds = super()._centres(values), np.ones(values.shape[1])
         if self._net.standardize:
-            spreads[self._path.columns % len(centres)] = self._path.spreads
+            sds[self._path.columns % len(centres)] = self._path.sds
         for j in np.flatnonzero(self._fit.net.is_penalised & values.any(axis=0)):
-            centres[j] = _least_penalised(values[:, j], self._net.l1_ratio, spreads[j] or 1.0)
+            centres[j] = _least_penalised(values[:, j], self._net.l1_ratio, sds[j] or 1.0)
         return centres
 
 

@@ -108,7 +108,7 @@ _FIXED_EFFECTS = record(
     unidentified=("unknown", positions("size")),
     free_direction=(lambda e: e.free(), array("width", binary=True)),
     at_limit=(lambda e: e.at_limit(), _AT_LIMIT.optional()),
-    limit_directions=("following", transposed(array("n_directions", "size", binary=True))),
+    limit_directions=("effect_directions", transposed(array("n_directions", "size", binary=True))),
     levels_used=("n_levels", list_of(integer(1, "size"), "factors")),
     parameters_used=("n_parameters", integer(1, "size")),
 ).converted(lambda block: block.effects)

@@ -111,7 +111,7 @@ _PATH = record(
     dict,
     strengths=("penalties", _STRENGTHS),
     columns=positions("n_columns"),
-    column_sds=("spreads", array("columns")),
+    column_sds=("sds", array("columns")),
     coefficients=array("strengths", "columns", binary=True),
 )
 _ALONG_PATH = array(lambda c: len(c.path["penalties"]), finite=False)
