@@ -11,7 +11,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy
@@ -21,7 +21,10 @@ from irls.errors import ConvergenceError
 from irls.matrix.dummies import Dummies
 from irls.threads import in_threads
 
+Preconditioner: TypeAlias = Callable[[Floats], Floats]
+
 THREADED_ROWS = 100_000
+_MOST_DENSE = 200
 _SINGULAR = 1e-11  # an eigenvalue, where the diagonal is about 1
 _REGULARISATION = 1e-8
 _LEAST_ITERATIONS = 40  # before a sparse factorisation is considered
@@ -94,7 +97,7 @@ class Absorbing:
 
     def _conjugate_gradients(self, residual: Floats, target: float) -> Floats:
         solution, direction, previous = np.zeros_like(residual), 0.0 * residual, np.inf
-        precondition = self._jacobi
+        precondition = self._dense_inverse or self._jacobi
         for iteration in range(1000 + 10 * len(residual)):
             if not residual @ self._jacobi(residual) > target:
                 # A far row can hide a slope's long step in a tiny residual, so slopes go last.
@@ -187,6 +190,26 @@ class Absorbing:
         """The block Jacobi preconditioner: S's block for the slopes, and the effects' diagonal."""
         slopes, effects = np.split(vector, [len(self.gram)])
         return np.append(self._slopes_inverse @ slopes, effects * self._other_reciprocals)
+
+    @cached_property
+    def _dense_inverse(self) -> Preconditioner | None:
+        """The pseudo-inverse of S as a preconditioner, if S is small, as with a factor of years.
+
+        It also keeps the step exact beside a far value, where the diagonal alone does not.
+        """
+        if len(self._others) > _MOST_DENSE or any(map(scipy.sparse.issparse, self.pairs.values())):
+            return None
+        largest, n_slopes = self.dummies.by_size[0], len(self.gram)
+        matrix = np.diag(self._diagonal)
+        matrix[:n_slopes] = np.hstack([self.gram, self._other_cross.T])
+        matrix[n_slopes:, :n_slopes] = self._other_cross
+        for left, right in itertools.permutations(self._places, 2):
+            matrix[self._places[left], self._places[right]] = self.pairs[left, right]
+        border = np.hstack(
+            [self.cross[self._largest], *(self.pairs[largest, f] for f in self._places)]
+        )
+        border *= np.sqrt(self._reciprocals[self._largest, None])
+        return partial(np.matmul, _pseudo_inverse(matrix - border.T @ border, self._diagonal))
 
     def _border(self) -> "scipy.sparse.csr_array":
         blocks = [self.pairs[self.dummies.by_size[0], factor] for factor in self._places]
