@@ -624,7 +624,11 @@ def elastic_net(
     spared = [unpenalized] if isinstance(unpenalized, str) else list(unpenalized or ())
     count = whole_number("folds", folds, 2) if is_count else 0
     options = _options(
-        locals(), folds=None if is_count else folds, whole=group, group=None, unpenalized=spared
+        locals(),
+        folds=None if is_count else folds,
+        fold_groups=group,
+        group=None,
+        unpenalized=spared,
     )
     distribution = _net_distribution(family, link, power, theta, options)
     distribution.check_options(options)

@@ -44,7 +44,7 @@ class Options:
     group: Any = None
     quadrature: int | None = None
     folds: Values | None = None
-    whole: Values | None = None
+    fold_groups: Values | None = None
     """An elastic net's `group=`: the groups that no fold splits."""
     unpenalized: list[str] | None = None
     """The terms that an elastic net does not penalise. It is None for any other fit."""

@@ -24,9 +24,8 @@ class Table:
     NaN, NaT, or the code −1 in `Labels`, which is how booleans with gaps are held.
 
     The columns in `stacked` are views of `stack`, of shape (len(stacked), n_rows), which a design
-    uses without a copy. Those in `safe_to_square` need no further check of their size. If rows were
-    left out, `kept` has the others' positions, and `all_rows` has every row of the columns that
-    lags read.
+    uses without a copy. If rows were left out, `kept` has the others' positions, and `all_rows` has
+    every row of the columns that lags read.
     """
 
     columns: dict[str, Column]
@@ -37,7 +36,6 @@ class Table:
     kept: Ints | None = None
     missing: dict[str, int] = field(default_factory=dict)
     n_weightless: int = 0
-    safe_to_square: frozenset[str] = frozenset()
     all_rows: "Table | None" = None
     n_outside: int = 0
 
@@ -118,14 +116,10 @@ def read_table(
     matrix = np.empty((len(stacked), n_kept))
     places = dict(zip(stacked, matrix, strict=True))
 
-    safe_to_square: list[str] = []
-
     def copy(name: str) -> Column:
         column: Any = columns[name]
         if name in places:
             places[name][:] = column if kept is None else column.take(kept)
-            if 1 / LARGEST < places[name].dot(places[name]) < LARGEST:
-                safe_to_square.append(name)
             return places[name]
         if kept is not None:
             return take(column, kept)
@@ -144,7 +138,6 @@ def read_table(
         kept=kept,
         missing=missing,
         n_weightless=n_weightless,
-        safe_to_square=frozenset(safe_to_square),
         all_rows=all_rows,
         n_outside=n_outside,
     )

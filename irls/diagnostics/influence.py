@@ -52,7 +52,7 @@ def _weight_unit(fit: Fit, fitted: FittedModel) -> float:
     column = fit.spec.inputs.weights
     if not (fitted.covariance.sampling_weights and column):
         return 1.0
-    return fit.rows.sum_whole(partial(_sum_of, column.key)) / fit.statistics.nobs
+    return fit.rows.sum_partitions(partial(_sum_of, column.key)) / fit.statistics.nobs
 
 
 def _sum_of(column: str, batch: Batch) -> float:

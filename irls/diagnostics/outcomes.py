@@ -117,7 +117,7 @@ class Checked:
 
     @classmethod
     def own(cls, fitted: FittedModel, fit: Fit, what: str, weights: bool) -> "Checked":
-        batch = fit.rows.whole(what)
+        batch = fit.rows.in_one_batch(what)
         if fitted.parameters.variances and not fitted.block.random_effects:
             batch = replace(batch, effects=None)
         eta = map_blocks(partial(fitted_eta, fitted), fit.rows.basis, batch)

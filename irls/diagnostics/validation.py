@@ -49,7 +49,10 @@ def validate(
     fitted = checked.fitted
     require_choice("method", method, ("cv", "bootstrap"))
     repeats = whole_number("repeats", repeats, 1)
-    rng, rows = np.random.default_rng(whole_number("seed", seed, 0)), fit.rows.whole("validate()")
+    rng, rows = (
+        np.random.default_rng(whole_number("seed", seed, 0)),
+        fit.rows.in_one_batch("validate()"),
+    )
     if group is None:
         groups = _clusters(fitted.spec.inputs, rows.table)
     else:

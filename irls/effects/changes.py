@@ -116,7 +116,7 @@ def values_to_show(population: Population, name: str, variable: Variable) -> lis
         return levels_of(population.spec, name, variable)
     if not population.require_rows().partitions.in_memory or variable.moments is None:
         raise IrlsError(f"Give the values of {name} to show, as in at={{{name!r}: [...]}}.")
-    batch = population.require_rows().whole("Quartiles")
+    batch = population.require_rows().in_one_batch("Quartiles")
     x = batch.table.numbers(name)
     has_value = ~np.isnan(x)
     values, places = np.unique(x[has_value], return_inverse=True)

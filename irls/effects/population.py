@@ -70,7 +70,7 @@ class Population:
                 f"{listing(spec.used_columns)}. For another column, pass data= too, or a Series."
             )
         if given and fitted_rows is not None:
-            batch = fitted_rows.whole("by= with a Series")
+            batch = fitted_rows.in_one_batch("by= with a Series")
             columns = {key: for_fitted_rows("by", v, batch.table) for key, v in given.items()}
             fitted_rows = Rows.of(replace(batch, source=batch.table.assign(columns)))
         return cls(spec, fitted_rows, None, headings)
@@ -115,7 +115,7 @@ class Population:
         """The sum of a function of some rows, for each group, in the groups' order."""
         if not self.by:
             return [({}, self.require_rows().sum(function))]
-        found = self.require_rows().sum_whole(partial(_sum_groups, [*self.by], function))
+        found = self.require_rows().sum_partitions(partial(_sum_groups, [*self.by], function))
         if not found.sums:
             raise IrlsError("by= is missing in every row, so it makes no groups.")
         ranks = []

@@ -137,7 +137,7 @@ def level_weights(spec: Spec, rows: Rows) -> dict[str, Floats]:
     keys = [key for key in spec.level_keys if key not in tallied]
     if not (keys and all(factor.rowwise for factor in spec.factors.values())):
         return {}
-    return dict(zip(keys, rows.sum_whole(partial(_level_sums, spec, keys)), strict=True))
+    return dict(zip(keys, rows.sum_partitions(partial(_level_sums, spec, keys)), strict=True))
 
 
 def _level_sums(spec: Spec, keys: list[str], batch: Batch) -> Sums:

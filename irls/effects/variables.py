@@ -113,7 +113,7 @@ def describe(spec: Spec, rows: Rows, names: list[str]) -> dict[str, Variable]:
     """Some of the columns that the terms and the offset use, weighted, in one pass."""
     if not names:
         return {}
-    variables = dict(zip(names, rows.sum_whole(describer(spec, names)), strict=True))
+    variables = dict(zip(names, rows.sum_partitions(describer(spec, names)), strict=True))
     n_levels = _level_counts(spec)
     for name, variable in variables.items():
         variable.edges = variable.extent

@@ -79,14 +79,8 @@ class Binomial(Family):
         loss[loss > 1e150] = np.inf  # `tails` gives a huge finite log 0, so that 0 × log 0 is 0
         return RowDerivatives(loss, pull_up - pull_down, curvature)
 
-    def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
-        return self.derivatives(eta, y).loss
-
     def variance(self, mean: Floats) -> Floats:
         return mean * (1 - mean)
-
-    def variance_slope(self, mean: Floats) -> Floats:
-        return 1 - 2 * mean
 
     def saturated_loss(self, y: Floats) -> Floats:
         return np.asarray(scipy.special.entr(y) + scipy.special.entr(1 - y))

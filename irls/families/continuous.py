@@ -6,7 +6,7 @@ import numpy as np
 
 from irls.arrays import Floats, Mask
 from irls.families.family import Family, RowDerivatives
-from irls.families.links import Identity, Inverse, InverseSquared, Log
+from irls.families.links import SMALLEST_MEAN, Identity, Inverse, InverseSquared, Log
 
 
 def _normal_log_likelihood(deviance: float, count: float) -> float:
@@ -22,14 +22,15 @@ class Gaussian(Family):
     estimates_dispersion = True
     extra_parameters = 1
 
-    def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
-        return (y - mean) ** 2 / 2
+    def derivatives(self, eta: Floats, y: Floats, expected: bool = False) -> RowDerivatives:
+        if self.is_canonical:
+            return RowDerivatives((y - eta) ** 2 / 2, y - eta, np.ones_like(eta))
+        mean = np.maximum(np.exp(eta), SMALLEST_MEAN)
+        score = (y - mean) * mean
+        return RowDerivatives((y - mean) ** 2 / 2, score, mean**2 if expected else mean**2 - score)
 
     def variance(self, mean: Floats) -> Floats:
         return np.ones_like(mean)
-
-    def variance_slope(self, mean: Floats) -> Floats:
-        return np.zeros_like(mean)
 
     def constant(self, y: Floats, weights: Floats) -> Floats:
         return np.log(weights) / 2
@@ -58,13 +59,9 @@ class Gamma(PositiveFamily):
     observed_under_effects = True
     canonical_link = "inverse"
 
-    def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
-        ratio = y / mean
-        return ratio - 1 - np.log(ratio)
-
     def derivatives(self, eta: Floats, y: Floats, expected: bool = False) -> RowDerivatives:
         if self.is_canonical:
-            return super().derivatives(eta, y, expected)
+            return RowDerivatives(y * eta - 1 - np.log(y * eta), 1 / eta - y, eta**-2)
         ratio = y * np.exp(-eta)  # under the log link, μ′ and V cancel
         score, log_ratio = ratio - 1, np.log(ratio)
         if not ratio.min(initial=1) > 1e-300:  # it has underflowed in a far row
@@ -73,9 +70,6 @@ class Gamma(PositiveFamily):
 
     def variance(self, mean: Floats) -> Floats:
         return mean**2
-
-    def variance_slope(self, mean: Floats) -> Floats:
-        return 2 * mean
 
     def constant(self, y: Floats, weights: Floats) -> Floats:
         return -weights * np.log(y)
@@ -96,12 +90,10 @@ class InverseGaussian(PositiveFamily):
     canonical_link = "inverse_squared"
     non_convex_links = ("log",)
 
-    def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
-        return (y / mean - 1) ** 2 / (2 * y)
-
     def derivatives(self, eta: Floats, y: Floats, expected: bool = False) -> RowDerivatives:
         if self.is_canonical:
-            return super().derivatives(eta, y, expected)
+            mean = eta**-0.5
+            return RowDerivatives((y / mean - 1) ** 2 / (2 * y), (mean - y) / 2, mean**3 / 4)
         inverse_mean = np.exp(-eta)  # μ itself can overflow in an outlying row
         gap = y * inverse_mean - 1
         curvature = inverse_mean if expected else inverse_mean * (2 * gap + 1)
@@ -109,9 +101,6 @@ class InverseGaussian(PositiveFamily):
 
     def variance(self, mean: Floats) -> Floats:
         return mean * mean**2
-
-    def variance_slope(self, mean: Floats) -> Floats:
-        return 3 * mean**2
 
     def constant(self, y: Floats, weights: Floats) -> Floats:
         return weights * np.log(y) * -1.5

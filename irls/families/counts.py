@@ -9,7 +9,7 @@ import numpy as np
 
 from irls.arrays import Floats, Mask
 from irls.families.family import Family, RowDerivatives
-from irls.families.links import Log
+from irls.families.links import SMALLEST_MEAN, Log
 from irls.families.saddle_point import (
     by_count,
     digamma_rest,
@@ -30,14 +30,12 @@ class Poisson(Family):
     wider_families = "'quasipoisson', or with many rows for each coefficient 'negative_binomial'"
     ratio_names: ClassVar = {"log": "rate ratio"}
 
-    def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
-        return mean - y * eta
+    def derivatives(self, eta: Floats, y: Floats, expected: bool = False) -> RowDerivatives:
+        mean = np.maximum(np.exp(eta), SMALLEST_MEAN)
+        return RowDerivatives(mean - y * eta, y - mean, mean)
 
     def variance(self, mean: Floats) -> Floats:
         return mean
-
-    def variance_slope(self, mean: Floats) -> Floats:
-        return np.ones_like(mean)
 
     def saturated_loss(self, y: Floats) -> Floats:
         return np.asarray(y - y * np.log(y + (y == 0)))
@@ -106,9 +104,6 @@ class NegativeBinomial(Poisson):
 
     def variance(self, mean: Floats) -> Floats:
         return mean + mean**2 / self.theta
-
-    def variance_slope(self, mean: Floats) -> Floats:
-        return 1 + 2 * mean / self.theta
 
     def saturated_loss(self, y: Floats) -> Floats:
         if self.is_canonical:

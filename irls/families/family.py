@@ -1,4 +1,4 @@
-"""What a family is, with the defaults that follow from its variance function."""
+"""What a family is: a row's loss and its derivatives, and the facts that a fit needs."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
@@ -10,8 +10,6 @@ import numpy as np
 from irls.arrays import Floats, Mask
 from irls.errors import ConvergenceError, IrlsError
 from irls.families.links import Link, Log
-
-_SMALLEST_MEAN = 1e-150  # keeps μ′/V(μ) from being 0/0 when exp(η) underflows
 
 
 class RowDerivatives(NamedTuple):
@@ -90,16 +88,16 @@ class Family(ABC):
         return self.name + "".join(f" with {key}={value:.12g}" for key, value in self.fixed.items())
 
     @abstractmethod
-    def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
-        """Each row's loss."""
+    def derivatives(self, eta: Floats, y: Floats, expected: bool = False) -> RowDerivatives:
+        """Each row's loss and derivatives; with `expected`, the curvature is averaged over y.
+
+        The score is (y − μ)μ′/V, and the expected curvature μ′²/V (McCullagh and Nelder, 1989).
+        Under the canonical link that is the observed curvature too.
+        """
 
     @abstractmethod
     def variance(self, mean: Floats) -> Floats:
         """V(μ)."""
-
-    @abstractmethod
-    def variance_slope(self, mean: Floats) -> Floats:
-        """V′(μ)."""
 
     def saturated_loss(self, y: Floats) -> Floats:
         """The loss at μ = y. The deviance is twice the loss above it."""
@@ -218,21 +216,3 @@ class Family(ABC):
         if self.from_saturated:
             return rows._replace(loss=self.half_deviance(eta, np.broadcast_to(y, eta.shape)))
         return rows
-
-    def derivatives(self, eta: Floats, y: Floats, expected: bool = False) -> RowDerivatives:
-        """Each row's loss and derivatives; with `expected`, the curvature is averaged over y.
-
-        The score is (y − μ)μ′/V, and the expected curvature μ′²/V (McCullagh and Nelder, 1989). The
-        observed curvature is that less score·(μ″/μ′ − μ′V′/V), which is 0 for a canonical link.
-        """
-        mean = self.link.linkinv(eta)
-        if isinstance(self.link, Log):
-            np.maximum(mean, _SMALLEST_MEAN, out=mean)
-        slope = self.link.mu_eta(eta, mean)
-        gain = slope / self.variance(mean)
-        score, curvature = (y - mean) * gain, slope * gain
-        if not (expected or self.is_canonical):
-            curvature -= score * (
-                self.link.mu_eta_log_slope(eta) - gain * self.variance_slope(mean)
-            )
-        return RowDerivatives(self.loss(y, mean, eta), score, curvature)

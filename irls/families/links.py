@@ -7,6 +7,8 @@ import numpy as np
 
 from irls.arrays import Floats
 
+SMALLEST_MEAN = 1e-150  # keeps a curvature above 0 when exp(η) underflows
+
 
 class Link(ABC):
     """A link function, its inverse and their derivatives."""

@@ -65,25 +65,22 @@ class TruncatedPoisson(Family):
 
     def derivatives(self, eta: Floats, y: Floats, expected: bool = False) -> RowDerivatives:
         score = y - 1 - _mean_less_one(eta)
-        return RowDerivatives(self.loss(y, eta, eta), score, _variance(eta))
+        return RowDerivatives(self._loss(y, eta), score, _variance(eta))
 
-    def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
-        """log(exp(λ) − 1) − yη, written as λ − log μ − (y − 1)η. It does not use the `mean`."""
+    def _loss(self, y: Floats, eta: Floats) -> Floats:
+        """log(exp(λ) − 1) − yη, written as λ − log μ − (y − 1)η."""
         beyond_one = np.where(y > 1, (y - 1) * eta, 0)
         return np.asarray(np.exp(eta) - np.log1p(_mean_less_one(eta)) - beyond_one)
 
     def variance(self, mean: Floats) -> Floats:
         return _variance(self.link.linkfun(mean))
 
-    def variance_slope(self, mean: Floats) -> Floats:
-        return self.link.mu_eta_log_slope(self.link.linkfun(mean))
-
     def saturated_loss(self, y: Floats) -> Floats:
-        return self.loss(y, y, self.link.linkfun(y))
+        return self._loss(y, self.link.linkfun(y))
 
     def half_deviance(self, eta: Floats, y: Floats) -> Floats:
         as_poisson = divergence(y, eta) + np.log(-np.expm1(-np.exp(eta)))
-        return np.where(y > _LARGE, as_poisson, self.loss(y, eta, eta) - self.saturated_loss(y))
+        return np.where(y > _LARGE, as_poisson, self._loss(y, eta) - self.saturated_loss(y))
 
     def constant(self, y: Floats, weights: Floats) -> Floats:
         small = scipy.special.gammaln(y + 1) + self.saturated_loss(y)

@@ -33,7 +33,7 @@ class Tweedie(Family):
     def is_convex(self) -> bool:
         return self.power <= 2
 
-    def loss(self, y: Floats, mean: Floats, eta: Floats) -> Floats:
+    def _loss(self, y: Floats, eta: Floats) -> Floats:
         """The integral of (t − y)/tᵖ from y to μ, in a form that keeps its digits at any p."""
         base, rise = y + (y == 0), 2 - self.power
         gap = eta - np.log(base)
@@ -45,13 +45,10 @@ class Tweedie(Family):
         power = self.power
         down, up = np.exp((2 - power) * eta), y * np.exp((1 - power) * np.where(y == 0, 0, eta))
         curvature = down if expected else (2 - power) * down + (power - 1) * up
-        return RowDerivatives(self.loss(y, np.exp(eta), eta), up - down, curvature)
+        return RowDerivatives(self._loss(y, eta), up - down, curvature)
 
     def variance(self, mean: Floats) -> Floats:
         return mean**self.power
-
-    def variance_slope(self, mean: Floats) -> Floats:
-        return self.power * mean ** (self.power - 1)
 
     def constant(self, y: Floats, weights: Floats) -> Floats:
         return np.zeros_like(y)

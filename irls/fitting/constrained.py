@@ -21,7 +21,7 @@ from irls.fitting.separation import is_ruled_out
 from irls.fitting.solve import Solution, solve
 from irls.matrix.cholesky import Cholesky
 from irls.optimize.control import NewtonResult
-from irls.optimize.modified import Restricted, Tilted
+from irls.optimize.modified import Restricted
 from irls.optimize.newton import minimize
 from irls.sources.batch import Batch
 
@@ -32,7 +32,6 @@ _MOST_COLUMNS = 400  # beyond this, changing coordinates costs more than it save
 _MOST_STEPS = 20
 _PENALISED_TOLERANCE = 1e-10
 _PENALISED_SHARE = 1e-7  # of χ². Half the last decrement is taken off, so far less error is left.
-_FAR = 10  # the χ² from which a refit first follows the penalty's tangent
 _REMEMBERED_MINIMA = 4
 _ROUNDING_DECREMENT = 5e-3
 
@@ -139,10 +138,7 @@ class _PenalisedRefit:
         return [partial(self._loss, hard) for hard in ((False, True) if self.search else (False,))]
 
     def _on_large_data(self, objective: Restricted) -> NewtonResult:
-        """A descent that needs few passes for the penalty, which are the costly ones.
-
-        The penalty hardly bends, so far from the optimum its tangent there leads most of the way.
-        """
+        """A descent that needs few passes for the penalty, which are the costly ones."""
         move, start = objective.origin - self.best.gamma, self.plane.start
         distance = float(move @ np.linalg.solve(self.best.inverse_hessian, move))  # about χ²
         tolerance, identity = _PENALISED_SHARE * distance, Cholesky(np.eye(len(start)))
@@ -152,12 +148,6 @@ class _PenalisedRefit:
             hessian_cost=3,
             loss_only=True,
         )
-        if distance > _FAR:
-            likelihood = self.problem.likelihood.on(self.best.rows)
-            tangent = Tilted(likelihood, -likelihood.at(self.best.gamma, False).gradient)
-            brief = replace(control, tolerance=tolerance / 10, max_iter=_MOST_STEPS)
-            rough = minimize(replace(objective, objective=tangent), start, brief, identity)
-            start = rough.point.beta if rough.converged else start
         return minimize(objective, start, control, identity)
 
     def _loss(self, looks_further: bool, value: float) -> float:

@@ -208,7 +208,7 @@ class Fit:
         """Whether some coefficients and effects give this value in each row, which is in memory."""
         floor = 1e-12 * np.linalg.norm(eta)
         eta = eta - eta.mean() * self.spec.has_intercept
-        design = self.rows.whole("lr_test").design.along(self.column_basis())
+        design = self.rows.in_one_batch("lr_test").design.along(self.column_basis())
         if (cholesky := factorize(design.gram(np.ones(len(eta))).to_array())) is None:
             return True
         residual = eta - design.dot(cholesky.solve(design.tdot(eta)))
@@ -225,7 +225,7 @@ class Fit:
 
     def absorbs(self, names: list[str]) -> Mask:
         """Which of these variables the intercepts of a block that has any account for."""
-        varying = self.rows.sum_whole(partial(count_varying, self.spec.inputs.group, names))
+        varying = self.rows.sum_partitions(partial(count_varying, self.spec.inputs.group, names))
         return np.asarray(varying == 0)
 
     # What a sandwich needs
@@ -257,7 +257,7 @@ class Fit:
         if rows is self.finite_rows and self.likelihood.units_are_rows:
             whitening = square_root(self.inverse_information()).T
         else:  # the roots add up to the information only roughly, or are another model's
-            total = rows.sum_whole(partial(total_information, scores))
+            total = rows.sum_partitions(partial(total_information, scores))
             whitening = inverse_root(total, total.diagonal())
         return WorkingModels(scores, len(whitening), [(Clusters.of(rows, ways), whitening)])
 

@@ -53,7 +53,7 @@ def find_rank(
     if rank.null_space is None or not rank.null_space.directions[~of_levels].any():
         return rank
     rows = rows.apply(_equilibrated)
-    if not rows.sum_whole(_count_light):
+    if not rows.sum_partitions(_count_light):
         return rank
     other = weighted_rank(likelihood, rows, columns, np.zeros_like(of_levels), sizes)
     return other if len(other.dropped) < len(rank.dropped) else rank

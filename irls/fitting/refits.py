@@ -73,7 +73,7 @@ class Refits:
     """The refits of a model whose rows are independent. Its design is never coded again."""
 
     def __init__(self, fit: Fit) -> None:
-        self.fit, self.rows = fit, fit.rows.whole("validate()")
+        self.fit, self.rows = fit, fit.rows.in_one_batch("validate()")
 
     def refit(self, shares: Floats, groups: Ints | None) -> Refitted:
         """The fit to these `shares`. Rows that it leaves without a finite η take a ridge fit's."""

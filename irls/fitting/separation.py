@@ -162,7 +162,7 @@ def _collect(others: Rows, likelihood: Likelihood, space: NullSpace) -> tuple[Fl
     would then have no loss.
     """
     cap = np.inf if others.partitions.in_memory else MAX_COLLECTED_VALUES
-    collected, nobs = others.sum_whole(partial(_distinct_normals, likelihood, space, cap))
+    collected, nobs = others.sum_partitions(partial(_distinct_normals, likelihood, space, cap))
     return collected.values, nobs
 
 
@@ -230,7 +230,7 @@ def _separating_terms(problem: Problem) -> list[str]:
     spec, rows = problem.spec, problem.rows
     needed = [term for term in spec.terms if term.factors]
     if len(needed) <= 40 and len(rows.basis) <= 200 and (rows.sample or rows.partitions.in_memory):
-        batch = rows.sample or rows.whole("Naming the terms")
+        batch = rows.sample or rows.in_one_batch("Naming the terms")
         sides = problem.likelihood.sides(batch)
         signed = problem.likelihood.comparisons(batch, sides != 0).dot(np.eye(len(rows.basis)))
         signed *= sides[sides != 0][:, None]

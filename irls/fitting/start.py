@@ -124,7 +124,10 @@ def _feasible_start(problem: Problem, rows: Rows, fallback: Floats) -> Floats:
     """For a link that needs η of one sign, a direction that gives all rows that sign."""
     if not rows.partitions.in_memory or rows.n_rows * len(fallback) > 10_000_000:
         return fallback
-    batch, sign = rows.whole("A start").along(rows.basis), 1 if problem.family.link.positive else -1
+    batch, sign = (
+        rows.in_one_batch("A start").along(rows.basis),
+        1 if problem.family.link.positive else -1,
+    )
     columns, offset = batch.design.to_array(), batch.row_offsets
     # With the offset as one more column, whose coefficient must be positive, this is a cone.
     normals = np.vstack([sign * np.column_stack([columns, offset]), np.eye(len(fallback) + 1)[-1]])

@@ -58,7 +58,7 @@ class CoxReid:
     """
 
     def __init__(self, rows: Rows, effects: Dummies) -> None:
-        self.batch, self.effects = rows.whole("A fit with fixed effects"), effects
+        self.batch, self.effects = rows.in_one_batch("A fit with fixed effects"), effects
         self.per_level = count_effects(effects) / sum(levels_in_use(effects))
 
     def value(self, log_theta: float, gamma: Floats) -> float:

@@ -10,10 +10,10 @@ import numpy as np
 from irls.arrays import Array, Floats, Ints, code_type
 from irls.columns.table import LARGEST, Table, is_numeric
 from irls.errors import IrlsError
-from irls.formula.blocks import Block
 from irls.formula.factor import Factor, Value, labels_of
 from irls.formula.groupings import Grouping
 from irls.formula.inputs import OptionColumn
+from irls.formula.layout import Product
 from irls.formula.levels import Categorical, MistypedLevel, UnseenLevel
 from irls.formula.spec import Spec
 from irls.matrix.coded import Cells, Coded
@@ -140,7 +140,7 @@ class Encoder:
         except IrlsError as error:
             raise UnseenLevel(str(factor.refusal(error)), key) from None
 
-    def _product(self, block: Block) -> Floats:
+    def _product(self, block: Product) -> Floats:
         parts = []
         for code, column in block.numeric:
             values = self.numbers(self.spec.factors[code])
@@ -154,7 +154,7 @@ class Encoder:
             _check_product([code for code, _ in block.numeric], parts, product)
         return product
 
-    def _dense(self, block: Block) -> Array:
+    def _dense(self, block: Product) -> Array:
         if block.coding is None:
             return self._product(block) if block.numeric else np.ones((1, self.table.n_rows), bool)
         contrast, codes = block.coding.contrast, self.cells(block.categorical).codes

@@ -112,8 +112,6 @@ class Factor:
 
     def evaluate(self, table: Table, state: TransformState | None = None) -> Value:
         """The factor's value on these rows. Only the fit, while it learns, gives a `state`."""
-        if (name := self.expression.column) in table.safe_to_square:
-            return np.asarray(table.columns[str(name)])[None]
         if state is None:
             for witness in self.witnesses:
                 if not agree(self._evaluate(witness.table, None), witness.value):

@@ -58,7 +58,7 @@ class Inputs:
     strata: OptionColumn | None = None
     subpop: OptionColumn | None = None
     folds: OptionColumn | None = None
-    whole: OptionColumn | None = None
+    fold_groups: OptionColumn | None = None
     """The groups that cross-validation keeps whole."""
 
     @property
@@ -77,7 +77,7 @@ class Inputs:
     @property
     def label_columns(self) -> list[str]:
         """The columns whose values only tell rows apart."""
-        splits = [column.key for column in (self.folds, self.whole) if column]
+        splits = [column.key for column in (self.folds, self.fold_groups) if column]
         return [*self.design_columns, *self.grouping_columns, *self.group, *splits]
 
     @property
@@ -124,7 +124,7 @@ def find_inputs(options: Options, frame: Frame, outside: dict[str, Any] | None) 
         return None if value is None else column(option, value)
 
     def labels(option: str, value: Any) -> OptionColumn:
-        """The same for an option that may name a combination, as `a:b` or `a^b`."""
+        """The column of an option that may also name a combination, as `a:b` or `a^b`."""
         if len(parts := _parts(value, frame)) < 2:
             return column(option, value)
         if outside is None:
@@ -148,7 +148,7 @@ def find_inputs(options: Options, frame: Frame, outside: dict[str, Any] | None) 
         strata=None if options.strata is None else labels("strata", options.strata),
         subpop=optional("subpop", options.subpop),
         folds=optional("folds", options.folds),
-        whole=None if options.whole is None else labels("group", options.whole),
+        fold_groups=None if options.fold_groups is None else labels("group", options.fold_groups),
     )
 
 

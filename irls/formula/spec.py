@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 
 from irls.arrays import Ints
-from irls.formula.blocks import Block
 from irls.formula.factor import Factor
 from irls.formula.groupings import Absorbed
 from irls.formula.inputs import Inputs
-from irls.formula.layout import lay_out
+from irls.formula.layout import Product, lay_out
 from irls.formula.response import Response
 from irls.formula.terms import Term, arrange
 
@@ -97,7 +96,7 @@ class Spec:
         return self._layout[0]
 
     @property
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> list[Product]:
         return self._layout[1]
 
     @cached_property
@@ -177,5 +176,5 @@ class Spec:
         return len(levels.values) - (not full)
 
     @cached_property
-    def _layout(self) -> tuple[list[str], list[Block]]:
+    def _layout(self) -> tuple[list[str], list[Product]]:
         return lay_out(self.terms, self.factors)

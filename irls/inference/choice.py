@@ -123,7 +123,7 @@ def _refuse_sampling_weights(data: Data, model: Model) -> None:
 def _weights(data: Data) -> _Weights:
     if (column := data.spec.inputs.weights) is None:
         return _Weights(0, 0, 0)
-    return _Weights(*data.rows.sum_whole(partial(_inspect, column.key)))
+    return _Weights(*data.rows.sum_partitions(partial(_inspect, column.key)))
 
 
 def _inspect(column: str, batch: Batch) -> Sums:

@@ -113,7 +113,7 @@ def _offsets_nest(
 
 def _spans(smaller: Fit, larger: Fit) -> bool:
     """True if the larger's columns give the smaller's η; False if the rows cannot be matched."""
-    small, large = (fit.rows.whole("lr_test") for fit in (smaller, larger))
+    small, large = (fit.rows.in_one_batch("lr_test") for fit in (smaller, larger))
     order: RowIndex = slice(None)
     labels, wanted = small.table.index, large.table.index
     if labels.is_unique:

@@ -138,12 +138,6 @@ class FittedModel:
         """The coefficient of each column of X."""
         return np.asarray(self.parameters.positions[self.predictor or 0])
 
-    @property
-    def outcome(self) -> dict[str, Any]:
-        """The label of the `predictor`, if each outcome has one."""
-        outcomes = self.parameters.outcomes
-        return {"outcome": outcomes[self.predictor or 0]} if outcomes else {}
-
     def eta(self, design: Design, offset: Floats | None) -> Floats:
         """The linear predictors of any rows: ±inf at a limit, NaN where they are not determined."""
         if self.parameters.equations is None:

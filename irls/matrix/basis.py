@@ -52,12 +52,6 @@ class Basis:
         contracted[self.replaced] = self.combinations.T @ sums
         return contracted
 
-    def picking(self, column: int) -> Floats:
-        """The vector whose product with γ is this column's coefficient."""
-        unit = np.zeros(self.n_columns)
-        unit[column] = 1
-        return unit if self.is_identity else self.contract(unit)
-
     def locate(self, beta: Floats) -> Floats:
         """The γ whose β agrees with `beta` on this basis's columns."""
         if not len(self.replaced):

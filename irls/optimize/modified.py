@@ -71,22 +71,6 @@ class Quadratic:
 
 
 @dataclass(slots=True)
-class Tilted:
-    """The objective plus `slope`·β."""
-
-    objective: Objective
-    slope: Floats
-
-    def at(self, beta: Floats, with_hessian: bool) -> Point:
-        point = self.objective.at(beta, with_hessian)
-        loss = point.loss + float(self.slope @ beta)
-        return point._replace(loss=loss, gradient=point.gradient + self.slope)
-
-    def information(self, beta: Floats) -> Any:
-        return self.objective.information(beta)
-
-
-@dataclass(slots=True)
 class Downhill:
     """An objective that is convex in all but its last coordinate, with a positive definite Hessian.
 

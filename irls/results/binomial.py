@@ -245,7 +245,7 @@ class BinomialResult(GlmResult):
         """
         fitted, what = self._fitted, "plot_boundary()"
         with self._analysis.working("Plotting"):
-            batch = self._analysis.fit_for(what).rows.whole(what)
+            batch = self._analysis.fit_for(what).rows.in_one_batch(what)
             if x is None and y is None:
                 x, y = (n if n in fitted.spec.variables else None for n in axes_in_use(ax))
             found = find_boundary(fitted, self._analysis.variables(what), x, y, at, threshold)

@@ -6,7 +6,7 @@ fails. `MixedResult` implements and documents them.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from irls.results.result import Result
 
@@ -15,13 +15,10 @@ if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
-    from irls.effects.unseen import Choice
     from irls.inference.distributions import Test
-    from irls.results.predicting import InMemory, Prediction, Scale
+    from irls.results.predicting import InMemory, Prediction, PredictKeywords, Scale
 
-    class _How(TypedDict, total=False):
-        offset: Any
-        unseen: Choice
+    class _How(PredictKeywords, total=False):
         marginal: bool
 
     class MaybeMixed(Result):

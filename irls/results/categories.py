@@ -168,7 +168,7 @@ class CategoryResult(Result):
         """
         fitted, what = self._fitted, "plot_boundary()"
         with self._analysis.working("Plotting"):
-            batch = self._analysis.fit_for(what).rows.whole(what)
+            batch = self._analysis.fit_for(what).rows.in_one_batch(what)
             found = Regions(*lay_grid(fitted, self._analysis.variables(what), x, y, at))
             picture = RegionsPicture(
                 found.grid,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack, cast, overload
 
 import numpy as np
 import pandas as pd
@@ -34,6 +34,11 @@ Prediction: TypeAlias = Literal["mean", "linear", "class"]
 _OUTPUTS = {"mean": prediction.mean, "linear": prediction.linear}
 
 
+class PredictKeywords(TypedDict, total=False):
+    offset: Any
+    unseen: Choice
+
+
 class Predicting(Holder):
     @property
     def fittedvalues(self) -> pd.Series[float]:
@@ -47,32 +52,17 @@ class Predicting(Holder):
 
     @overload
     def predict(
-        self,
-        new: InMemory = None,
-        which: Prediction = "mean",
-        *,
-        offset: Any = None,
-        unseen: Choice = "raise",
+        self, new: InMemory = None, which: Prediction = "mean", **how: Unpack[PredictKeywords]
     ) -> pd.Series[float]: ...
 
     @overload
     def predict(
-        self,
-        new: pl.DataFrame,
-        which: Prediction = "mean",
-        *,
-        offset: Any = None,
-        unseen: Choice = "raise",
+        self, new: pl.DataFrame, which: Prediction = "mean", **how: Unpack[PredictKeywords]
     ) -> pl.Series: ...
 
     @overload
     def predict(
-        self,
-        new: dd.DataFrame,
-        which: Prediction = "mean",
-        *,
-        offset: Any = None,
-        unseen: Choice = "raise",
+        self, new: dd.DataFrame, which: Prediction = "mean", **how: Unpack[PredictKeywords]
     ) -> dd.Series: ...
 
     def predict(
@@ -119,9 +109,7 @@ class Predicting(Holder):
         new: InMemory = None,
         alpha: float = 0.05,
         which: Scale = "mean",
-        *,
-        offset: Any = None,
-        unseen: Choice = "raise",
+        **how: Unpack[PredictKeywords],
     ) -> pd.DataFrame: ...
 
     @overload
@@ -130,9 +118,7 @@ class Predicting(Holder):
         new: pl.DataFrame,
         alpha: float = 0.05,
         which: Scale = "mean",
-        *,
-        offset: Any = None,
-        unseen: Choice = "raise",
+        **how: Unpack[PredictKeywords],
     ) -> pl.DataFrame: ...
 
     @overload
@@ -141,9 +127,7 @@ class Predicting(Holder):
         new: dd.DataFrame,
         alpha: float = 0.05,
         which: Scale = "mean",
-        *,
-        offset: Any = None,
-        unseen: Choice = "raise",
+        **how: Unpack[PredictKeywords],
     ) -> dd.DataFrame: ...
 
     def predict_interval(

@@ -63,7 +63,7 @@ def of_units(
     count = len(gamma) + 1
     while True:
         grams = partial(_grams, likelihood, gamma, rows.basis, hashes, len(draws))
-        draws.append(rows.sum_whole(grams))
+        draws.append(rows.sum_partitions(grams))
         information = draws[0][0].to_array()
         alone, others = _passing(draws, information, inverse)
         before, count = count, len(alone) + others.shape[1]

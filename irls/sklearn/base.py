@@ -133,7 +133,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """How often the fit will count each row: its frequency weight, or 0 if it is left out."""
         given: dict[str, Any] = {f.name: getattr(self, f.name, None) for f in fields(Options)}
         folds = self.folds if isinstance(self.folds, str) or np.ndim(self.folds) else None
-        given |= {"folds": folds, "group": None, "whole": self.group, "env": self.env or {}}
+        given |= {"folds": folds, "group": None, "fold_groups": self.group, "env": self.env or {}}
         given["unpenalized"], frame = None, Frame(data)
         plan = make_plan(formula, frame, Options(**given), in_memory=True)
         table, column, repeats = plan.read(frame), plan.inputs.freq_weights, np.zeros(len(frame))

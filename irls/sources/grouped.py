@@ -90,7 +90,7 @@ def with_sample(rows: Rows) -> Rows:
     """The rows with a sample of whole groups, if they are many."""
     if not (share := sample_share(rows.n_rows, len(rows.basis))):
         return rows
-    sample = Batch.concatenate(rows.sum_whole(partial(_sample, round(1 / share))))
+    sample = Batch.concatenate(rows.sum_partitions(partial(_sample, round(1 / share))))
     return replace(rows, sample=sample) if len(sample) < rows.n_rows / 3 else rows
 
 

@@ -63,7 +63,7 @@ def load_data(formula: str, data: Any, reader: Reader, is_absorbed: bool, option
         rows = Rows(batches, row_counts.used, Basis.of(len(spec.column_names)))
         share = 0.0 if is_absorbed else sample_share(rows.n_rows, len(rows.basis))
         count = partial(Totals.of, family, spec.inputs.trials)
-        totals, samples = rows.sum_whole(partial(_first_pass, count, rows.basis, share))
+        totals, samples = rows.sum_partitions(partial(_first_pass, count, rows.basis, share))
     except FormulaError as error:
         raise plan.formula.locate(error) from error.__cause__
     if samples:

@@ -51,9 +51,9 @@ class Rows:
 
     def sum(self, function: Callable[[Batch], R]) -> R:
         """The sum of a function over all blocks, in a fixed order."""
-        return self.sum_whole(partial(sum_blocks, function, self.basis))
+        return self.sum_partitions(partial(sum_blocks, function, self.basis))
 
-    def sum_whole(self, function: Callable[[Batch], R]) -> R:
+    def sum_partitions(self, function: Callable[[Batch], R]) -> R:
         """The sum of a function over whole partitions, in the model's own columns."""
         total = self.partitions.reduce(function)
         if not self.is_sample:
@@ -64,7 +64,7 @@ class Rows:
         """A Series or frame with the data's index, from a function of each block."""
         return self.partitions.each(partial(_each, function, self.basis, names), names)
 
-    def whole(self, purpose: str) -> Batch:
+    def in_one_batch(self, purpose: str) -> Batch:
         """All the rows as one batch, which only data in memory can give."""
         if not isinstance(self.partitions, InMemory):
             raise IrlsError(

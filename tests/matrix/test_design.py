@@ -47,7 +47,7 @@ def coded(formula, frame=DATA):
         Options(**irls.logit.__wrapped__.__kwdefaults__ | {"env": ENV}),
     )
     data = load_data(formula, frame, model, False, options)
-    return data.spec.column_names, data.rows.whole("A test").design
+    return data.spec.column_names, data.rows.in_one_batch("A test").design
 
 
 def assert_is_patsys(formula, frame=DATA):

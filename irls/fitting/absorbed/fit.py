@@ -53,7 +53,7 @@ class Absorption(Newton):
     """Newton's method on the slopes and the fixed effects together, which forms no dummy."""
 
     def fit(self, model: Model, data: Data, start: Floats | None) -> "AbsorbedFit":
-        batch = data.rows.whole("A fit with fixed effects")
+        batch = data.rows.in_one_batch("A fit with fixed effects")
         if len(batch) * batch.design.n_columns > MAX_VALUES:
             raise IrlsError(
                 f"With fixed effects, the {batch.design.n_columns:,} columns before the bar are "
@@ -140,7 +140,7 @@ class AbsorbedFit(Fit):
         return float(batch.per_copy(scores**2).sum() / (left * share))
 
     def absorbs(self, names: list[str]) -> Mask:
-        table = self.rows.whole("Fixed effects").table
+        table = self.rows.in_one_batch("Fixed effects").table
         left = self._less_effects(np.array([_numbers(table.columns[name]) for name in names]))
         return np.asarray(np.linalg.norm(left.x, axis=0) <= left.noise)
 
@@ -222,7 +222,7 @@ class AbsorbedFit(Fit):
         # Other rows than the fit's own hold the influences of averages.
         influences = None
         if rows is not self.finite_rows:
-            influences = rows.whole("Fixed effects").design.by_row()
+            influences = rows.in_one_batch("Fixed effects").design.by_row()
         working = Working(*self.working_rows(), self._effects, self.inverse_information())
         models = [
             working_model(working, self.units(way), self.nested_factors(way), power, influences)

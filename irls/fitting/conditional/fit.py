@@ -52,7 +52,7 @@ class Conditional(Newton):
                 "the others a row each, with their counts as freq_weights=."
             )
         require_whole_groups(inputs, data.rows.partitions.apply(Batch.get_table))
-        n_groups, kept_groups, kept_rows, uneven = data.rows.sum_whole(partial(_count, inputs))
+        n_groups, kept_groups, kept_rows, uneven = data.rows.sum_partitions(partial(_count, inputs))
         if not kept_groups:
             raise IrlsError(
                 f"No group of {inputs.group_name} has both an event and another row, so there is "

@@ -83,7 +83,7 @@ class ConditionalLikelihood(Likelihood):
         if data.spec.has_offset:
             loss = self.on(data.rows).at(zero, with_hessian=False).loss
         else:
-            loss = data.rows.sum_whole(_null_loss)
+            loss = data.rows.sum_partitions(_null_loss)
         return NullModel(self.family, data.totals, 0.0, loss, 0.0, zero)
 
     def score(self, batch: Batch, gamma: Floats) -> Floats:

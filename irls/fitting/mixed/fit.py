@@ -55,7 +55,7 @@ class Quadrature(Newton):
     def fit(self, model: Model, data: Data, start: Floats | None) -> "MixedFit":
         block, inputs = cast(RandomIntercept, model.block), data.spec.inputs
         require_whole_groups(inputs, data.rows.partitions.apply(Batch.get_table))
-        counts = data.rows.sum_whole(partial(_count_groups, inputs, model.family))
+        counts = data.rows.sum_partitions(partial(_count_groups, inputs, model.family))
         _require_estimable_sd(data, *counts)
         problem = build_problem(data, model)
         marginal = MarginalLikelihood(problem.family, block.n_nodes, block.is_chosen)
@@ -197,7 +197,7 @@ def _group_effects(optimum: Optimum, data: Data) -> GroupEffects:
     found = optimum.rows.sum(partial(_modes, optimum.marginal, optimum.newton.point.beta))
     values, errors, slopes = (np.concatenate(part) for part in zip(*found, strict=True))
     columns = data.spec.inputs.group
-    levels = data.rows.sum_whole(partial(_levels, columns))
+    levels = data.rows.sum_partitions(partial(_levels, columns))
     return GroupEffects(Grouping(columns, levels[0].append(levels[1:])), values, errors, slopes)
 
 

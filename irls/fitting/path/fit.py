@@ -69,7 +69,7 @@ def _codes(rows: Batch, column: OptionColumn | None) -> Ints | None:
 def _require_finite(data: Data, spared: list[Term], model: Model) -> None:
     """Refuse unpenalised terms that have no single finite estimate even on their own."""
     spec = data.spec.part(spared)[0]
-    rows = Rows.of(recoded(spec, data.rows.whole("An elastic net")))
+    rows = Rows.of(recoded(spec, data.rows.in_one_batch("An elastic net")))
     fit = model.fit(Data.of(spec, data.row_counts, rows, model.family))
     lost = [*fit.aliased, *(fit.limit.columns if fit.limit else ())]
     if lost:
@@ -95,7 +95,7 @@ class RegularizationPath(Estimator):
     seed: int
 
     def fit(self, model: Model, data: Data, start: Floats | None) -> "NetFit":
-        spec, rows = data.spec, data.rows.whole("An elastic net")
+        spec, rows = data.spec, data.rows.in_one_batch("An elastic net")
         is_penalised = np.ones(len(spec.column_names), bool)
         spared = spared_terms(spec, self.unpenalized)
         for term in spared:
@@ -107,7 +107,9 @@ class RegularizationPath(Estimator):
         if spec.has_intercept:
             outcomes = data.totals.outcomes
             intercepts = np.log(outcomes) if len(outcomes) else np.array([null.intercept])
-        labels, groups = (_codes(rows, column) for column in (spec.inputs.folds, spec.inputs.whole))
+        labels, groups = (
+            _codes(rows, column) for column in (spec.inputs.folds, spec.inputs.fold_groups)
+        )
         penalty = cast(ElasticNet, model.penalty)
         net = Net(self.likelihood(model), rows, penalty, is_penalised, intercepts)
         return NetFit(model, data, net, Splitting(self.n_folds, labels, groups, self.seed))
@@ -121,10 +123,12 @@ class NetFit(Fit):
 
     def __init__(self, model: Model, data: Data, net: Net, splitting: Splitting) -> None:
         self.net, self.splitting, inputs = net, splitting, data.spec.inputs
-        split_by = inputs.whole or inputs.folds
+        split_by = inputs.fold_groups or inputs.folds
         self.split_column = split_by.key if split_by else None
         # New rows need no folds.
-        data = replace(data, spec=data.spec.with_inputs(replace(inputs, folds=None, whole=None)))
+        data = replace(
+            data, spec=data.spec.with_inputs(replace(inputs, folds=None, fold_groups=None))
+        )
         penalty, beta = _solve(net, splitting)
         problem = build_problem(data, replace(model, penalty=penalty))
         point = problem.likelihood.on(problem.rows).at(beta, with_hessian=False)
