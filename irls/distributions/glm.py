@@ -31,6 +31,14 @@ _TITLES = {
     ("tweedie", "log"): "Tweedie regression",
     ("gaussian", "identity"): "Linear regression",
 }
+_MISFIT = (
+    "the errors are about {{root:.2g}} times too small. Use the family {}. In a panel, pass "
+    "cluster=."
+)
+_TRUNCATED_MISFIT = (
+    "the errors are too small. With truncated counts the estimates are then biased too, and robust "
+    "or clustered errors do not mend that."
+)
 
 
 @dataclass(frozen=True)
@@ -92,6 +100,7 @@ class Glm(Distribution):
                 "The data show no overdispersion: theta is infinite, and the fit reduces to "
                 "Poisson."
             )
+        misfit = _TRUNCATED_MISFIT if family.is_truncated else _MISFIT
         weights = "inverse variances" if family.estimates_dispersion else "amounts of data"
         return Description(
             title=_TITLES.get((family.name, family.link.name), "Generalised linear model"),
@@ -104,8 +113,7 @@ class Glm(Distribution):
             notes=notes,
             overdispersion=(
                 "The counts are overdispersed: Pearson's dispersion is {dispersion:.3g} where the "
-                f"{family.name} family assumes 1, so the errors are about {{root:.2g}} times too "
-                f"small. Use the family {family.wider_families}. In a panel, pass cluster=."
+                f"{family.name} family assumes 1, so {misfit.format(family.wider_families)}"
             ),
         )
 

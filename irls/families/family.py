@@ -56,6 +56,8 @@ class Family(ABC):
     """The fractional responses that weights can make into whole counts, if any can."""
     wider_families: ClassVar[str] = ""
     """For a likelihood of whole counts, what to use if they are overdispersed."""
+    is_truncated: ClassVar[bool] = False
+    """Whether zeros are never seen, so that the mean is above the rate exp(η)."""
     extra_parameters: ClassVar[int] = 0
     """Parameters besides β that AIC counts."""
     non_convex_links: ClassVar[tuple[str, ...]] = ()

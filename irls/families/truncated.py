@@ -60,7 +60,7 @@ class TruncatedPoisson(Family):
     canonical_link = "log_rate"
     support = "a whole number above zero"
     extreme_responses = (1.0, 2.0)
-    wider_families = "'quasipoisson' with cov_type='HC3', which models the mean count"
+    is_truncated = True
     ratio_names: ClassVar = {"log_rate": "rate ratio"}
 
     def derivatives(self, eta: Floats, y: Floats, expected: bool = False) -> RowDerivatives:

@@ -82,3 +82,22 @@ def test_a_level_of_ones_has_a_rate_of_zero(tmp_path):
 def test_other_responses_are_refused(value):
     with pytest.raises(irls.IrlsError, match="a whole number above zero"):
         irls.glm("y ~ x", table().replace({"y": {1: value}}), "truncated_poisson")
+
+
+def overdispersed(n, theta=1.0, seed=0):
+    """Positive negative binomial counts, whose rate is t·exp(x/2)."""
+    rng = np.random.default_rng(seed)
+    x, noise = rng.normal(size=(2, n))
+    t = np.exp(0.3 * x + 0.5 * noise)
+    p = theta / (theta + t * np.exp(0.5 * x))
+    y = stats.nbinom.ppf(rng.uniform(p**theta, 1), theta, p)
+    return pd.DataFrame({"y": y, "x": x, "t": t})
+
+
+def test_overdispersion_biases_the_estimates_and_the_warning_says_so():
+    data, formula = overdispersed(20_000), "y ~ x + offset(log(t))"
+    with pytest.warns(irls.IrlsWarning, match="overdispersed.*estimates are then biased") as caught:
+        irls.glm(formula, data, "truncated_poisson")
+    assert "quasipoisson" not in str(caught[0].message)
+    robust = irls.glm(formula, data, "truncated_poisson", cov_type="HC3")
+    assert robust.conf_int(alpha=1e-4).loc["x", "conf_high"] < 0.5
