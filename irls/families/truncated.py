@@ -60,6 +60,7 @@ class TruncatedPoisson(Family):
     canonical_link = "log_rate"
     support = "a whole number above zero"
     extreme_responses = (1.0, 2.0)
+    counts_events = True
     is_truncated = True
     ratio_names: ClassVar = {"log_rate": "rate ratio"}
 

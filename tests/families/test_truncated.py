@@ -101,3 +101,10 @@ def test_overdispersion_biases_the_estimates_and_the_warning_says_so():
     assert "quasipoisson" not in str(caught[0].message)
     robust = irls.glm(formula, data, "truncated_poisson", cov_type="HC3")
     assert robust.conf_int(alpha=1e-4).loc["x", "conf_high"] < 0.5
+
+
+def test_levels_show_their_events_and_exposure():
+    data = table().assign(t=np.linspace(0.8, 1.6, 60))
+    fit = irls.glm("y ~ x + arm + offset(log(t))", data, "truncated_poisson")
+    found = fit.odds_ratios().query("term != 'x'")[["events", "total"]]
+    assert_allclose(found, data.groupby("arm")[["y", "t"]].sum())
