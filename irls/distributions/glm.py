@@ -100,6 +100,11 @@ class Glm(Distribution):
                 "The data show no overdispersion: theta is infinite, and the fit reduces to "
                 "Poisson."
             )
+        if family.is_truncated:
+            notes.append(
+                "The coefficients and ratios are those of the rate before truncation, which counts "
+                "the unseen zeros. Predictions and margins are means of the positive counts."
+            )
         misfit = _TRUNCATED_MISFIT if family.is_truncated else _MISFIT
         weights = "inverse variances" if family.estimates_dispersion else "amounts of data"
         return Description(

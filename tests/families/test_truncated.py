@@ -108,3 +108,12 @@ def test_levels_show_their_events_and_exposure():
     fit = irls.glm("y ~ x + arm + offset(log(t))", data, "truncated_poisson")
     found = fit.odds_ratios().query("term != 'x'")[["events", "total"]]
     assert_allclose(found, data.groupby("arm")[["y", "t"]].sum())
+
+
+@pytest.mark.parametrize(
+    "show", [lambda fit: fit.summary(), lambda fit: irls.table(fit, layout="clinical")]
+)
+def test_ratios_are_said_to_be_of_the_rate_before_truncation(show):
+    for family, is_said in (("truncated_poisson", True), ("poisson", False)):
+        text = " ".join(str(show(irls.glm("y ~ x + arm", table(), family))).split())
+        assert ("ratios are those of the rate before truncation" in text) == is_said
