@@ -133,6 +133,8 @@ def missing_errors_note(fitted: FittedModel) -> str | None:
 def separation_note(fitted: FittedModel) -> str | None:
     """Which coefficients are infinite, if any, and what to do."""
     limit, removed = fitted.estimate.limit, fitted.row_counts.separated
+    if limit is not None and fitted.block.n_levels:
+        removed = removed or fitted.row_counts.perfect
     if removed:
         columns = [] if limit is None else limit.columns.tolist()
         names = listing((fitted.parameters.names[j] for j in columns), 20, str) or "some effects"

@@ -241,8 +241,11 @@ def solve_absorbed(panel: Panel, start: Floats | None, columns: Ints | None = No
     repairs = 0
     while True:
         newton, separated = reduced.descend(start)
-        if len(separated):
-            if first.rank is None:
+        lacks_rank = reduced.rank is not None and len(reduced.rank.dropped) > 0
+        if len(separated) or (first is reduced and lacks_rank and dropped.perfect.any()):
+            if first is reduced:  # a column that varies in rows at a limit is not aliased
+                singletons = DroppedRows(panel.dummies, np.zeros(len(batch)), batch.freq_weights)
+                first = ReducedProblem(panel, singletons, columns)
                 first.remove_aliased()
             dropped.remove_separated(np.flatnonzero(dropped.is_left)[separated])
             reduced = ReducedProblem(panel, dropped, first.within.basis.columns)

@@ -144,3 +144,20 @@ def test_a_level_of_zeros_within_another_has_no_known_effect():
     fit = irls.glm("count ~ x | firm + year", data, "poisson")
     assert (fit.predict(data[:4]) == 0).all()
     assert np.isnan(fit.predict(data[:1].assign(year=data["year"].max()))).all()
+
+
+@pytest.mark.parametrize("family", ["poisson", "binomial"])
+def test_a_column_that_varies_only_in_a_level_of_zeros_is_not_aliased(family, path):
+    """Only level 3 has the cell a = 0, k = r. Without it, `a:k[T.r]` would equal `k[T.r]`."""
+    cells = {"a": [0, 1, 1] * 6 + [0, 1], "k": [*"ppr" * 6, *"rp"], "g": np.arange(20) // 6}
+    data = pd.DataFrame(cells).assign(y=[*map(int, "10101101010010101000")])
+    with warns("Separation: the terms and the fixed effects together predict 2 rows"):
+        fit = irls.glm("y ~ a * k | g", data, family, cov_type="nonrobust")
+    with warns("Separation"):
+        dummies = irls.glm("y ~ a * k + C(g)", data, family, cov_type="nonrobust")
+    bounds = fit.conf_int(method="profile")
+    assert_array_equal(bounds.loc[["k[T.r]", "a:k[T.r]"]], [[-np.inf, np.inf]] * 2)
+    assert_allclose(bounds, dummies.conf_int(method="profile").loc[bounds.index], rtol=1e-6)
+    assert_allclose(fit.anova(), dummies.anova().loc[fit.anova().index], atol=1e-6)
+    for model in (fit, reloaded(fit, path)):
+        assert_allclose(model.predict(data), dummies.predict(data))
