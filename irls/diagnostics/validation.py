@@ -4,7 +4,7 @@ import math
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -102,7 +102,8 @@ class _Validation:
         refitted = self.refit(shares, groups)
         self.n_refits += 1
         self.troubles.update(refitted.troubles)
-        return self.fitted.with_family(refitted.family), refitted.eta
+        distribution = replace(self.fitted.distribution, family=refitted.family)
+        return replace(self.fitted, distribution=distribution), refitted.eta
 
     def cross_validated(self, folds: Floats, groups: Ints | None) -> dict[str, float]:
         """Losses are means over all the held-out rows.

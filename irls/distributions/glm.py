@@ -31,14 +31,6 @@ _TITLES = {
     ("tweedie", "log"): "Tweedie regression",
     ("gaussian", "identity"): "Linear regression",
 }
-_MISFIT = (
-    "the errors are about {{root:.2g}} times too small. Use the family {}. In a panel, pass "
-    "cluster=."
-)
-_TRUNCATED_MISFIT = (
-    "the errors are too small. With truncated counts the estimates are then biased too, and robust "
-    "or clustered errors do not mend that."
-)
 
 
 @dataclass(frozen=True)
@@ -100,12 +92,15 @@ class Glm(Distribution):
                 "The data show no overdispersion: theta is infinite, and the fit reduces to "
                 "Poisson."
             )
+        shortfall = "about {root:.2g} times too small"
+        advice = f"Use the family {family.wider_families}. In a panel, pass cluster=."
         if family.is_truncated:
+            shortfall = "too small and the estimates biased, since the counts are truncated"
+            advice = "Robust or clustered errors do not mend that."
             notes.append(
                 "The coefficients and ratios are those of the rate before truncation, which counts "
                 "the unseen zeros. Predictions and margins are means of the positive counts."
             )
-        misfit = _TRUNCATED_MISFIT if family.is_truncated else _MISFIT
         weights = "inverse variances" if family.estimates_dispersion else "amounts of data"
         return Description(
             title=_TITLES.get((family.name, family.link.name), "Generalised linear model"),
@@ -118,7 +113,7 @@ class Glm(Distribution):
             notes=notes,
             overdispersion=(
                 "The counts are overdispersed: Pearson's dispersion is {dispersion:.3g} where the "
-                f"{family.name} family assumes 1, so {misfit.format(family.wider_families)}"
+                f"{family.name} family assumes 1, so the errors are {shortfall}. {advice}"
             ),
         )
 

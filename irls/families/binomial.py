@@ -142,9 +142,6 @@ class QuasiBinomial(Binomial):
     estimates_dispersion = True
     quasi_name = None
 
-    def log_likelihood(self, loss: float, deviance: float, nobs: float, weight: float) -> float:
-        return np.nan
-
 
 def which_event_error(name: str, values: list[Any]) -> IrlsError:
     """The refusal of a response with two values, neither of which is plainly the event."""

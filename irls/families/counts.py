@@ -55,9 +55,6 @@ class QuasiPoisson(Poisson):
     estimates_dispersion = True
     quasi_name = None
 
-    def log_likelihood(self, loss: float, deviance: float, nobs: float, weight: float) -> float:
-        return np.nan
-
 
 @dataclass(frozen=True)
 class NegativeBinomial(Poisson):

@@ -114,8 +114,8 @@ class Family(ABC):
         """Each row's log-likelihood at μ = y, less any part that has the dispersion."""
 
     def log_likelihood(self, loss: float, deviance: float, nobs: float, weight: float) -> float:
-        """The log-likelihood less its part that is free of η and the dispersion."""
-        return -loss
+        """The log-likelihood less its part that is free of η and the dispersion, if it has one."""
+        return np.nan if self.estimates_dispersion else -loss
 
     def allows(self, y: Floats) -> Mask:
         """Which responses are valid."""

@@ -53,9 +53,6 @@ class Tweedie(Family):
     def constant(self, y: Floats, weights: Floats) -> Floats:
         return np.zeros_like(y)
 
-    def log_likelihood(self, loss: float, deviance: float, nobs: float, weight: float) -> float:
-        return np.nan
-
     def allows(self, y: Floats) -> Mask:
         return y >= 0 if self.power < 2 else y > 0
 

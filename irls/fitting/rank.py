@@ -8,6 +8,7 @@ as accurate as QR, and it costs extra only for those columns.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -48,8 +49,8 @@ def find_rank(
     `of_levels` marks the columns that depend on the rows' levels alone. Columns that share a far
     value look alike, so any aliasing must still show once such rows are weighed down.
     """
-    rows = replace(rows, sample=None)
-    rank = weighted_rank(likelihood, rows.apply(_unweighted), columns, of_levels, sizes)
+    rows = replace(rows, sample=None).apply(partial(replace, weights=None))
+    rank = weighted_rank(likelihood, rows, columns, of_levels, sizes)
     if rank.null_space is None or not rank.null_space.directions[~of_levels].any():
         return rank
     rows = rows.apply(_equilibrated)
@@ -57,10 +58,6 @@ def find_rank(
         return rank
     other = weighted_rank(likelihood, rows, columns, np.zeros_like(of_levels), sizes)
     return other if len(other.dropped) < len(rank.dropped) else rank
-
-
-def _unweighted(batch: Batch) -> Batch:
-    return replace(batch, weights=None)
 
 
 def _equilibrated(batch: Batch) -> Batch:

@@ -81,9 +81,6 @@ class FittedModel:
     def family(self) -> Family:
         return self.distribution.family
 
-    def with_family(self, family: Family) -> "FittedModel":
-        return replace(self, distribution=replace(self.distribution, family=family))
-
     @cached_property
     def parameters(self) -> Parameters:
         return self.block.parameters(self.distribution.parameters(self.spec))

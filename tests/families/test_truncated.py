@@ -96,7 +96,7 @@ def overdispersed(n, theta=1.0, seed=0):
 
 def test_overdispersion_biases_the_estimates_and_the_warning_says_so():
     data, formula = overdispersed(20_000), "y ~ x + offset(log(t))"
-    with pytest.warns(irls.IrlsWarning, match="overdispersed.*estimates are then biased") as caught:
+    with pytest.warns(irls.IrlsWarning, match="overdispersed.*estimates biased") as caught:
         irls.glm(formula, data, "truncated_poisson")
     assert "quasipoisson" not in str(caught[0].message)
     robust = irls.glm(formula, data, "truncated_poisson", cov_type="HC3")
