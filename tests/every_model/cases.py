@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 import irls
 
@@ -56,6 +57,7 @@ MODELS = {
     "po": Model("Poisson", irls.glm, "count", _POISSON),
     "qp": Model("quasi-Poisson", irls.glm, "spread", {"family": "quasipoisson"}),
     "nb": Model("negative binomial", irls.glm, "spread", {"family": "negative_binomial"}),
+    "tp": Model("truncated Poisson", irls.glm, "positive", {"family": "truncated_poisson"}),
     "ga": Model("gaussian", irls.glm, "amount", {"family": "gaussian"}),
     "gm": Model("gamma", irls.glm, "amount", {"family": "gamma", "link": "log"}),
     "tw": Model("Tweedie", irls.glm, "spread", {"family": "tweedie", "power": 1.5}),
@@ -98,6 +100,7 @@ def simulate(rng, n_rows, n_units):
         "fold": np.arange(n_rows) % 3,
         "guess": z + noise / 4,
     }
+    responses["positive"] = stats.poisson.ppf(rng.uniform(np.exp(-mean), 1), mean).astype(int)
     return pd.DataFrame({"x": x, "z": z, "g": g} | responses | for_options)
 
 

@@ -11,7 +11,7 @@ _EVENTS = (
     "roc, calibration, hosmer_lemeshow, confusion_matrix, sensitivity_specificity, boundary, "
     "plot_boundary, plot_roc, plot_calibration"
 )
-_GLM = "qb po qp nb ga gm tw Fp Fg Rp"
+_GLM = "qb po qp nb tp ga gm tw Fp Fg Rp"
 _NO_KEYWORD = r"(irls\.{function}|The {family} family) takes no @=\. "
 _NO_ERRORS = "An elastic net has no standard errors"
 _BIASED = "is not valid for a ridge fit, whose estimates are biased"
@@ -137,7 +137,7 @@ WARNINGS = {
     "weights sampling in fi": "Firth's fit takes each weight for a number of rows",
     "firth in MI": "Fits 1 and 2 have identical estimates",  # its formula has nothing imputed
     f"aliased in {_GLM} lo pr fi mu or Fl cl Rl MI": r"Aliased, so reported as NaN: I\(2 \* x\)\.",
-    "separated in lo pr qb po qp nb tw mu or Fl Fp cl Rl Rp MI": (
+    "separated in lo pr qb po qp nb tp tw mu or Fl Fp cl Rl Rp MI": (
         r"Separation: .* no finite estimate for (1:)?g\[T\.d\]"
     ),
 }

@@ -169,7 +169,7 @@ def aliased(case):
 def separated(case):
     """A level whose rows all have the lowest outcome."""
     data = case.data.copy()
-    data.loc[:5, ["g", "event", "count", "spread", "grade"]] = ["d", 0, 0, 0, 0]
+    data.loc[:5, ["g", "event", "count", "spread", "grade", "positive"]] = ["d", 0, 0, 0, 0, 1]
     model, names = case.model, case.refit(data).separated
     is_finite = model.is_net or model.response == "amount" or {*model.options} & {"firth", "ridge"}
     yield sorted({name.rpartition(":")[2] for name in names}), [] if is_finite else ["g[T.d]"]
@@ -218,7 +218,7 @@ def family(case):
 @check
 def link(case):
     of_events = "probit" if case.model.function is irls.probit else "logit"
-    links = {"event": of_events, "grade": "logit"}
+    links = {"event": of_events, "grade": "logit", "positive": "log_rate"}
     of_amounts = "identity" if case.fit.family == "gaussian" else "log"
     yield case.fit.link, links.get(case.model.response, of_amounts)
 
@@ -375,6 +375,7 @@ def _weighted_design(case):
     """W^½X."""
     fit, eta = case.fit, case.fit.linear_predictor.to_numpy()
     slopes = {"logit": stats.logistic.pdf, "probit": stats.norm.pdf, "log": np.exp}
+    slopes["log_rate"] = lambda eta: oracle.variance(fit, fitted_means(case))  # it is canonical
     roots = (
         slopes.get(fit.link, np.ones_like)(eta) / oracle.variance(fit, fitted_means(case)) ** 0.5
     )
@@ -679,7 +680,8 @@ def plot_cost(case):
 @check
 def plot_coefficients(case):
     fit, slope = case.fit, case.fit.params[name_of_x(case.fit)[0]]
-    shown = np.exp(slope) if fit.link in ("logit", "log") and not case.model.is_net else slope
+    is_ratio = fit.link in ("logit", "log", "log_rate") and not case.model.is_net
+    shown = np.exp(slope) if is_ratio else slope
     yield drawn(fit.plot_coefficients(ax=axes()), shown, axis=0)
 
 

@@ -7,6 +7,7 @@ _INVERSE_LINKS = {
     "logit": special.expit,
     "probit": special.ndtr,
     "log": np.exp,
+    "log_rate": lambda eta: 1 / special.exprel(-np.exp(eta)),
     "cloglog": lambda eta: -np.expm1(-np.exp(eta)),
     "identity": np.copy,
     "inverse": np.reciprocal,
@@ -78,7 +79,14 @@ def delta_method(fit, function):
     return np.sqrt(np.sum(jacobian * (covariance @ jacobian), axis=0))
 
 
+def rate(mean):
+    """The λ of a Poisson whose positive counts have this mean."""
+    return mean + special.lambertw(-mean * np.exp(-mean)).real
+
+
 def variance(fit, mean):
+    if fit.family == "truncated_poisson":
+        return mean * (1 + rate(mean) - mean)
     if fit.family in ("binomial", "quasibinomial"):
         return mean * (1 - mean)
     if fit.family == "negative_binomial":
@@ -92,6 +100,9 @@ def deviances(fit, y, mean):
         return -2 * np.log(mean[[fit.outcomes.index(value) for value in y], np.arange(len(y))])
     if fit.family in ("binomial", "quasibinomial"):
         return -2 * stats.bernoulli.logpmf(y, mean[0])
+    if fit.family == "truncated_poisson":  # a count of 1 is certain at a rate of 0
+        best = np.where(y > 1, _log_density(fit, y, np.maximum(y, 2)), 0)
+        return 2 * (best - _log_density(fit, y, mean[0]))
     nodes, masses = np.polynomial.legendre.leggauss(60)
     root = (nodes[:, None] + 1) / 2  # t − y is a square, which removes the pole at y = 0
     t = y + (mean - y) * root**2
@@ -191,6 +202,8 @@ def _log_density(fit, y, mean):
         return stats.bernoulli.logpmf(y, mean)
     if fit.family == "poisson":
         return stats.poisson.logpmf(y, mean)
+    if fit.family == "truncated_poisson":
+        return stats.poisson.logpmf(y, rate(mean)) - stats.poisson.logsf(0, rate(mean))
     if fit.family == "negative_binomial":
         return stats.nbinom.logpmf(y, fit.theta, fit.theta / (fit.theta + mean))
     scale = deviances(fit, y, mean).mean()  # as in R

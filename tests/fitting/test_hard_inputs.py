@@ -36,7 +36,7 @@ def table(n=160, seed=1):
     data["grade"] = np.digitize(eta + rng.logistic(size=n), [-1, 1])
     utility = pd.Series(eta + rng.gumbel(size=n))
     data["chosen"] = 1 * (utility == utility.groupby(data["set"]).transform("max"))
-    return data
+    return data.assign(positive=data["count"] + 1)
 
 
 def lasso(formula, data, family):
@@ -54,7 +54,8 @@ class Model(NamedTuple):
 
     def lowest(self, data, count=1):
         """Some rows with the least response, each in another group."""
-        return data[data[self.response] == 0].drop_duplicates("set").index[:count]
+        y = data[self.response]
+        return data[y == y.min()].drop_duplicates("set").index[:count]
 
 
 poisson = partial(irls.glm, family="poisson")
@@ -66,6 +67,7 @@ MODELS = {
     "ordinal": Model(irls.ordinal, "grade"),
     "fixed effects": Model(irls.logit, "y", "| g"),
     "two-way counts": Model(poisson, "count", "| g + h"),
+    "truncated counts": Model(partial(irls.glm, family="truncated_poisson"), "positive"),
     "random intercept": Model(irls.logit, "y", "+ (1 | g)"),
 }
 LASSOS = {
@@ -185,7 +187,7 @@ def test_a_separated_level_beside_a_far_value(model, size):
     assert_same(fit, model.fit("x + z", data.drop(rows)))
 
 
-@each(MODELS, but=["two-way counts"])
+@each(MODELS, but=["two-way counts", "truncated counts"])
 def test_complete_separation(model):
     data = table().assign(x=lambda d: d[model.response] + d["z"])
     with pytest.raises(irls.SeparationError):

@@ -153,6 +153,11 @@ def _count(u, eta, theta=np.inf):
     return stats.nbinom.ppf(u, theta, theta / (theta + np.exp(eta)))
 
 
+def _positive_count(u, eta):
+    zero = np.exp(-np.exp(eta))
+    return _count(zero + u * (1 - zero), eta)
+
+
 def _inverse_gaussian(u, eta):
     """Of dispersion 0.05, by Michael, Schucany and Haas's (1976) roots of a χ²."""
     mean, chance = np.exp(eta), (1e6 * u) % 1
@@ -167,6 +172,7 @@ MODELS = {
     "Risk ratio": glm(lambda u, eta: 1 * (u < np.exp(eta / 2 - 1.3)), "poisson"),
     "Poisson": glm(_count, "poisson"),
     "Neg. bin.": glm(partial(_count, theta=2), "negative_binomial"),
+    "Trunc. Poisson": glm(_positive_count, "truncated_poisson"),
     "Gamma": glm(lambda u, eta: np.exp(eta) * stats.gamma.ppf(u, 2) / 2, "gamma", "log"),
     "Inv. gauss.": glm(_inverse_gaussian, "inverse_gaussian", "log"),
     "Multinom.": multinomial,
@@ -174,7 +180,7 @@ MODELS = {
     "Cond.": conditional,
     "Mixed": mixed,
 }
-ABSORBING = ["Linear", "Poisson", "Neg. bin.", "Gamma", "Inv. gauss."]
+ABSORBING = ["Linear", "Poisson", "Neg. bin.", "Trunc. Poisson", "Gamma", "Inv. gauss."]
 WEIGHTED = [name for name in MODELS if name != "Mixed"]
 DESIGNS = {
     "60 rows": (partial(independent, 60), MODELS),
@@ -222,7 +228,7 @@ def rates(repeats, cell):
             found.append(rejections(model, DESIGNS[design][0](rng)))
         except irls.IrlsError:
             continue
-    return [*(100 * np.mean(found, axis=0)), 100 - 100 * len(found) / repeats]
+    return [*(100 * np.mean(found or [[np.nan] * 2], axis=0)), 100 - 100 * len(found) / repeats]
 
 
 def main():
@@ -244,11 +250,12 @@ def main():
     now = pd.DataFrame(found, index, ["size", "power", "none"])
     table = now["size"].unstack().reindex(index=designs, columns=given.models)
     table = table.map(lambda size: "" if np.isnan(size) else f"{size:.1f}")
-    table["Power"] = now["power"].groupby(level=0).mean().map("{:.0f}".format)
+    now_and_before = ~index.get_level_values(1).str.startswith("Trunc.")
+    table["Power"] = now["power"][now_and_before].groupby(level=0).mean().map("{:.0f}".format)
     if given.before:
         again = [sys.executable, "-P", __file__, *sys.argv[1:], "--json"]
         text = subprocess.check_output(again, env=os.environ | {"PYTHONPATH": given.before})
-        before = pd.DataFrame(json.loads(text), index, now.columns).groupby(level=0)
+        before = pd.DataFrame(json.loads(text), index, now.columns)[now_and_before].groupby(level=0)
         table["Before"] = before["size"].agg(lambda s: f"{s.min():.0f} to {s.max():.0f}")
         table["Power before"] = before["power"].mean().map("{:.0f}".format)
     print(tabulate(table, ["Design", *table], "github", disable_numparse=True))
