@@ -13,7 +13,8 @@ from irls.results.binomial import BinomialResult, compare_auc
 from irls.results.categories import MultinomialResult, OrdinalResult
 from irls.results.comparing import lr_test, table
 from irls.results.glm import GlmResult
-from irls.results.grouped import ConditionalResult, MixedResult
+from irls.results.grouped import ConditionalResult
+from irls.results.mixed import MixedResult
 from irls.results.pooled import PooledResult, pool
 from irls.results.result import Result
 from irls.results.selecting import ElasticNetResult

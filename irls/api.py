@@ -139,7 +139,8 @@ def logit(
     formula : str
         A patsy formula such as ``"admitted ~ exam1 + exam2"``. ``y ~ .`` uses all other columns.
         ``y ~ x | firm + year`` absorbs a fixed effect for each level of the factors after the bar.
-        ``y ~ x + (1 | clinic)`` gives each clinic a random intercept.
+        ``y ~ x + (1 | clinic)`` gives each clinic a random intercept, and ``(1 + x | clinic)`` a
+        slope too. Groupings may be nested, ``(1 | a/b)``, or crossed, ``(1 | a) + (1 | b)``.
     data : data frame
         A pandas, Polars or Dask frame, an Arrow table, a dict of columns or a list of dicts as
         rows. It is never changed.
@@ -184,8 +185,9 @@ def logit(
         Adds ``ridge/2`` times the sum of the squared coefficients, intercept excluded, to the
         negative log-likelihood.
     quadrature : int, optional
-        For a random intercept, the number of adaptive Gauss–Hermite points. By default there are
-        enough that more change nothing. 1 is Laplace's approximation, the default of R's ``lme4``.
+        For one grouping with one or two random effects, the number of adaptive Gauss–Hermite
+        points for each. By default there are enough that more change nothing. 1 is Laplace's
+        approximation, which larger models always get, and which is the default of R's ``lme4``.
     missing : {"drop", "raise"}
         What to do with rows in which a term has no value.
     start : float, array or dict, optional
@@ -302,6 +304,7 @@ def glm(
     firth: bool = False,
     ridge: float | None = None,
     quadrature: int | None = None,
+    reml: bool | None = None,
     missing: Missing = "drop",
     start: Start | None = None,
     max_iter: int = MAX_ITER,
@@ -324,6 +327,8 @@ def glm(
         For "tweedie", the p of its variance φμᵖ: 1 or more, and below 2 if the response has zeros.
     theta : float, optional
         For "negative_binomial", a fixed θ in its variance μ + μ²/θ. By default θ is estimated.
+    reml : bool, optional
+        For "gaussian" with random terms, False gives maximum likelihood in place of REML.
 
     Returns
     -------
@@ -419,6 +424,7 @@ def ordinal(
     subpop: Values | None = None,
     lonely: Lonely = "raise",
     ridge: float | None = None,
+    quadrature: int | None = None,
     missing: Missing = "drop",
     start: Start | None = None,
     max_iter: int = MAX_ITER,

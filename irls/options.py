@@ -43,6 +43,7 @@ class Options:
     order: Any = None
     group: Any = None
     quadrature: int | None = None
+    reml: bool | None = None
     folds: Values | None = None
     fold_groups: Values | None = None
     """An elastic net's `group=`: the groups that no fold splits."""
@@ -149,6 +150,7 @@ class GlmKeywords(_Keywords, total=False):
     firth: bool
     ridge: float | None
     quadrature: int | None
+    reml: bool | None
     start: Start | None
     max_iter: int
     tol: float
@@ -190,7 +192,8 @@ ELSEWHERE = {
     "trials": "Give each outcome a row of its own, and pass the counts as freq_weights=.",
     "information": "The expected and the observed information are the same for this model.",
     "firth": "It is for irls.logit. For finite estimates under separation, use ridge=.",
-    "quadrature": "It is for a random intercept, (1 | group), in irls.logit, probit or glm.",
+    "quadrature": "It is for random terms, (1 | group), in irls.logit, probit, ordinal or glm.",
+    "reml": "It is for random terms, (1 | group), in irls.glm with the family 'gaussian'.",
     "exposure": (
         "For a rate, put the exposure's logarithm in the formula as an offset: "
         "irls.glm('events ~ x + offset(log(years))', data, 'poisson')."

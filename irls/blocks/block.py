@@ -2,37 +2,27 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, Literal, Self, TypeAlias
 
 import pandas as pd
 
 from irls.arrays import Floats
 from irls.coefficients.estimate import Estimate
 from irls.distributions.description import Description
-from irls.distributions.distribution import Distribution, Mean
+from irls.distributions.distribution import Distribution, Mean, Spread
 from irls.distributions.parameters import Parameters
 from irls.distributions.statistics import FitStatistics
 from irls.errors import IrlsError
 from irls.families.family import Family
-from irls.formula.groupings import Grouping
 from irls.formula.row_counts import RowCounts
 from irls.formula.spec import Spec
+
+if TYPE_CHECKING:
+    from irls.blocks.random_effects import RandomEffects
 
 Need: TypeAlias = Literal[
     "penalty", "sampling weights", "whole weights", "means", "row errors", "influence", "refits"
 ]
-
-
-@dataclass(frozen=True)
-class GroupEffects:
-    """Each group's likeliest random intercept, its `errors` given the coefficients, and its
-    `slopes` in them, of shape (groups, γ).
-    """
-
-    grouping: Grouping
-    values: Floats
-    errors: Floats
-    slopes: Floats
 
 
 @dataclass(frozen=True)
@@ -76,12 +66,9 @@ class Block:
         return self
 
     @property
-    def random_effects(self) -> GroupEffects | None:
-        """The predicted effects of the fitted groups, if it has random ones."""
+    def random(self) -> "RandomEffects | None":
+        """This block, if its effects are random."""
         return None
-
-    def without_random_effects(self) -> Self:
-        return self
 
     @property
     def n_levels(self) -> dict[str, int]:
@@ -96,8 +83,10 @@ class Block:
         """A spec that codes any rows with this block's columns too, and their coefficients."""
         return None
 
-    def means(self, distribution: Distribution, eta: Floats) -> Iterable[Mean]:
-        """The predictions for rows whose groups are not known, with their derivatives."""
+    def means(
+        self, distribution: Distribution, eta: Floats, spread: Spread | None
+    ) -> Iterable[Mean]:
+        """The predictions with their derivatives, averaged over the `spread` of η."""
         self.require("means")
         return distribution.means(eta)
 

@@ -9,23 +9,18 @@ import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats, Ints
-from irls.blocks.random_intercept import RandomIntercept
 from irls.columns.column import as_labels
 from irls.columns.output import index_of
 from irls.columns.table import is_numeric
 from irls.diagnostics.bins import bin_starts, sort_into_ties
 from irls.diagnostics.outcomes import Checked
 from irls.errors import IrlsError, whole_number
-from irls.fitting.mixed.likelihood import MarginalLikelihood
+from irls.formula.encode import Encoder
+from irls.formula.groupings import Grouping
 from irls.formula.levels import Categorical, LevelCounts
 from irls.matrix.coded import Cells
-from irls.matrix.design import Design
-from irls.matrix.runs import Runs
-from irls.sources.batch import Batch
-from irls.sources.grouped import group_codes
 
 MAX_BINS = 60
-_FEWEST_NODES = 21  # a variance needs more quadrature nodes than the likelihood does
 
 Totals: TypeAlias = Callable[[Checked, Cells], Floats]
 """Each cell's expected total and the variance of its residual, of shape (2, cells)."""
@@ -38,7 +33,9 @@ def binned_residuals(
     one's `std_error` (Gelman and Hill, 2007).
     """
     batch, weights = rows.batch, rows.batch.row_weights
-    (mean,) = rows.fitted.means(rows.eta)
+    random = rows.fitted.block.random
+    spread = random.spread(Encoder(rows.fitted.spec, batch.table)) if random else None
+    (mean,) = rows.fitted.means(rows.eta, spread)
     along = mean.value if variable is None else batch.table.numbers(variable)
     order, runs = sort_into_ties(along, floor=0)
     if bins is None:
@@ -59,11 +56,12 @@ def _cells(order: Ints, starts: Ints) -> Cells:
 
 
 def _count_units(rows: Checked, order: Ints, runs: Ints) -> int:
-    """The observations. With a random intercept, a group's rows that share a value count once."""
-    if not rows.fitted.spec.inputs.group:
-        return rows.batch.nobs
-    groups, _ = group_codes(rows.fitted.spec.inputs, rows.batch.table)
-    return len(np.unique(groups * len(runs) + _cells(order, runs).codes))
+    """The observations. With random effects, a group's rows that share a value count once."""
+    counts, table = [rows.batch.nobs], rows.batch.table
+    for columns in rows.fitted.spec.inputs.random:
+        groups = Grouping.learn(table, columns)[1].codes.astype(np.int64)
+        counts.append(len(np.unique(groups * len(runs) + _cells(order, runs).codes)))
+    return min(counts)
 
 
 def is_factor(rows: Checked, variable: str) -> bool:
@@ -106,36 +104,3 @@ def expected_totals(rows: Checked, cells: Cells) -> Floats:
     if column and not fitted.covariance.trusts_likelihood and fitted.df_dispersion == math.inf:
         variances *= batch.table.numbers(column.key)  # a sampling weight adds no precision
     return np.array([cells.sums(batch.weighted(mean)), cells.sums(variances)])
-
-
-def totals_given_groups(random: RandomIntercept, rows: Checked, cells: Cells) -> Floats:
-    """Each cell's expected total given its groups' responses, and the variance of its residual.
-
-    `rows.eta` has no intercepts. The residual y − E(μ | the group's y) has mean 0 at any value of
-    the predictors. A group's intercept takes up part of it, so a cell's variance is the rows' own
-    less that of their total over the intercept's posterior (Louis, 1982). Under a canonical link,
-    a cell is thus judged by the score test of a term for it.
-    """
-    groups, _ = group_codes(rows.fitted.spec.inputs, rows.batch.table)
-    order, sums = np.argsort(groups, kind="stable"), np.zeros((2, cells.count))
-    eta, codes = rows.eta[order], cells.codes[order]
-    family = rows.fitted.family
-    marginal = MarginalLikelihood(family, max(random.n_nodes, _FEWEST_NODES), random.is_chosen)
-    theta = np.array([1, random.sd])
-    columns = Design.of(np.nan_to_num(eta, posinf=0, neginf=0)[None]), rows.batch.y[order]
-    batch = Batch(*columns, rows.batch.row_weights[order], runs=Runs.of_sizes(np.bincount(groups)))
-    for block in batch.blocks():
-        part = batch.take(block)
-        integral = marginal.integral(part.excluding(np.isinf(eta[block])), theta)
-        intercepts, shares = map(integral.runs.spread, integral.posterior)
-        means = family.link.linkinv(eta[block] + intercepts)
-        mean, variance = (
-            part.weighted((shares * each).sum(axis=0)) for each in (means, family.variance(means))
-        )
-        # A row covaries with the rows that share both its group and its cell.
-        pairs, distinct = pd.factorize(groups[order[block]] * cells.count + codes[block])
-        spread = part.weighted(means) - mean
-        totals = np.array([np.bincount(pairs, each, len(distinct))[pairs] for each in spread])
-        variance -= (shares * spread * totals).sum(axis=0)
-        sums += [np.bincount(codes[block], each, cells.count) for each in (mean, variance)]
-    return sums.clip(min=0)

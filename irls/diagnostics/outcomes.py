@@ -13,9 +13,8 @@ from irls.arrays import Array, Floats, Ints, count_fractions
 from irls.columns.column import example_rows
 from irls.diagnostics.bins import sort_into_ties
 from irls.diagnostics.residuals import fitted_eta
-from irls.effects.groups import mixed_predictions
 from irls.effects.new_rows import held_out
-from irls.effects.prediction import determined_eta
+from irls.effects.prediction import Predicted, determined_eta, mean
 from irls.effects.unseen import REFUSED, Unseen
 from irls.errors import IrlsError, counted
 from irls.fitting.fit import Fit
@@ -51,9 +50,8 @@ def held_out_rows(
 
 def _eta(fitted: FittedModel, encoder: Encoder) -> Floats:
     rows = fitted, encoder.design(), encoder.offset()
-    if fitted.block.random_effects:
-        means = mixed_predictions("mean", None, False, *rows, encoder.table)
-        return fitted.distribution.eta_of(means)
+    if fitted.block.random and fitted.block.random.effects:
+        return fitted.distribution.eta_of(mean(Predicted.of(*rows, encoder.table)))
     return determined_eta(*rows)
 
 
@@ -118,7 +116,7 @@ class Checked:
     @classmethod
     def own(cls, fitted: FittedModel, fit: Fit, what: str, weights: bool) -> "Checked":
         batch = fit.rows.in_one_batch(what)
-        if fitted.parameters.variances and not fitted.block.random_effects:
+        if fitted.block.random and not fitted.block.random.effects:
             batch = replace(batch, effects=None)
         eta = map_blocks(partial(fitted_eta, fitted), fit.rows.basis, batch)
         return cls(

@@ -113,7 +113,7 @@ class CategoricalLikelihood(Likelihood):
 
     def sums(self, beta: Floats, expected: bool, with_hessian: bool, batch: Batch) -> Sums:
         predictors = self.predictors(batch)
-        eta = self._eta(predictors, batch, beta)
+        eta = self.eta(predictors, batch, beta)
         loss, score, curvature, ends = self.row_derivatives(eta, batch, with_hessian)
         sums = batch.total(loss), predictors.tdot(batch.weighted(score)), ends
         if curvature is None:
@@ -122,16 +122,16 @@ class CategoricalLikelihood(Likelihood):
         return Sums((*sums, predictors.gram(weights)))
 
     def score(self, batch: Batch, gamma: Floats) -> Floats:
-        eta = self._eta(self.predictors(batch), batch, gamma)
+        eta = self.eta(self.predictors(batch), batch, gamma)
         return batch.weighted(self.row_derivatives(eta, batch, False).score)
 
     def curvature(self, batch: Batch, gamma: Floats) -> Any:
-        eta = self._eta(self.predictors(batch), batch, gamma)
+        eta = self.eta(self.predictors(batch), batch, gamma)
         curvature = self.row_derivatives(eta, batch, True).curvature
         assert curvature is not None
         return curvature * batch.row_weights
 
-    def _eta(self, predictors: Stacked, batch: Batch, gamma: Floats) -> Floats:
+    def eta(self, predictors: Stacked, batch: Batch, gamma: Floats) -> Floats:
         eta = predictors.dot(gamma)
         if batch.offset is not None:
             eta += batch.offset

@@ -26,15 +26,27 @@ class Mean(NamedTuple):
     """One prediction μ for each row, with its `gradient` in the row's η, which is 0 `at_limit`.
 
     `hessian_times` multiplies a change in η by the second derivatives of μ. If μ averages over
-    random effects, `by_variances` has the derivatives of μ and of its `gradient` in the variance
-    parameters, each of shape (variances, rows).
+    random effects that give η the variance v, `by_variance` has dμ/dv, the derivative of the
+    `gradient` in v, and d²μ/dv².
     """
 
     value: Floats
     gradient: Floats
     hessian_times: Callable[[Any], Floats]
     at_limit: Mask
-    by_variances: tuple[Floats, Floats] | None = None
+    by_variance: tuple[Floats, Floats, Floats] | None = None
+
+
+class Spread(NamedTuple):
+    """The `variance` that random effects give each row's η, and its `jacobian` in the variance
+    parameters, of shape (parameters, rows).
+    """
+
+    variance: Floats
+    jacobian: Floats
+
+    def take(self, rows: Any) -> "Spread":
+        return Spread(self.variance[rows], self.jacobian[:, rows])
 
 
 WithLimits: TypeAlias = Callable[[Floats, Any], Floats]

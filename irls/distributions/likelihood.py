@@ -12,6 +12,7 @@ import numpy as np
 from irls.arrays import Floats, Mask
 from irls.coefficients.limit import TIE_TOLERANCE
 from irls.coefficients.null_space import NullSpace
+from irls.distributions.given_effects import GivenEffects, glm_rows
 from irls.distributions.parameters import Parameters
 from irls.families.family import Family
 from irls.matrix.design import Design
@@ -80,6 +81,10 @@ class Likelihood(ABC):
     def start(self, rows: Rows, beta: Floats) -> Floats:
         """A start near β, in the coordinates of these rows."""
         return rows.basis.locate(beta)
+
+    def given_effects(self, batch: Batch, coefficients: Floats) -> GivenEffects:
+        """The rows' likelihood as a function of random effects in η."""
+        return glm_rows(self.family)(self.family, batch, coefficients)
 
     # Each unit's score and information
 

@@ -22,10 +22,12 @@ from irls.distributions.categorical import (
 )
 from irls.distributions.description import Description
 from irls.distributions.distribution import Mean, WithLimits
+from irls.distributions.given_effects import GivenEffects, Jacobian
 from irls.distributions.likelihood import Likelihood, NullModel
 from irls.distributions.parameters import Parameters
 from irls.distributions.statistics import FitStatistics
 from irls.errors import ConvergenceError, IrlsError, listing
+from irls.families.family import RowDerivatives
 from irls.families.probability_links import Tails
 from irls.formula.factor import Factor
 from irls.formula.levels import LevelCounts
@@ -34,7 +36,7 @@ from irls.formula.spec import Spec
 from irls.matrix.basis import Basis
 from irls.matrix.coded import Cells
 from irls.matrix.equations import Equations
-from irls.matrix.explicit import Explicit, join, row_kronecker
+from irls.matrix.explicit import Explicit, join, row_kronecker, to_dense
 from irls.matrix.stacked import RowMatrices, Stacked, sparse_group_sums
 from irls.optimize.control import Control
 from irls.optimize.newton import minimize
@@ -129,6 +131,38 @@ class _Cuts:
         return _Cuts(self.predictors, self.rows[rows], self.thresholds[rows])
 
 
+class _OrdinalRows(GivenEffects):
+    """η is at the threshold below a row's outcome, and the gap to the next is a second predictor."""
+
+    n_others = 1
+
+    def __init__(self, likelihood: "_OrdinalLikelihood", batch: Batch, gamma: Floats) -> None:
+        self._link, self._batch = likelihood.family.link, batch
+        self._predictors, self._is_open = likelihood.predictors(batch), likelihood.is_open(batch)
+        self.eta, above = likelihood.eta(self._predictors, batch, gamma)
+        self._gap = self.eta - above
+        self._units = np.where(self._is_open.all(axis=0), self._gap, 1)  # of a step in the gap
+
+    def at(self, shift: Floats, other: int = 0, step: float = 0.0) -> RowDerivatives:
+        (has_low, has_high), link, cut = self._is_open, self._link, -(self.eta + shift)
+        low = np.where(has_low, cut, -_FAR)
+        high = np.where(has_high, cut + (self._gap + step * self._units), _FAR)
+        log_p, (up, down) = _scores(link.tails(low), link.tails(high))
+        score = up + down
+        curvature = score**2 + up * link.mu_eta_log_slope(low) + down * link.mu_eta_log_slope(high)
+        return RowDerivatives(*map(self._batch.weighted, (-log_p, score, np.maximum(curvature, 0))))
+
+    def tdot(self, values: list[Floats]) -> Floats:
+        by_gap = values[1] / self._units
+        return self._predictors.tdot(np.array([values[0] + by_gap, -by_gap]))
+
+    def jacobians(self) -> list[Jacobian]:
+        ones = np.ones((len(self.eta), 1, 1))
+        parts = ones * [1.0, 0.0], ones * [1.0, -1.0] / self._units[:, None, None]
+        columns = slice(len(self._predictors.basis))
+        return [Jacobian(columns, to_dense(self._predictors.rows(part))) for part in parts]
+
+
 @dataclass(frozen=True)
 class _OrdinalLikelihood(CategoricalLikelihood):
     """A row lies between two thresholds. Separation takes one or both infinitely far from it."""
@@ -158,7 +192,10 @@ class _OrdinalLikelihood(CategoricalLikelihood):
         outcomes = Cells((), batch.y.astype(np.intp), self.n_outcomes)
         return _Between(batch.design, batch.basis, outcomes)
 
-    def _is_open(self, batch: Batch) -> Mask:
+    def given_effects(self, batch: Batch, coefficients: Floats) -> GivenEffects:
+        return _OrdinalRows(self, batch, coefficients)
+
+    def is_open(self, batch: Batch) -> Mask:
         """Which of each row's two thresholds exist, and are not at their limit."""
         is_open = np.array([batch.y > 0, batch.y < self.n_outcomes - 1])
         return is_open if batch.excluded is None else is_open & ~batch.excluded
@@ -167,15 +204,11 @@ class _OrdinalLikelihood(CategoricalLikelihood):
         """The loss is −log P for P = F(high) − F(low). With g = ∇log P and the density f, the
         curvature is gg′ − diag(g·f′/f).
         """
-        link, is_open = self.family.link, self._is_open(batch).astype(np.float64)
+        link, is_open = self.family.link, self.is_open(batch).astype(np.float64)
         cuts = np.multiply(eta, -is_open, out=eta)
         ends = [float(cuts.min()), float(cuts.max())]
         cuts += (is_open - 1) * (_FAR * _SIDES)
-        low, high = link.tails(cuts[0]), link.tails(cuts[1])
-        log_p, spill = _between(low, high)
-        score = np.empty_like(cuts)
-        score[0] = low.slope_over_q + spill * (low.slope_over_p + low.slope_over_q)
-        score[1] = -high.slope_over_p - spill * (high.slope_over_p + high.slope_over_q)
+        log_p, score = _scores(link.tails(cuts[0]), link.tails(cuts[1]))
         if not with_curvature:
             return Derivatives(-log_p, score, None, ends)
         curvature = RowMatrices(score * link.mu_eta_log_slope(cuts), score, 1.0)
@@ -192,11 +225,11 @@ class _OrdinalLikelihood(CategoricalLikelihood):
         return self.predictors(batch).rows(root)
 
     def comparison_weights(self, batch: Batch) -> RowMatrices:
-        is_open = self._is_open(batch).astype(np.float64)
+        is_open = self.is_open(batch).astype(np.float64)
         return RowMatrices(is_open, is_open, 0.0)
 
     def sides(self, batch: Batch) -> Floats:
-        return np.asarray(_SIDES * self._is_open(replace(batch, excluded=None)))
+        return np.asarray(_SIDES * self.is_open(replace(batch, excluded=None)))
 
     def comparisons(self, batch: Batch, chosen: Mask | None = None) -> _Cuts:
         is_upper, rows = np.nonzero(np.ones((2, len(batch)), bool) if chosen is None else chosen)
@@ -309,6 +342,15 @@ class Ordinal(CategoricalDistribution):
     def level_counts(self, spec: Spec, sums: FitStatistics, term: int, predictor: int) -> Floats:
         total = sums.tallies[term][BY_OUTCOME:].sum(axis=0)
         return np.array([total * np.nan, total])
+
+
+def _scores(low: Tails, high: Tails) -> tuple[Floats, Floats]:
+    """log(F(high) − F(low)), and its derivatives in η at the two thresholds."""
+    log_p, spill = _between(low, high)
+    score = np.empty((2, *log_p.shape))
+    score[0] = low.slope_over_q + spill * (low.slope_over_p + low.slope_over_q)
+    score[1] = -high.slope_over_p - spill * (high.slope_over_p + high.slope_over_q)
+    return log_p, score
 
 
 def _between(low: Tails, high: Tails) -> tuple[Floats, Floats]:

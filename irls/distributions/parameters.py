@@ -36,9 +36,10 @@ class Parameters:
         return cls(spec, spec.column_names, np.arange(len(spec.column_names))[None])
 
     def with_variances(self, names: list[str]) -> "Parameters":
-        """Those of a single predictor, followed by some variance parameters."""
+        """These, followed by some variance parameters."""
         variances = range(len(self), len(self) + len(names))
-        equations = Equations.of(self.positions[0], 1.0, variances.stop)
+        own = self.equations or Equations.of(self.positions[0], 1.0, len(self))
+        equations = own.widened(variances.stop)
         return replace(self, names=self.names + names, variances=variances, equations=equations)
 
     def __len__(self) -> int:

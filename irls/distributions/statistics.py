@@ -36,17 +36,31 @@ class FitStatistics:
     is_indicator: bool
     outcomes: Floats
     ungrouped_loss: float = math.nan
-    """With a random intercept, the least loss without it."""
+    """With random effects, the least loss without them."""
     explained_within: float = math.nan
     """Under fixed effects, the sum of squares that the slopes explain beyond them."""
 
+    @property
+    def is_marginal(self) -> bool:
+        """Whether random effects are integrated out. The loss then has any dispersion in it."""
+        return not math.isnan(self.ungrouped_loss)
+
+    @property
+    def loss_scale(self) -> float:
+        """What a change in the loss is divided by, to give that in the log-likelihood."""
+        return 1.0 if self.is_marginal else self.scale
+
     def deviance(self, loss: float) -> float:
+        if self.is_marginal:  # for a density it is −2 times the log-likelihood, as in lme4
+            return 2 * (loss - self.saturated_loss)
         return max(2 * (loss - self.saturated_loss), 0.0)
 
     def log_likelihood(self, family: Family, loss: float) -> float:
         """The whole log-likelihood, constants included, of a fit with this loss."""
         if math.isnan(loss):
             return math.nan
+        if self.is_marginal:
+            return self.constant - loss
         return (
             family.log_likelihood(loss, self.deviance(loss), self.nobs, self.weight) + self.constant
         )

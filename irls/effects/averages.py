@@ -160,7 +160,7 @@ def _by_outcome(fitted: FittedModel, measure: Measure, places: list[Label]) -> l
     """Each place once for each outcome that the measure has a value for, if it has several."""
     outcomes: Iterable[Any] = fitted.spec.response.outcomes
     if isinstance(measure, Predictions) and measure.are_linear:
-        outcomes = fitted.distribution.predictors(fitted.spec)
+        outcomes = fitted.shown_predictors
     named = [{"outcome": outcome} for outcome in outcomes if outcome is not None]
     return [_beside_outcome(place) | outcome for place in places for outcome in named] or places
 

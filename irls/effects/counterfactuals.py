@@ -11,7 +11,7 @@ from irls import formatting
 from irls.arrays import Floats, Ints
 from irls.columns.column import Column
 from irls.columns.table import Table
-from irls.distributions.distribution import Mean
+from irls.distributions.distribution import Mean, Spread
 from irls.effects.variables import constant_column
 from irls.errors import IrlsError
 from irls.formula.encode import Encoder
@@ -193,13 +193,19 @@ class Counterfactual:
         return eta
 
     @cached_property
+    def spread(self) -> Spread | None:
+        """That of any random effects, over which the predictions are averaged."""
+        block = self.fitted.block
+        return block.random.spread(Encoder(self.fitted.spec, self.table)) if block.random else None
+
+    @cached_property
     def _only_mean(self) -> list[Mean]:
-        return list(self.fitted.means(self.eta))
+        return list(self.fitted.means(self.eta, self.spread))
 
     @property
     def means(self) -> Iterable[Mean]:
         """The prediction. Those of several outcomes are too large to keep, and come in turn."""
-        return self.fitted.means(self.eta) if self.eta.ndim > 1 else self._only_mean
+        return self.fitted.means(self.eta, self.spread) if self.eta.ndim > 1 else self._only_mean
 
     @cached_property
     def summed_derivative(self) -> tuple[float, Floats]:

@@ -13,7 +13,7 @@ from irls.columns.table import Table
 from irls.effects.derivatives import numbers_or_nan, run_leniently
 from irls.effects.intervals import INTERVAL_COLUMNS, interval
 from irls.effects.new_rows import require_rowwise
-from irls.effects.prediction import Predicted, determined_eta
+from irls.effects.prediction import Predicted
 from irls.effects.variables import Variable, constant_column
 from irls.errors import IrlsError
 from irls.formula.encode import Encoder
@@ -86,8 +86,8 @@ class ReferenceGrid:
         rows, encoder = self._defined(table)
         if not len(rows):
             raise IrlsError("The formula has no value at these points. Choose others with at=.")
-        design, offset = encoder.design(), encoder.offset()
-        predicted = Predicted(fitted, design, determined_eta(fitted, design, offset), offset)
+        coded = encoder.design(), encoder.offset(), encoder.table
+        predicted = Predicted.of(fitted.in_new_groups, *coded)
         if fitted.penalty.without_errors:
             means = np.atleast_2d(fitted.distribution.mean(predicted.eta))
             found = np.array([means, *[means * np.nan] * 3])

@@ -1,4 +1,4 @@
-"""Predictions that depend on a row's group: a choice within it, or its random intercept."""
+"""Predictions that depend on a row's group: a choice within it, or its random effects."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,9 +11,8 @@ from irls.arrays import Floats, Ints
 from irls.columns.frames import Frame
 from irls.columns.output import Names, labelled, shape_of
 from irls.columns.table import Table
-from irls.effects.intervals import bounded, mixed_interval
+from irls.effects.intervals import bounded
 from irls.effects.new_rows import for_each_row, frame_or_schema, require_columns
-from irls.effects.prediction import Predicted, determined_eta
 from irls.effects.unseen import Unseen
 from irls.errors import IrlsError, counted, warn
 from irls.formula.encode import Encoder
@@ -42,7 +41,7 @@ def predict_in_groups(
 ) -> Any:
     """`compute` on the rows of `new`, which needs the group's columns if it `reads_groups`."""
     inputs = fitted.spec.inputs
-    group = inputs.group if reads_groups else ()
+    group = inputs.group_columns if reads_groups else ()
     if group == (GROUP.key,):
         raise IrlsError("The fit's groups were an array. To predict, fit with them as a column.")
     are_rivals = reads_groups and fitted.block.absorbs_intercept  # a group's rows share one choice
@@ -122,29 +121,3 @@ def _best(groups: Cells, values: Floats) -> Ints:
     rows = np.flatnonzero(values == highest[groups.codes])
     best[groups.codes[rows]] = rows
     return best[groups.codes]
-
-
-def mixed_predictions(
-    which: str,
-    alpha: float | None,
-    is_marginal: bool,
-    fitted: FittedModel,
-    design: Design,
-    offset: Floats | None,
-    table: Table,
-) -> Floats:
-    """Each row's mean or η, with its interval if there is an `alpha`.
-
-    A row gets its group's effect, unless the group is new or the prediction `is_marginal`.
-    """
-    effects, eta = fitted.block.random_effects, determined_eta(fitted, design, offset)
-    assert effects is not None
-    places = np.full(len(eta), -1) if is_marginal else effects.grouping.places(table)
-    known, others = np.flatnonzero(places >= 0), np.flatnonzero(places < 0)
-    eta[known] += effects.values[places[known]]
-    if alpha is not None:
-        return mixed_interval(alpha, which, Predicted(fitted, design, eta, offset), places)
-    if which == "mean":
-        (averaged,) = fitted.means(eta[others])
-        eta[known], eta[others] = fitted.distribution.mean(eta[known]), averaged.value
-    return eta

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from irls.arrays import Floats, Ints, chunks
+from irls.arrays import Floats, chunks
 from irls.distributions.glm import mean_interval
 from irls.effects.prediction import AT_CHOSEN_VALUES, Predicted, linear, warn_of_risks_above_one
 from irls.inference.distributions import critical_value
@@ -19,11 +19,11 @@ def interval(alpha: float, which: str, rows: Predicted) -> Floats:
 
     For one η it is η ± z·√(x′Vx), through the inverse link. A row at a limit has no interval.
     """
-    fitted, design, eta, _ = rows
+    fitted, design, eta = rows[:3]
     if fitted.distribution.is_categorical:
         return (_of_probabilities if which == "mean" else _of_predictors)(alpha, rows)
-    if fitted.parameters.variances:
-        return mixed_interval(alpha, which, rows, np.full(len(eta), -1))
+    if rows.random:
+        return _with_random_effects(alpha, which, rows)
     fitted.block.require("means")
     what = "An interval for one row's prediction"
     fitted.block.require("row errors", what=what, instead=AT_CHOSEN_VALUES)
@@ -36,41 +36,40 @@ def interval(alpha: float, which: str, rows: Predicted) -> Floats:
     return figures
 
 
-def mixed_interval(alpha: float, which: str, rows: Predicted, groups: Ints) -> Floats:
-    """The `INTERVAL_COLUMNS` under a random intercept, given each row's fitted group or −1.
-
-    A known group's interval allows for the error in its effect too (Booth and Hobert, 1998). The
-    other rows are averaged over the intercepts.
-    """
-    fitted, design, eta, _ = rows
-    effects, is_known, parts = fitted.block.random_effects, groups >= 0, []
-    (averaged,) = fitted.means(eta)
-    assert effects is not None and averaged.by_variances is not None
-    is_averaged = ~is_known & (which == "mean")
-    by_sd = np.where(is_averaged, averaged.by_variances[0][0] / averaged.gradient, 0)
+def _with_random_effects(alpha: float, which: str, rows: Predicted) -> Floats:
+    """A known group's interval allows for the error in its effects too. New groups are averaged."""
+    fitted, design, eta, parts, spread = *rows[:3], [], rows.spread
+    (averaged,) = fitted.means(eta, spread)
+    assert spread is not None and averaged.by_variance is not None
+    is_averaged = (spread.variance > 0) & (which == "mean")
+    by_variances = spread.jacobian * np.where(
+        is_averaged, averaged.by_variance[0] / averaged.gradient, 0
+    )
     for block in _blocks(len(eta), len(fitted.parameters)):
-        gradients = np.column_stack([design.take(block).by_row(), by_sd[block]])
-        through_effects = effects.slopes[groups[block]].T * is_known[block]
-        parts.append(_delta_method(fitted, alpha, gradients, through_effects))
+        gradients = np.column_stack([design.take(block).by_row(), by_variances[:, block].T])
+        parts.append(_delta_method(rows.take(block), alpha, gradients))
     errors, critical = np.hstack(parts)
-    errors = np.hypot(errors, effects.errors[groups] * is_known)
     errors[~np.isfinite(eta) | fitted.rows_without_error(design)] = np.nan
     if which == "linear":
         return _symmetric(eta, errors, critical)
     overall = bounded(fitted, averaged.value, averaged.gradient * errors, critical)
-    return np.where(is_known, mean_interval(fitted.family, eta, errors, critical), overall)
+    return np.where(is_averaged, overall, mean_interval(fitted.family, eta, errors, critical))
 
 
 def _of_probabilities(alpha: float, rows: Predicted) -> Floats:
     """The `INTERVAL_COLUMNS` of each outcome's probability, of shape (4, outcomes, rows)."""
-    fitted, design, eta, _ = rows
-    equations, parts = fitted.parameters.equations, []
+    fitted, design, parts = rows.fitted, rows.design, []
+    equations = fitted.parameters.equations
     assert equations is not None
-    for block in _blocks(design.n_rows, equations.loadings.shape[0]):
-        x, figures = design.take(block).explicit(), []
-        for mean in fitted.means(eta[:, block]):
-            gradients = row_kronecker(mean.gradient.T[:, None], x) @ equations.loadings
-            errors, critical = _delta_method(fitted, alpha, gradients)
+    for own in map(rows.take, _blocks(design.n_rows, equations.loadings.shape[0])):
+        x, spread, figures = own.design.explicit(), own.spread, []
+        for mean in fitted.means(own.eta, spread):
+            gradients = to_dense(row_kronecker(mean.gradient.T[:, None], x) @ equations.loadings)
+            if spread is not None and mean.by_variance:
+                gradients[:, fitted.parameters.variances] = (
+                    spread.jacobian * mean.by_variance[0]
+                ).T
+            errors, critical = _delta_method(own, alpha, gradients, mean.gradient.sum(axis=0))
             figures.append([mean.value, np.where(mean.at_limit, np.nan, errors), critical])
         parts.append(figures)
     p, errors, critical = np.concatenate(parts, axis=2).swapaxes(0, 1)
@@ -80,10 +79,12 @@ def _of_probabilities(alpha: float, rows: Predicted) -> Floats:
 def _of_predictors(alpha: float, rows: Predicted) -> Floats:
     """The `INTERVAL_COLUMNS` of the `linear` predictors of a response with several outcomes."""
     fitted, design, eta, figures = rows.fitted, rows.design, linear(rows), []
-    blocks = _blocks(design.n_rows, len(fitted.parameters))
-    for equation in fitted.distribution.predictors(fitted.spec).values():
-        gradients = (design.take(block).explicit() @ equation.loadings for block in blocks)
-        figures.append(np.hstack([_delta_method(fitted, alpha, each) for each in gradients]))
+    blocks = [*map(rows.take, _blocks(design.n_rows, len(fitted.parameters)))]
+    for equation in fitted.shown_predictors.values():
+        parts = [
+            _delta_method(own, alpha, own.design.explicit() @ equation.loadings) for own in blocks
+        ]
+        figures.append(np.hstack(parts))
         figures[-1][0][fitted.estimate.rows_without_error(equation.on(design))] = np.nan
     errors, critical = np.swapaxes(figures, 0, 1).reshape(2, *eta.shape)
     return _symmetric(eta, np.where(np.isfinite(eta), errors, np.nan), critical)
@@ -94,16 +95,18 @@ def _blocks(n_rows: int, width: int) -> list[slice]:
 
 
 def _delta_method(
-    fitted: FittedModel, alpha: float, gradients: Explicit, in_gamma: Floats | None = None
+    rows: Predicted, alpha: float, gradients: Explicit, by_shift: Floats | float = 1.0
 ) -> Floats:
-    """The errors and critical values of estimates whose `gradients` in β are rows.
+    """The errors and critical values of the rows' estimates, whose `gradients` in β are rows.
 
-    `in_gamma` is a further part of the gradients, of shape (γ, estimates).
+    `by_shift` is their derivative in the effects of the rows' known groups.
     """
+    fitted, given = rows.fitted, np.zeros(1)
     jacobian = fitted.estimate.basis.contract(to_dense(gradients).T)
-    if in_gamma is not None:
-        jacobian += in_gamma
-    errors = fitted.estimate.errors(Design.of(jacobian))
+    if fitted.block.random and rows.random:
+        slopes, given = fitted.block.random.shift_errors(rows.random)
+        jacobian += 0 if slopes is None else slopes * by_shift
+    errors = np.hypot(fitted.estimate.errors(Design.of(jacobian)), np.sqrt(given) * by_shift)
     critical = critical_value(alpha, fitted.df_of_predictions(jacobian.transpose))
     return np.array(np.broadcast_arrays(errors, critical))
 

@@ -93,15 +93,16 @@ class Predictions:
 
 def _gradient(rows: Counterfactual, mean: Mean) -> Floats:
     gradient: Floats = rows.predictors.tdot(mean.gradient * rows.weights)
-    if mean.by_variances:
-        gradient[rows.fitted.parameters.variances] += mean.by_variances[0] @ rows.weights
+    if mean.by_variance and rows.spread:
+        by_variance = mean.by_variance[0] * rows.weights
+        gradient[rows.fitted.parameters.variances] += rows.spread.jacobian @ by_variance
     return gradient
 
 
 def _linears(rows: Counterfactual) -> list[tuple[Floats, Any]]:
     """Each linear predictor that a user is shown, and the matrix that makes it."""
     fitted = rows.fitted
-    matrices = [e.on(rows.design) for e in fitted.distribution.predictors(fitted.spec).values()]
+    matrices = [e.on(rows.design) for e in fitted.shown_predictors.values()]
     pairs = [(equation_values(fitted, x, rows.offset), x) for x in matrices]
     return pairs or [(rows.eta, rows.predictors)]
 

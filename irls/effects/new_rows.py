@@ -173,9 +173,9 @@ def held_out(
     spec = with_weights_in(frame, spec, "The held-out data")
     inputs = spec.inputs
     names = [*spec.response.factor.columns, *spec.used_columns, *inputs.weight_columns]
-    require_columns(frame, list(inputs.group))
+    require_columns(frame, list(inputs.group_columns))
     factors = [*spec.factors.values(), spec.response.factor, *spec.offsets]
-    table = read_used(frame, {}, [*names, *inputs.group, *also], factors, inputs)
+    table = read_used(frame, {}, [*names, *inputs.group_columns, *also], factors, inputs)
     batch = make_batch(spec.part(())[0], fitted.family, {}, table)
     if batch is None:
         raise IrlsError("The held-out data has no complete rows. Check its missing values.")

@@ -57,8 +57,9 @@ class Population:
     def of(cls, spec: Spec, fitted_rows: Rows | None, data: Any, by: Any) -> "Population":
         named, given = _groupings(by)
         headings = {name: name for name in named} | {k: _heading(v) for k, v in given.items()}
-        if spec.inputs.group and {*spec.inputs.group} <= {*headings.values()}:
-            raise own_effects_error("by", spec.inputs.group)
+        for group in filter(None, (spec.inputs.group, *spec.inputs.random)):
+            if {*group} <= {*headings.values()}:
+                raise own_effects_error("by", group)
         if fitted_rows is not None:
             fitted_rows = fitted_rows.in_own_columns()
         if data is not None:
@@ -179,7 +180,7 @@ def _read_rows(spec: Spec, data: Any, named: list[str], given: dict[str, Any]) -
     inputs, spec = spec.inputs, with_weights_in(frame, spec, "data=", with_trials=True)
     names = [*spec.used_columns, *spec.inputs.weight_columns, *named]
     if inputs.is_survey and (named or given):  # a group's units set its degrees of freedom
-        names += [name for name in (*inputs.design_columns, *inputs.group) if name in frame]
+        names += [name for name in (*inputs.design_columns, *inputs.group_columns) if name in frame]
     names = list(dict.fromkeys(names))
     frames: Partitions[Any] = InMemory(frame)
     if is_dask(data):

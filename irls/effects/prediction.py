@@ -8,7 +8,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from irls.arrays import Floats
+from irls.blocks.random_effects import RowEffects
 from irls.columns.output import Names, shape_of
+from irls.columns.table import Table
+from irls.distributions.distribution import Spread
 from irls.effects.new_rows import for_each_row
 from irls.effects.unseen import REFUSED, Unseen
 from irls.errors import counted, warn
@@ -23,12 +26,39 @@ AT_CHOSEN_VALUES = "Average over them, with at={column: value} in margins() or m
 
 
 class Predicted(NamedTuple):
-    """Some rows with their linear predictors, of which the `offset` is a part."""
+    """Some rows with their linear predictors, of which the `offset` is a part.
+
+    With `random` effects, both have those of the rows' known groups.
+    """
 
     fitted: FittedModel
     design: Design
     eta: Floats
     offset: Floats | None
+    random: RowEffects | None = None
+
+    @classmethod
+    def of(
+        cls, fitted: FittedModel, design: Design, offset: Floats | None, table: Table
+    ) -> "Predicted":
+        random = None
+        if block := fitted.block.random:
+            random = block.of_rows(Encoder(fitted.spec, table))
+            offset = block.shift(random) + (np.zeros(table.n_rows) if offset is None else offset)
+        return cls(fitted, design, determined_eta(fitted, design, offset), offset, random)
+
+    def take(self, rows: slice) -> "Predicted":
+        offset, random = (
+            None if self.offset is None else self.offset[rows],
+            self.random and self.random.take(rows),
+        )
+        return Predicted(self.fitted, self.design.take(rows), self.eta[..., rows], offset, random)
+
+    @property
+    def spread(self) -> Spread | None:
+        """That of the effects of the groups that are not known."""
+        block = self.fitted.block.random
+        return block.unknown_spread(self.random) if block and self.random else None
 
 
 Output: TypeAlias = Callable[[Predicted], Floats]
@@ -37,7 +67,7 @@ Output: TypeAlias = Callable[[Predicted], Floats]
 
 def linear(rows: Predicted) -> Floats:
     """η. Of several, those that a user is shown, with an axis for the outcome if they have one."""
-    shown = rows.fitted.distribution.predictors(rows.fitted.spec)
+    shown = rows.fitted.shown_predictors
     if not shown:
         return rows.eta
     values = [equation_values(rows.fitted, e.on(rows.design), rows.offset) for e in shown.values()]
@@ -51,7 +81,11 @@ def equation_values(fitted: FittedModel, matrix: Any, offset: Floats | None) -> 
 
 
 def mean(rows: Predicted) -> Floats:
-    means = rows.fitted.distribution.mean(rows.eta)
+    means, spread = rows.fitted.distribution.mean(rows.eta), rows.spread
+    if spread is not None and len(new := np.flatnonzero(spread.variance)):
+        averaged = rows.fitted.means(rows.eta[..., new], spread.take(new))
+        means = means.copy()  # under the identity link they are η itself
+        means[..., new] = np.reshape([each.value for each in averaged], means[..., new].shape)
     warn_of_risks_above_one(rows.fitted, means)
     return means
 
@@ -96,16 +130,17 @@ def _columns(encoder: Encoder) -> Floats:
 
 
 def _predictions(fitted: FittedModel, output: Output, encoder: Encoder) -> Floats:
-    design, offset = encoder.design(), encoder.offset()
-    eta = determined_eta(fitted, design, offset)
+    return in_groups(output, fitted, encoder.design(), encoder.offset(), encoder.table)
+
+
+def in_groups(
+    output: Output, fitted: FittedModel, design: Design, offset: Floats | None, table: Table
+) -> Floats:
+    """`output` on some coded rows, whose `table` has their groups."""
+    rows = Predicted.of(fitted, design, offset, table)
     if design.n_rows <= design.block_rows:
-        return output(Predicted(fitted, design, eta, offset))
-
-    def block(rows: slice) -> Floats:
-        own = None if offset is None else offset[rows]
-        return output(Predicted(fitted, design.take(rows), eta[..., rows], own))
-
-    return in_blocks(block, design.n_rows, design.block_rows)
+        return output(rows)
+    return in_blocks(lambda block: output(rows.take(block)), design.n_rows, design.block_rows)
 
 
 def determined_eta(fitted: FittedModel, design: Design, offset: Floats | None) -> Floats:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from irls.arrays import Floats, Ints
+from irls.distributions.distribution import Spread
 from irls.effects.counterfactuals import Counterfactual
 from irls.effects.derivatives import changes_level, derivative
 from irls.effects.variables import Variable
@@ -74,7 +75,7 @@ class Slope:
             at = np.where(is_tail, 0, eta)
             eta_x[..., fitted.not_estimable_along(replace(tangent, scale=steps), at)] = np.nan
         eta_x[np.isnan(eta)] = np.nan
-        sums = []
+        sums, spread, rise = [], rows.spread, self._rise_in_spread(rows)
         for mean in rows.means:
             mu, mu_eta = mean.value, mean.gradient
             second, weights = mean.hessian_times(eta_x), rows.weights
@@ -82,18 +83,42 @@ class Slope:
                 mu, mu_eta = np.where(is_tail, 1, [mu, mu_eta])
                 second = np.where(is_tail, eta_x, second)
             slope = np.atleast_2d(mu_eta * eta_x).sum(axis=0)
+            if mean.by_variance and rise:  # x moves the variance v that μ is averaged over
+                slope += mean.by_variance[0] * rise.variance
+                second = second + mean.by_variance[1] * rise.variance
             if fitted.estimate.limit is not None:
                 slope[np.isinf(mu)] = np.nan  # an infinite mean has no slope
             if self.is_elasticity:  # the quotient rule
                 weights, second = weights * np.nan_to_num(x) / mu, second - mu_eta * slope / mu
             gradient = rows.predictors.tdot(second * weights)
             gradient += fitted.parameters.on(tangent).tdot(mu_eta * weights)
-            if mean.by_variances:
-                of_mu, of_mu_eta = mean.by_variances
-                through_mu = slope * of_mu / mu if self.is_elasticity else 0
-                gradient[fitted.parameters.variances] += (of_mu_eta * eta_x - through_mu) @ weights
+            if mean.by_variance and spread and rise:
+                mu_v, mu_eta_v, mu_v_v = mean.by_variance
+                slope_v = np.atleast_2d(mu_eta_v * eta_x).sum(axis=0) + mu_v_v * rise.variance
+                slope_v -= slope * mu_v / mu if self.is_elasticity else 0
+                by_variances = spread.jacobian * slope_v + rise.jacobian * mu_v
+                gradient[fitted.parameters.variances] += by_variances @ weights
+                moves = moves or bool(rise.variance.any())
             sums.append(np.concatenate([[slope.dot(weights), 0, jumps, moves], gradient]))
         return np.array([sums])
+
+    def _rise_in_spread(self, rows: Counterfactual) -> Spread | None:
+        """The derivative in x of the spread of any random effects, which x has if it is a slope."""
+        block, spec, table = rows.fitted.block.random, rows.fitted.spec, rows.table
+        if block is None:
+            return None
+        columns = block.columns(Encoder(spec, table))
+        rises = [np.zeros_like(z) for z in columns]
+        for factor in spec.factors_using(self.name) if self.name in spec.slope_variables else ():
+            if factor.levels is None:  # the columns are linear in each factor
+                slopes = np.nan_to_num(derivative(factor, table, self.name, self.variable))
+                ends = (
+                    block.columns(Encoder(spec, table, {factor.code: v}))
+                    for v in (slopes, 0 * slopes)
+                )
+                for rise, moved, still in zip(rises, *ends, strict=True):
+                    rise += 2 * (moved - still)
+        return block.covariation(columns, rises)
 
     def _tangent(self, rows: Counterfactual) -> tuple[_Tangent, Floats, bool, bool]:
         """∂X/∂x and the offset's slope; whether any row is at a jump, and whether any moves."""

@@ -256,7 +256,7 @@ def require_variables(option: str, names: Any, spec: Spec) -> None:
     """Refuse names that are not columns of the model."""
     known = spec.used_columns
     if unknown := [name for name in names if name not in known]:
-        if groups := [name for name in unknown if name in spec.inputs.group]:
+        if groups := [name for name in unknown if name in spec.inputs.group_columns]:
             raise own_effects_error(option, groups)
         raise IrlsError(
             f"{option} names {listing(unknown)}, which the model does not use. "

@@ -5,12 +5,12 @@ from typing import Any
 from irls.blocks.block import Block
 from irls.blocks.fixed_effects import FixedEffects
 from irls.blocks.matched_sets import MatchedSets
-from irls.blocks.random_intercept import RandomIntercept
+from irls.blocks.random_effects import RandomEffects
 from irls.distributions.distribution import Distribution
 from irls.errors import IrlsError
 from irls.fitting.absorbed.fit import Absorption
 from irls.fitting.conditional.fit import Conditional
-from irls.fitting.mixed.fit import Quadrature
+from irls.fitting.mixed.fit import MarginalMaximum
 from irls.fitting.model import Estimator, Model
 from irls.fitting.ordinary import Newton
 from irls.formula.bars import Bars, split_bars
@@ -22,16 +22,16 @@ def choose_model(formula: Any, distribution: Distribution, options: Options) -> 
     family, bars = distribution.family, Bars("")
     if isinstance(formula, str) and options.group is None:
         bars = split_bars(formula)
-    if options.quadrature is not None and not bars.random:
-        raise IrlsError(
-            "quadrature= is for a formula with a random intercept, (1 | group). Drop it."
-        )
+    for name, value in (("quadrature", options.quadrature), ("reml", options.reml)):
+        if value is not None and not bars.random:
+            raise IrlsError(f"{name}= is for a formula with a random term, (1 | group). Drop it.")
     block: Block
     estimator: type[Estimator]
     if options.group is not None:
         block, estimator = MatchedSets(), Conditional
     elif bars.random:
-        block, estimator = RandomIntercept.of(family, options.quadrature), Quadrature
+        block = RandomEffects.of(family, options.quadrature, options.reml)
+        estimator = MarginalMaximum
     elif bars.absorbed:
         block, estimator = FixedEffects(), Absorption
     else:

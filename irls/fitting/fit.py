@@ -78,7 +78,7 @@ class Fit:
         block: Block | None = None,
     ) -> None:
         """`model` is as it was given. `block` has the estimates of its block, if that has any."""
-        self.model, self.problem, self._solution, self._data = model, problem, solution, data
+        self.model, self.problem, self.solution, self.data = model, problem, solution, data
         self.spec: Spec = problem.spec
         self.family: Family = problem.family
         self.block: Block = block or model.block
@@ -100,7 +100,7 @@ class Fit:
     @cached_property
     def rows(self) -> Rows:
         """They are in the user's order, where the likelihood's may be sorted by group."""
-        return self.problem.rows if self.likelihood.units_are_rows else self._data.rows
+        return self.problem.rows if self.likelihood.units_are_rows else self.data.rows
 
     @property
     def complete_rows(self) -> Rows:
@@ -113,7 +113,7 @@ class Fit:
 
     def inverse_information(self, kind: Information = "expected") -> Floats:
         """(X′WX + the penalty's Hessian)⁻¹ in the coordinates of γ, for the W of this kind."""
-        solution, expected = self._solution, kind == "expected"
+        solution, expected = self.solution, kind == "expected"
         if self.family.has_one_information or expected == solution.newton.scored:
             return solution.inverse_hessian
         hessian = self.problem.objective(self.finite_rows, expected).at(self.gamma, True).hessian
@@ -131,7 +131,7 @@ class Fit:
             )
 
     def trace(self) -> Trace:
-        newton = self._solution.newton
+        newton = self.solution.newton
         betas = self.basis.expand(np.array(newton.betas).T).T
         return Trace(self.problem.costs(newton.losses), betas)
 
@@ -154,7 +154,7 @@ class Fit:
         plane = None
         if self.limit is None or not constraints[self.limit.columns].any():
             with suppress(np.linalg.LinAlgError):
-                plane = Plane(self._solution, constraints)
+                plane = Plane(self.solution, constraints)
         free = np.delete(np.arange(self.basis.n_columns), columns)
 
         def loss(descent: Callable[[float], float | None] | None, value: float) -> float:
@@ -170,18 +170,19 @@ class Fit:
 
     def _descents(self, plane: Plane) -> Losses:
         """The least loss in a plane of finite coefficients, by a few steps from the fit."""
-        return descents(self.problem, self._solution, self._margin, plane)
+        return descents(self.problem, self.solution, self._margin, plane)
 
     def _solve_holding(self, held: Floats, free: Ints, start: Floats | None) -> float:
         """The loss of a new fit of the `free` coefficients, with the others' values in `held`."""
-        return solve_holding(self.problem, self._solution, self._margin, held, free, start)
+        return solve_holding(self.problem, self.solution, self._margin, held, free, start)
 
     def with_only(self, terms: Sequence[Term]) -> "Fit":
         """The fit of an intercept and these terms to the same rows, with the same penalty.
 
         The factors keep their levels, their reference and whatever their transforms learned.
         """
-        factors = {code: self.spec.factors[code] for term in terms for code in term.factors}
+        used = [*terms, *(term for random in self.spec.random for term in random.terms)]
+        factors = {code: self.spec.factors[code] for term in used for code in term.factors}
         categorical = frozenset(code for code, factor in factors.items() if factor.levels)
         written = [term.factors for term in terms]
         if self.block.absorbs_intercept:
@@ -193,9 +194,9 @@ class Fit:
 
     def refit(self, spec: Spec, model: Model, change: Callable[[Batch], Batch]) -> "Fit":
         """Another model's fit to these rows after a `change`."""
-        own = self._data.rows
+        own = self.data.rows
         rows = Rows(own.partitions.apply(change), own.n_rows, Basis.of(len(spec.column_names)))
-        return model.fit(Data.of(spec, self._data.row_counts, rows, model.family))
+        return model.fit(Data.of(spec, self.data.row_counts, rows, model.family))
 
     # Comparing fits
 
@@ -217,7 +218,7 @@ class Fit:
     def column_basis(self) -> Basis:
         """Coordinates for all the columns of X that are not aliased, separated ones included."""
         if self.parameters.equations is None:
-            return (self._solution.rank or self._solution.rows).basis
+            return (self.solution.rank or self.solution.rows).basis
         plain = Parameters.of(self.spec)
         rows = self.rows.apply(partial(replace, basis=None)).along(Basis.of(len(plain)))
         least_squares = find_glm("gaussian", None).likelihood
@@ -263,8 +264,8 @@ class Fit:
 
     def column_size(self, column: int) -> float:
         """The root mean square of a column of a limit fit."""
-        assert self._solution.rank is not None
-        return float(self._solution.rank.sizes[column])
+        assert self.solution.rank is not None
+        return float(self.solution.rank.sizes[column])
 
     @property
     def _margin(self) -> float:
@@ -312,7 +313,7 @@ class Fit:
         is_rate = self.spec.has_offset and self.family.ratio_name == "rate ratio"
         if not (is_rate and self.spec.factor_terms):
             return None
-        return list(self._data.rows.sum(_exposure_by_cell))
+        return list(self.data.rows.sum(_exposure_by_cell))
 
 
 def _exposure_by_cell(batch: Batch) -> Sums:

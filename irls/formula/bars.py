@@ -1,4 +1,4 @@
-"""The parts of a formula that patsy does not know: what follows a bar, and `(1 | group)`."""
+"""The parts of a formula that patsy does not know: what follows a bar, and random terms."""
 
 import ast
 import re
@@ -10,20 +10,31 @@ from irls.formula.parse import QUOTED
 _LOGICAL_OR = "A logical or is written I((a == 1) | (b == 1))."
 
 
+class RandomText(NamedTuple):
+    """A random term: the formula for its columns, and the columns that name its groups."""
+
+    formula: str
+    grouping: tuple[str, ...]
+    is_correlated: bool
+
+
 class Bars(NamedTuple):
     """The formula with blanks for its bars, so that all else keeps its place in the text.
 
-    Each of the `absorbed` factors is one column, or the combination of several. `random` is the
-    same for a random intercept.
+    Each of the `absorbed` factors is one column, or the combination of several.
     """
 
     text: str
     absorbed: tuple[tuple[str, ...], ...] = ()
-    random: tuple[str, ...] = ()
+    random: tuple[RandomText, ...] = ()
+
+    @property
+    def groupings(self) -> tuple[tuple[str, ...], ...]:
+        return tuple(dict.fromkeys(term.grouping for term in self.random))
 
     @property
     def columns(self) -> list[str]:
-        return [name for factor in (*self.absorbed, self.random) for name in factor]
+        return [name for factor in (*self.absorbed, *self.groupings) for name in factor]
 
 
 def split_bars(text: str) -> Bars:
@@ -36,10 +47,10 @@ def split_bars(text: str) -> Bars:
             f"'y ~ x | firm + year'. irls fits no instrumental variables. {_LOGICAL_OR}"
         )
     absorbed = _factors(text[bars[0] + 1 :]) if bars else ()
-    random = _random_intercept(text, randoms) if randoms else ()
+    random = _random_terms(text, randoms)
     if absorbed and random:
         raise IrlsError(
-            "A model takes fixed effects after a bar, or a random intercept, and not both. Make "
+            "A model takes fixed effects after a bar, or random terms, and not both. Make "
             "the fixed effects terms, as in + C(year)."
         )
     for start, _, end in randoms:
@@ -62,7 +73,7 @@ def _find_bars(text: str) -> tuple[list[int], list[tuple[int, int, int]]]:
             if not opened:
                 bars.append(found.start())
             elif len(opened) == 1:
-                bar_in[opened[0]] = found.start()
+                bar_in.setdefault(opened[0], found.start())
         elif opened and (start := opened.pop()) in bar_in and _is_term(masked, start, found.end()):
             randoms.append((start, bar_in[start], found.end()))
     return bars, randoms
@@ -73,25 +84,26 @@ def _is_term(text: str, start: int, end: int) -> bool:
     return text[:start].rstrip()[-1:] in "+~" and text[end:].lstrip()[:1] in "-+|"
 
 
-def _random_intercept(text: str, places: list[tuple[int, int, int]]) -> tuple[str, ...]:
+def _random_terms(text: str, places: list[tuple[int, int, int]]) -> tuple[RandomText, ...]:
+    """A term for each grouping. Its formula has blanks for the others, to keep its place."""
+    spelt: dict[frozenset[str], tuple[str, ...]] = {}
+    terms, left = [], text.find("~") + 1
     for start, bar, end in places:
-        if text[start + 1 : bar].strip() != "1":
-            raise IrlsError(
-                f"{text[start:end]} would be a random slope, and irls fits only a random "
-                f"intercept, (1 | group). {_LOGICAL_OR}"
-            )
-    terms = [text[start:end] for start, _, end in places]
-    inside = text[places[0][1] + 1 : places[0][2] - 1]
-    if terms[1:] or "/" in QUOTED.sub("", inside) or len(groupings := _factors(inside)) > 1:
-        raise IrlsError(
-            f"The formula has a second grouping, in {' and '.join(terms)}, and irls fits one "
-            "random intercept. Keep the finest, and make the other a term, as in + C(region)."
-        )
-    return groupings[0]
+        is_correlated, slopes = text[bar + 1] != "|", text[start + 1 : bar]
+        if not slopes.strip():
+            raise IrlsError(f"{text[start:end]} has no term. For an intercept, write (1 | group).")
+        formula = text[:left].ljust(start + 1) + slopes
+        for columns in _factors(text[bar + 2 - is_correlated : end - 1]):
+            grouping = spelt.setdefault(frozenset(columns), columns)  # a:b and b:a are one
+            terms.append(RandomText(formula, grouping, is_correlated))
+    return tuple(terms)
 
 
 def _factors(text: str) -> tuple[tuple[str, ...], ...]:
-    """The columns of each factor in a sum such as `firm + state:year + a^b`."""
+    """The columns of each factor in a sum such as `firm + state:year + a^b`.
+
+    `a/b` stands for `a + a:b`.
+    """
 
     def columns(node: ast.expr) -> list[str]:
         match node:
@@ -106,6 +118,9 @@ def _factors(text: str) -> tuple[tuple[str, ...], ...]:
     def terms(node: ast.expr) -> list[list[str]]:
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
             return terms(node.left) + terms(node.right)
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
+            outer = terms(node.left)
+            return outer + [outer[-1] + inner for inner in terms(node.right)]
         return [columns(node)]
 
     # Python's @ binds as tightly as a formula's colon does.
@@ -114,8 +129,9 @@ def _factors(text: str) -> tuple[tuple[str, ...], ...]:
         found = terms(ast.parse(f"({code})", mode="eval").body)
     except (SyntaxError, ValueError, RecursionError):
         raise IrlsError(
-            f"Cannot read {text.strip()!r} after the bar. It takes columns, joined by +, and a:b "
-            "for a combination. Write Q('a name') for an odd name, and compute anything else as a "
-            f"column. Offsets and slopes go before the bar. {_LOGICAL_OR}"
+            f"Cannot read {text.strip()!r} after the bar. It takes columns, joined by +, a:b "
+            "for a combination, and a/b for b within a. Write Q('a name') for an odd name, and "
+            "compute anything else as a column. Offsets and slopes go before the bar. "
+            f"{_LOGICAL_OR}"
         ) from None
     return tuple({frozenset(each): tuple(dict.fromkeys(each)) for each in found}.values())

@@ -61,6 +61,12 @@ class Encoder:
         design = Design(n_rows, len(self.spec.column_names), dense, coded)
         return self._dummies.beside(design) if self.spec.absorbed else design
 
+    def random_columns(self, grouping: tuple[str, ...]) -> Floats:
+        """The columns of this grouping's random terms, of shape (effects, rows)."""
+        parts = [part for term, part in self.spec.random_parts.items() if term.grouping == grouping]
+        designs = [Encoder(part, self.table, self.values).design() for part in parts]
+        return np.concatenate([design.by_row().T for design in designs])
+
     @cached_property
     def _dummies(self) -> Dummies:
         assert self.spec.absorbed is not None

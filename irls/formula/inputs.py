@@ -54,7 +54,11 @@ class Inputs:
     absorbed: tuple[tuple[str, ...], ...] = ()
     """The columns of each factor after the formula's bar."""
     group: tuple[str, ...] = ()
-    """The columns that together name the groups of a conditional logit or a random intercept."""
+    """The columns that together name the groups whose rows have one likelihood: a conditional
+    logit's, or the outermost of nested random effects. Crossed ones have no such groups.
+    """
+    random: tuple[tuple[str, ...], ...] = ()
+    """The columns of each grouping that has random effects."""
     strata: OptionColumn | None = None
     subpop: OptionColumn | None = None
     folds: OptionColumn | None = None
@@ -78,7 +82,12 @@ class Inputs:
     def label_columns(self) -> list[str]:
         """The columns whose values only tell rows apart."""
         splits = [column.key for column in (self.folds, self.fold_groups) if column]
-        return [*self.design_columns, *self.grouping_columns, *self.group, *splits]
+        return [*self.design_columns, *self.grouping_columns, *self.group_columns, *splits]
+
+    @property
+    def group_columns(self) -> tuple[str, ...]:
+        """The columns of the `group`, and of all the `random` groupings."""
+        return tuple(dict.fromkeys(name for each in (self.group, *self.random) for name in each))
 
     @property
     def group_name(self) -> str:

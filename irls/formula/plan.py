@@ -12,7 +12,7 @@ from irls.columns.frames import Frame
 from irls.columns.read import read_column
 from irls.columns.table import Table
 from irls.errors import IrlsError
-from irls.formula.bars import Bars, split_bars
+from irls.formula.bars import Bars, RandomText, split_bars
 from irls.formula.factor import Factor
 from irls.formula.inputs import Inputs, find_inputs
 from irls.formula.parse import Formula, FormulaError, most_columns, parse, quoting_hint
@@ -31,6 +31,11 @@ class Plan:
     offsets: tuple[Factor, ...]
     inputs: Inputs
     outside: dict[str, Any]
+    random: list[tuple[RandomText, Formula]]
+
+    def locate(self, error: FormulaError) -> IrlsError:
+        """The error with a caret under its place in the formula."""
+        return _with_spans(self.formula, self.random).locate(error)
 
     @property
     def all_factors(self) -> list[Factor]:
@@ -61,7 +66,9 @@ def make_plan(text: str, frame: Frame, options: Options, in_memory: bool) -> Pla
     try:
         bars = split_bars(text)
         _check_bars(text, bars, inputs, frame, in_memory)
-        inputs = replace(inputs, absorbed=bars.absorbed, group=inputs.group or bars.random)
+        inputs = replace(inputs, absorbed=bars.absorbed, random=bars.groupings)
+        if len(bars.groupings) == 1:  # of several, only the rows show which is the outermost
+            inputs = replace(inputs, group=bars.groupings[0])
         plan = _resolved(bars, frame, options, inputs, outside)
     except IrlsError as error:
         raise IrlsError(f"{quoting_hint(text, frame.others(()))}{error}") from None
@@ -73,6 +80,8 @@ def _resolved(
 ) -> Plan:
     find = partial(resolve, frame=frame, env=options.env, outside=outside)
     formula = parse(bars.text, None, most_columns(options))
+    random = [(term, _random_formula(term)) for term in bars.random]
+    codes = [code for _, own in random for code in own.factors]
     try:
         response, offsets = find(formula.response), tuple(map(find, formula.offsets))
         if response.columns and {*response.columns} <= {*bars.columns}:
@@ -83,12 +92,28 @@ def _resolved(
         if "." in formula.spans:
             used = {*inputs.columns, *(c for f in (response, *offsets) for c in f.columns)}
             formula = parse(bars.text, frame.others(used), most_columns(options))
-        factors = {code: find(code) for code in formula.factors}
+        factors = {code: find(code) for code in dict.fromkeys([*formula.factors, *codes])}
         for code in formula.spans.keys() - {*factors, formula.response, *formula.offsets}:
             find(code, outside={})  # so that a misspelt name after a minus is refused
     except FormulaError as error:
-        raise formula.locate(error) from None
-    return Plan(formula, response, factors, offsets, inputs, outside or {})
+        raise _with_spans(formula, random).locate(error) from None
+    return Plan(formula, response, factors, offsets, inputs, outside or {}, random)
+
+
+def _random_formula(term: RandomText) -> Formula:
+    formula = parse(term.formula)
+    if formula.offsets or "." in formula.spans:
+        raise IrlsError(
+            f"A random term of {':'.join(term.grouping)} takes no offset() and no dot. Name its "
+            "slopes, as in (1 + time | patient)."
+        )
+    return formula
+
+
+def _with_spans(formula: Formula, random: list[tuple[RandomText, Formula]]) -> Formula:
+    """The formula with the places of its random terms' factors too."""
+    spans = {code: span for _, own in random for code, span in own.spans.items()}
+    return replace(formula, spans=spans | formula.spans)
 
 
 def _check_bars(text: str, bars: Bars, inputs: Inputs, frame: Frame, in_memory: bool) -> None:
@@ -97,6 +122,8 @@ def _check_bars(text: str, bars: Bars, inputs: Inputs, frame: Frame, in_memory: 
             "Fixed effects are solved for over all the rows at once, and irls does not collect "
             "them from Dask. Call .compute() on the columns that the model uses."
         )
+    if bars.groupings[1:] and inputs.is_survey and not inputs.cluster:
+        raise IrlsError("With several groupings, name the survey's sampling units as cluster=.")
     if inputs.group and bars.columns:
         raise IrlsError(
             "A conditional logit takes its groups from group=, and no bar. Write any other "
@@ -106,17 +133,26 @@ def _check_bars(text: str, bars: Bars, inputs: Inputs, frame: Frame, in_memory: 
         raise IrlsError(f"After the bar: {frame.describe_unknown(lacking[0])}")
     if bars.absorbed:
         _require_no_logical_or(text, len(bars.text), frame)
+    for formula, (group, *others), _ in bars.random:
+        slope = formula.partition("~")[2].strip()
+        if not others and slope != "1" and _is_boolean(frame, group):
+            raise IrlsError(
+                f"{group} is True or False, so ({slope} | {group}) could mean two things. For a "
+                f"logical or, write I(({slope}) | {group}). Two groups are too few for random "
+                f"slopes: let the slope differ by an interaction with {group}."
+            )
+
+
+def _is_boolean(frame: Frame, name: str) -> bool:
+    column = read_column(name, frame[name])[0] if name in frame else None
+    if isinstance(column, Labels):
+        return {*map(type, column.levels)} == {bool}
+    return getattr(column, "dtype", None) == np.bool_
 
 
 def _require_no_logical_or(text: str, bar: int, frame: Frame) -> None:
     """Refuse a bar that patsy would read as an or: before a lone boolean, or between two."""
-
-    def is_boolean(name: str) -> bool:
-        column = read_column(name, frame[name])[0] if name in frame else None
-        if isinstance(column, Labels):
-            return {*map(type, column.levels)} == {bool}
-        return getattr(column, "dtype", None) == np.bool_
-
+    is_boolean = partial(_is_boolean, frame)
     before = re.split(r"[^\w.]", text[:bar].rstrip())[-1]
     after, *others = (part.strip() for part in text[bar + 1 :].split("+"))
     if is_boolean(after) and (not others or is_boolean(before)):

@@ -42,7 +42,7 @@ def read_used(
         lagged=uses.lagged,
         outside=None if subpop is None else _outside(subpop, *read(subpop.key)),
     )
-    for name in (*inputs.grouping_columns, *inputs.group):
+    for name in (*inputs.grouping_columns, *inputs.group_columns):
         if name in table.columns:
             is_text(name, table.columns[name])  # refuses a group that is named in two types
     return table

@@ -26,7 +26,7 @@ from irls.formula.plan import Plan
 from irls.formula.response import Response, cleaned, reference_key
 from irls.formula.row_counts import RowCounts
 from irls.formula.rowwise import check_dropped_rows, is_rowwise, witnesses
-from irls.formula.spec import Spec, arrange_absorbed
+from irls.formula.spec import RandomTerm, Spec, arrange_absorbed
 from irls.formula.syntax import expects_text
 from irls.formula.terms import arrange
 from irls.formula.unpenalized import without_references
@@ -258,7 +258,8 @@ def _assemble(
 ) -> Spec:
     limit = most_columns(options)
     sizes = {code: len(f.levels.values) for code, f in plan.factors.items() if f.levels}
-    for term in plan.formula.terms if sizes else ():
+    formulas = [plan.formula, *(own for _, own in plan.random)] if sizes else []
+    for term in (term for formula in formulas for term in formula.terms):
         counts = [sizes[code] for code in term if code in sizes]
         if len(counts) > MAX_FACTORS_IN_TERM or math.prod(counts) > 10 * MAX_COLUMNS:
             raise _too_wide(math.prod(counts), ":".join(term), limit)
@@ -269,7 +270,12 @@ def _assemble(
         terms = arrange_absorbed(written, plan.factors, plan.inputs)
     else:
         terms = arrange(written, frozenset(sizes))
-    spec = Spec(plan.formula.text, response, plan.factors, terms, plan.offsets, plan.inputs)
+    random = tuple(
+        RandomTerm(text.grouping, arrange(own.terms, frozenset(sizes)), text.is_correlated)
+        for text, own in plan.random
+    )
+    parts = response, plan.factors, terms, plan.offsets, plan.inputs
+    spec = Spec(plan.formula.text, *parts, random=random)
     if options.unpenalized is not None:
         spec = without_references(spec, options.unpenalized)
     if sizes or any(factor.width > 1 for factor in plan.factors.values()):

@@ -34,6 +34,15 @@ def arrange_absorbed(
 
 
 @dataclass(frozen=True)
+class RandomTerm:
+    """Each group of the `grouping` has its own coefficients for the columns of these `terms`."""
+
+    grouping: tuple[str, ...]
+    terms: tuple[Term, ...]
+    is_correlated: bool
+
+
+@dataclass(frozen=True)
 class Spec:
     """A model's response, its `factors` by their code, and the terms that are made of them."""
 
@@ -45,6 +54,22 @@ class Spec:
     inputs: Inputs
     absorbed: Absorbed | None = None
     """Set only to predict: rows are then coded with the fixed effects beside the terms."""
+    random: tuple[RandomTerm, ...] = ()
+    """Their factors are among the `factors`."""
+
+    @cached_property
+    def random_parts(self) -> "dict[RandomTerm, Spec]":
+        """For each random term, the spec that codes its columns."""
+        return {term: self._with_only(term.terms) for term in self.random}
+
+    @cached_property
+    def slope_variables(self) -> list[str]:
+        """The columns that the random terms use."""
+        return [*dict.fromkeys(n for part in self.random_parts.values() for n in part.variables)]
+
+    def _with_only(self, terms: tuple[Term, ...]) -> "Spec":
+        factors = {code: self.factors[code] for term in terms for code in term.factors}
+        return replace(self, terms=terms, factors=factors, absorbed=None, random=())
 
     @property
     def has_intercept(self) -> bool:
@@ -140,9 +165,8 @@ class Spec:
         """The spec that codes only these terms, as this one does, and their columns in this one."""
         if (wanted := frozenset(terms)) not in self._parts:
             kept = tuple(term for term in self.terms if term in wanted)
-            factors = {code: self.factors[code] for term in kept for code in term.factors}
             columns = np.concatenate([np.empty(0, np.intp), *(self.term_columns[t] for t in kept)])
-            self._parts[wanted] = replace(self, terms=kept, factors=factors, absorbed=None), columns
+            self._parts[wanted] = self._with_only(kept), columns
         return self._parts[wanted]
 
     def part_using(self, names: Iterable[str]) -> "tuple[Spec, Ints]":

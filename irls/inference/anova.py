@@ -1,7 +1,6 @@
 """A table of tests, with a row for each term or each variable."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -42,13 +41,10 @@ def anova(fitted: FittedModel, fit: Fit | None, by: str) -> pd.DataFrame:
         if fit is None:
             return wald_given(fitted, columns_of(both), columns_of(relatives))
         (far, far_df), (near, near_df) = distance(both), distance(tuple(relatives))
-        found = likelihood_test(fitted, far - near, far_df - near_df, columns_of(dropped))
-        # With a random intercept only some rows are F tests, so all show their likelihood ratio.
-        is_mixed = fitted.parameters.variances and found.df > 0
-        return replace(found, statistic=max(far - near, 0.0)) if is_mixed else found
+        return likelihood_test(fitted, far - near, far_df - near_df, columns_of(dropped))
 
     if by == "variable":
-        tests = {name: test(terms, []) for name, terms in spec.terms_using.items()}
+        tests = {name: test(terms, []) for name, terms in spec.terms_using.items() if terms}
     else:
         tests = {
             term.name: test([term], [t for t in spec.terms if {*term.factors} < {*t.factors}])

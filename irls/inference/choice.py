@@ -53,10 +53,10 @@ def choose_covariance(data: Data, model: Model, options: Options) -> Covariance:
     if cov_type is None and _are_sampling_weights(data, model, penalty.keeps_finite):
         cov_type = penalty.errors_for_sampling_weights()
     elif cov_type is None and not penalty.keeps_finite and _is_modified_poisson(data, model):
-        cov_type = "HC2" if inputs.group else "HC0"
+        cov_type = "HC2" if inputs.group_columns else "HC0"
     if cov_type is None or cov_type == "nonrobust":
         return ModelBased("nonrobust", information)
-    if cov_type in LEVERAGE_POWERS and inputs.group:
+    if cov_type in LEVERAGE_POWERS and inputs.group_columns:
         return Clustered(cov_type, information, (GROUP,), sampling_weights=sampling)
     if cov_type in LEVERAGE_POWERS and (model.block.has_effects or data.spec.response.outcomes):
         is_block = model.block.has_effects
@@ -158,7 +158,7 @@ def _fractions_error(spec: Spec, family: Family, is_penalised: bool) -> IrlsErro
         else "Use robust errors (cov_type='HC3', or cluster=), as in a fractional logit or PPML, "
         f"or the family {family.quasi_name!r}."
     )
-    if spec.inputs.group:
+    if spec.inputs.group_columns:
         instead = "Otherwise drop (1 | group), and pass the group as cluster=."
     return IrlsError(
         f"The response {spec.response.factor.code} has values that are not whole numbers, so "

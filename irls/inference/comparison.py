@@ -25,12 +25,14 @@ def check_comparable(smaller: FittedModel, larger: FittedModel, differing: list[
     outcomes = [[*map(str, f.spec.response.outcomes)] for f in (smaller, larger)]
     if smaller.parameters.thresholds and outcomes[0] != outcomes[1]:
         raise IrlsError("The fits order their outcomes differently. Give them the same order=.")
-    # Only a variance may be added: at zero, the groups' likelihood is that of the rows.
+    # Only variances may be added: at zero, the groups' likelihood is that of the rows.
     first, second = ((f.block.kind, f.spec.inputs.group) for f in (smaller, larger))
-    if first != second and (first[1] or (second[1] and not larger.block.variances)):
+    if larger.block.random and (smaller.block.random or first == ("terms", ())):
+        _require_nested_covariances(smaller, larger)
+    elif first != second and (first[1] or second[1] or smaller.block.random or larger.block.random):
         raise IrlsError(
             "The fits treat groups differently, so their likelihoods cannot be compared. Give them "
-            "the same groups, or test a random intercept with the fit that lacks it first."
+            "the same groups, or test random terms with the fit that lacks them first."
         )
     smaller.block.require_comparable(larger.block)
     if differing:
@@ -48,11 +50,36 @@ def check_comparable(smaller: FittedModel, larger: FittedModel, differing: list[
                 "perfectly or fit exactly. Drop the rows that either removes"
             )
         raise IrlsError(f"The fits use different rows ({how}). {fix}, and fit both on the rest.")
-    if larger.n_parameters <= smaller.n_parameters:
+    if larger.n_estimated <= smaller.n_estimated:
         raise IrlsError(
             f"The second fit must have more parameters than the first, but has "
-            f"{larger.n_parameters} against {smaller.n_parameters}. Pass the "
+            f"{larger.n_estimated} against {smaller.n_estimated}. Pass the "
             "smaller first; compare models that are not nested by their aic."
+        )
+
+
+def _covariances(fitted: FittedModel) -> set[tuple[frozenset[str], frozenset[str]]]:
+    """The grouping and the effects of each variance and covariance that a fit estimates."""
+    if (random := fitted.block.random) is None:
+        return set()
+    groupings = random.structure.groupings
+    return {
+        (frozenset(groupings[j].columns), frozenset(groupings[j].names[k] for k in (a, b)))
+        for _, j, a, b in random.structure.components
+    }
+
+
+def _require_nested_covariances(smaller: FittedModel, larger: FittedModel) -> None:
+    if not _covariances(smaller) <= _covariances(larger):
+        raise IrlsError(
+            "The fits treat groups differently: the first has random effects that the second lacks. "
+            "Pass the smaller first, and write the terms that they share alike. Compare models that "
+            "are not nested by their aic."
+        )
+    if smaller.family.name == "gamma" and not smaller.block.random:
+        raise IrlsError(
+            "An ordinary gamma fit does not maximise its likelihood in the dispersion, as a mixed "
+            "one does. Use group_test() on the mixed fit."
         )
 
 
@@ -74,7 +101,7 @@ def check_nested(
     small, large = (fit if fit and fit.rows.partitions.in_memory else None for fit in fits)
     if small and large and has_columns and _has_its_loss(small, large):
         return
-    if small and large and not larger.spec.inputs.group and _spans(small, large):
+    if small and large and not larger.spec.inputs.group_columns and _spans(small, large):
         return
     if not _offsets_nest(smaller.spec, larger.spec, fingerprints):
         raise IrlsError(
@@ -162,10 +189,16 @@ def compare(smaller: FittedModel, larger: FittedModel, fit: Fit | None) -> Test:
         model = fit.model.with_family(larger.family.with_nuisance_fixed())
         small = fit.refit(fit.spec, model, lambda batch: batch).statistics
     gain = small.loss - large.loss + large.constant - small.constant  # the constants differ with θ
-    if gain < -1e-9 * (1 + abs(large.loss)) or math.isnan(gain):
+    if large.is_marginal:
+        gain = larger.log_likelihood(large.loss) - smaller.log_likelihood(small.loss)
+    rounding = 1e-9 * (1 + abs(large.loss)) + 0.02 * large.is_marginal  # quadrature's error
+    if gain < -rounding or math.isnan(gain):
         raise _not_nested()
-    count = larger.n_parameters - smaller.n_parameters
-    if len(larger.block.variances) > len(smaller.block.variances):
-        return on_the_boundary(gain, count)
-    added = np.flatnonzero(~np.isin(larger.parameters.names, smaller.parameters.names))
+    count = larger.n_estimated - smaller.n_estimated
+    if any(len(effects) == 1 for _, effects in _covariances(larger) - _covariances(smaller)):
+        return on_the_boundary(gain if gain > 1e-5 else 0.0, count)
+    names = larger.parameters.names[larger.parameters.reported]
+    added = np.flatnonzero(~np.isin(names, smaller.parameters.names))
+    if large.is_marginal and not len(added):  # correlations alone
+        return Test.of("Likelihood ratio", 2 * gain, count, math.inf)
     return likelihood_test(larger, larger.chi_squared(gain), count, added)

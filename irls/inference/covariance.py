@@ -134,7 +134,7 @@ class ModelBased(Covariance):
         shown = math.nan
         if not fit.penalty.keeps_finite:  # a penalty's own bias would pass for dispersion
             shown = fit.overdispersion()
-        matrix = inverse if sums.scale == 1 else sums.scale * inverse
+        matrix = inverse if sums.loss_scale == 1 else sums.scale * inverse
         degrees = fit.degrees(matrix)
         return Estimated(replace(self, overdispersion=shown, degrees=degrees), matrix)
 

@@ -1,6 +1,6 @@
 """Reference distributions. Infinite degrees of freedom turn t into z, and F into χ².
 
-Where few random intercepts bear on a likelihood ratio, it is referred to that of a regression of n
+Where few groups bear on a likelihood ratio, it is referred to that of a regression of n
 rows with d residual degrees of freedom, which for q restrictions is n·log(1 + qF/d).
 """
 
@@ -107,11 +107,11 @@ def wald_columns(
 def likelihood_test(fitted: FittedModel, ratio: float, count: int, columns: Ints) -> Test:
     """The test of `count` restrictions on the coefficients at `columns`."""
     df, degrees = fitted.df_inference, fitted.covariance.degrees
-    regression = degrees.as_regression(columns) if degrees else None
-    if regression:
-        n_rows, df = regression
-        ratio = df * float(np.expm1(ratio / n_rows))
-    return Test.of("Likelihood ratio", ratio, count, df)
+    if not (degrees and (regression := degrees.as_regression(columns))):
+        return Test.of("Likelihood ratio", ratio, count, df)
+    n_rows, df = regression
+    as_f = Test.of("", df * float(np.expm1(ratio / n_rows)), count, df)
+    return replace(Test.of("Likelihood ratio", ratio, count, math.inf), p_value=as_f.p_value)
 
 
 def critical_root(fitted: FittedModel, alpha: float, column: int) -> float:
@@ -127,7 +127,8 @@ def critical_root(fitted: FittedModel, alpha: float, column: int) -> float:
 def on_the_boundary(gain: float, df: int) -> Test:
     """The test of a `gain` in log-likelihood from `df` parameters, one of which is a variance.
 
-    Its distribution is an even mixture of χ² on df and on df − 1 (Self and Liang, 1987).
+    Its distribution is an even mixture of χ² on df and on df − 1 (Self and Liang, 1987; Stram
+    and Lee, 1994). If several are variances, that p-value is an upper bound.
     """
     test = Test.of("Likelihood ratio", 2 * gain, df, math.inf)
     fewer = scipy.special.chdtrc(df - 1, test.statistic) if df > 1 else test.statistic == 0
@@ -135,5 +136,7 @@ def on_the_boundary(gain: float, df: int) -> Test:
 
 
 def grouping_test(fitted: FittedModel) -> Test:
-    """The test that a random intercept's standard deviation is zero."""
-    return on_the_boundary(fitted.statistics.ungrouped_loss - fitted.statistics.loss, 1)
+    """The test that all the random effects' variances are zero."""
+    assert fitted.block.random is not None
+    gain = fitted.statistics.ungrouped_loss - fitted.statistics.loss
+    return on_the_boundary(gain, len(fitted.block.random.theta))

@@ -18,7 +18,7 @@ _OUTCOME, OFFSET = "(response and weights)", "(whole offset)"
 
 def fingerprint(fit: Fit) -> dict[str, int]:
     """A hash of each variable paired with the response, the same in any order of the rows."""
-    names = list(dict.fromkeys([*fit.spec.variables, *fit.spec.inputs.group]))
+    names = list(dict.fromkeys([*fit.spec.variables, *fit.spec.inputs.group_columns]))
     labels = [str(outcome) for outcome in fit.spec.response.outcomes]
     sums = fit.rows.sum(partial(_hash_sums, names, 1.0 * np.argsort(np.argsort(labels))))
     keys = [_OUTCOME, OFFSET, *names]

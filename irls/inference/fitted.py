@@ -12,7 +12,7 @@ from irls.arrays import Floats, Ints, Mask
 from irls.blocks.block import Block
 from irls.coefficients.estimate import Estimate, SavedCovariance
 from irls.distributions.description import Description
-from irls.distributions.distribution import Distribution, Mean
+from irls.distributions.distribution import Distribution, Mean, Spread
 from irls.distributions.parameters import Parameters
 from irls.distributions.statistics import FitStatistics
 from irls.errors import IrlsError
@@ -22,6 +22,7 @@ from irls.formula.row_counts import RowCounts
 from irls.formula.spec import Spec
 from irls.inference.covariance import Covariance
 from irls.matrix.design import Design
+from irls.matrix.equations import Equations
 from irls.matrix.explicit import Explicit
 from irls.penalties.penalty import Penalty
 from irls.sandwich.degrees import ByCoefficient
@@ -96,9 +97,21 @@ class FittedModel:
         words = self.distribution.describe(spec, sums, self.estimate.limit, self.predictor)
         return self.block.describe(words, self.family, spec, self.row_counts, sums)
 
-    def means(self, eta: Floats) -> Iterable[Mean]:
-        """The predictions with their derivatives, averaged over any random effects."""
-        return self.block.means(self.distribution, eta)
+    def means(self, eta: Floats, spread: Spread | None) -> Iterable[Mean]:
+        """The predictions with their derivatives, averaged over any `spread` of random effects."""
+        return self.block.means(self.distribution, eta, spread)
+
+    @property
+    def shown_predictors(self) -> dict[Any, Equations]:
+        """Of several η, those that a user is shown: by outcome, or a single one under None."""
+        shown = self.distribution.predictors(self.spec)
+        return {key: each.widened(len(self.parameters)) for key, each in shown.items()}
+
+    @property
+    def in_new_groups(self) -> "FittedModel":
+        """This model as it predicts for groups that it has not seen."""
+        random = self.block.random
+        return replace(self, block=replace(random, effects=())) if random else self
 
     def level_counts(self, term: int, sums: FitStatistics | None = None) -> Floats:
         """The events and totals, of shape (2, cells), behind the ratios of a term of factors."""
@@ -124,6 +137,11 @@ class FittedModel:
         if self.penalty.without_errors:  # for the lasso, by Zou, Hastie and Tibshirani (2007)
             return int(np.count_nonzero(self.estimate.gamma))
         return self.block.count_parameters(self.estimate)
+
+    @property
+    def n_estimated(self) -> int:
+        """Those and any dispersion, which with random effects is a coefficient already."""
+        return self.n_parameters + (0 if self.block.random else self.family.extra_parameters)
 
     @property
     def by_predictor(self) -> list["FittedModel"]:
@@ -260,16 +278,15 @@ class FittedModel:
     def chi_squared(self, gain: float) -> float:
         """A fall in the loss as a likelihood ratio, which is infinite for a perfect fit."""
         with np.errstate(all="ignore"):
-            return float(np.divide(2 * gain, self.statistics.scale))
+            return float(np.divide(2 * gain, self.statistics.loss_scale))
 
     def information_criterion(self, price: float) -> float:
         """−2·llf plus `price` per parameter. NaN where that balance means nothing: for
         shrunken parameters, and under sampling weights or a design.
         """
-        count = self.n_parameters + self.family.extra_parameters
         llf = self.log_likelihood(self.statistics.loss)
         is_valid = self.penalty.allows_tests and self.reports_likelihood
-        return price * count - 2 * llf if is_valid else math.nan
+        return price * self.n_estimated - 2 * llf if is_valid else math.nan
 
     def require_likelihood(self, what: str, instead: str) -> None:
         """Refuse inference from the likelihood, if the penalty or the covariance rules it out."""
@@ -290,7 +307,8 @@ class CachedInference:
     `fingerprint` tells whether two fits used the same rows, and `indicators` has the tallies of
     the 0/1 columns. `level_weights` has the weights of the levels that have no tallies. Firth's
     fit also has its `p_values`, overall `chi_squared` and 95% `intervals`, and a random intercept
-    the 95% `sd_interval`.
+    the 95% `sd_interval`. The 95% `component_intervals` of random effects are kept if they had been
+    asked for.
     """
 
     fingerprint: dict[str, int]
@@ -299,6 +317,7 @@ class CachedInference:
     intervals: Floats | None = None
     indicators: dict[str, Floats] = field(default_factory=dict)
     sd_interval: Floats | None = None
+    component_intervals: Floats | None = None
     level_weights: dict[str, Floats] = field(default_factory=dict)
     absorbed: list[str] = field(default_factory=list)
     """The variables whose main effect is absorbed."""

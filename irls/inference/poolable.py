@@ -21,7 +21,7 @@ _SETTINGS: dict[str, Callable[[FittedModel], Any]] = {
     "errors": lambda fit: fit.covariance.label,
     "clusters or strata": lambda fit: fit.spec.inputs.design_columns,
     "subgroup": lambda fit: fit.spec.inputs.subpop.label if fit.spec.inputs.subpop else "none",
-    "groups": lambda fit: [*fit.spec.inputs.absorbed, *fit.spec.inputs.group],
+    "groups": lambda fit: [*fit.spec.inputs.absorbed, *fit.spec.inputs.group_columns],
     "offset": lambda fit: [*(f.code for f in fit.spec.offsets), *fit.spec.inputs.offset_columns],
     "weights": lambda fit: fit.spec.inputs.weight_columns,
 }

@@ -13,7 +13,7 @@ from irls.arrays import Floats
 from irls.errors import IrlsError, warn
 from irls.fitting.fit import Fit
 from irls.formatting import readable
-from irls.inference.distributions import critical_root, critical_value, grouping_test
+from irls.inference.distributions import critical_root
 from irls.inference.fitted import FittedModel
 
 Function: TypeAlias = Callable[[float], float]
@@ -32,7 +32,7 @@ def profile_intervals(fitted: FittedModel, fit: Fit, alpha: float) -> Floats:
     for column in np.delete(reported, fitted.estimate.aliased).tolist():
         critical = critical_root(fitted, alpha, column)
         value, step = values[column], critical * errors[column]
-        excesses = [_excess_of(fit, loss, value, critical) for loss in fit.profile_losses(column)]
+        excesses = [excess_of(fit, loss, value, critical) for loss in fit.profile_losses(column)]
         if np.isfinite(value):
             bounds[column] = _bound(excesses, value, -step), _bound(excesses, value, step)
         else:
@@ -47,25 +47,14 @@ def profile_intervals(fitted: FittedModel, fit: Fit, alpha: float) -> Floats:
     return bounds
 
 
-def sd_interval(fitted: FittedModel, fit: Fit, alpha: float) -> Floats:
-    """The bounds of a random intercept's σ. An upper one too large to compute is infinite."""
-    fitted.require_likelihood("A profile interval", "group_sd alone")
-    critical, sd = critical_value(alpha, math.inf), float(fit.gamma[-1])
-    excess = _excess_of(fit, fit.profile_losses(len(fitted.parameters) - 1)[0], sd, critical)
-    low, step = 0.0, min(critical * math.sqrt(fitted.estimate.covariance[-1, -1]), sd + 1)
-    if grouping_test(fitted).statistic > critical**2:
-        low = max(_first_root(lambda value: excess(max(value, 0)), sd, -min(step, sd)), 0)
-    return np.array([low, _first_root(excess, sd, step)])
-
-
-def _excess_of(fit: Fit, loss: Function, estimate: float, critical: float) -> Function:
+def excess_of(fit: Fit, loss: Function, estimate: float, critical: float) -> Function:
     """√(likelihood ratio) less its `critical` value, which is nearly linear on each side."""
-    best = fit.least_loss
+    best, close = fit.least_loss, 1e-6 if fit.statistics.is_marginal else _CLOSE_ENOUGH
 
     def excess(value: float) -> float:
         rise = 0 if value == estimate else max(loss(value) - best, 0)
-        gap = math.sqrt(2 * rise / fit.statistics.scale) - critical
-        return 0 if abs(gap) < _CLOSE_ENOUGH * critical else gap  # an exact zero ends the search
+        gap = math.sqrt(2 * rise / fit.statistics.loss_scale) - critical
+        return 0 if abs(gap) < close * critical else gap  # an exact zero ends the search
 
     return excess
 
@@ -77,7 +66,7 @@ def _bound(excesses: list[Function], estimate: float, step: float) -> float:
     the bound lies further out, and the search for it goes on from there.
     """
     nearest, *searching = excesses
-    bound = _first_root(nearest, estimate, step)
+    bound = first_root(nearest, estimate, step)
     for lowest in searching:
         with contextlib.suppress(IrlsError):
             for _ in range(_MOST_SEARCHES):
@@ -86,8 +75,8 @@ def _bound(excesses: list[Function], estimate: float, step: float) -> float:
                 gap = lowest(bound)
                 if gap > -100 * _CLOSE_ENOUGH:
                     return bound
-                bound = _first_root(nearest, bound, (bound - estimate) * -gap)
-        bound = _first_root(lowest, estimate, step)
+                bound = first_root(nearest, bound, (bound - estimate) * -gap)
+        bound = first_root(lowest, estimate, step)
     return bound
 
 
@@ -96,11 +85,11 @@ def _open_interval(fit: Fit, column: int, limit: float, excess: Function) -> tup
         return -math.inf, math.inf
     inward = math.copysign(min(1, 1 / fit.column_size(column)), limit)
     sign = 1 if excess(0) < 0 else -1
-    bound = _first_root(lambda value: sign * excess(value), 0, -sign * inward)
+    bound = first_root(lambda value: sign * excess(value), 0, -sign * inward)
     return (bound, limit) if limit > 0 else (limit, bound)
 
 
-def _first_root(function: Function, origin: float, step: float) -> float:
+def first_root(function: Function, origin: float, step: float) -> float:
     """Where a function that is negative at `origin` first turns positive, going by `step`."""
 
     @cache

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from irls.arrays import Floats
-from irls.errors import counted, warn
+from irls.errors import IrlsError, counted, warn
 from irls.fitting.fit import Fit
 from irls.formula.inputs import GROUP, OptionColumn
 from irls.formula.spec import Spec
@@ -66,6 +66,12 @@ class Sandwich(Covariance):
 
     def estimate(self, fit: Fit) -> Estimated:
         fit.require_residuals()
+        if fit.spec.inputs.random and not fit.spec.inputs.group:
+            raise IrlsError(
+                "Robust and clustered errors need independent groups of rows, and crossed random "
+                "effects tie all the rows together. Pass cov_type='nonrobust' without cluster=, or "
+                "drop the random terms and cluster in both ways, as in cluster=['subject', 'item']."
+            )
         bread, rows = fit.inverse_information(self.information), fit.finite_rows
         meat = self.meat(fit, rows, ModelScores(fit.likelihood, fit.gamma, rows.basis))
         covariance, matrix = meat.between(bread)

@@ -36,6 +36,12 @@ class Equations:
         entries: Any = values, places.ravel()[used], np.append(0, np.cumsum(places >= 0))
         return cls(scipy.sparse.csr_array(entries, (places.size, n_parameters)), places.shape[:-1])
 
+    def widened(self, n_parameters: int) -> "Equations":
+        """The same, for coefficients that go on with some that no η depends on."""
+        loadings = self.loadings.copy()
+        loadings.resize((loadings.shape[0], n_parameters))
+        return Equations(loadings, self.shape)
+
     def by_column(self, beta: Floats) -> Floats:
         """The coefficients of X's columns, of shape (columns, equations)."""
         loaded: Floats = self.loadings @ beta

@@ -10,7 +10,8 @@ from irls.matrix.basis import Basis
 from irls.matrix.cholesky import factorize
 from irls.optimize.objective import Objective, Point
 
-_DIFFERENCE_STEP = 1e-3
+_DIFFERENCE_STEP = 1e-4
+_FLAT = 1e-8
 
 
 @dataclass(slots=True)
@@ -72,51 +73,72 @@ class Quadratic:
 
 @dataclass(slots=True)
 class Downhill:
-    """An objective that is convex in all but its last coordinate, with a positive definite Hessian.
+    """An objective that is convex in its first `n_convex` coordinates, with a positive definite
+    Hessian.
 
-    Where that coordinate's profile has too little curvature, it is raised. Newton's step then goes
-    downhill, and changes it by at most about half. Near a minimum the Hessian is left as it is.
+    Where the profile of the others has too little curvature, it is raised. Newton's step then goes
+    downhill, and changes them by at most about half. Near a minimum the Hessian is left as it is.
     """
 
     objective: Objective
+    n_convex: int
 
     def at(self, beta: Floats, with_hessian: bool) -> Point:
-        point = self.objective.at(beta, with_hessian)
-        if (hessian := point.hessian) is None or not len(beta):
+        point, last = self.objective.at(beta, with_hessian), slice(self.n_convex, None)
+        profile = None if point.hessian is None else profile_axes(point.hessian, self.n_convex)
+        if profile is None or point.hessian is None:
             return point
-        if (others := factorize(hessian[:-1, :-1])) is not None:
-            profile = np.append(-others.solve(hessian[:-1, -1]), 1)
-            curvature, slope = hessian[-1] @ profile, point.gradient @ profile
-            hessian[-1, -1] += max(abs(curvature), 2 * abs(slope) / (1 + abs(beta[-1]))) - curvature
-        return point
+        curvatures, axes = profile
+        reach = (1 + np.abs(beta[last] @ axes[last])) / 2
+        raised = np.maximum(np.abs(curvatures), np.abs(point.gradient @ axes) / reach).clip(_FLAT)
+        hessian = point.hessian.copy()
+        hessian[last, last] += axes[last] * (raised - curvatures) @ axes[last].T
+        return point._replace(hessian=hessian)
 
     def information(self, beta: Floats) -> Any:
         return self.objective.information(beta)
+
+
+def profile_axes(hessian: Floats, count: int) -> tuple[Floats, Floats] | None:
+    """The principal curvatures in the coordinates after the first `count`, as those follow them to
+    their optimum, and the directions. It is None unless the first have a minimum.
+    """
+    first = factorize(hessian[:count, :count])
+    if first is None or not np.isfinite(hessian).all():
+        return None
+    followed = np.eye(len(hessian))[:, count:]
+    for column, beside in zip(followed.T, hessian[count:, :count], strict=True):
+        column[:count] = -first.solve(beside)
+    curvatures, axes = np.linalg.eigh(hessian[count:] @ followed)
+    return curvatures, followed @ axes
 
 
 @dataclass(slots=True)
 class Differenced:
     """An objective whose Hessian comes from differences of its exact gradient.
 
-    `root` is the Cholesky factor L of a matrix near the Hessian. The steps are the rows of L⁻¹,
-    each of which moves the loss by about as much.
+    The steps are taken where its own, approximate Hessian is the identity, so that each moves the
+    loss by about as much. That Hessian is exact already in the first `n_exact` coordinates.
     """
 
-    objective: Objective
-    root: Floats
+    objective: Downhill
+    n_exact: int = 0
 
     def at(self, beta: Floats, with_hessian: bool) -> Point:
-        point = self.objective.at(beta, with_hessian=False)
-        if not with_hessian:
+        point = self.objective.at(beta, with_hessian)
+        if point.hessian is None or not np.isfinite(point.loss):
             return point
-        steps = np.linalg.inv(self.root)
-        rises = [
-            self.objective.at(beta + step, False).gradient
-            - self.objective.at(beta - step, False).gradient
-            for step in _DIFFERENCE_STEP * steps
-        ]
-        hessian = np.array(rises) @ steps.T / (2 * _DIFFERENCE_STEP)
-        return point._replace(hessian=self.root @ (hessian + hessian.T) @ self.root.T / 2)
+        # Where the loss is flat, a step is still small.
+        guess = point.hessian + np.diag(np.arange(len(beta)) >= self.objective.n_convex)
+        if factorize(guess) is None:
+            return point
+        root = np.linalg.cholesky(guess)
+        steps, hessian = np.linalg.inv(root), np.eye(len(beta))
+        for k in range(self.n_exact, len(beta)):
+            moved = self.objective.at(beta + _DIFFERENCE_STEP * steps[k], False)
+            hessian[k] = steps @ (moved.gradient - point.gradient) / _DIFFERENCE_STEP
+        hessian[: self.n_exact, self.n_exact :] = hessian[self.n_exact :, : self.n_exact].T
+        return point._replace(hessian=root @ (hessian + hessian.T) @ root.T / 2)
 
     def information(self, beta: Floats) -> Any:
         return self.objective.information(beta)

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats
+from irls.blocks.structure import Component
 from irls.effects.identifiability import absorbed_variables
 from irls.effects.indicators import Indicators, tally_indicators
 from irls.effects.population import Population
@@ -17,11 +19,14 @@ from irls.effects.variables import Variable, describe
 from irls.errors import IrlsError, require_choice, warn
 from irls.fitting.fit import Fit
 from irls.inference import hypotheses
+from irls.inference.components import component_interval, component_intervals
 from irls.inference.distributions import Test, wald_columns
 from irls.inference.fingerprint import fingerprint
 from irls.inference.fitted import CachedInference, FittedModel
-from irls.inference.profile import profile_intervals, sd_interval
+from irls.inference.profile import profile_intervals
 from irls.progress import working
+
+_GROUP_SD, _ALL_COMPONENTS = Component("sd", 0, 0, 0), "Profiling all variances"
 
 T = TypeVar("T")
 IntervalMethod: TypeAlias = Literal["wald", "profile"] | None
@@ -122,10 +127,25 @@ class Analysis:
             return np.column_stack([wald["conf_low"], wald["conf_high"]])
         if self.cached is not None and self.cached.intervals is not None and alpha == 0.05:
             return self.cached.intervals.copy()
-        fit = self.fit_for("A profile interval (unlike method='wald')")
+        what = "A profile interval (unlike method='wald')"
+        own = self.by_maximum_likelihood(what)
+        fit = own.fit_for(what)
         return self._once(
-            "Profiling", lambda: profile_intervals(self.fitted, fit, alpha), alpha
+            "Profiling", lambda: profile_intervals(own.fitted, fit, alpha), alpha
         ).copy()
+
+    def by_maximum_likelihood(self, what: str) -> "Analysis":
+        """This analysis or, as REML does not compare fixed terms, that of a refit without it."""
+        random = self.fitted.block.random
+        if not (random and random.is_reml and self.fitted.covariance.trusts_likelihood):
+            return self
+        fit = self.fit_for(f"{what} refits a REML fit by maximum likelihood, and so")
+
+        def refitted() -> Analysis:
+            found = replace(fit.model, block=replace(random, is_reml=False)).fit(fit.data)
+            return Analysis(FittedModel.of(found, self.fitted.covariance), found)
+
+        return self._once("Refitting", refitted)
 
     def tidy(self, alpha: float, method: IntervalMethod) -> pd.DataFrame:
         """The coefficient table."""
@@ -138,18 +158,33 @@ class Analysis:
         columns = {**labels, "term": parameters.terms, **wald, **chosen}
         return pd.DataFrame({k: v[parameters.reported] for k, v in columns.items()}, copy=False)
 
-    def sd_interval(self, alpha: float) -> Floats:
-        """The profile interval of a random intercept's standard deviation."""
+    def component_interval(self, component: Component, alpha: float) -> Floats:
+        """The profile interval of one of the random effects' `all_components`."""
         if self.cached is not None and self.cached.sd_interval is not None and alpha == 0.05:
-            return self.cached.sd_interval
+            if component == _GROUP_SD:
+                return self.cached.sd_interval
         fit = self.fit_for("A profile interval")
-        return self._once("Profiling groups", lambda: sd_interval(self.fitted, fit, alpha), alpha)
+        compute = partial(component_interval, self.fitted, fit, component, alpha)
+        return self._once("Profiling variances", compute, (component, alpha))
+
+    def component_intervals(self, alpha: float) -> Floats:
+        if (
+            self.cached is not None
+            and self.cached.component_intervals is not None
+            and alpha == 0.05
+        ):
+            return self.cached.component_intervals
+        interval_of = partial(self.component_interval, alpha=alpha)
+        return self._once(
+            _ALL_COMPONENTS, partial(component_intervals, self.fitted, interval_of), alpha
+        )
 
     def sd_bounds(self, alpha: float) -> dict[str, float]:
-        """The `sd_interval` as `sd_low` and `sd_high`, or empty if the fit cannot give one."""
-        if self.fitted.parameters.variances:
+        """A lone random intercept's interval as `sd_low` and `sd_high`, if the fit can give it."""
+        if self.fitted.block.random and self.fitted.block.random.is_one_intercept:
             with suppress(IrlsError):
-                return dict(zip(("sd_low", "sd_high"), self.sd_interval(alpha), strict=True))
+                bounds = self.component_interval(_GROUP_SD, alpha)
+                return dict(zip(("sd_low", "sd_high"), bounds, strict=True))
         return {}
 
     def overall_test(self) -> Test:
@@ -201,6 +236,7 @@ class Analysis:
             self.fingerprint(),
             indicators=self.indicators(),
             sd_interval=np.array([*sd_bounds.values()]) if sd_bounds else None,
+            component_intervals=self._memo.get((_ALL_COMPONENTS, 0.05)),
             level_weights=self.level_weights(),
             absorbed=self.absorbed(),
         )

@@ -108,7 +108,7 @@ class CategoryResult(Result):
         """The outcomes that have a prediction of their own on this scale."""
         if which != "linear":
             return self.outcomes
-        predictors = self._fitted.distribution.predictors(self._fitted.spec)
+        predictors = self._fitted.shown_predictors
         return [outcome for outcome in predictors if outcome is not None]
 
     def confusion_matrix(

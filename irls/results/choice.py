@@ -4,7 +4,8 @@ from irls.results.analysis import Analysis
 from irls.results.binomial import BinomialResult
 from irls.results.categories import MultinomialResult, OrdinalResult
 from irls.results.glm import GlmResult
-from irls.results.grouped import ConditionalResult, MixedBinomialResult, MixedResult
+from irls.results.grouped import ConditionalResult
+from irls.results.mixed import MixedBinomialResult, MixedGlmResult, MixedOrdinalResult
 from irls.results.result import Result
 from irls.results.selecting import (
     ElasticNetBinomialResult,
@@ -14,15 +15,15 @@ from irls.results.selecting import (
 
 # By the kind of response, and then for each block or penalty that has methods of its own.
 _RESULTS: dict[str, dict[str | None, type[Result]]] = {
-    "amounts": {None: GlmResult, "random_intercept": MixedResult, "path": ElasticNetGlmResult},
+    "amounts": {None: GlmResult, "random_effects": MixedGlmResult, "path": ElasticNetGlmResult},
     "events": {
         None: BinomialResult,
-        "random_intercept": MixedBinomialResult,
+        "random_effects": MixedBinomialResult,
         "conditional": ConditionalResult,
         "path": ElasticNetBinomialResult,
     },
     "multinomial": {None: MultinomialResult, "path": ElasticNetMultinomialResult},
-    "ordinal": {None: OrdinalResult},
+    "ordinal": {None: OrdinalResult, "random_effects": MixedOrdinalResult},
 }
 
 

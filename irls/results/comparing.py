@@ -30,6 +30,9 @@ def lr_test(smaller: Result, larger: Result) -> Test:
 
     It is an F test where the dispersion is estimated. Fits on different rows are refused.
 
+    A fit by REML is first made again by maximum likelihood. With random terms, the statistic is the
+    likelihood ratio, and its p-value allows for few groups, or for a variance's being at least 0.
+
     Parameters
     ----------
     smaller, larger : Result
@@ -49,6 +52,7 @@ def lr_test(smaller: Result, larger: Result) -> Test:
     small, large = smaller._analysis, larger._analysis
     hashes = small.fingerprint(), large.fingerprint()
     with large.working("Comparing fits"):
+        small, large = (each.by_maximum_likelihood("lr_test") for each in (small, large))
         comparison.check_comparable(small.fitted, large.fitted, differing_columns(*hashes))
         test = comparison.compare(small.fitted, large.fitted, small.fit)
         comparison.check_nested(small.fitted, large.fitted, (small.fit, large.fit), hashes)

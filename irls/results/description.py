@@ -206,7 +206,7 @@ def _reference_levels(spec: Spec) -> str:
 def _errors(fitted: FittedModel) -> str:
     name, covariance = fitted.penalty.errors_name, fitted.covariance
     text = f"{name}, not for tests" if name else covariance.description
-    if fitted.spec.inputs.group:
+    if fitted.spec.inputs.group_columns:
         is_by_group = covariance.cov_type != "nonrobust" and covariance.unit == "row"
         return f"{text} by group" if is_by_group else text
     if not fitted.family.has_one_information or fitted.parameters.thresholds:
@@ -243,7 +243,9 @@ def _fit_facts(
         low, high = (formatting.number(figures[name]) for name in ("sd_low", "sd_high"))
         facts["Group SD"] += f" ({formatting.percent(1 - alpha)} profile interval {low} to {high})"
     if fitted.parameters.variances and fitted.covariance.trusts_likelihood:
-        facts["Test of no groups"] = f"{_outcome(grouping_test(fitted))} (halved at the boundary)"
+        test = grouping_test(fitted)
+        remark = "halved at the boundary" if test.df == 1 else "conservative"
+        facts["Test of no groups"] = f"{_outcome(test)} ({remark})"
     if not math.isnan(overall.statistic):
         outcome = _outcome(overall)
         is_f = overall.df_denominator < math.inf

@@ -203,13 +203,13 @@ class GlmResult(MaybeMixed):
             require_variables("plot_residuals without data=", also, fitted.spec)
         with self._analysis.working("Plotting"):
             rows = self._checked(
-                "plot_residuals()", data, unseen, weights, also, with_intercepts=False
+                "plot_residuals()", data, unseen, weights, also, with_effects=False
             )
             response, remark = fitted.spec.response.factor.code, rows.coverage.remark
             given, along = "", f"Fitted {fitted.quantity}"
             if fitted.parameters.variances:
                 given, along = (
-                    ",\ngiven the groups' intercepts",
+                    ",\ngiven the groups' effects",
                     along + ", averaged over the groups",
                 )
             if variable is not None and is_factor(rows, variable):

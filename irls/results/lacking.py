@@ -28,10 +28,9 @@ _OWNERS = {
     "baseline": "irls.multinomial",
     "outcomes": "irls.multinomial and irls.ordinal",
     "proportional_odds_test": "irls.ordinal",
-    "n_groups": "irls.clogit and a random intercept, (1 | group)",
-    "group_sd group_sd_interval group_test group_effects icc quadrature": (
-        "a random intercept, 'y ~ x + (1 | group)'"
-    ),
+    "n_groups": "irls.clogit and random terms, (1 | group)",
+    "group_sd group_sd_interval group_covariance group_test group_effects plot_group_effects icc "
+    "variance_components quadrature": ("random terms, as in 'y ~ x + (1 | group)'"),
     "penalty selected path cv plot_path plot_cv": "irls.elastic_net",
     "fits fmi": "the result of irls.pool",
     "df": "the result of irls.pool. Use df_model or df_resid",

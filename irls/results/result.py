@@ -305,8 +305,8 @@ class Result(Predicting, Scoring, Estimating):
         """Type II tests as R's `car::Anova`, with the columns `df`, `statistic` and `p_value`.
 
         They are likelihood-ratio χ² tests, F tests where the dispersion is estimated, and Wald
-        tests under robust or clustered errors. With a random intercept, the statistic is the
-        likelihood ratio, and the p-value of a term that varies between groups is an F test's.
+        tests under robust or clustered errors. With random terms, a linear model has
+        Satterthwaite's F tests. Others have the likelihood ratio, whose p-value allows for few groups.
 
         Parameters
         ----------
@@ -319,7 +319,9 @@ class Result(Predicting, Scoring, Estimating):
         {'exam1': 1, 'exam2': 1}
         """
         analysis = self._analysis
-        fit = analysis.fit_for("anova()") if self._fitted.covariance.trusts_likelihood else None
+        is_linear_mixed = self._fitted.block.random and self._fitted.family.is_least_squares
+        by_likelihood = self._fitted.covariance.trusts_likelihood and not is_linear_mixed
+        fit = analysis.fit_for("anova()") if by_likelihood else None
         with analysis.working("Testing terms"):
             return anova(self._fitted, fit, by)
 

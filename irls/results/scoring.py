@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -118,12 +117,10 @@ class Scoring(Holder):
         unseen: Choice,
         weights: bool | None,
         also: Sequence[str] = (),
-        with_intercepts: bool = True,
+        with_effects: bool = True,
     ) -> Checked:
-        """The rows to check, whose η has any random intercepts only `with_intercepts`."""
-        fitted = self._fitted
-        if not with_intercepts:
-            fitted = replace(fitted, block=fitted.block.without_random_effects())
+        """The rows to check, whose η has any random effects only `with_effects`."""
+        fitted = self._fitted if with_effects else self._fitted.in_new_groups
         rule = self._unseen_rule(unseen, weights)
         is_weighted = weights is None or weights
         if data is None:

@@ -16,6 +16,7 @@ from irls.formula.spec import Spec
 from irls.matrix.basis import Basis
 from irls.matrix.coded import Cells
 from irls.matrix.design import Design
+from irls.matrix.random_design import RandomColumns
 from irls.matrix.runs import Runs
 
 _HARMLESS_ETA = -1.0  # given to excluded rows; it is valid for every link that allows separation
@@ -34,7 +35,7 @@ class Batch:
     `excluded`, and a refit's `offset`, then have the shape (predictors, rows). The design stays X,
     and `basis` has the coordinates of the coefficients. `effects` is each row's sum of the
     estimated effects of its groups, which is part of η. With `runs`, the rows are sorted by group,
-    and a block has whole groups.
+    and a block has whole groups. `random` has the columns of any random effects.
     """
 
     design: Design
@@ -50,6 +51,7 @@ class Batch:
     basis: Basis | None = None
     effects: Floats | None = None
     runs: Runs | None = None
+    random: RandomColumns | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -138,7 +140,8 @@ class Batch:
         runs = self.runs.take(rows) if self.runs and isinstance(rows, slice) else None
         design, groups = self.design.take(rows), [cells.take(rows) for cells in self.groups]
         taken = design, self.y[rows], weights, offset, freq_weights, excluded, groups
-        return Batch(*taken, self.source, rows, self.n_outcomes, self.basis, effects, runs)
+        random = self.random and self.random.take(rows)
+        return Batch(*taken, self.source, rows, self.n_outcomes, self.basis, effects, runs, random)
 
     def keeping(self, rows: Ints) -> "Batch":
         """Some rows as a whole batch, with their labels."""

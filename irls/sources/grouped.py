@@ -54,7 +54,10 @@ def _hashes(inputs: Inputs, table: Table) -> list[tuple[Array, tuple[bool, ...]]
 
 
 def in_runs(inputs: Inputs, rows: Rows, repeats_rows: bool = False) -> Rows:
-    """The rows sorted by group. With `repeats_rows`, each comes as often as its frequency says."""
+    """The rows sorted by group, and within it by any nested groupings.
+
+    With `repeats_rows`, each comes as often as its frequency says.
+    """
     return replace(rows, sample=None).apply(partial(_in_runs, inputs, repeats_rows))
 
 
@@ -62,7 +65,9 @@ def _in_runs(inputs: Inputs, repeats_rows: bool, batch: Batch) -> Batch:
     codes, hashes = group_codes(inputs, batch.table)
     columns = {key: batch.table.columns[key] for key in inputs.design_columns}
     table, batch = Table(columns, len(batch)), replace(batch, groups=[])
-    order = None if np.diff(codes).min(initial=0) >= 0 else np.argsort(codes, kind="stable")
+    keys = [*(batch.random.codes[:-1] if batch.random else ()), codes]
+    is_sorted = all(np.count_nonzero(np.diff(key)) == key.max() for key in keys)
+    order = None if is_sorted else np.lexsort(keys)
     if repeats_rows and (counts := batch.freq_weights) is not None:
         if counts.sum() > MAX_REPEATED_ROWS:
             raise IrlsError(

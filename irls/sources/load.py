@@ -65,7 +65,7 @@ def load_data(formula: str, data: Any, reader: Reader, is_absorbed: bool, option
         count = partial(Totals.of, family, spec.inputs.trials)
         totals, samples = rows.sum_partitions(partial(_first_pass, count, rows.basis, share))
     except FormulaError as error:
-        raise plan.formula.locate(error) from error.__cause__
+        raise plan.locate(error) from error.__cause__
     if samples:
         rows.sample = Batch.concatenate(samples)
     return Data(

@@ -62,7 +62,7 @@ def plan_on_dask(formula: str, data: Any, options: Options) -> Plan:
                 reason = "cannot be matched with Dask's partitions. Assign it as a column"
             else:
                 continue
-            raise plan.formula.locate(factor.refusal(f"your variable {name!r} {reason}"))
+            raise plan.locate(factor.refusal(f"your variable {name!r} {reason}"))
     return plan
 
 

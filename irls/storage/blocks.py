@@ -1,4 +1,4 @@
-"""The blocks in a saved file: fixed effects and random intercepts, with their groupings."""
+"""The blocks in a saved file: fixed effects and random effects, with their groupings."""
 
 import copy
 import datetime
@@ -12,23 +12,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irls.blocks.block import Block, GroupEffects
+from irls.blocks.block import Block
 from irls.blocks.fixed_effects import Effects, FixedEffects
 from irls.blocks.matched_sets import MatchedSets
-from irls.blocks.random_intercept import RandomIntercept
+from irls.blocks.random_effects import GroupEffects, RandomEffects
+from irls.blocks.structure import EffectsOf, Structure, term_sizes
 from irls.coefficients.limit import PROBES, RowsAtLimit
 from irls.coefficients.null_space import NullSpace
 from irls.columns.column import Level
 from irls.formula.groupings import Absorbed, Grouping
 from irls.storage.codecs import (
     BOOLEAN,
+    TEXT,
     Codec,
     Computed,
     Context,
+    Entry,
+    Size,
     array,
     integer,
     list_of,
-    number,
     one_for_each,
     positions,
     record,
@@ -114,28 +117,63 @@ _FIXED_EFFECTS = record(
 ).converted(lambda block: block.effects)
 
 
-def _random_intercept(c: Context) -> RandomIntercept:
-    effects = GroupEffects(c.levels, c.values, c.standard_errors, c.derivatives)
-    block = RandomIntercept.of(c.distribution.family, c.quadrature)
-    return replace(block, sd=c.sd, is_chosen=c.quadrature_fixed, effects=effects)
+def _effects_of(c: Context) -> tuple[EffectsOf, GroupEffects]:
+    shape = c.width, c.size
+    arrays = c.values, c.covariances.reshape(c.width, -1, c.size), c.derivatives.reshape(-1, *shape)
+    c.field["whitening"].require(np.linalg.slogdet(c.whitening)[0], "an invertible matrix")
+    return EffectsOf.of(c.formula, c.columns, c.whitening), GroupEffects(c.levels, *arrays)
 
 
-_RANDOM_INTERCEPT = record(
-    _random_intercept,
-    sd=number(least=0).where(lambda sd, _: sd < 1000, "below 1,000"),
+def _by_group(name: str, height: Size) -> Entry:
+    """An array of the effects, with its first axes as one."""
+    flat = array(height, "size", binary=True).converted(lambda v: v.reshape(-1, v.shape[-1]))
+    return lambda pair: getattr(pair[1], name), flat
+
+
+_EFFECTS_OF = record(
+    _effects_of,
+    columns=(
+        lambda pair: pair[0].columns,
+        list_of(TEXT, into=tuple).where(lambda v, c: v in c.formula.inputs.random, "a grouping"),
+    ),
+    width=Computed(lambda c: sum(term_sizes(c.formula, c.columns))),
+    whitening=(lambda pair: pair[0].whitening, array("width", "width")),
+    levels=(lambda pair: pair[1].grouping, _grouping(lambda c: c.columns)),
+    size=Computed(lambda c: len(c.levels.levels)),
+    values=_by_group("values", "width"),
+    covariances=_by_group("covariances", None),
+    derivatives=_by_group("slopes", lambda c: c.n_coordinates * c.width),
+)
+
+
+def _random_effects(c: Context) -> RandomEffects:
+    groupings, effects = zip(*c.groupings, strict=True)
+    structure, widths = Structure(groupings), [len(each.names) for each in groupings]
+    c.field["groupings"].require(
+        len({each.columns for each in groupings}) == len(groupings)
+        and all(each.covariances.shape[1] == sum(widths[j:]) for j, each in enumerate(effects)),
+        "distinct, each with its covariances with the later ones",
+    )
+    c.field["theta"].require(len(c.theta) == len(structure), f"{len(structure)} numbers")
+    return replace(c.block, **c.attributes(), structure=structure, effects=effects)  # type: ignore[no-any-return]
+
+
+_RANDOM_EFFECTS = record(
+    _random_effects,
+    reml=("is_reml", BOOLEAN),
     quadrature=("n_nodes", integer(1, 2000)),
     quadrature_fixed=("is_chosen", BOOLEAN),
-    levels=("effects.grouping", _grouping(lambda c: c.formula.inputs.group)),
-    size=Computed(lambda c: len(c.levels.levels)),
-    values=("effects.values", array("size", binary=True)),
-    standard_errors=("effects.errors", array("size", binary=True)),
-    derivatives=("effects.slopes", transposed(array("n_coordinates", "size", binary=True))),
+    theta=array(None).where(lambda theta, _: (np.abs(theta) < 1000).all(), "below 1,000"),
+    groupings=(
+        lambda block: zip(block.structure.groupings, block.effects, strict=True),
+        list_of(_EFFECTS_OF, lambda c: len(c.formula.inputs.random)),
+    ),
 )
 
 BLOCKS: dict[str, tuple[type[Block], Codec | None]] = {
     "terms": (Block, None),
     "conditional": (MatchedSets, None),
     "fixed_effects": (FixedEffects, _FIXED_EFFECTS),
-    "random_intercept": (RandomIntercept, _RANDOM_INTERCEPT),
+    "random_effects": (RandomEffects, _RANDOM_EFFECTS),
 }
 """By `kind`, each block's class and, if it has estimates, the document's part of that name."""

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from irls.blocks.block import Block
+from irls.blocks.random_effects import RandomEffects
 from irls.coefficients.estimate import Estimate
 from irls.distributions.distribution import Distribution
 from irls.errors import IrlsError
@@ -30,9 +31,7 @@ from irls.storage.model import DISTRIBUTIONS, ERRORS, FAMILY, PENALTY, with_save
 from irls.storage.statistics import FROM_ROWS, ROWS, STATISTICS, TRACE
 
 FORMAT, VERSION = "irls model", 3
-_GROUPED = [kind for kind in BLOCKS if kind not in ("terms", "fixed_effects")]
-MODELS = (*DISTRIBUTIONS, *_GROUPED)
-"""A model is named after its block if that has a group, and otherwise after its distribution."""
+MODELS = (*DISTRIBUTIONS, "conditional")
 
 Unsaved: TypeAlias = tuple[FittedModel, Callable[[], CachedInference]]
 """A fit, and a function that works out what its file must keep from the rows."""
@@ -47,8 +46,8 @@ class _Saving(NamedTuple):
 
     @property
     def model(self) -> str:
-        block = self.fitted.block.kind
-        return block if block in _GROUPED else self.fitted.distribution.kind
+        is_conditional = self.fitted.block.kind == "conditional"
+        return "conditional" if is_conditional else self.fitted.distribution.kind
 
     @property
     def estimate(self) -> Estimate:
@@ -58,9 +57,11 @@ class _Saving(NamedTuple):
 
 def _distribution(c: Context) -> Distribution:
     distribution: Distribution = CONDITIONAL_LOGIT if c.model == "conditional" else c.family
+    inputs = c.formula.inputs
     c.field["model"].require(
         distribution.is_categorical == bool(c.n_outcomes)
-        and (c.model in _GROUPED) == bool(c.formula.inputs.group),
+        and (c.model == "conditional") == bool(inputs.group and not inputs.random)
+        and (not inputs.random or inputs.group in ((), *inputs.random)),
         "that of the formula's outcomes and group",
     )
     return distribution.for_spec(c.formula)
@@ -68,8 +69,10 @@ def _distribution(c: Context) -> Distribution:
 
 def _empty_block(c: Context) -> Block:
     """The block without its estimates, which says how many coefficients there are."""
+    if c.formula.inputs.random:
+        return RandomEffects.of(c.distribution.family, None, None)
     ungrouped = "fixed_effects" if c.formula.inputs.absorbed else "terms"
-    return BLOCKS[c.model if c.model in _GROUPED else ungrouped][0]()
+    return BLOCKS[c.model if c.model == "conditional" else ungrouped][0]()
 
 
 def _block_part(kind: str, codec: Codec) -> Entry:

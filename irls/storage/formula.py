@@ -10,6 +10,7 @@ import numpy as np
 from irls.columns.column import plain_level
 from irls.columns.types import KINDS, UNITS, ColumnType
 from irls.errors import IrlsError, listing
+from irls.fitting.mixed.groupings import MAX_VARIANCES
 from irls.formatting import bin_or_level
 from irls.formula.expression import compile_expression
 from irls.formula.factor import RULES, Factor
@@ -18,7 +19,7 @@ from irls.formula.levels import Contrast, Levels
 from irls.formula.names import freeze
 from irls.formula.parse import MAX_COLUMNS
 from irls.formula.response import Response
-from irls.formula.spec import Spec
+from irls.formula.spec import RandomTerm, Spec
 from irls.formula.terms import Term
 from irls.storage.allowed import first_disallowed
 from irls.storage.codecs import (
@@ -193,6 +194,16 @@ _TERM = record(
 )
 
 
+_RANDOM_TERM = record(
+    RandomTerm,
+    grouping=_TEXTS,
+    terms=list_of(_TERM, into=tuple).where(
+        lambda terms, _: 0 < len(terms) == len({*terms}), "distinct terms"
+    ),
+    correlated=("is_correlated", BOOLEAN),
+)
+
+
 def _column(option: str) -> Codec:
     return TEXT.converted(attrgetter("key"), partial(OptionColumn.from_key, option)).optional()
 
@@ -211,6 +222,7 @@ _OPTIONS = record(
     ),
     absorbed=list_of(_TEXTS.where(lambda names, _: names, "one column or more"), into=tuple),
     group=_TEXTS,
+    random=list_of(_TEXTS.where(lambda names, _: names, "one column or more"), into=tuple),
 )
 
 
@@ -232,7 +244,15 @@ def _spec(c: Context) -> Spec:
     outcomes = c.outcomes or Levels([], 0)
     values, baseline = tuple(map(bin_or_level, outcomes.values)), outcomes.reference or 0
     response = Response(_factor(c.response), c.event, c.non_event, values, baseline)
-    spec = Spec(c.text, response, factors, c.terms, tuple(map(_factor, c.offsets)), c.options)
+    offsets = tuple(map(_factor, c.offsets))
+    spec = Spec(c.text, response, factors, c.terms, offsets, c.options, random=c.random)
+    widths = [sum(map(spec.width, term.terms)) for term in c.random]
+    c.field["random"].require(
+        tuple({term.grouping: None for term in c.random}) == c.options.random
+        and all(widths)
+        and sum(widths) <= MAX_VARIANCES,
+        "terms with a few columns, for each of the options' random groupings",
+    )
 
     may_be_empty = c.options.absorbed or c.offsets
     are_distinct = len({*c.terms}) == len(c.terms)
@@ -260,6 +280,7 @@ FORMULA = record(
     codes=Computed(lambda c: dict.fromkeys(factor.code for factor in c.factors)),
     offsets=list_of(_FACTOR),
     terms=list_of(_TERM, into=tuple),
+    random=list_of(_RANDOM_TERM, into=tuple),
     options=("inputs", _OPTIONS),
     columns=("column_names", list_of(TEXT)),
 )

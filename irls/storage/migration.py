@@ -7,6 +7,7 @@ import dis
 from types import FunctionType
 from typing import Any
 
+from irls.storage.codecs import array
 from irls.storage.fields import Field
 
 _HANDLE_GAPS = set(
@@ -83,12 +84,42 @@ def _fit_of_version_2(fit: Field) -> dict[str, Any]:
         df = errors["cluster_df"].integer(least=1) if errors["cluster_df"] else None
     elif groups := errors["clusters"].entries():
         df = groups[0].integer(least=2) - 1
-    effects = fit["fixed_effects"]
+    effects, formula, is_mixed = (
+        fit["fixed_effects"],
+        fit["formula"],
+        fit["model"].text() == "random_intercept",
+    )
+    groupings = [formula["options"]["group"].of_type(list)] if is_mixed else []
+    intercept = {"terms": [{"factors": [], "blocks": [[]]}], "correlated": True}
     return _extended(
         fit,
+        model="glm" if is_mixed else fit["model"].value,
+        formula=_extended(
+            formula,
+            random=[intercept | {"grouping": columns} for columns in groupings],
+            options=_extended(formula["options"], random=groupings),
+        ),
+        random_effects=_random_effects(fit["random_intercept"], *groupings) if is_mixed else None,
+        from_rows=_extended(fit["from_rows"], component_intervals=None),
         errors=_extended(errors, df=df, hotelling=False, own_df=None),
         fixed_effects=_extended(effects, infinite_levels_decide=True) if effects else None,
     )
+
+
+def _random_effects(intercept: Field, columns: list[str]) -> dict[str, Any]:
+    """Version 2 had one random intercept, and kept its effects' errors in place of their variances."""
+    vector, matrix = array(None, binary=True), array(None, None, binary=True)
+    values, errors = (vector.read(intercept[name], None) for name in ("values", "standard_errors"))
+    effects = {
+        "columns": columns,
+        "whitening": [[1.0]],
+        "levels": intercept["levels"].value,
+        "values": matrix.write(values[None]),
+        "covariances": matrix.write(errors[None] ** 2),
+        "derivatives": intercept["derivatives"].value,
+    }
+    theta = [intercept["sd"].number(least=0)]
+    return _extended(intercept, reml=False, theta=theta, groupings=[effects])
 
 
 def _formula(field: Field) -> dict[str, Any]:

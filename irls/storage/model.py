@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from irls.distributions import CATEGORICAL, find_categorical, find_glm
 from irls.distributions.distribution import Distribution
 from irls.distributions.glm import Glm
 from irls.families import FAMILIES
-from irls.fitting.mixed.degrees import BetweenGroups
+from irls.fitting.mixed.degrees import Satterthwaite
 from irls.formula.inputs import GROUP, Inputs
 from irls.inference.covariance import Covariance, ModelBased
 from irls.inference.fitted import FittedModel
@@ -43,7 +42,6 @@ from irls.storage.codecs import (
     number_or_nan,
     positions,
     record,
-    transposed,
     variants,
 )
 from irls.storage.fields import Field
@@ -165,18 +163,21 @@ _BY_COEFFICIENT = record(
     bounds=("lower", list_of(_BOUND, into=tuple)),
     tests=list_of(_JOINT_TEST).converted(dict.items, dict),
 )
-_BETWEEN_GROUPS = record(
-    lambda c: BetweenGroups(
-        **c.attributes(), covariance=partial(getattr, c.estimate, "covariance")
+_SQUARE = array("n_fixed", "n_fixed", binary=True)
+_SATTERTHWAITE = record(
+    lambda c: Satterthwaite(c.estimate.basis, **c.attributes()),
+    n_fixed=Computed(
+        lambda c: c.n_coordinates - c.n_columns + len(c.distribution.parameters(c.formula))
     ),
-    shares=array("n_columns").where(lambda v, _: (v >= 0).all(), "at least 0"),
-    groups=("n_groups", integer(least=2)),
-    between=("n_between", integer()),
+    covariance=_SQUARE,
+    slopes=list_of(_SQUARE).converted(after_read=np.array),
+    bias=_SQUARE,
+    linear=("is_linear", BOOLEAN),
     rows=("n_rows", integer(least=1)),
-    root=transposed(array(None, "n_coordinates")),
+    most=number(least=1, finite=False),
 )
 _DEGREES = {
-    "between_groups": (BetweenGroups, _BETWEEN_GROUPS),
+    "satterthwaite": (Satterthwaite, _SATTERTHWAITE),
     "by_coefficient": (ByCoefficient, _BY_COEFFICIENT),
 }
 

@@ -11,6 +11,7 @@ from irls.arrays import Floats
 from irls.distributions.statistics import FitStatistics
 from irls.fitting.fit import Trace
 from irls.formula.row_counts import RowCounts
+from irls.inference.components import all_components
 from irls.inference.fitted import CachedInference
 from irls.sources.totals import BY_OUTCOME
 from irls.storage.codecs import (
@@ -163,4 +164,7 @@ FROM_ROWS = record(
     llr=("chi_squared", number(finite=False).optional()),
     intervals=array("n_columns", 2, finite=False).optional(),
     sd_interval=array(2, finite=False).optional(),
+    component_intervals=array(
+        lambda c: len(all_components(c.random_effects)) if c.random_effects else 0, 2, finite=False
+    ).optional(),
 )

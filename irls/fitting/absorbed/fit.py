@@ -116,7 +116,7 @@ class AbsorbedFit(Fit):
 
     def inverse_information(self, kind: Information = "expected") -> Floats:
         """The slopes' inverse information, of the estimator's kind whatever `kind` is."""
-        return self._solution.inverse_hessian
+        return self.solution.inverse_hessian
 
     def _statistics(self) -> FitStatistics:
         explained = float(self.gamma @ self._optimum.gram @ self.gamma)
@@ -238,7 +238,7 @@ class AbsorbedFit(Fit):
 
         That unit then holds much of the information on the direction, or much of all the weight.
         """
-        optimum, inverse = self._optimum, self._solution.inverse_hessian
+        optimum, inverse = self._optimum, self.solution.inverse_hessian
         weights, units = optimum.weights, self.units(columns).codes
         found: list[Floats] = [np.empty((len(inverse), 0))]
         leverages = np.bincount(units, optimum.within.leverages(weights, inverse))
@@ -277,7 +277,7 @@ class AbsorbedFit(Fit):
         within = within.less_effects(matrix, EXACT)
         slopes, effects = np.split(gradients, [self.basis.n_columns])
         slopes = self.basis.contract(slopes) - within.means.T @ effects
-        by_slopes = self._solution.inverse_hessian @ slopes
+        by_slopes = self.solution.inverse_hessian @ slopes
         floor = 1e-24 * max(map(matrix.of_effects.size, effects.T))
         solve = partial(matrix.of_effects.solve, share=EXACT, floor=floor)
         by_effects = np.column_stack(list(in_threads(solve, list(effects.T))))

@@ -1,225 +1,311 @@
-"""A fit with a random intercept, as the layers above see it."""
+"""A fit with random effects, as the layers above see it."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
-from typing import cast
+from functools import cached_property, partial
 
 import numpy as np
-import pandas as pd
 import scipy
 
 from irls.arrays import Floats, Ints
-from irls.blocks.block import GroupEffects
-from irls.blocks.random_intercept import RandomIntercept
+from irls.blocks.random_effects import RandomEffects
+from irls.blocks.structure import Component
 from irls.coefficients.null_space import NullSpace
 from irls.distributions.statistics import FitStatistics
-from irls.errors import ConvergenceError, IrlsError, SeparationError
+from irls.errors import IrlsError
 from irls.families.family import Family
 from irls.fitting.constrained import Losses, Plane, shifted
 from irls.fitting.dispersion import overdispersion
-from irls.fitting.fit import Fit
-from irls.fitting.mixed.degrees import BetweenGroups
-from irls.fitting.mixed.likelihood import MarginalLikelihood
-from irls.fitting.mixed.solve import (
-    MAX_HELD_SD,
-    MAX_SD,
-    Optimum,
-    convergence_error,
-    find_optimum,
-    fine_control,
-    objective_near,
-)
+from irls.fitting.fit import Fit, Trace
+from irls.fitting.mixed import identification
+from irls.fitting.mixed.components import ComponentProfile
+from irls.fitting.mixed.degrees import Satterthwaite
+from irls.fitting.mixed.effects import AtOptimum
+from irls.fitting.mixed.groupings import Groupings
+from irls.fitting.mixed.likelihood import MarginalLikelihood, MarginalLoss, in_parts
+from irls.fitting.mixed.solve import NODE_COUNTS, Optimum, Search, inverse_hessian
+from irls.fitting.mixed.working import information_slopes
 from irls.fitting.model import Model
 from irls.fitting.ordinary import Newton
-from irls.fitting.problem import Problem, build_problem
-from irls.fitting.solve import Solution
-from irls.formula.groupings import Grouping
-from irls.formula.inputs import Inputs
+from irls.fitting.problem import build_problem
+from irls.fitting.solve import Solution, solve
+from irls.formula.encode import Encoder
+from irls.formula.spec import Spec
 from irls.matrix.basis import Basis
-from irls.matrix.cholesky import factorize
-from irls.optimize.modified import Downhill, Restricted
-from irls.optimize.newton import minimize
 from irls.options import Information
 from irls.sources.batch import Batch
-from irls.sources.grouped import group_codes, require_whole_groups
 from irls.sources.load import Data
-from irls.sources.rows import Rows, Sums
+from irls.sources.rows import Rows
 
 
 @dataclass(frozen=True)
-class Quadrature(Newton):
-    """Newton's method on the marginal likelihood, by adaptive Gauss–Hermite quadrature."""
+class MarginalMaximum(Newton):
+    """The maximum of the marginal likelihood, or for a linear model of the restricted one."""
 
     def fit(self, model: Model, data: Data, start: Floats | None) -> "MixedFit":
-        block, inputs = cast(RandomIntercept, model.block), data.spec.inputs
-        require_whole_groups(inputs, data.rows.partitions.apply(Batch.get_table))
-        counts = data.rows.sum_partitions(partial(_count_groups, inputs, model.family))
-        _require_estimable_sd(data, *counts)
-        problem = build_problem(data, model)
-        marginal = MarginalLikelihood(problem.family, block.n_nodes, block.is_chosen)
-        optimum = find_optimum(problem, marginal, None, start)
-        data = replace(data, row_counts=replace(data.row_counts, groups=counts[0]))
-        return MixedFit(model, problem, optimum, data)
+        block = model.block.random
+        assert block is not None
+        groupings = Groupings.of(data.spec, data.rows)
+        identification.require_several_groups(groupings.levels)
+        if data.totals.lowest < data.totals.highest:
+            counts = groupings.rows.sum_partitions(
+                partial(identification.count_groups, model.family)
+            )
+            order = [data.spec.inputs.random.index(each.columns) for each in groupings.levels]
+            identification.require_variation(
+                data.spec, model.family, groupings.levels, counts[order]
+            )
+        n_groups = min(len(each.levels) for each in groupings.levels)
+        data = replace(
+            data, spec=groupings.spec, row_counts=replace(data.row_counts, groups=n_groups)
+        )
+        problem = build_problem(replace(data, rows=groupings.rows), model)
+        plain = Fit(model, problem, solve(problem), data)
+        if problem.family.is_least_squares:
+            if not plain.statistics.scale > 0:
+                raise IrlsError(
+                    "The terms fit every row exactly, so no variance is left for the groups."
+                )
+            weight = data.totals.weight / data.totals.nobs
+            groupings = groupings.scaled(math.sqrt(plain.statistics.scale / weight))
+        marginal = MarginalLikelihood(
+            problem.family,
+            problem.likelihood,
+            groupings.structure,
+            _count_nodes(block, groupings),
+            block.is_chosen,
+            block.is_reml,
+        )
+        rows = groupings.arranged(plain.finite_rows)
+        loss = MarginalLoss(marginal, in_parts(rows))
+        identification.require_identified(loss)
+        start = None if start is None else plain.basis.locate(start)
+        optimum = Search(problem, loss, len(plain.gamma)).optimum(
+            plain.gamma, plain.statistics.scale, start
+        )
+        return MixedFit(plain, groupings, rows, optimum, data)
 
 
-def _count_groups(inputs: Inputs, family: Family, batch: Batch) -> Sums:
-    """The groups, those of more than one trial, and those whose rows could not all be certain."""
-    codes, _ = group_codes(inputs, batch.table)
-    sizes = np.bincount(codes, batch.row_weights)
-    balance = np.bincount(codes, batch.weighted(family.side(batch.y)))
-    n_mixed = np.count_nonzero(np.abs(balance) < sizes)
-    return Sums((len(sizes), np.count_nonzero(sizes > 1), n_mixed))
-
-
-def _require_estimable_sd(data: Data, n_groups: int, n_large: int, n_mixed: int) -> None:
-    name, response = data.spec.inputs.group_name, data.spec.response
-    if n_groups < 2:
-        raise IrlsError(f"{name} has one level in the rows used. Drop (1 | {name}).")
-    if response.event is not None and not n_large:
+def _count_nodes(block: RandomEffects, groupings: Groupings) -> int:
+    """The nodes for each effect, or 0 for as many as it takes."""
+    if len(groupings.levels) == 1 and groupings.structure.n_effects in NODE_COUNTS:
+        return block.n_nodes
+    if block.n_nodes > 1:
         raise IrlsError(
-            f"Every group of {name} has one row, and a 0/1 response cannot then show how groups "
-            f"differ. Drop (1 | {name})."
+            "Quadrature is for one grouping with one or two random effects. This model gets "
+            "Laplace's approximation: drop quadrature=."
         )
-    if response.event is not None and not n_mixed and data.totals.lowest < data.totals.highest:
-        raise SeparationError(
-            f"{response.factor.code} never varies within a group of {name}, so the groups' "
-            "standard deviation has no finite estimate. Keep one row for each group, and drop the "
-            "random intercept."
-        )
-
-
-def _padded(space: NullSpace) -> NullSpace:
-    return NullSpace(np.pad(space.directions, ((0, 1), (0, 0))))
+    return 1
 
 
 class MixedFit(Fit):
-    """γ ends in σ. The coordinates of `finite_rows` are those of the other coefficients."""
+    """γ ends in the variance parameters. The coordinates of `finite_rows` are the others."""
 
-    def __init__(self, model: Model, plain: Problem, optimum: Optimum, data: Data) -> None:
-        self._plain, self._marginal = Fit(model, plain, optimum.plain, data), optimum.marginal
-        marginal, newton, own = optimum.marginal, optimum.newton, optimum.rows.basis
-        hessian = newton.point.hessian
+    def __init__(
+        self, plain: Fit, groupings: Groupings, rows: Rows, optimum: Optimum, data: Data
+    ) -> None:
+        psi, hessian = optimum.newton.point.beta, optimum.newton.point.hessian
+        marginal, own, count = optimum.loss.marginal, plain.basis, optimum.loss.marginal.n_variances
         assert hessian is not None
-        if not marginal.sd:  # the ordinary fit, in which σ is apart from the other coefficients
-            of_sd = 1 / hessian[-1:, -1:].clip(min=1e-8)
-            inverse: Floats = scipy.linalg.block_diag(self._plain.inverse_information(), of_sd)
-        elif (cholesky := factorize(hessian)) is not None:
-            inverse = cholesky.inverse()
-        else:
-            raise convergence_error(plain, newton)
-        rank, limit = optimum.plain.rank, optimum.plain.limit
+        self._plain, self._groupings, self._ungrouped_loss = (
+            plain,
+            groupings,
+            optimum.ungrouped_loss,
+        )
+        self._n_fixed, theta = len(plain.gamma), psi[len(psi) - len(marginal.structure) :]
+        self._marginal = marginal = replace(marginal, sd=float(np.linalg.norm(theta)))
+        self._sums = AtOptimum.of(optimum.loss, psi, groupings.levels)
+        inverse, fixed = inverse_hessian(hessian, self._n_fixed), slice(self._n_fixed)
+        if marginal.kind.is_linear:  # as in lme4, since the two kinds of estimate are uncorrelated
+            of_variances = inverse[fixed.stop :, fixed.stop :]
+            inverse = scipy.linalg.block_diag(np.linalg.inv(self._sums.information), of_variances)
+
+        def padded(space: NullSpace) -> NullSpace:
+            return NullSpace(np.pad(space.directions, ((0, count), (0, 0))))
+
+        rank, limit = plain.solution.rank, plain.limit
         if rank and rank.null_space:
-            rank = replace(rank, null_space=_padded(rank.null_space))
-        limit = limit and replace(limit, null_space=_padded(limit.null_space))
-        columns = np.append(own.columns, own.n_columns)
-        combinations = np.pad(own.combinations, ((0, 1), (0, 0)))
-        basis = Basis(own.n_columns + 1, columns, own.replaced, combinations)
-        self._effects = _group_effects(optimum, data)
-        block = RandomIntercept(marginal.n_nodes, marginal.is_chosen, marginal.sd, self._effects)
-        problem = replace(plain, likelihood=marginal, parameters=block.parameters(plain.parameters))
-        solution = Solution(optimum.rows, basis, newton, inverse, rank, limit)
-        super().__init__(model, problem, solution, data, block)
+            rank = replace(rank, null_space=padded(rank.null_space))
+        limit = limit and replace(limit, null_space=padded(limit.null_space))
+        columns = np.append(own.columns, own.n_columns + np.arange(count))
+        combinations = np.pad(own.combinations, ((0, count), (0, 0)))
+        basis = Basis(own.n_columns + count, columns, own.replaced, combinations)
+        assert plain.block.random is not None
+        self._given_block = plain.block.random
+        self.random: RandomEffects = replace(
+            self._given_block,
+            n_nodes=marginal.n_nodes,
+            structure=marginal.structure,
+            theta=theta,
+            effects=self._sums.effects,
+        )
+        family = _with_dispersion(plain.family, psi[fixed.stop], inverse[fixed.stop, fixed.stop])
+        parameters = self.random.parameters(plain.parameters)
+        problem = replace(
+            plain.problem, likelihood=replace(marginal, family=family), parameters=parameters
+        )
+        solution = Solution(rows, basis, optimum.newton, inverse, rank, limit)
+        super().__init__(plain.model, problem, solution, data, self.random)
 
     @cached_property
     def rows(self) -> Rows:
-        """The rows in their own order, each with its group's effect."""
-        return _rows_with_effects(self._plain.rows, self._effects)
+        """The rows in their own order, each with its groups' effects."""
+        return self._with_effects(self._plain.rows)
+
+    def _with_effects(self, rows: Rows) -> Rows:
+        return replace(rows, sample=None).apply(partial(_with_effects, self.spec, self.random))
 
     def inverse_information(self, kind: Information = "expected") -> Floats:
-        return self._solution.inverse_hessian
+        return self.solution.inverse_hessian
 
     def overdispersion(self) -> float:
         """The dispersion about the groups' own means, if 1 is clearly wrong, and otherwise NaN."""
-        sd = self._marginal.sd
-        if self.statistics.is_indicator:
+        if (
+            self.statistics.is_indicator
+            or self.random.has_dispersion
+            or self.spec.response.outcomes
+        ):
             return math.nan
-        n_effects = (1 - (self._effects.errors / sd) ** 2).sum() if sd else 0
-        sums = replace(self.statistics, df_finite=self.df_finite - n_effects)
-        rows = _rows_with_effects(self._plain.finite_rows, self._effects)
-        return overdispersion(self.family, rows, self.gamma[:-1], sums)
+        sums = replace(self.statistics, df_finite=self.df_finite - self._sums.n_effective)
+        rows = self._with_effects(self._plain.finite_rows)
+        return overdispersion(self.family, rows, self.gamma[: self._n_fixed], sums)
 
-    def degrees(self, covariance: Floats) -> BetweenGroups:
-        return BetweenGroups.of_fit(self, self._marginal, covariance)
+    def degrees(self, covariance: Floats) -> Satterthwaite:
+        sums, structure, first = self._sums, self.random.structure, self._n_fixed
+        if is_linear := self._marginal.kind.is_linear:
+            by_sigma, by_entries = information_slopes(
+                sums.information, sums.between, self.random.factors
+            )
+            slopes, of_variances = (
+                np.array([by_sigma, *structure.pack(by_entries)]),
+                covariance[first:, first:],
+            )
+        else:  # by the entries of Σ, whose information is finite at a variance of 0 too
+            both = [
+                -(each + each.swapaxes(0, 1)) / (1 + np.eye(len(each)))[:, :, None, None]
+                for each in sums.between
+            ]
+            sizes = np.sqrt(np.outer(*[sums.of_covariances.diagonal().clip(min=1e-300)] * 2))
+            slopes, of_variances = (
+                structure.pack(both),
+                scipy.linalg.pinvh(sums.of_covariances / sizes) / sizes,
+            )
+        parts = Satterthwaite.parts(np.linalg.inv(sums.information), slopes, of_variances)
+        most = self.family.dispersion_df(max(self._plain.df_finite, 1))
+        return Satterthwaite(self.basis, *parts, is_linear, self.statistics.nobs, most)
 
     def _statistics(self) -> FitStatistics:
+        """With a dispersion the loss is the whole negative log-likelihood, and is restated here."""
+        sums, scale, shift = self._plain.statistics, 1.0, 0.0
+        if self.family.estimates_dispersion:
+            sums = replace(sums, saturated_loss=0.0, constant=0.0)
+            scale = math.exp(2 * self.gamma[self._n_fixed])
+        elif self.random.has_dispersion:
+            best = Data.of(
+                self.spec, self.row_counts, self.data.rows, self.family
+            ).totals.saturated_log_likelihood
+            sums, shift = replace(sums, saturated_loss=0.0, constant=best, loss_shift=0.0), best
         return replace(
-            self._plain.statistics,
-            loss=self.least_loss,
+            sums,
+            loss=self.least_loss + shift,
             null_loss=math.nan,
+            scale=scale,
             df_finite=self.df_finite,
-            ungrouped_loss=self._plain.statistics.loss,
+            ungrouped_loss=self._ungrouped_loss + shift,
         )
+
+    def trace(self) -> Trace:
+        trace = super().trace()
+        if not self.random.has_dispersion:
+            return trace
+        costs = np.minimum.accumulate(self.solution.newton.losses) / self.statistics.nobs
+        return replace(trace, costs=costs)
 
     # Refits
 
-    def profile_losses(self, column: int) -> list[Callable[[float], float]]:
-        """The profile of σ is taken to be flat beyond the largest value that the nodes can bear."""
-        if column < self.basis.n_columns - 1:
-            return super().profile_losses(column)
-        loss = cache(super().profile_losses(column)[0])
-        largest = max(self._marginal.sd, MAX_SD) if self._marginal.is_chosen else MAX_HELD_SD
-        return [lambda sd: loss(min(sd, largest))]
+    def without_random(self, grouping: tuple[str, ...], name: str | None) -> tuple[float, int]:
+        """The least loss without a grouping's effects, or its term of this `name`, and the number of
+        variance parameters that go with them.
+        """
+        kept = []
+        for term in self.spec.random:
+            if term.grouping == grouping:
+                term = replace(
+                    term, terms=tuple(t for t in term.terms if name not in (None, t.name))
+                )
+            kept += [term] if term.terms else []
+        if not kept:
+            return self.statistics.ungrouped_loss, len(self.random.theta)
+        inputs = replace(
+            self.spec.inputs, group=(), cluster=(), random=tuple({t.grouping: 0 for t in kept})
+        )
+        block = self._given_block
+        if self.random.n_nodes == 1:  # the smaller model might get quadrature
+            block = replace(block, n_nodes=1)
+        spec = replace(self.spec, random=tuple(kept), inputs=inputs)
+        smaller = self.refit(spec, replace(self.model, block=block), lambda batch: batch)
+        loss = self.statistics.loss + smaller.least_loss - self.least_loss
+        return loss, len(self.gamma) - len(smaller.gamma)
+
+    def _search(self) -> Search:
+        loss = MarginalLoss(self._marginal, in_parts(self.finite_rows))
+        return Search(self._plain.problem, loss, self._n_fixed)
+
+    def component_losses(self, component: Component) -> Callable[[float], float]:
+        """The least loss as a function of a standard deviation, a correlation or a share."""
+        return ComponentProfile(self._search(), self.gamma, component, self._residual_variance)
+
+    def component_value(self, psi: Floats, component: Component) -> float:
+        factors = self._marginal.factors(psi)
+        return self.random.structure.value(factors, component, self._residual_variance(psi))
+
+    def _residual_variance(self, psi: Floats) -> float:
+        family, sums = self.family, self.statistics
+        if self.random.has_dispersion:
+            kappa = psi[self._n_fixed]
+            family, sums = (
+                _with_dispersion(family, kappa, 0),
+                replace(sums, scale=math.exp(2 * kappa)),
+            )
+        return self.random.residual_variance(family, sums)
 
     def _descents(self, plane: Plane) -> Losses:
-        return [partial(self._descend, plane)]
+        search, fixed = self._search(), slice(self._n_fixed)
+        root = np.linalg.cholesky(self.solution.inverse_hessian[fixed, fixed])
+        free = root @ scipy.linalg.null_space(plane.constraints[fixed].T @ root)
 
-    def _descend(self, plane: Plane, value: float) -> float:
-        marginal, origin = self._marginal, plane.origin(value)
-        holds_sd = bool(plane.constraints[-1].any())
-        # Turn the free directions so that only the last moves σ.
-        free = plane.free @ scipy.linalg.qr(plane.free[-1:].T)[0][:, ::-1]
-        if not holds_sd:  # at σ = 0 its gradient is always zero, so no descent could leave it
-            origin[-1] = max(abs(origin[-1]), 0.1)
-        steps = 20 if marginal.is_chosen else 100  # with too few nodes, a far σ may have no minimum
-        control = replace(fine_control(self.problem.control), tolerance=1e-9, max_iter=steps)
-        while True:
-            marginal = marginal.for_sd(min(abs(origin[-1]), MAX_HELD_SD))
-            objective = Restricted(objective_near(marginal, self.finite_rows, origin), origin, free)
-            start = np.zeros(free.shape[1])
-            newton = minimize(objective if holds_sd else Downhill(objective), start, control)
-            origin = origin + free @ newton.point.beta
-            if marginal.for_sd(min(abs(origin[-1]), MAX_HELD_SD)).n_nodes < 1.2 * marginal.n_nodes:
-                break
-        if not (newton.converged or (newton.decrements and newton.decrements[-1] < 1e-6)):
-            raise ConvergenceError("A refit with a coefficient held fixed did not converge.")
-        return newton.point.loss
+        def loss(value: float) -> float:
+            origin = plane.origin(value)
+            # The variances' quadratic approximation can be far out, where they hardly move at all.
+            moves = (origin - self.gamma)[fixed.stop :]
+            origin[fixed.stop :] -= moves - moves.clip(-0.2, 0.2)
+            return search.least_holding(origin, free)
+
+        return [loss]
 
     def _solve_holding(self, held: Floats, free: Ints, start: Floats | None) -> float:
-        plain = self._plain.problem
-        rows = plain.rows.apply(partial(shifted, plain.likelihood, held[:-1]))
-        optimum = find_optimum(replace(plain, rows=rows), self._marginal, free[:-1], None)
-        return optimum.newton.point.loss
+        plain, count = self._plain.problem, self._marginal.n_variances
+        rows = plain.rows.apply(partial(shifted, plain.likelihood, held[:-count]))
+        problem = replace(plain, rows=rows)
+        solution = solve(problem, None, free[:-count])
+        marginal = replace(self._marginal, n_nodes=_count_nodes(self._given_block, self._groupings))
+        loss = MarginalLoss(marginal, in_parts(self._groupings.arranged(solution.rows)))
+        search = Search(problem, loss, len(solution.gamma))
+        return search.optimum(solution.gamma, self._plain.statistics.scale).newton.point.loss
 
 
-def _group_effects(optimum: Optimum, data: Data) -> GroupEffects:
-    found = optimum.rows.sum(partial(_modes, optimum.marginal, optimum.newton.point.beta))
-    values, errors, slopes = (np.concatenate(part) for part in zip(*found, strict=True))
-    columns = data.spec.inputs.group
-    levels = data.rows.sum_partitions(partial(_levels, columns))
-    return GroupEffects(Grouping(columns, levels[0].append(levels[1:])), values, errors, slopes)
+def _with_dispersion(family: Family, kappa: float, variance: float) -> Family:
+    """The family with the θ that this dispersion stands for, if it has one to estimate."""
+    if "theta" in family.fixed:
+        return family
+    if not kappa:
+        return family.with_nuisance(theta=math.inf, theta_se=math.nan)
+    return family.with_nuisance(
+        theta=float(kappa**-2), theta_se=float(2 * abs(kappa) ** -3 * variance**0.5)
+    )
 
 
-def _modes(marginal: MarginalLikelihood, theta: Floats, batch: Batch) -> list[tuple[Floats, ...]]:
-    """Each group's likeliest intercept σm, its error, and its derivatives in the coefficients."""
-    integral, sd = marginal.integral(batch, theta, is_tight=True), theta[-1]
-    by_row, by_sd = integral.mode_slopes()
-    (slopes,) = integral.runs.products(sd * by_row[None], batch.design.by_row())
-    slopes = np.column_stack([slopes, integral.modes + sd * by_sd])
-    return [(sd * integral.modes, sd * integral.scales, slopes)]
-
-
-def _levels(columns: tuple[str, ...], batch: Batch) -> "list[pd.Index[int]]":
-    """The groups' labels, as they first appear."""
-    grouping, cells = Grouping.learn(batch.table, columns)
-    return [grouping.levels[pd.unique(cells.codes)]]
-
-
-def _rows_with_effects(rows: Rows, effects: GroupEffects) -> Rows:
-    """The rows with their groups' effects. Any sample is left out, as it has no groups."""
-    return replace(rows, sample=None).apply(partial(_with_effects, effects))
-
-
-def _with_effects(effects: GroupEffects, batch: Batch) -> Batch:
-    return replace(batch, effects=effects.values[effects.grouping.places(batch.table)])
+def _with_effects(spec: Spec, block: RandomEffects, batch: Batch) -> Batch:
+    shift = block.shift(block.of_rows(Encoder(spec, batch.table)))
+    return replace(batch, effects=np.asarray(shift), random=None)

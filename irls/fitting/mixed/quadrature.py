@@ -1,182 +1,181 @@
-"""The likelihood of groups with a normal intercept σz, by adaptive Gauss–Hermite quadrature.
+"""Adaptive Gauss–Hermite quadrature, for one grouping with one or two effects.
 
-A group's integrand is exp(h(z)), where h(z) = −Σ loss(η + σz) − z²/2. The nodes are centred at its
-mode m and scaled by s = (1 + σ²ΣW)^−½, so that one node gives Laplace's approximation (Liu and
-Pierce, 1994). The coefficients are γ and then σ, whose sign does not matter.
+A group's integrand is exp(h(u)), where h(u) = −Σ loss(η + Au) − u′u/2. The nodes are m + Cx, for its
+mode m and CC′ = M⁻¹, so that one node gives Laplace's approximation (Liu and Pierce, 1994).
 
 If σ is large, the integrand of a group with one outcome has a cliff. Gauss's rule then needs of the
 order of σ² nodes, and evenly spaced ones only of σ (Trefethen and Weideman, 2014).
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from irls.arrays import Floats
-from irls.blocks.random_intercept import normal_nodes
-from irls.families.family import Family, RowDerivatives
-from irls.fitting.nodes import falling_roots, score_covariance
-from irls.matrix.design import Design
+from irls.arrays import Floats, Ints
+from irls.distributions.given_effects import GivenEffects
+from irls.families.family import RowDerivatives
+from irls.families.normal import normal_nodes
+from irls.fitting.mixed.integral import Integral
+from irls.fitting.mixed.modes import Modes
+from irls.fitting.nodes import score_covariance
+from irls.matrix.elimination import product, transposed, whitening
 from irls.matrix.runs import Runs
-from irls.sources.batch import Batch
 
-_STEP = 1e-5  # in η, for the derivative of W
-_SHARP = 3e-3  # a scale s, below which Louis' formula loses over five digits
 _HALF_WIDTH = 7.0  # in standard deviations, beyond which a normal density is negligible
+_CHUNK_VALUES = 2**17
 
 
 @dataclass
-class Integral:
-    """A batch's groups at the coefficients `theta`. The modes are found to this `tolerance`."""
+class Nodes:
+    """Some whole groups at their nodes, which are `centres` + `scales`·`points`.
 
-    family: Family
-    batch: Batch
-    theta: Floats
-    n_nodes: int
-    tolerance: float
-    is_even: bool = False
+    `z` is (effects, rows), `points` (effects, nodes), and `logs` has the nodes' log weights.
+    """
+
+    response: GivenEffects
+    runs: Runs
+    z: Floats
+    factor: Floats
+    centres: Floats
+    scales: Floats
+    points: Floats
+    logs: Floats
 
     def __post_init__(self) -> None:
-        assert self.batch.runs is not None
-        self.runs: Runs = self.batch.runs
-        self.sd, self.eta = float(self.theta[-1]), self.batch.eta(self.theta[:-1])
-
-        def slope(z: Floats) -> tuple[Floats, Floats]:
-            _, score, curvature = self._rows(z)
-            return self.sd * self.runs.sums(score) - z, 1 + self.sd**2 * self.runs.sums(curvature)
-
-        self.modes = falling_roots(slope, np.zeros(len(self.runs)), self.tolerance)
-        # As in lme4, the scale comes from the expected information.
-        self.at_mode = self._rows(self.modes)
-        self.expected = self.at_mode.curvature
-        if not self.family.is_canonical:
-            self.expected = self._rows(self.modes, expected=True).curvature
-        self.scales = (1 + self.sd**2 * self.runs.sums(self.expected)) ** -0.5
-
-    def _rows(self, z: Floats, expected: bool = False, shift: float = 0) -> RowDerivatives:
-        eta = self.runs.spread(self.sd * z + shift) + self.eta
-        rows = self.family.fit_derivatives(eta, self.batch.y, expected)
-        return RowDerivatives(*map(self.batch.weighted, rows))
-
-    def _log_integrand(self, z: Floats, rows: RowDerivatives) -> Floats:
-        return np.asarray(-self.runs.sums(rows.loss) - z**2 / 2)
-
-    def _gauss_nodes(self) -> tuple[Floats, Floats]:
-        """The nodes, and the logarithms of their weights."""
-        nodes, weights = normal_nodes(self.n_nodes)
-        logs = (np.log(weights) + nodes**2 / 2)[:, None] + np.log(self.scales)
-        return self.modes + self.scales * nodes[:, None], logs
-
-    def _even_nodes(self) -> tuple[Floats, Floats]:
-        """The trapezoid rule's nodes and log weight. Its ends are found by bisection."""
-        floor = self._log_integrand(self.modes, self.at_mode) - _HALF_WIDTH**2 / 2
-        near, far = (
-            np.outer([-_HALF_WIDTH, _HALF_WIDTH], self.scales),
-            np.array([[-_HALF_WIDTH], [_HALF_WIDTH]]),
-        )
-        for _ in range(5):
-            middle = far * np.sqrt(near / far)
-            z = self.modes + middle
-            is_inside = self._log_integrand(z, self._rows(z)) > floor
-            near, far = np.where(is_inside, middle, near), np.where(is_inside, far, middle)
-        z = self.modes + np.linspace(far[0], far[1], self.n_nodes)
-        return z, np.log((z[1] - z[0]) / np.sqrt(2 * np.pi))
-
-    @cached_property
-    def _at_nodes(self) -> tuple[Floats, RowDerivatives, Floats, Floats]:
-        """The nodes z, the rows there, each node's share of its group, and each group's loss."""
-        z, logs = self._even_nodes() if self.is_even else self._gauss_nodes()
-        rows = self._rows(z)
-        logs = logs + self._log_integrand(z, rows)
+        runs, columns = self.runs, self.factor.T @ self.z
+        # Each row's u is this matrix times (1, x).
+        self._affine = runs.spread(np.concatenate([self.centres[:, None], self.scales], axis=1))
+        self._basis = np.vstack([np.ones_like(self.logs), self.points])
+        self.shifts = self._basis.T @ (columns[:, None] * self._affine).sum(axis=0)
+        self.effects = self.centres[:, None] + np.einsum("abg,bk->akg", self.scales, self.points)
+        self.rows: RowDerivatives = self.response.at(self.shifts)
+        logs = self.logs[:, None] - runs.sums(self.rows.loss) - (self.effects**2).sum(axis=0) / 2
         largest = np.fmax.reduce(logs, axis=0)
         terms = np.exp(logs - largest)
+        self.slopes = self.response.slopes(self.shifts, self.rows)
         if not (terms > 1e-100).all():  # far out a row's derivatives may overflow, to no effect
-            is_idle = self.runs.spread(~(terms > 1e-100))
-            rows.score[is_idle] = rows.curvature[is_idle] = terms[~(terms > 1e-100)] = 0
+            is_idle = ~(terms > 1e-100)
+            terms[is_idle], in_rows = 0, runs.spread(is_idle)
+            for values in (*self.rows, *(each for slopes in self.slopes for each in slopes)):
+                values[in_rows] = 0
         total = terms.sum(axis=0)
-        return z, rows, terms / total, -largest - np.log(total)
+        self.shares = terms / total
+        self.row_shares = runs.spread(self.shares)
+        volumes = np.log(np.abs(self.scales.diagonal())).sum()
+        self.loss = float(-(largest + np.log(total)).sum() - volumes)
 
-    @property
-    def loss(self) -> float:
-        return float(self._at_nodes[3].sum())
+    def mean(self, values: Floats) -> Floats:
+        """Each row's mean over the nodes."""
+        return np.asarray(np.einsum("kn,kn->n", self.row_shares, values))
 
-    @property
-    def posterior(self) -> tuple[Floats, Floats]:
-        """Each group's intercept σz at the nodes, and their probabilities given its rows."""
-        z, _, shares, _ = self._at_nodes
-        return self.sd * z, shares
+    @cached_property
+    def score_sums(self) -> Floats:
+        """Z′score, of shape (effects, nodes, groups)."""
+        score = self.rows.score
+        return np.array([self.runs.sums(score if (z == 1).all() else score * z) for z in self.z])
 
-    def scores(self) -> tuple[Floats, Floats]:
-        """The derivatives of the log-likelihood: in each row's η, and in σ for each group.
+    def means(self) -> list[Floats]:
+        """The parts of an `Integral`, from `score` to `by_system`, with the `other` last."""
+        weighted = self.score_sums * self.shares
+        slopes = np.einsum("ab,akg->bkg", self.factor, weighted) - self.effects * self.shares
+        # dC is −C times the upper triangle of C′·dM·C, with half its diagonal.
+        moments = product(transposed(self.scales), np.einsum("akg,bk->abg", slopes, self.points))
+        if len(moments) == 2:
+            moments[1, 0] = moments[0, 1]
+        moments += np.eye(len(moments))[:, :, None]
+        return [
+            self.mean(self.rows.score),
+            np.einsum("akg,bkg->abg", weighted, self.effects),
+            slopes.sum(axis=1),
+            product(self.scales, product(moments, transposed(self.scales))),
+            *(self.mean(each.loss) for each in self.slopes),
+        ]
 
-        They allow for Gauss's nodes' moving with the coefficients, which matters if they are few.
+    def hessian(self, n_own: int, places: Ints) -> Floats:
+        """The mean information less the scores' covariance (Louis, 1982), if the nodes are enough.
+
+        It is for the `n_own` coefficients, and then the entries of Λ at `places`.
         """
-        (z, rows, shares, _), runs, sd = self._at_nodes, self.runs, self.sd
-        totals = runs.sums(rows.score)
-        by_row = np.einsum("kn,kn->n", runs.spread(shares), rows.score)
-        by_sd = (shares * z * totals).sum(axis=0)
-        if self.is_even:
-            return by_row, by_sd
-        nodes, slopes = normal_nodes(self.n_nodes)[0], shares * (sd * totals - z)
-        by_precision = -(self.scales**2) / 2 * (1 + self.scales * (nodes @ slopes))
-        ahead = self._rows(self.modes, expected=True, shift=_STEP).curvature
-        behind = self._rows(self.modes, expected=True, shift=-_STEP).curvature
-        weight_slopes = (ahead - behind) / (2 * _STEP)
-        via_weights = sd**2 * by_precision * runs.sums(weight_slopes)
-        by_mode = slopes.sum(axis=0) + sd * via_weights
-        mode_by_row, mode_by_sd = self.mode_slopes()
-        by_row += (
-            runs.spread(sd**2 * by_precision) * weight_slopes + runs.spread(by_mode) * mode_by_row
+        (own, x), *others = self.response.jacobians()
+        (a, b), size = places.T, n_own + len(places)
+        basis, z, width = self._basis, self.z[a], len(self._basis)
+        moments = (basis[:, None] * basis).reshape(width**2, -1) @ (
+            self.row_shares * self.rows.curvature
         )
-        by_sd += by_mode * mode_by_sd + via_weights * self.modes
-        return by_row, by_sd + 2 * sd * by_precision * runs.sums(self.expected)
-
-    def mode_slopes(self) -> tuple[Floats, Floats]:
-        """The derivatives of each group's mode: in each row's η, and in σ."""
-        _, score, curvature = self.at_mode
-        information = self.runs.sums(curvature)
-        precision = 1 + self.sd**2 * information
-        by_sd = (self.runs.sums(score) - self.sd * information * self.modes) / precision
-        return self.runs.spread(-self.sd / precision) * curvature, by_sd
-
-    def hessian(self, weights: Floats, complete: bool = False) -> Floats:
-        """The sum of the groups' Hessians with these `weights`, if the nodes are enough.
-
-        With `complete`, it is the complete-data information, which is never indefinite.
-        Where huge counts fix a group's intercept sharply, Louis' two terms would cancel to noise.
-        The mean of its rows' η is then moved from the rows to the intercept's distribution.
-        """
-        (z, rows, shares, _), runs, design = self._at_nodes, self.runs, self.batch.design
-        is_sharp = (self.scales < _SHARP) & (not complete)
-        centres = np.zeros((len(runs), design.n_columns))
-        if is_sharp.any():
-            x = design.by_row()
-            (sums,) = runs.products(self.expected[None], x)
-            centres[is_sharp] = sums[is_sharp] / runs.sums(self.expected)[is_sharp, None]
-            design = Design.of(x.T - runs.spread(centres.T))
-        by_sd, weights_at = z * ~is_sharp, shares * weights
-        weighted = runs.spread(weights_at) * rows.curvature
-        beside = design.tdot(np.einsum("kn,kn->n", weighted, runs.spread(by_sd)))
-        corner = np.vdot(runs.sums(weighted), by_sd**2) + complete
-        gram = design.gram(weighted.sum(axis=0)).to_array()
-        hessian: Floats = np.block([[gram, beside[:, None]], [beside, corner]])
-        if complete:
-            return hessian
-        by_slopes = runs.products(rows.score, design.by_row())
-        sums = np.dstack([by_slopes, by_sd * runs.sums(rows.score)])
-        if is_sharp.any():
-            scores, information = _of_normal(
-                z[:, is_sharp], centres[is_sharp], weights_at[:, is_sharp]
-            )
-            sums[:, is_sharp] += scores / self.sd
-            hessian += information / self.sd**2
-        return hessian - score_covariance(sums, shares, weights)
+        moments = moments.reshape(width, width, -1)
+        beside = product(self._affine, moments)  # the means of W·u·(1, x′)
+        squares = product(beside, transposed(self._affine))
+        mean = np.zeros((size, size))  # its upper triangle
+        mean[own, own] = (x.T * moments[0, 0]) @ x
+        mean[own, n_own:] = x.T @ (z * beside[b, 0]).T
+        mean[n_own:, n_own:] = np.einsum("in,jn,ijn->ij", z, z, squares[b][:, b])
+        mean[n_own:, :n_own] = mean[:n_own, n_own:].T
+        scores = np.zeros((*self.shares.shape, size))
+        scores[:, :, own] = self.runs.products(self.rows.score, x)
+        scores[:, :, n_own:] = np.moveaxis(self.score_sums[a] * self.effects[b], 0, -1)
+        for (columns, values), slopes in zip(others, self.slopes, strict=True):
+            scores[:, :, columns] -= self.runs.products(slopes.loss, values)
+            first, cross = basis @ (self.row_shares * slopes.score), np.zeros_like(mean)
+            cross[own, columns] = (x.T * first[0]) @ values
+            cross[n_own:, columns] = z * (self._affine * first).sum(axis=1)[b] @ values
+            mean -= cross + cross.T
+            mean[columns, columns] += (values.T * self.mean(slopes.second)) @ values
+        return mean - score_covariance(scores, self.shares, np.ones(len(self.runs)))
 
 
-def _of_normal(z: Floats, centres: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """σ times the scores, and σ² times the information, of intercepts of mean `centres`·β."""
-    scores = np.dstack([z[:, :, None] * centres, z**2 - 1])
-    beside = 2 * (weights * z).sum(axis=0) @ centres
-    gram, corner = centres.T * weights.sum(axis=0) @ centres, np.vdot(weights, 3 * z**2 - 1)
-    return scores, np.block([[gram, beside[:, None]], [beside, corner]])
+def at_nodes(
+    modes: Modes, response_of: Callable[[slice], GivenEffects], n_nodes: int, is_even: bool
+) -> Iterator[tuple[slice, Nodes]]:
+    """The groups at `n_nodes` for each effect, a few at a time, with their rows."""
+    design, (centres,) = modes.design, modes.design.split(modes.effects)
+    scales = transposed(whitening(modes.scaled_gram[0, 0]))
+    if is_even:
+        centres, scales = _extent(modes, centres[0], scales[0, 0])
+        points = np.linspace(-1, 1, n_nodes)[None]
+        logs = np.full(n_nodes, np.log(2 / (n_nodes - 1) / np.sqrt(2 * np.pi)))
+    else:
+        nodes, weights = normal_nodes(n_nodes)
+        grid = np.indices([len(nodes)] * len(centres)).reshape(len(centres), -1)
+        points, logs = nodes[grid], (np.log(weights) + nodes**2 / 2)[grid].sum(axis=0)
+    chunks = design.runs.blocks(max(_CHUNK_VALUES // len(logs), 1))
+    for rows in chunks:
+        groups = slice(design.codes[0][rows.start], design.codes[0][rows.stop - 1] + 1)
+        response = response_of(rows) if chunks[1:] else modes.response
+        own = response, design.runs.take(rows), design.values[0][:, rows], modes.factors[0]
+        yield rows, Nodes(*own, centres[:, groups], scales[:, :, groups], points, logs)
+
+
+def _extent(modes: Modes, centres: Floats, scales: Floats) -> tuple[Floats, Floats]:
+    """The middle and half the width of the range where an integrand counts, by bisection."""
+    runs, column = modes.design.runs, modes.factors[0][0] * modes.design.values[0][0]
+    ceiling = runs.sums(modes.rows.loss) + (centres**2 + _HALF_WIDTH**2) / 2
+    far = np.array([[-_HALF_WIDTH], [_HALF_WIDTH]])
+    near = far * scales
+    for _ in range(5):
+        middle = far * np.sqrt(near / far)
+        losses = modes.response.at(column * runs.spread(centres + middle)).loss
+        is_inside = runs.sums(losses) + (centres + middle) ** 2 / 2 < ceiling
+        near, far = np.where(is_inside, middle, near), np.where(is_inside, far, middle)
+    return (centres + far.mean(axis=0))[None], np.diff(far, axis=0)[None] / 2
+
+
+def by_quadrature(
+    modes: Modes,
+    chunks: Iterator[tuple[slice, Nodes]],
+    is_even: bool,
+    hessian: Callable[[Nodes], Floats] | None,
+) -> Integral:
+    loss, means, hessians = 0.0, [], []
+    for _, nodes in chunks:
+        loss += nodes.loss
+        means.append(nodes.means())
+        hessians += [hessian(nodes)] if hessian else []
+    score, by_factor, by_modes, by_system, *other = (
+        np.concatenate(part, axis=-1) for part in zip(*means, strict=True)
+    )
+    if is_even:  # the sum does not depend on where exactly its nodes are
+        by_modes[:], by_system[:] = 0, 0
+    parts = score, other, [by_factor], by_modes.ravel(), {(0, 0): by_system}
+    return Integral(modes, loss, *parts, np.sum(hessians, axis=0) if hessian else None)

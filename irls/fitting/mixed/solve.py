@@ -1,215 +1,295 @@
-"""A random intercept's optimum: the ordinary fit first, and Newton's method from there.
+"""The optimum of a mixed model: the ordinary fit first, and one outer loop from there.
 
 Aliasing and separation are the same with the groups as without them, so the ordinary fit's repairs
-stand. It also gives the start, and the test against no grouping.
+stand. θ is not constrained: a column of Λ can change its sign, so a variance of 0 is an ordinary
+minimum, which Newton's method finds as quickly as any other.
 """
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from irls.arrays import Floats, Ints
+from irls.blocks.structure import Structure
 from irls.errors import ConvergenceError, warn
-from irls.families.family import Family
-from irls.fitting.mixed.likelihood import MarginalLikelihood
+from irls.fitting.mixed.likelihood import MarginalLoss
+from irls.fitting.mixed.start import by_moments, scanned, with_rough_nodes
 from irls.fitting.problem import Problem
-from irls.fitting.solve import Solution, solve
 from irls.matrix.cholesky import factorize
 from irls.optimize.control import Control, NewtonResult
-from irls.optimize.modified import Differenced, Downhill, Restricted
+from irls.optimize.modified import Differenced, Downhill, Restricted, profile_axes
 from irls.optimize.newton import minimize
-from irls.optimize.objective import Objective
-from irls.sources.batch import Batch
-from irls.sources.grouped import in_runs
-from irls.sources.rows import Rows, Sums
+from irls.optimize.objective import Objective, Point
 
-NODE_COUNTS = (7, 13, 21, 35, 57, 95, 161, 271, 450, 750, 1250)
+NODE_COUNTS = {
+    1: (7, 13, 21, 35, 57, 95, 161, 271, 450, 750, 1250),
+    2: (3, 5, 7, 9, 13, 19, 27, 39),
+}
+"""By the number of effects, the counts of nodes for each that are tried in turn."""
 MAX_SD, MAX_HELD_SD = 30.0, 100.0
 _ROUGH = 1e-2  # a decrement at which a descent with too few nodes may stop
 _SAME_ESTIMATES, _SAME_LOSS = 1e-6, 1e-2  # the next count of nodes is then far closer still
-_ZERO_SD = 1e-6
-_FEW_GROUPS, _SMALL_GROUP = 30, 25.0
-_SCANNED_SDS = (0.3, 0.75, 1.5, 3, 6, 12, 24)
-_MOST_RISE = 3.0  # a loss this far above the least so far ends the scan
+_NO_GAIN = 1e-5  # in the loss, from a variance that is then taken to be 0
+_MOST_RESTARTS = 10
 
 
 @dataclass
 class Optimum:
-    """`rows` are those of the `plain` fit, sorted by group."""
+    """The descent to the least `loss`, whose last point has the exact Hessian."""
 
-    plain: Solution
-    marginal: MarginalLikelihood
-    rows: Rows
+    loss: MarginalLoss
     newton: NewtonResult
+    ungrouped_loss: float
 
 
-def find_optimum(
-    problem: Problem, marginal: MarginalLikelihood, columns: Ints | None, start: Floats | None
-) -> Optimum:
-    plain = solve(problem, None, columns)
-    rows = in_runs(problem.spec.inputs, plain.rows)
-    gamma = plain.gamma if start is None else rows.basis.locate(start)
-    excess, size, total, small = rows.sum(partial(_moments, problem.family, plain.gamma))
-    theta = np.append(gamma, math.sqrt(np.clip(1.5 * excess / size, 0.05, 2.0)))
-    if total**2 < _FEW_GROUPS * size and small > 0:
-        theta = _best_start(problem, marginal, rows, theta)
-    if marginal.is_chosen:
-        newton = _with_chosen_nodes(problem, marginal, rows, theta)
-    else:
-        marginal, newton = _with_enough_nodes(problem, marginal, rows, theta)
-    point, least = newton.point, plain.newton.point.loss
-    if abs(point.beta[-1]) < _ZERO_SD or not point.loss < least - problem.control.noise:
-        if excess > _ZERO_SD * math.sqrt(size) and not newton.converged:
-            raise convergence_error(problem, newton)
-        theta = np.append(plain.gamma, 0.0)
-        newton.move_to(objective_near(marginal, rows, theta).at(theta, True)._replace(loss=least))
-    elif not newton.converged:
-        raise convergence_error(problem, newton)
-    elif _is_on_a_plateau(newton):
-        raise convergence_error(problem, newton, is_infinite=True)
-    elif point.beta[-1] < 0:
-        theta = np.append(point.beta[:-1], -point.beta[-1])
-        newton.point = objective_near(marginal, rows, theta).at(theta, True)
-    return Optimum(plain, replace(marginal, sd=float(newton.point.beta[-1])), rows, newton)
+class Search:
+    """The descents of one model, whose first `n_fixed` coefficients are not variances."""
 
+    def __init__(self, problem: Problem, loss: MarginalLoss, n_fixed: int) -> None:
+        self.problem, self.loss, self.n_fixed = problem, loss, n_fixed
+        totals, marginal = problem.totals, loss.marginal
+        noise = 10 * problem.control.noise
+        if marginal.family.estimates_dispersion:
+            spread = max(totals.highest - totals.lowest, 1e-300)
+            size = max(abs(totals.highest), abs(totals.lowest)) / spread
+            noise = totals.nobs * (1e-10 + 1e-13 * size)
+        # Nearer than this, the Hessian no longer changes in its fifth digit.
+        tolerance = min(1e-10 * totals.nobs, 1e-5)
+        steps = problem.control.max_iter + 10 * len(marginal.structure)
+        self.fine = Control(steps, tolerance, noise)
+        self.rough = replace(self.fine, tolerance=_ROUGH, max_iter=min(30, steps))
 
-def _is_on_a_plateau(newton: NewtonResult) -> bool:
-    """Whether the loss has only flattened out toward its limit at an infinite σ."""
-    assert newton.curvature is not None
-    sd = abs(newton.point.beta[-1])
-    return bool(sd > 2 and newton.curvature.inverse()[-1, -1] > (30 * sd) ** 2)
+    def descend(self, loss: MarginalLoss, start: Floats, control: Control) -> NewtonResult:
+        control = replace(control, approximate=not loss.marginal.has_exact_hessian)
+        return minimize(Downhill(loss, self.n_fixed), start, control)
 
+    def optimum(self, gamma: Floats, scale: float, start: Floats | None = None) -> Optimum:
+        """From the ordinary fit's `gamma` and Pearson's `scale`, or from another `start` for γ."""
+        ungrouped = self._ungrouped(gamma, scale)
+        psi, has_few_groups, is_sharp = by_moments(self.loss, ungrouped.beta)
+        self.loss = self.loss.with_(is_sharp=is_sharp)
+        psi[: self.n_fixed] = psi[: self.n_fixed] if start is None else start
+        if has_few_groups:
+            psi = self._best_of(scanned(self.loss, psi, self.rough) or [psi])
+        newton = self._with_enough_nodes(psi)
+        if not newton.point.loss < ungrouped.loss - _NO_GAIN:
+            theta = np.zeros(len(self.loss.marginal.structure))
+            newton = newton.unless_beaten_by(
+                self.descend(self.loss, np.append(ungrouped.beta, theta), self.fine), -_NO_GAIN
+            )
+        return Optimum(self.loss, self._finished(newton), ungrouped.loss)
 
-def _moments(family: Family, gamma: Floats, batch: Batch) -> Sums:
-    """Four sums over the groups, at the ordinary fit.
+    def _ungrouped(self, gamma: Floats, scale: float) -> Point:
+        """The optimum without the random effects, with any dispersion."""
+        loss = self.loss.with_(structure=Structure(), n_nodes=1)
+        if not loss.marginal.kind.has_dispersion:
+            return loss.at(gamma, with_hessian=False)
+        kappa = math.log(scale) / 2 if loss.marginal.family.estimates_dispersion else 0.5
+        return self.descend(loss, np.append(gamma, kappa), self.fine).point
 
-    They are twice the score for σ² at 0, its expected rise for each unit of σ², the groups'
-    information, and a count that is positive if over a quarter of them have little information.
-    """
-    assert batch.runs is not None
-    _, score, information = map(batch.runs.sums, batch.derivatives(family, gamma))
-    sums = score**2 - information, information**2, information, (information < _SMALL_GROUP) - 0.25
-    return Sums(float(each.sum()) for each in sums)
+    def _best_of(self, starts: list[Floats]) -> Floats:
+        """The start from which a few steps lead lowest."""
+        few = replace(self.rough, tolerance=_ROUGH / 10, max_iter=4)
 
+        def reached(start: Floats) -> float:
+            return self.descend(with_rough_nodes(self.loss, start[-1]), start, few).point.loss
 
-def _best_start(
-    problem: Problem, marginal: MarginalLikelihood, rows: Rows, theta: Floats
-) -> Floats:
-    """Of the dips in a scan of σ, the one from which a few steps lead lowest.
+        return min(starts, key=reached) if starts[1:] else starts[0]
 
-    For each σ the loss is convex in the other coefficients (Prékopa, 1973). In σ it can have a
-    second minimum, if the groups are few, or if a few large ones disagree with many small ones.
-    """
-    rough, free = _rough(problem.control), np.eye(len(theta))[:, :-1]
-    starts, losses = [theta], list[float]()
+    def _with_enough_nodes(self, psi: Floats) -> NewtonResult:
+        """Descend with ever more nodes, until more would change neither the estimates nor the loss."""
+        marginal = self.loss.marginal
+        if marginal.n_nodes:
+            return self.descend(self.loss, psi, self.fine)
+        counts = NODE_COUNTS[marginal.structure.n_effects]
+        least = 10 * (min(self._sd(psi), MAX_SD) - 1) if marginal.structure.n_effects == 1 else 0
+        first, *others = (count for count in counts if count > least)
+        self.loss = self.loss.with_(n_nodes=first)
+        newton = self.descend(self.loss, psi, self.rough)
+        for n_nodes in others:
+            before = newton.point
+            if self._sd(before.beta) > MAX_SD or not math.isfinite(before.loss):
+                raise self.error(newton)
+            self.loss = self.loss.with_(n_nodes=n_nodes)
+            point = Downhill(self.loss, self.n_fixed).at(before.beta, with_hessian=True)
+            cholesky = None if point.hessian is None else factorize(point.hessian)
+            change = point.gradient - before.gradient
+            distance = math.inf if cholesky is None else float(change @ cholesky.solve(change))
+            is_same = distance < _SAME_ESTIMATES and abs(point.loss - before.loss) < _SAME_LOSS
+            control = self.fine if is_same or n_nodes == others[-1] else self.rough
+            newton = newton.continued_by(self.descend(self.loss, point.beta, control))
+            if is_same and self._sd(newton.point.beta) < 1.2 * self._sd(point.beta) + 0.1:
+                return newton
+        if newton.converged and self._sd(newton.point.beta) <= MAX_SD:
+            warn(
+                f"The groups differ so much that {others[-1]} quadrature points still change the "
+                "estimates a little."
+                + " The conditional likelihood of irls.clogit needs none."
+                * (marginal.family.name == "binomial")
+            )
+            return newton
+        raise self.error(newton)
 
-    def objective(start: Floats) -> Objective:
-        return _with_nodes(marginal, rows, int(12 * start[-1]) + 5)
+    def _sd(self, psi: Floats) -> float:
+        """The typical standard deviation of η over the effects."""
+        return float(np.linalg.norm(psi[len(psi) - len(self.loss.marginal.structure) :]))
 
-    for sd in _SCANNED_SDS:
-        growth = 1 if marginal.family.link.name == "log" else (2 + sd) / (2 + starts[-1][-1])
-        origin = np.append(starts[-1][:-1] * growth, sd)
-        held = Restricted(objective(origin), origin, free)
-        point = minimize(held, np.zeros(len(theta) - 1), rough).point
-        starts.append(origin + free @ point.beta)
-        losses.append(point.loss)
-        # A few chosen nodes are no guide to the loss any further out.
-        if sd > 2 and (marginal.is_chosen or point.loss > min(losses) + _MOST_RISE):
-            break
-    falls = np.diff([np.inf, *losses, np.inf]) < 0
-    dips = [starts[k + 1] for k in np.flatnonzero(falls[:-1] & ~falls[1:])]
-    few = replace(rough, tolerance=_ROUGH / 10, max_iter=4 * (len(dips) > 1))
-    return min(dips, key=lambda dip: minimize(objective(dip), dip, few).point.loss, default=theta)
+    def _exact(self, psi: Floats) -> Objective:
+        """The loss with its exact Hessian near ψ."""
+        marginal = self.loss.marginal
+        if marginal.has_exact_hessian:
+            return self.loss
+        if marginal.kind.is_linear or not self._sd(psi):
+            return Differenced(Downhill(self.loss, self.n_fixed), self.n_fixed)
+        # A new loss finds its last modes again, now as closely as differences need them.
+        return Differenced(Downhill(self.loss.with_(), self.n_fixed))
 
+    def _finished(self, newton: NewtonResult) -> NewtonResult:
+        """The descent taken on by the exact Hessian, past any saddle, and with exact zeros."""
+        marginal = self.loss.marginal
+        most = MAX_SD * (10 if marginal.is_chosen or marginal.n_nodes == 1 else 1)
+        for _ in range(_MOST_RESTARTS):
+            if not math.isfinite(newton.point.loss) or (
+                self._sd(newton.point.beta) > most and not marginal.kind.is_linear
+            ):
+                break
+            exact = self._exact(newton.point.beta)
+            newton.point = point = exact.at(newton.point.beta, with_hessian=True)
+            if (
+                point.hessian is None
+                or (profile := profile_axes(point.hessian, self.n_fixed)) is None
+            ):
+                break
+            step = -inverse_hessian(point.hessian, self.n_fixed) @ point.gradient
+            decrement = -float(step @ point.gradient)
+            if decrement > max(10 * self.fine.tolerance, self.fine.noise):
+                more = minimize(
+                    Downhill(exact, self.n_fixed), point.beta, replace(self.fine, max_iter=10)
+                )
+            elif (lower := self._beyond_saddle(point, *profile)) is not None:
+                more = self.descend(self.loss, lower, self.fine)
+            elif self._is_on_a_plateau(point.beta, *profile):
+                raise self.error(newton, is_infinite=True)
+            else:
+                newton.move_to(self._with_zeros(point, step))
+                return newton
+            newton = newton.continued_by(more)
+        raise self.error(newton)
 
-def _with_nodes(marginal: MarginalLikelihood, rows: Rows, n_nodes: int) -> Objective:
-    return Downhill(replace(marginal, n_nodes=n_nodes, is_chosen=False).on(rows))
+    def _beyond_saddle(self, point: Point, curvatures: Floats, axes: Floats) -> Floats | None:
+        """A lower point along the direction of negative curvature, if there is one."""
+        for length in 0.25 ** np.arange(1, 12) if curvatures[0] < 0 else ():
+            trial = point.beta + length * axes[:, 0]
+            if -curvatures[0] * length**2 < _NO_GAIN / 10:
+                break
+            if self.loss.at(trial, with_hessian=False).loss < point.loss - self.fine.noise:
+                return np.asarray(trial)
+        return None
 
+    def _is_on_a_plateau(self, psi: Floats, curvatures: Floats, axes: Floats) -> bool:
+        """Whether the loss has only flattened out toward its limit at an infinite variance."""
+        marginal, sd = self.loss.marginal, self._sd(psi)
+        if marginal.kind.is_linear or sd < 2:
+            return False
+        outward = psi[-len(marginal.structure) :] @ axes[-len(marginal.structure) :] / sd
+        return bool((outward**2 / np.abs(curvatures).clip(min=1e-8)).sum() > (30 * sd) ** 2)
 
-def objective_near(marginal: MarginalLikelihood, rows: Rows, near: Floats) -> Objective:
-    """The marginal loss, for use `near` some coefficients.
-
-    If the user chose the nodes, Louis' formula may be far from its Hessian, so differences of the
-    gradient give that.
-    """
-    loss = marginal.on(rows)
-    if not marginal.is_chosen:
-        return loss
-    guess = _with_nodes(marginal, rows, NODE_COUNTS[0]).at(near, with_hessian=True).hessian
-    assert guess is not None
-    guess[-1, -1] += 1  # the loss may be flat in σ
-    if factorize(guess) is None:
-        guess = np.diag(loss.information(near).diagonal())
-    return Differenced(loss, np.linalg.cholesky(guess))
-
-
-def _with_enough_nodes(
-    problem: Problem, marginal: MarginalLikelihood, rows: Rows, theta: Floats
-) -> tuple[MarginalLikelihood, NewtonResult]:
-    """Descend with ever more nodes, until more would change neither the estimates nor the loss."""
-    first, *others = (n for n in NODE_COUNTS if n > 10 * (min(abs(theta[-1]), MAX_SD) - 1))
-    rough = _rough(problem.control)
-    newton = minimize(_with_nodes(marginal, rows, first), theta, rough)
-    for n_nodes in others:
-        if abs(newton.point.beta[-1]) > MAX_SD:
-            break
-        marginal, before = replace(marginal, n_nodes=n_nodes), newton.point
-        objective = _with_nodes(marginal, rows, n_nodes)
-        point = objective.at(before.beta, with_hessian=True)
-        assert point.hessian is not None
-        change, cholesky = point.gradient - before.gradient, factorize(point.hessian)
-        distance = math.inf if cholesky is None else float(change @ cholesky.solve(change))
-        is_same = distance < _SAME_ESTIMATES and abs(point.loss - before.loss) < _SAME_LOSS
-        control = fine_control(problem.control) if is_same or n_nodes == NODE_COUNTS[-1] else rough
-        newton = newton.continued_by(minimize(objective, point, control))
-        if is_same and abs(newton.point.beta[-1]) < 1.2 * abs(point.beta[-1]) + 0.1:
-            return marginal, newton
-    if newton.converged and abs(newton.point.beta[-1]) <= MAX_SD:
-        warn(
-            f"The groups differ so much that {marginal.n_nodes} quadrature points still change the "
-            "estimates a little. The conditional likelihood of irls.clogit needs none."
+    def _with_zeros(self, point: Point, step: Floats) -> Point:
+        """The point after its last small step, with 0 for each column of Λ that gains nothing."""
+        psi, hessian = point.beta + step, point.hessian
+        assert hessian is not None
+        point = point._replace(beta=psi, loss=point.loss + float(point.gradient @ step) / 2)
+        zeroed = psi.copy()
+        for column in self.signed_columns():
+            own = psi[column]
+            if abs(own @ hessian[np.ix_(column, column)] @ own) < _NO_GAIN:
+                trial = np.where(np.isin(np.arange(len(psi)), column), 0, zeroed)
+                if not own.any() or self.loss.at(trial, False).loss < point.loss + _NO_GAIN:
+                    zeroed = trial
+        if (zeroed != psi).any():
+            point = point._replace(beta=zeroed, loss=self.loss.at(zeroed, False).loss)
+        signs = np.ones(len(psi))
+        for column in self.signed_columns():
+            signs[column] = math.copysign(1, zeroed[column[0]]) * zeroed[column].any()
+        # At 0 a column has no first-order effect on anything, and so stands apart.
+        apart = np.diag(np.abs(hessian.diagonal()) * (signs == 0))
+        return point._replace(
+            beta=zeroed * signs + 0.0, hessian=hessian * np.outer(signs, signs) + apart
         )
-        return marginal, newton
-    raise convergence_error(problem, newton)
+
+    def signed_columns(self) -> list[Ints]:
+        """The sets of coefficients whose sign does not matter: Λ's columns, and 1/√θ of counts."""
+        marginal = self.loss.marginal
+        first = self.n_fixed + marginal.kind.has_dispersion
+        columns = [first + column for column in marginal.structure.columns()]
+        if marginal.kind.has_dispersion and not marginal.family.estimates_dispersion:
+            columns.append(np.array([self.n_fixed]))
+        return columns
+
+    def least_holding(self, origin: Floats, free: Floats) -> float:
+        """The least loss as the fixed coefficients move from `origin` along the columns of `free`."""
+        psi, n_free = origin.copy(), free.shape[1]
+        for column in self.signed_columns():  # at 0 its gradient is always zero
+            psi[column[0]] = psi[column[0]] if np.abs(psi[column]).max() > 0.02 else 0.1
+        directions = np.zeros((len(psi), n_free + len(psi) - self.n_fixed))
+        directions[: self.n_fixed, :n_free] = free
+        directions[self.n_fixed :, n_free:] = np.eye(len(psi) - self.n_fixed)
+        while True:
+            loss = MarginalLoss(
+                self.loss.marginal.for_sd(min(self._sd(psi), MAX_HELD_SD)), self.loss.parts
+            )
+            origin, start = psi.copy(), np.append(np.zeros(n_free), psi[self.n_fixed :])
+            origin[self.n_fixed :] = 0
+            point = self.least(Restricted(loss, origin, directions), start, n_free)
+            psi = origin + directions @ point.beta
+            wanted = loss.marginal.for_sd(min(self._sd(psi), MAX_HELD_SD)).n_nodes
+            if wanted < 1.2 * loss.marginal.n_nodes:
+                return point.loss
+
+    def least(self, objective: Objective, start: Floats, n_convex: int) -> Point:
+        """The minimum of an objective that was made from the loss."""
+        control = replace(
+            self.fine, tolerance=1e-8, approximate=True, max_iter=self.fine.max_iter + 50
+        )
+        newton = minimize(Downhill(objective, n_convex), start, control)
+        if not (newton.converged or (newton.decrements and newton.decrements[-1] < 1e-5)):
+            raise ConvergenceError("A refit with a coefficient held fixed did not converge.")
+        return newton.point
+
+    def error(self, newton: NewtonResult, is_infinite: bool = False) -> ConvergenceError:
+        marginal, psi = self.loss.marginal, newton.point.beta
+        sds = [float(np.linalg.norm(factor)) for factor in marginal.factors(psi)]
+        name, sd = marginal.structure.groupings[int(np.argmax(sds))].name, max(sds)
+        message = (
+            f"Newton's method did not converge in {newton.n_steps} steps. Raise max_iter, look for "
+            "extreme values, or simplify the random terms."
+        )
+        if marginal.family.estimates_dispersion:
+            if psi[self.n_fixed] < newton.betas[0][self.n_fixed] - 8:
+                message = (
+                    "The terms and the random effects fit every row exactly, so no residual variance "
+                    "is left. If the response never varies within a group, keep one row for each, "
+                    "and drop that random term."
+                )
+        elif is_infinite or sd > MAX_SD / 3:
+            message = (
+                f"The standard deviation of {name} has no finite estimate, or one too large to "
+                f"compute: it reached {sd:.3g}. Within nearly every group, the terms predict the "
+                "response perfectly or it never varies. "
+                + ("Use irls.clogit, or drop" if marginal.family.name == "binomial" else "Drop")
+                + " the random terms and pass the group as cluster=."
+            )
+        error = ConvergenceError(message)
+        error.cost_trace = self.problem.costs(newton.losses)
+        return error
 
 
-def _rough(control: Control) -> Control:
-    return replace(control, tolerance=_ROUGH, hessian_cost=0, max_iter=min(30, control.max_iter))
-
-
-def fine_control(control: Control) -> Control:
-    """Quadrature is good to about six digits of a standard error, so no more are sought."""
-    return replace(
-        control, tolerance=1e4 * control.tolerance, hessian_cost=0, noise=10 * control.noise
-    )
-
-
-def _with_chosen_nodes(
-    problem: Problem, marginal: MarginalLikelihood, rows: Rows, theta: Floats
-) -> NewtonResult:
-    near = _with_nodes(marginal, rows, max(marginal.n_nodes, NODE_COUNTS[0]))
-    first = minimize(near, theta, _rough(problem.control))
-    control = replace(fine_control(problem.control), hessian_cost=2 * len(theta))
-    objective = Downhill(objective_near(marginal, rows, first.point.beta))
-    newton = minimize(objective, first.point.beta, control, first.curvature)
-    if abs(newton.point.beta[-1]) > 10 * MAX_SD:
-        raise convergence_error(problem, newton)
-    return newton
-
-
-def convergence_error(
-    problem: Problem, newton: NewtonResult, is_infinite: bool = False
-) -> ConvergenceError:
-    name, sd = problem.spec.inputs.group_name, abs(newton.point.beta[-1])
-    error = ConvergenceError(
-        f"The standard deviation of {name} has no finite estimate, or one too large to compute: it "
-        f"reached {sd:.3g}. Within nearly every group, the terms predict the response perfectly or "
-        "it never varies. Use irls.clogit, or drop (1 | group) and pass it as cluster=."
-        if is_infinite or sd > MAX_SD / 3
-        else f"Newton's method did not converge in {newton.n_steps} steps, with the standard "
-        f"deviation of {name} at {sd:.3g}. Raise max_iter, or look for extreme values."
-    )
-    error.cost_trace = problem.costs(newton.losses)
-    return error
+def inverse_hessian(hessian: Floats, n_fixed: int) -> Floats:
+    """The inverse, where the variances' curvatures are taken to be positive and not quite 0."""
+    profile, first = profile_axes(hessian, n_fixed), factorize(hessian[:n_fixed, :n_fixed])
+    assert profile is not None and first is not None
+    curvatures, axes = profile
+    inverse = axes / np.abs(curvatures).clip(min=1e-8) @ axes.T
+    inverse[:n_fixed, :n_fixed] += first.inverse()
+    return np.asarray(inverse)

@@ -1,0 +1,322 @@
+"""Random effects: each group's own intercept or slopes, drawn from a normal distribution."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from irls.arrays import Floats, Ints, chunks
+from irls.blocks.block import Block, Need
+from irls.blocks.structure import Component, Structure, term_sizes
+from irls.distributions.description import Description
+from irls.distributions.distribution import Distribution, Mean, Spread
+from irls.distributions.given_effects import glm_rows
+from irls.distributions.parameters import Parameters
+from irls.distributions.statistics import FitStatistics
+from irls.errors import IrlsError
+from irls.families.family import Family
+from irls.families.normal import averaging_nodes
+from irls.formula.encode import Encoder
+from irls.formula.groupings import Grouping
+from irls.formula.row_counts import RowCounts
+from irls.formula.spec import Spec
+from irls.matrix.explicit import square_root
+
+_LATENT_VARIANCES = {"logit": math.pi**2 / 3, "probit": 1.0, "cloglog": math.pi**2 / 6}
+_LINKS = {
+    "binomial": _LATENT_VARIANCES,
+    "ordinal": _LATENT_VARIANCES,
+    "gaussian": ["identity"],
+    **dict.fromkeys(["poisson", "negative_binomial", "gamma"], ("log",)),
+}
+
+
+@dataclass(frozen=True)
+class GroupEffects:
+    """The likeliest effects of one grouping's whitened columns, of shape (effects, groups).
+
+    `slopes` has their derivatives in γ, as a first axis. Given γ, `covariances` has each group's
+    with its own effects and then with those of each later grouping, as a middle axis. With a crossed
+    grouping that is the mean over the groups that it meets.
+    """
+
+    grouping: Grouping
+    values: Floats
+    covariances: Floats
+    slopes: Floats
+
+
+class RowEffects(NamedTuple):
+    """For each grouping: some rows' whitened `columns`, and their groups, with −1 for a new one."""
+
+    columns: list[Floats]
+    places: list[Ints]
+
+    def take(self, rows: Any) -> "RowEffects":
+        return RowEffects([z[:, rows] for z in self.columns], [at[rows] for at in self.places])
+
+    def masked(self, are_known: bool) -> list[Floats]:
+        """The columns where a row's group is known, or where it is not, and elsewhere 0."""
+        return [z * ((at >= 0) == are_known) for z, at in zip(*self, strict=True)]
+
+
+@dataclass(frozen=True)
+class RandomEffects(Block):
+    """The effects have the covariances that `theta` gives in this `structure`.
+
+    They were integrated out at `n_nodes` for each effect. `is_chosen` says that the user chose that
+    count, which may then be too few to be exact. A dispersion is the first of the variance
+    parameters, if the family `has_dispersion`.
+    """
+
+    has_dispersion: bool = False
+    is_reml: bool = False
+    n_nodes: int = 0
+    is_chosen: bool = False
+    structure: Structure = field(default_factory=Structure)
+    theta: Floats = field(default_factory=lambda: np.empty(0))
+    effects: tuple[GroupEffects, ...] = ()
+
+    kind = "random_effects"
+    has_effects = True
+    refusals: ClassVar[dict[Need, str]] = {
+        "penalty": "Random terms take no penalty. Drop firth= and ridge=.",
+        "sampling weights": (
+            "With random terms, a weight must be an amount of data: sampling weights would "
+            "change the estimate of the groups' spread. Pass counts of rows as freq_weights=. For "
+            "sampling weights, drop (1 | group) and pass it as cluster=.{totals}"
+        ),
+        "influence": (
+            "A row's influence runs through its group's effect too, which is not worked out. "
+            "Use the residuals, or refit without a doubtful row or group."
+        ),
+        "refits": (
+            "validate() does not refit random terms. Use score() on held-out rows, or "
+            "validate the model without them, with its groups as group=."
+        ),
+    }
+
+    @classmethod
+    def of(cls, family: Family, n_nodes: int | None, reml: bool | None) -> "RandomEffects":
+        """The block for this family. Without `n_nodes`, the fit chooses them."""
+        if family.link.name not in _LINKS.get(family.name, ()):
+            if family.name in ("quasipoisson", "quasibinomial"):
+                own = "'negative_binomial'" if family.name == "quasipoisson" else "'binomial'"
+                fix = f"Use the family {own}, or give each row a random intercept of its own."
+            elif family.name == "gamma":
+                fix = "Pass link='log'."
+            else:
+                fix = "For this model, drop (1 | group), and pass the group as cluster=."
+            raise IrlsError(
+                "Random terms are for irls.logit, probit and ordinal, and in irls.glm for the "
+                "families 'gaussian', 'poisson' and 'negative_binomial', 'gamma' with the log link, "
+                f"and the cloglog link. {fix}"
+            )
+        rows = glm_rows(family)
+        if reml and not rows.is_linear:
+            raise IrlsError("REML is for the family 'gaussian'. Drop reml=.")
+        if rows.is_linear:
+            return cls(True, reml is None or bool(reml), 1)
+        return cls(rows.has_dispersion, False, int(n_nodes or 0), n_nodes is not None)
+
+    @property
+    def random(self) -> Self:
+        return self
+
+    def require_comparable(self, larger: Block) -> None:
+        """Counts of nodes that the fits chose themselves are both enough, and so may differ."""
+        assert larger.random is not None
+        counts = self.n_nodes, larger.random.n_nodes
+        if counts[0] != counts[1] and (self.is_chosen or larger.random.is_chosen or 1 in counts):
+            fix = "quadrature=1" if 1 in counts else "the same quadrature=, or neither"
+            raise IrlsError(
+                f"The fits use {counts[0]} and {counts[1]} quadrature points, so their "
+                f"likelihoods differ by the error of that too. Give both {fix}."
+            )
+
+    def parameters(self, own: Parameters) -> Parameters:
+        names = ["(dispersion)"] * self.has_dispersion
+        for grouping in own.spec.inputs.random:
+            count = sum(size * (size + 1) // 2 for size in term_sizes(own.spec, grouping))
+            names += [f"({':'.join(grouping)}, variance {k + 1})" for k in range(count)]
+        return own.with_variances(names)
+
+    @property
+    def factors(self) -> list[Floats]:
+        return self.structure.factors(self.theta)
+
+    @property
+    def is_one_intercept(self) -> bool:
+        return [each.names for each in self.structure.groupings] == [["Intercept"]]
+
+    @property
+    def variances(self) -> dict[str, float]:
+        if self.is_one_intercept:
+            return {"group_sd": self.structure.value(self.factors, Component("sd", 0, 0, 0))}
+        structure, factors = self.structure, self.factors
+        return {structure.label(c): structure.value(factors, c) for c in structure.components}
+
+    def with_variances(self, variances: Mapping[str, float]) -> Self:
+        values, factors = [variances[name] for name in self.variances], []
+        named = dict(zip(self.structure.components, np.nan_to_num(values), strict=True))
+        for j, each in enumerate(self.structure.groupings):
+            sds, correlations = np.zeros(len(each.names)), np.eye(len(each.names))
+            for (kind, _, a, b), value in (item for item in named.items() if item[0].grouping == j):
+                if kind == "sd":
+                    sds[a] = value
+                else:
+                    correlations[a, b] = correlations[b, a] = value
+            factors.append(each.triangular(sds[:, None] * square_root(correlations).T))
+        return replace(self, theta=self.structure.pack(factors))
+
+    # Predicting
+
+    def columns(self, encoder: Encoder) -> list[Floats]:
+        """Each grouping's whitened columns in these rows."""
+        return [g.whitening @ encoder.random_columns(g.columns) for g in self.structure.groupings]
+
+    def of_rows(self, encoder: Encoder) -> RowEffects:
+        columns, table = self.columns(encoder), encoder.table
+        places = [each.grouping.places(table) for each in self.effects]
+        return RowEffects(columns, places or [np.full(table.n_rows, -1)] * len(columns))
+
+    def shift(self, rows: RowEffects) -> Floats | float:
+        """What the effects of its known groups add to each row's η."""
+        parts = zip(self.effects, rows.masked(are_known=True), rows.places, strict=False)
+        return sum((each.values[:, at] * z).sum(axis=0) for each, z, at in parts)
+
+    def shift_errors(self, rows: RowEffects) -> tuple[Floats | None, Floats]:
+        """The shift's derivatives in γ, and its variance given γ (Booth and Hobert, 1998)."""
+        columns, slopes, variance = rows.masked(are_known=True), [], np.zeros(len(rows.places[0]))
+        for j, (each, z, at) in enumerate(zip(self.effects, columns, rows.places, strict=False)):
+            slopes.append(np.einsum("pan,an->pn", each.slopes[:, :, at], z))
+            beside = np.concatenate([z, *(2 * later for later in columns[j + 1 :])])
+            variance += np.einsum("an,abn,bn->n", z, each.covariances[:, :, at], beside)
+        return np.sum(slopes, axis=0) if slopes else None, variance.clip(min=0)
+
+    def unknown_spread(self, rows: RowEffects) -> Spread:
+        """That of the effects of the rows' new groups."""
+        columns = rows.masked(are_known=False)
+        return self.covariation(columns, columns)
+
+    def spread(self, encoder: Encoder) -> Spread:
+        columns = self.columns(encoder)
+        return self.covariation(columns, columns)
+
+    def covariation(self, left: list[Floats], right: list[Floats]) -> Spread:
+        """The covariance of the shifts in η at two sets of `columns`, row by row."""
+        variance, parts = np.zeros(left[0].shape[1]), []
+        for factor, x, z in zip(self.factors, left, right, strict=True):
+            of_x, of_z = factor.T @ x, factor.T @ z
+            variance += (of_x * of_z).sum(axis=0)
+            parts.append(x[:, None] * of_z + z[:, None] * of_x)
+        return Spread(
+            variance, np.pad(self.structure.pack(parts), ((int(self.has_dispersion), 0), (0, 0)))
+        )
+
+    def means(
+        self, distribution: Distribution, eta: Floats, spread: Spread | None
+    ) -> Iterable[Mean]:
+        assert spread is not None
+        if distribution.family.link.name != "identity":
+            return _averaged(distribution, eta, np.sqrt(spread.variance))
+        zero = np.zeros_like(eta)
+        return [mean._replace(by_variance=(zero, zero, zero)) for mean in distribution.means(eta)]
+
+    # Words
+
+    def residual_variance(self, family: Family, sums: FitStatistics) -> float:
+        """A row's own variance on the scale of the link (Nakagawa et al., 2017).
+
+        A rate times its weight is a count, so `response` is the total count in any unit of time.
+        """
+        if family.link.name != "log":
+            return _LATENT_VARIANCES.get(family.link.name, sums.scale)
+        if family.estimates_dispersion:
+            return math.log1p(sums.scale)
+        return math.log1p(sums.nobs / sums.response + 1 / family.nuisance.get("theta", math.inf))
+
+    @property
+    def warnings(self) -> list[str]:
+        if not self.theta.any():
+            what = (
+                "their standard deviation is" if len(self.theta) == 1 else "all their variances are"
+            )
+            return [
+                f"The groups differ no more than chance would make them: {what} "
+                "estimated as 0, so this is the ordinary fit."
+            ]
+        pairs = zip(self.structure.groupings, self.factors, strict=True)
+        return [note for each, factor in pairs for note in each.singularities(factor)]
+
+    def describe(
+        self, words: Description, family: Family, spec: Spec, counts: RowCounts, sums: FitStatistics
+    ) -> Description:
+        structure, facts = self.structure, {}
+        method = f"{self.n_nodes} quadrature points" + " for each effect" * (
+            structure.n_effects > 1
+        )
+        if family.is_least_squares:
+            method = "REML" if self.is_reml else "maximum likelihood"
+        elif self.n_nodes == 1:
+            method = "Laplace's approximation"
+        residual = self.residual_variance(family, sums)
+        for component in (*structure.components, *structure.shares):
+            value = structure.value(self.factors, component, residual)
+            remark = "on the scale of the link" * (
+                component.kind == "icc" and not family.is_least_squares
+            )
+            label = structure.label(component)
+            if self.is_one_intercept:
+                label = "Group SD" if component.kind == "sd" else "ICC"
+            facts[label] = value, remark
+        own = {name: fact for name, fact in words.parameter_facts.items() if name == "Theta"}
+        if family.is_least_squares:
+            own["Residual SD"] = math.sqrt(sums.scale), ""
+        elif family.estimates_dispersion:
+            own["Dispersion"] = sums.scale, ""
+        pairs = zip(structure.groupings, self.effects, strict=False)
+        sizes = ", ".join(f"{each.name}: {len(found.grouping.levels):,}" for each, found in pairs)
+        what = "a random intercept" if self.is_one_intercept else "random effects"
+        fix = "Use the family 'negative_binomial'" if family.name == "poisson" else _FOR_EACH_ROW
+        return replace(
+            words,
+            title=f"{words.title} with {what}",
+            parameter_facts=facts | own,
+            finite_alternatives="a model without (1 | group) and with ridge=",
+            undetermined_advice="Drop the aliased terms, or merge sparse levels.",
+            overdispersion=(
+                "The counts are overdispersed within groups: Pearson's dispersion is "
+                f"{{dispersion:.3g}} where the {family.name} family assumes 1, so the errors of "
+                f"terms that vary within groups are too small. {fix}."
+            ),
+            grouping="groups",
+            grouping_facts={"Groups": f"{sizes} used; {method}"},
+        )
+
+
+_FOR_EACH_ROW = "Number the rows in a column, and give it a random intercept too: + (1 | row)"
+
+
+def _averaged(distribution: Distribution, eta: Floats, sd: Floats) -> Iterator[Mean]:
+    """E μ(η + sd·z) for each outcome. The derivatives in sd² follow from Stein's identity."""
+    nodes, weights = averaging_nodes(float(sd.max(initial=0)), distribution.family.link.name)
+    moments = np.array([weights, weights * nodes, weights * (nodes**2 - 1)])
+    at_zero, n_rows = list(distribution.means(eta)), eta.shape[-1]
+    values, sums = np.empty((len(at_zero), n_rows)), np.empty((len(at_zero), 4, *eta.shape))
+    for rows in chunks(n_rows, 2**16 // len(nodes) // len(at_zero) + 1):
+        shifted = eta[..., None, rows] + sd[rows] * nodes[:, None]
+        for k, at in enumerate(distribution.means(shifted.reshape(*eta.shape[:-1], -1))):
+            second = at.hessian_times(1.0).reshape(shifted.shape)
+            values[k, rows] = weights @ at.value.reshape(len(nodes), -1)
+            sums[k, 0, ..., rows] = weights @ at.gradient.reshape(shifted.shape)
+            sums[k, 1:, ..., rows] = np.moveaxis(moments @ second, -2, 0)
+    per_sd = np.divide(1, sd, out=np.zeros(n_rows), where=sd > 0)
+    for mean, value, (gradient, second, third, fourth) in zip(at_zero, values, sums, strict=True):
+        total = partial(np.sum, axis=tuple(range(eta.ndim - 1)))
+        by_variance = total(second) / 2, third * per_sd / 2, total(fourth) * per_sd**2 / 4
+        value = np.where(mean.at_limit, mean.value, value)  # the weights sum to 1 only nearly
+        yield Mean(value, gradient, partial(np.multiply, second), mean.at_limit, by_variance)
