@@ -100,3 +100,8 @@ def value(given: object, digits: int = 12) -> str:
     if not isinstance(given, float):
         return level(given)
     return f"{given:.0f}" if 10**digits <= abs(given) < 1e15 else f"{given:.{digits}g}"
+
+
+def random_term(kind: str, grouping: str, terms: tuple[str, ...]) -> str:
+    """Such as 'SD(time | patient)', or without terms 'ICC(patient)'."""
+    return f"{kind}({', '.join(terms)} | {grouping})" if terms else f"{kind}({grouping})"

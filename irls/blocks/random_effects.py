@@ -32,6 +32,11 @@ _LINKS = {
     "gaussian": ["identity"],
     **dict.fromkeys(["poisson", "negative_binomial", "gamma"], ("log",)),
 }
+_FOR_EACH_ROW = "Number the rows in a column, and give it a random intercept too: + (1 | row)"
+_ON_REML = (
+    "The likelihood, AIC and BIC are REML's, which compare only between fits with the same fixed "
+    "terms. For other comparisons, use irls.lr_test, or fit with reml=False."
+)
 
 
 @dataclass(frozen=True)
@@ -252,27 +257,31 @@ class RandomEffects(Block):
         pairs = zip(self.structure.groupings, self.factors, strict=True)
         return [note for each, factor in pairs for note in each.singularities(factor)]
 
+    def values(self, family: Family, sums: FitStatistics) -> dict[Component, float]:
+        """The standard deviations, correlations and shares of the variance."""
+        structure, factors = self.structure, self.factors
+        residual = self.residual_variance(family, sums)
+        components = *structure.components, *structure.shares
+        return {each: structure.value(factors, each, residual) for each in components}
+
+    def _method(self, family: Family) -> str:
+        if family.is_least_squares:
+            return "REML" if self.is_reml else "maximum likelihood"
+        if self.n_nodes == 1:
+            return "Laplace's approximation"
+        each = " for each effect" if self.structure.n_effects > 1 else ""
+        return f"{self.n_nodes} quadrature points{each}"
+
     def describe(
         self, words: Description, family: Family, spec: Spec, counts: RowCounts, sums: FitStatistics
     ) -> Description:
         structure, facts = self.structure, {}
-        method = f"{self.n_nodes} quadrature points" + " for each effect" * (
-            structure.n_effects > 1
-        )
-        if family.is_least_squares:
-            method = "REML" if self.is_reml else "maximum likelihood"
-        elif self.n_nodes == 1:
-            method = "Laplace's approximation"
-        residual = self.residual_variance(family, sums)
-        for component in (*structure.components, *structure.shares):
-            value = structure.value(self.factors, component, residual)
-            remark = "on the scale of the link" * (
-                component.kind == "icc" and not family.is_least_squares
-            )
+        for component, value in self.values(family, sums).items():
+            is_latent = component.kind == "icc" and not family.is_least_squares
             label = structure.label(component)
             if self.is_one_intercept:
                 label = "Group SD" if component.kind == "sd" else "ICC"
-            facts[label] = value, remark
+            facts[label] = value, "on the scale of the link" if is_latent else ""
         own = {name: fact for name, fact in words.parameter_facts.items() if name == "Theta"}
         if family.is_least_squares:
             own["Residual SD"] = math.sqrt(sums.scale), ""
@@ -286,6 +295,7 @@ class RandomEffects(Block):
             words,
             title=f"{words.title} with {what}",
             parameter_facts=facts | own,
+            notes=words.notes + [_ON_REML] * self.is_reml,
             finite_alternatives="a model without (1 | group) and with ridge=",
             undetermined_advice="Drop the aliased terms, or merge sparse levels.",
             overdispersion=(
@@ -294,11 +304,8 @@ class RandomEffects(Block):
                 f"terms that vary within groups are too small. {fix}."
             ),
             grouping="groups",
-            grouping_facts={"Groups": f"{sizes} used; {method}"},
+            grouping_facts={"Groups": f"{sizes} used; {self._method(family)}"},
         )
-
-
-_FOR_EACH_ROW = "Number the rows in a column, and give it a random intercept too: + (1 | row)"
 
 
 def _averaged(distribution: Distribution, eta: Floats, sd: Floats) -> Iterator[Mean]:

@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from irls import formatting
 from irls.arrays import Floats, Ints, Mask
 from irls.errors import listing
-from irls.formatting import readable
 from irls.formula.spec import Spec
 
 _ROUNDING = 1e-9
@@ -87,7 +87,7 @@ class EffectsOf:
     def singularities(self, factor: Floats) -> Iterator[str]:
         """For each term whose covariance is singular, what that means and what to do."""
         for term in self.terms:
-            names, own = [*map(readable, self.names[term])], factor[term, term]
+            names, own = [*map(formatting.readable, self.names[term])], factor[term, term]
             rank = np.linalg.matrix_rank(own, rtol=_ROUNDING) if own.any() else 0
             if not rank:
                 yield (
@@ -172,12 +172,16 @@ class Structure:
         names = self.groupings[component.grouping].names
         return ", ".join(names[k] for k in dict.fromkeys(component[2:]))
 
-    def label(self, component: Component) -> str:
-        name = self.groupings[component.grouping].name
+    def label_parts(self, component: Component) -> tuple[str, str, tuple[str, ...]]:
+        """Its kind in short, its grouping, and its terms."""
+        each = self.groupings[component.grouping]
         if component.kind == "icc":
-            return f"ICC({name})"
-        kind = "SD" if component.kind == "sd" else "Corr"
-        return f"{kind}({self.term_of(component)} | {name})"
+            return "ICC", each.name, ()
+        terms = tuple(each.names[k] for k in dict.fromkeys(component[2:]))
+        return "SD" if component.kind == "sd" else "Corr", each.name, terms
+
+    def label(self, component: Component) -> str:
+        return formatting.random_term(*self.label_parts(component))
 
     def value(
         self, factors: list[Floats], component: Component, residual: float = math.nan

@@ -252,7 +252,7 @@ class FittedModel:
     def r_squared(self) -> dict[str, float]:
         """The R² of a linear model, and under fixed effects its within R² too, by name."""
         sums = self.statistics
-        if not self.family.is_least_squares or math.isnan(sums.loss):
+        if not self.family.is_least_squares or math.isnan(sums.loss) or sums.is_marginal:
             return {}
         left, total = sums.deviance(sums.loss), sums.deviance(sums.null_loss)
         found = {"rsquared": 1 - left / total if total else math.nan}

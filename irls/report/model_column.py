@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from irls import formatting
 from irls.report.frames import read_estimates
-from irls.report.names import Name, Piece
+from irls.report.names import Labels, Name, Piece
 from irls.report.provenance import Provenance
 
 
@@ -28,6 +29,18 @@ class Entry:
 def entries_of(frame: pd.DataFrame) -> list[Entry]:
     figures = frame[["estimate", "std_error", "conf_low", "conf_high", "p_value"]]
     return [Entry(*row) for row in figures.to_numpy().tolist()]
+
+
+class RandomLine(NamedTuple):
+    """A line on one grouping's random effects: its "Groups", an "SD", a "Corr" or its "ICC"."""
+
+    kind: str
+    grouping: str
+    terms: tuple[str, ...] = ()
+
+    def label(self, labels: Labels) -> str:
+        grouping, *terms = (labels.get(name, name) for name in (self.grouping, *self.terms))
+        return formatting.random_term(self.kind, grouping, tuple(terms))
 
 
 @dataclass(frozen=True)
@@ -59,6 +72,7 @@ class ModelColumn:
     counts: dict[str, str] = field(default_factory=dict)
     counts_heading: str = ""
     absorbed: list[Name] = field(default_factory=list)
+    random: dict[RandomLine, str] = field(default_factory=dict)
 
 
 def absorbed_name(columns: Sequence[str]) -> Name:

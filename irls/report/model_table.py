@@ -111,7 +111,9 @@ def _choose_rows(columns: list[ModelColumn], style: Style) -> _Rows:
     for column in sorted(columns, key=lambda column: column.source == "crude"):
         known |= {name.label: name for name in column.names if name.label not in known}
     every_name = [name for column in columns for name in column.names]
-    labels.require_known(every_name, [*STATISTICS, *(n.term for c in columns for n in c.absorbed)])
+    others = [*STATISTICS, *(n.term for c in columns for n in c.absorbed)]
+    others += [name for c in columns for line in c.random for name in (line.grouping, *line.terms)]
+    labels.require_known(every_name, others)
     estimated = {label: None for label in known if any(label in c.entries for c in columns)}
 
     def chosen(option: str, selection: Selectors) -> dict[str, None]:
@@ -191,14 +193,19 @@ def _footer(columns: list[ModelColumn], style: Style) -> list[list[str]]:
     usual = ["nobs"] if is_clinical else _USUAL_STATISTICS
     of_frames = (line for column in columns if column.source == "frame" for line in column.footer)
     lines = [line for line in dict.fromkeys([*_DESCRIPTION, *of_frames]) if line != "Rows"]
-    lines += [STATISTICS[name] for name in usual if style.stats is None]
+    if style.stats is None:
+        lines += [STATISTICS[name] for name in usual] + ["Residual SD"] * (not is_clinical)
     if is_clinical and all(column.footer["Estimates"].endswith(" ratios") for column in columns):
         lines = [line for line in lines if line not in ("Family", "Link", "Estimates")]
     relabelled = {line: style.labels.get(name, line) for name, line in STATISTICS.items()}
-    rows = [
-        [relabelled.get(line, line), *(column.footer.get(line, "") for column in columns)]
-        for line in lines
-    ]
+    footers, variances = [column.footer for column in columns], []
+    if any(column.random and "Group SD" not in column.footer for column in columns):
+        variances = _random_rows(columns, style)
+        footers = [
+            c.footer | {"Groups": "", "Group SD": ""} if c.random else c.footer for c in columns
+        ]
+    rows = [[relabelled.get(line, line), *(f.get(line, "") for f in footers)] for line in lines]
+    rows += variances
     rows = [row for row in rows if any(row[1:]) and set(row) != {"Estimates", "coefficients"}]
     available = dict.fromkeys(name for column in columns for name in column.statistics)
     for name in () if style.stats is None else selectors(style.stats):
@@ -210,6 +217,16 @@ def _footer(columns: list[ModelColumn], style: Style) -> list[list[str]]:
         label = style.labels.get(name, STATISTICS.get(name, name))
         rows.append([label, *(column.statistics.get(name, "") for column in columns)])
     return rows
+
+
+def _random_rows(columns: list[ModelColumn], style: Style) -> list[list[str]]:
+    """Each grouping's count and, unless `stats=` chooses the statistics, its variances."""
+    kinds = ["SD", "Corr", "ICC", "Groups"] if style.stats is None else ["Groups"]
+    lines = dict.fromkeys(line for c in columns for line in c.random if line.kind in kinds)
+    return [
+        [line.label(style.labels), *(column.random.get(line, "") for column in columns)]
+        for line in sorted(lines, key=lambda line: kinds.index(line.kind))
+    ]
 
 
 def _with_other_references(columns: list[ModelColumn], shown: list[Name]) -> dict[str, None]:

@@ -54,6 +54,8 @@ def summarise(
         if (tidy["df"] < _FEW_DEGREES).any():
             note += " With so few degrees of freedom it overstates that, by up to 2/(df + 3)."
         small_print.append(note)
+    if len(fitted.parameters.variances) > 1 and fitted.covariance.trusts_likelihood:
+        small_print.append("variance_components() gives the variances with their intervals.")
     if exponentiate:
         small_print += [*filter(None, [notes.baseline_note(fitted)]), *notes.ratio_notes(analysis)]
     below = _fit_facts(fitted, figures, overall, alpha)
@@ -229,7 +231,8 @@ def _fit_facts(
     df, facts = fitted.df_resid, {}
     if fitted.reports_likelihood and not math.isnan(figures["llf"]):
         facts["Log-likelihood"] = figure("llf") + null("llnull")
-    if fitted.reports_likelihood and not math.isnan(figures["deviance"]):
+    repeats_llf = fitted.statistics.is_marginal and fitted.family.estimates_dispersion
+    if fitted.reports_likelihood and not (math.isnan(figures["deviance"]) or repeats_llf):
         facts["Deviance"] = figure("deviance", df) + null("null_deviance", df + fitted.df_model)
     facts |= {
         name.upper(): figure(name) for name in ("aic", "bic") if not math.isnan(figures[name])

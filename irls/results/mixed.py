@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import replace
 from functools import partial
@@ -81,8 +82,7 @@ class MixedResult(GroupedResult):
         return self._by_term("icc", self._random.structure.shares)
 
     def _value(self, component: Component) -> float:
-        residual = self._random.residual_variance(self._fitted.family, self._fitted.statistics)
-        return self._random.structure.value(self._random.factors, component, residual)
+        return self._random.values(self._fitted.family, self._fitted.statistics)[component]
 
     def _key(self, component: Component) -> tuple[str, str]:
         structure = self._random.structure
@@ -118,31 +118,27 @@ class MixedResult(GroupedResult):
         ['variance', 'sd', 'icc']
         """
         require_probability("alpha", alpha)
-        fitted, rows = self._fitted, []
-        intervals = self._analysis.component_intervals(alpha)
+        intervals, rows = self._analysis.component_intervals(alpha), list[tuple[Any, ...]]()
         for component, bounds in zip(all_components(self._random), intervals, strict=True):
-            if component != DISPERSION:
-                key, kind, figures = (
-                    self._key(component),
-                    str(component.kind),
-                    np.append(self._value(component), bounds),
-                )
-            elif fitted.family.estimates_dispersion:
-                key, kind = (
-                    ("Residual", ""),
-                    "sd" if fitted.family.is_least_squares else "dispersion",
-                )
-                figures = np.append(fitted.statistics.scale, np.exp(2 * bounds)) ** (
-                    0.5 if kind == "sd" else 1
-                )
+            if component == DISPERSION:
+                key, (kind, figures) = ("Residual", ""), self._dispersion(bounds)
             else:
-                key, kind = ("Residual", ""), "theta"
-                figures = np.array(
-                    [fitted.nuisance["theta"], *(b**-2 if b else math.inf for b in bounds[::-1])]
-                )
-            rows += [(*key, "variance", *figures**2)] * (kind == "sd") + [(*key, kind, *figures)]
+                key, kind = self._key(component), component.kind
+                figures = np.append(self._value(component), bounds)
+            if kind == "sd":
+                rows.append((*key, "variance", *figures**2))
+            rows.append((*key, kind, *figures))
         columns = ["grouping", "term", "statistic", "estimate", "conf_low", "conf_high"]
         return pd.DataFrame(rows, columns=columns)
+
+    def _dispersion(self, bounds: Floats) -> tuple[str, Floats]:
+        """What the dispersion is called, and its estimate and interval from the solver's `bounds`."""
+        fitted = self._fitted
+        if not fitted.family.estimates_dispersion:
+            with np.errstate(divide="ignore"):
+                return "theta", np.append(fitted.nuisance["theta"], bounds[::-1] ** -2.0)
+        figures = np.append(fitted.statistics.scale, np.exp(2 * bounds))
+        return ("sd", figures**0.5) if fitted.family.is_least_squares else ("dispersion", figures)
 
     def group_sd_interval(self, alpha: float = 0.05) -> Any:
         """The profile-likelihood interval of `group_sd`. It may start at 0.
@@ -213,15 +209,10 @@ class MixedResult(GroupedResult):
         ['estimate', 'std_error', 'conf_low', 'conf_high']
         """
         parts = self._effects()
-        frame = next(iter(parts.values()))
-        name = (
-            "effect" if parts.keys() - {(frame.columns.name, "Intercept")} else frame.columns.name
-        )
-        if not self._random.is_one_intercept:
-            flat = {key: part.set_axis(_labels(part.index)) for key, part in parts.items()}
-            frame = pd.concat(flat, names=["grouping", "term", "group"]).sort_index(
-                level=[0, 1], sort_remaining=False, kind="stable"
-            )
+        if self._random.is_one_intercept:
+            (((name, _), frame),) = parts.items()
+        else:
+            name, frame = "effect", _stacked(parts)
         if alpha is None:
             return frame["estimate"].rename(name)
         source, quantity = provenance(self._fitted), self._fitted.linear_quantity
@@ -240,7 +231,7 @@ class MixedResult(GroupedResult):
                 frame = pd.concat(
                     map(found.grouping.series, columns), axis=1, keys=INTERVAL_COLUMNS[:2]
                 )
-                parts[each.name, term] = frame.rename_axis(columns=each.name)
+                parts[each.name, term] = frame
         return parts
 
     def plot_group_effects(
@@ -349,10 +340,19 @@ def _labels(levels: pd.Index[Any]) -> pd.Index[Any]:
     return pd.Index([":".join(map(formatting.level, level)) for level in levels])
 
 
+def _stacked(parts: dict[tuple[str, str], pd.DataFrame]) -> pd.DataFrame:
+    """The parts in the order of the index's levels, without which pandas warns at each lookup."""
+    groupings, terms = ([*dict.fromkeys(names)] for names in zip(*parts, strict=True))
+    keys = [key for key in itertools.product(groupings, terms) if key in parts]
+    frames = [parts[key].set_axis(_labels(parts[key].index)) for key in keys]
+    levels: Any = [groupings, terms]
+    return pd.concat(frames, keys=keys, levels=levels, names=["grouping", "term", "group"])
+
+
 def _with_bounds(frame: pd.DataFrame, alpha: float) -> pd.DataFrame:
     margin = critical_value(alpha, math.inf) * frame["std_error"]
     bounds = {"conf_low": frame["estimate"] - margin, "conf_high": frame["estimate"] + margin}
-    return frame.assign(**bounds).rename_axis(columns=None)
+    return frame.assign(**bounds)
 
 
 class MixedGlmResult(MixedResult, GlmResult):

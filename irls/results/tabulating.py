@@ -15,7 +15,7 @@ from irls.formula.relations import baseline_term, curves, is_compound
 from irls.formula.terms import Term
 from irls.inference import hypotheses
 from irls.inference.fitted import FittedModel
-from irls.report.model_column import Entry, ModelColumn, absorbed_name, entries_of
+from irls.report.model_column import Entry, ModelColumn, RandomLine, absorbed_name, entries_of
 from irls.report.model_table import STATISTICS
 from irls.report.names import Name, Piece
 from irls.results import description, notes
@@ -76,7 +76,20 @@ def coefficient_column(
         long_terms=tuple(term.name for term in long_terms(fitted.spec)),
         absorbed=[*map(absorbed_name, words.absorbed)],
         has_errors=not penalty.without_errors,
+        random=_random_lines(fitted),
     )
+
+
+def _random_lines(fitted: FittedModel) -> dict[RandomLine, str]:
+    if (random := fitted.block.random) is None:
+        return {}
+    structure, lines = random.structure, {}
+    for each, effects in zip(structure.groupings, random.effects, strict=False):
+        lines[RandomLine("Groups", each.name)] = f"{len(effects.grouping.levels):,}"
+    for component, value in random.values(fitted.family, fitted.statistics).items():
+        line = RandomLine(*structure.label_parts(component))
+        lines[line] = "" if math.isnan(value) else formatting.number(value)
+    return lines
 
 
 def _statistics(figures: Mapping[str, float]) -> dict[str, str]:
@@ -89,8 +102,8 @@ def _statistics(figures: Mapping[str, float]) -> dict[str, str]:
             return formatting.number(round(value, 3), 1, 3)
         if name == "llr_pvalue":
             return formatting.p_value(value)
-        is_parameter = name in ("scale", "theta", "theta_se", "group_sd")
-        return formatting.number(value) if is_parameter else formatting.likelihood(value)
+        is_likelihood = name in ("llf", "llnull", "llr", "aic", "bic", "deviance", "null_deviance")
+        return formatting.likelihood(value) if is_likelihood else formatting.number(value)
 
     return {name: "" if math.isnan(value) else text(name, value) for name, value in figures.items()}
 

@@ -232,6 +232,7 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     _: KW_ONLY
     power: float | None = None
     theta: float | None = None
+    reml: bool | None = None
     event: Any = None
     trials: Values | None = None
 

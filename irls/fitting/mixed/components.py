@@ -20,13 +20,13 @@ from irls.optimize.objective import Point
 
 DISPERSION = Component("sd", -1, 0, 0)
 """Stands for the dispersion's own coefficient."""
-_STEP = 1e-6
+_STEP = 1e-5
 _LEAST_START = 0.05
 
 
 @dataclass
 class _Mapped:
-    """The loss at ψ = `function`(x). The Hessian leaves out that function's curvature."""
+    """The loss at ψ = `function`(x). Of that function's curvature, the Hessian has the diagonal."""
 
     loss: MarginalLoss
     function: Callable[[Floats], Floats]
@@ -34,10 +34,14 @@ class _Mapped:
 
     def at(self, beta: Floats, with_hessian: bool) -> Point:
         point = self.loss.at(self.function(beta), with_hessian)
-        jacobian = np.eye(len(point.beta), len(beta))
+        jacobian, bends = np.eye(len(point.beta), len(beta)), np.zeros(len(beta))
         for k, step in enumerate(_STEP * np.eye(len(beta))[self.n_fixed :], self.n_fixed):
-            jacobian[:, k] = (self.function(beta + step) - self.function(beta - step)) / (2 * _STEP)
-        hessian = None if point.hessian is None else jacobian.T @ point.hessian @ jacobian
+            ahead, behind = self.function(beta + step), self.function(beta - step)
+            jacobian[:, k] = (ahead - behind) / (2 * _STEP)
+            bends[k] = max(point.gradient @ (ahead + behind - 2 * point.beta), 0) / _STEP**2
+        hessian = point.hessian
+        if hessian is not None:
+            hessian = jacobian.T @ hessian @ jacobian + np.diag(bends)
         return point._replace(beta=beta, gradient=point.gradient @ jacobian, hessian=hessian)
 
     def information(self, beta: Floats) -> Any:
@@ -133,13 +137,14 @@ class ComponentProfile:
 
 
 def _coordinates(each: EffectsOf, leading: list[int]) -> Floats:
-    """A rotation K, for which Λ = KL gives the `leading` effects only the first columns of their
-    term's triangular L.
+    """A matrix K, for which Λ = KL makes the first rows of a term's triangular L those of the
+    `leading` effects, each in a unit of its own.
     """
-    rotation = np.eye(len(each.names))
+    matrix = np.eye(len(each.names))
     for term in each.terms:
         if own := [a for a in leading if term.start <= a < term.stop]:
             axes, root = np.linalg.qr(each.whitening[term][:, own], mode="complete")
-            axes[:, : len(own)] *= np.sign(root.diagonal())
-            rotation[term, term] = axes
-    return rotation
+            first = slice(len(own))
+            axes[:, first] = axes[:, first] @ np.linalg.inv(root[first]).T * abs(root.diagonal())
+            matrix[term, term] = axes
+    return matrix
