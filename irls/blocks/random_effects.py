@@ -295,7 +295,7 @@ class RandomEffects(Block):
             words,
             title=f"{words.title} with {what}",
             parameter_facts=facts | own,
-            notes=words.notes + [_ON_REML] * self.is_reml,
+            notes=words.notes + [_ON_REML] * (self.is_reml and not math.isnan(sums.loss)),
             finite_alternatives="a model without (1 | group) and with ridge=",
             undetermined_advice="Drop the aliased terms, or merge sparse levels.",
             overdispersion=(

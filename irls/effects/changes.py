@@ -84,6 +84,8 @@ def _between(name: str, values: list[Any], scale: str) -> Change:
 def _only_column(fitted: FittedModel, name: str) -> int | None:
     """The column that is just this variable, if nothing else uses the variable."""
     spec = fitted.spec
+    if name in spec.slope_variables:
+        return None
     term, *others = spec.terms_using[name]
     if others or len(term.factors) > 1 or name in spec.offset_columns:
         return None

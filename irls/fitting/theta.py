@@ -27,6 +27,10 @@ _LARGEST_THETA = 1e7  # beyond it, the extra variance is lost in rounding
 _SECANT_STEPS, _SECANT_ERROR = 6, 1e-8
 _STEP = 0.01  # in log θ, for a derivative
 _LAST_STEP = 1e8  # times the tolerance. θ hardly depends on β, so its refits can end early.
+NOT_OVERDISPERSED = (
+    "The counts are not overdispersed, so θ is infinite and the negative binomial reduces to "
+    "Poisson. This is the Poisson fit; use the family 'poisson'."
+)
 
 
 def estimate_theta(
@@ -120,10 +124,7 @@ class Profile:
                 fall = self._score(best - _STEP) - self._score(best + _STEP)
                 information = fall / (2 * _STEP * family.theta**2)
             return replace(family, theta_se=information**-0.5), gamma
-        warn(
-            "The counts are not overdispersed, so θ is infinite and the negative binomial reduces "
-            "to Poisson. This is the Poisson fit; use the family 'poisson'."
-        )
+        warn(NOT_OVERDISPERSED)
         return family, gamma
 
     def _at(self, log_theta: float) -> NegativeBinomial:

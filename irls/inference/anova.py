@@ -51,7 +51,10 @@ def anova(fitted: FittedModel, fit: Fit | None, by: str) -> pd.DataFrame:
             for term in spec.terms
             if term.factors
         }
-    return table_of_tests(tests, by)
+    table = table_of_tests(tests, by)
+    if fitted.block.random and fitted.family.is_least_squares:
+        table.insert(1, "df_denominator", [each.df_denominator for each in tests.values()])
+    return table
 
 
 def table_of_tests(tests: dict[str, Test], heading: str) -> pd.DataFrame:

@@ -196,7 +196,7 @@ def compare(smaller: FittedModel, larger: FittedModel, fit: Fit | None) -> Test:
         raise _not_nested()
     count = larger.n_estimated - smaller.n_estimated
     if any(len(effects) == 1 for _, effects in _covariances(larger) - _covariances(smaller)):
-        return on_the_boundary(gain if gain > 1e-5 else 0.0, count)
+        return on_the_boundary(gain, count)
     names = larger.parameters.names[larger.parameters.reported]
     added = np.flatnonzero(~np.isin(names, smaller.parameters.names))
     if large.is_marginal and not len(added):  # correlations alone

@@ -99,5 +99,4 @@ def random_term_test(fitted: FittedModel, fit: Fit, grouping: str, term: str | N
     if term is not None and term not in names:
         raise IrlsError(f"{grouping} has no random term {term!r}. It has {listing(names)}.")
     loss, count = fit.without_random(known[grouping], term)
-    gain = loss - fitted.statistics.loss
-    return on_the_boundary(gain if gain > _STEP else 0.0, count)
+    return on_the_boundary(loss - fitted.statistics.loss, count)

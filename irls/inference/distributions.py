@@ -17,6 +17,8 @@ from irls.inference.fitted import FittedModel
 
 _AS_NORMAL = 1e15  # some versions of SciPy's t quantile lose digits at infinity
 
+_NO_GAIN = 1e-6  # in a marginal log-likelihood, which is found only so closely
+
 
 @dataclass(frozen=True)
 class Test:
@@ -130,7 +132,7 @@ def on_the_boundary(gain: float, df: int) -> Test:
     Its distribution is an even mixture of χ² on df and on df − 1 (Self and Liang, 1987; Stram
     and Lee, 1994). If several are variances, that p-value is an upper bound.
     """
-    test = Test.of("Likelihood ratio", 2 * gain, df, math.inf)
+    test = Test.of("Likelihood ratio", 2 * gain if gain > _NO_GAIN else 0.0, df, math.inf)
     fewer = scipy.special.chdtrc(df - 1, test.statistic) if df > 1 else test.statistic == 0
     return replace(test, p_value=float(test.p_value + fewer) / 2)
 

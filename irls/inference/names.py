@@ -26,7 +26,8 @@ class Names:
         spec, of_term = parameters.spec, parameters.of_term
         places: dict[str, Sequence[int]] = {}
         for name, terms in spec.terms_using.items():
-            places[name] = [int(j) for term in terms for j in of_term[term]]
+            if terms:  # a random slope's variable may have none
+                places[name] = [int(j) for term in terms for j in of_term[term]]
         places |= {term.name: columns.tolist() for term, columns in of_term.items()}
         if parameters.outcomes:  # a column's name alone stands for it in every outcome's equation
             places |= zip(spec.column_names, parameters.positions.T.tolist(), strict=True)

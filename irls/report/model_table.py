@@ -199,7 +199,7 @@ def _footer(columns: list[ModelColumn], style: Style) -> list[list[str]]:
         lines = [line for line in lines if line not in ("Family", "Link", "Estimates")]
     relabelled = {line: style.labels.get(name, line) for name, line in STATISTICS.items()}
     footers, variances = [column.footer for column in columns], []
-    if any(column.random and "Group SD" not in column.footer for column in columns):
+    if any(c.random and c.source == "fit" and "Group SD" not in c.footer for c in columns):
         variances = _random_rows(columns, style)
         footers = [
             c.footer | {"Groups": "", "Group SD": ""} if c.random else c.footer for c in columns

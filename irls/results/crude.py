@@ -123,6 +123,7 @@ def crude_column(
             if any(term.name in about for term in covered)
         },
         source="crude",
+        random={line: text for line, text in adjusted.random.items() if line.kind == "Groups"},
     )
 
 

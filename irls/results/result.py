@@ -306,7 +306,8 @@ class Result(Predicting, Scoring, Estimating):
 
         They are likelihood-ratio χ² tests, F tests where the dispersion is estimated, and Wald
         tests under robust or clustered errors. With random terms, a linear model has
-        Satterthwaite's F tests. Others have the likelihood ratio, whose p-value allows for few groups.
+        Satterthwaite's F tests, with their `df_denominator`. Other families have the likelihood
+        ratio, whose p-value allows for few groups.
 
         Parameters
         ----------

@@ -1,1 +1,1 @@
-"""The fit of a random intercept."""
+"""The fit of a model with random effects."""

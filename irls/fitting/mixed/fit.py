@@ -13,7 +13,7 @@ from irls.blocks.random_effects import RandomEffects
 from irls.blocks.structure import Component
 from irls.coefficients.null_space import NullSpace
 from irls.distributions.statistics import FitStatistics
-from irls.errors import IrlsError
+from irls.errors import IrlsError, warn
 from irls.families.family import Family
 from irls.fitting.constrained import Losses, Plane, shifted
 from irls.fitting.dispersion import overdispersion
@@ -30,6 +30,7 @@ from irls.fitting.model import Model
 from irls.fitting.ordinary import Newton
 from irls.fitting.problem import build_problem
 from irls.fitting.solve import Solution, solve
+from irls.fitting.theta import NOT_OVERDISPERSED
 from irls.formula.encode import Encoder
 from irls.formula.spec import Spec
 from irls.matrix.basis import Basis
@@ -80,11 +81,15 @@ class MarginalMaximum(Newton):
         rows = groupings.arranged(plain.finite_rows)
         loss = MarginalLoss(marginal, in_parts(rows))
         identification.require_identified(loss)
+        identification.require_apart_from_terms(loss, groupings.levels, plain.gamma)
         start = None if start is None else plain.basis.locate(start)
         optimum = Search(problem, loss, len(plain.gamma)).optimum(
             plain.gamma, plain.statistics.scale, start
         )
-        return MixedFit(plain, groupings, rows, optimum, data)
+        fit = MixedFit(plain, groupings, rows, optimum, data)
+        if block.has_dispersion and math.isinf(fit.family.nuisance.get("theta", 0)):
+            warn(NOT_OVERDISPERSED)
+        return fit
 
 
 def _count_nodes(block: RandomEffects, groupings: Groupings) -> int:

@@ -43,10 +43,6 @@ class Groupings:
         """Those of these rows. The columns are whitened anew, unless a `fitted` structure is given."""
         names = spec.inputs.random
         _require_few_variances(spec)
-        for name in names:
-            require_whole_groups(
-                replace(spec.inputs, group=name), rows.partitions.apply(Batch.get_table)
-            )
         learned = rows.partitions.apply(partial(_learned, spec))
         found, straddles, roots = learned.reduce(_summary)
         levels = [
@@ -65,6 +61,9 @@ class Groupings:
             sizes = counts * [len(each.names) for each in effects]
             order = np.argsort(-sizes, kind="stable")
             _require_room([effects[j].name for j in order], sizes[order], rows.partitions.in_memory)
+        tables = rows.partitions.apply(Batch.get_table)
+        for j in order[::-1]:
+            require_whole_groups(replace(spec.inputs, group=names[j]), tables)
         spec = replace(
             spec, inputs=replace(spec.inputs, group=names[order[-1]] if is_nested else ())
         )

@@ -3,20 +3,22 @@
 from functools import partial
 
 import numpy as np
+import scipy
 
 from irls.arrays import Floats
 from irls.blocks.structure import Structure
 from irls.errors import IrlsError, SeparationError, listing
 from irls.families.family import Family
-from irls.fitting.mixed.likelihood import MarginalLoss, Part
-from irls.fitting.mixed.working import variance_products
+from irls.fitting.mixed.likelihood import MarginalLikelihood, MarginalLoss, Part
+from irls.fitting.mixed.working import Working, variance_products
 from irls.formatting import readable
 from irls.formula.groupings import Grouping
 from irls.formula.spec import Spec
 from irls.sources.batch import Batch
 from irls.sources.rows import Sums
 
-_DEPENDENT = 1e-10
+_DEPENDENT, _ABSORBED = 1e-10, 1e-7
+_FAR = 100  # times a typical row's square
 
 
 def require_several_groups(levels: list[Grouping]) -> None:
@@ -28,27 +30,22 @@ def require_several_groups(levels: list[Grouping]) -> None:
 
 def require_variation(spec: Spec, family: Family, levels: list[Grouping], counts: Floats) -> None:
     """Refuse groups of one row, or of one outcome, given the sums of `count_groups`."""
-    response, is_binary = spec.response, family.is_probability
+    is_binary, kind = family.is_probability, "an ordered" if spec.response.outcomes else "a 0/1"
+    too_few = "the groups' variance cannot then be told from the rows' own"
+    too_alike = "no residual variance is left"
+    if is_binary:
+        too_few = f"{kind} response cannot then show how groups differ"
+        too_alike = "the groups' standard deviation has no finite estimate"
     for grouping, (n_large, n_mixed) in zip(levels, counts, strict=True):
         name = grouping.name
         if not n_large and (is_binary or family.extra_parameters):
-            why = (
-                f"{'an ordered' if response.outcomes else 'a 0/1'} response cannot then show how groups differ"
-                if is_binary
-                else "the groups' variance cannot then be told from the rows' own"
-            )
             raise IrlsError(
-                f"Every group of {name} has one row, and {why}. Drop the random terms of {name}."
+                f"Every group of {name} has one row, and {too_few}. Drop its random terms."
             )
         if not n_mixed and (is_binary or family.estimates_dispersion):
-            what = (
-                "the groups' standard deviation has no finite estimate"
-                if is_binary
-                else "no residual variance is left"
-            )
             raise (SeparationError if is_binary else IrlsError)(
-                f"{response.factor.code} never varies within a group of {name}, so {what}. Keep one "
-                "row for each group, and drop the random intercept."
+                f"{spec.response.factor.code} never varies within a group of {name}, so "
+                f"{too_alike}. Keep one row for each group, and drop the random intercept."
             )
 
 
@@ -100,39 +97,57 @@ def require_identified(loss: MarginalLoss) -> None:
         )
     (each,) = groupings
     names = [readable(name) for name in each.names]
+    if len({*names}) < len(names):
+        raise IrlsError(
+            f"An effect of {each.name} is in two random terms. A term has an intercept unless it "
+            f"starts with 0, as in (1 | {each.name}) + (0 + x | {each.name})."
+        )
     raise IrlsError(
         f"The rows cannot tell apart the variances of the random effects {listing(names)} in "
-        f"{each.name}. A random slope needs a variable that varies within groups, with more rows in "
-        "a group than it has random effects, and each effect must be in one term only. Drop a "
-        f"slope, or keep only (1 | {each.name})."
+        f"{each.name}. A random slope needs a variable that varies within groups, and a group needs "
+        "more rows than it has random effects, besides any that the terms predict perfectly. Drop "
+        f"a slope, or keep only (1 | {each.name})."
     )
 
 
 def _products(family: Family, structure: Structure, part: Part) -> Sums:
-    """The derivatives' products, those of their diagonals alone, their traces, and the rows' count."""
-    design = part.design
-    counts = _observations(family, part.batch)
+    """The derivatives' products, those of their diagonals alone, their traces, and the rows."""
+    design, counts = part.design, _observations(family, part.batch)
     # A far value would make the products of all the other rows look like rounding error.
-    shrinkage = 1 / np.maximum(
-        sum(
-            (z**2).sum(axis=0)
-            / len(z)
-            / np.median(z[0] ** 2 + (z**2).mean(axis=0)).clip(min=1e-300)
-            for z in design.values
-        )
-        / 100,
-        1,
-    )
-    diagonals = (
-        structure.pack([z[:, None] * z * (2 - np.eye(len(z)))[:, :, None] for z in design.values])
-        * shrinkage
-    )
-    products = variance_products(structure, design.gram(counts * shrinkage))
-    return Sums(
-        (
-            products,
-            (diagonals * counts) @ diagonals.T / 2,
-            diagonals @ (counts * shrinkage),
-            counts @ shrinkage**2,
-        )
-    )
+    sizes = np.sum([(z**2).sum(axis=0) for z in design.values], axis=0)
+    weights = 1 / np.maximum(sizes / (_FAR * (np.median(sizes) or sizes.mean() or 1)), 1)
+    pairs = [z[:, None] * z * (2 - np.eye(len(z)))[:, :, None] for z in design.values]
+    diagonals = structure.pack(pairs) * weights
+    products = variance_products(structure, design.gram(counts * weights))
+    own = (diagonals * counts) @ diagonals.T / 2
+    return Sums((products, own, diagonals @ (counts * weights), counts @ weights**2))
+
+
+def require_apart_from_terms(loss: MarginalLoss, levels: list[Grouping], gamma: Floats) -> None:
+    """Refuse random effects that the fixed terms give each group already, as C(g) does (1 | g).
+
+    Then Z′WZ has nothing left after X, in the ordinary fit at `gamma`.
+    """
+    if min(len(each.levels) for each in levels) > len(gamma):
+        return
+    information, between, squares = loss.sum(partial(_at_zero, loss.marginal, gamma))
+    inverse = np.linalg.inv(information)
+    for each, taken, total in zip(loss.marginal.structure.groupings, between, squares, strict=True):
+        left = total - np.tensordot(taken, inverse)
+        for term in each.terms:
+            if scipy.linalg.eigvalsh(left[term, term], total[term, term])[0] < _ABSORBED:
+                names = listing(map(readable, each.names[term]))
+                raise IrlsError(
+                    f"The fixed terms give each group of {each.name} its own coefficients, which "
+                    f"leaves nothing for the random effects {names} to vary by. Let {each.name} be "
+                    "in the fixed terms or in that random term, and not in both."
+                )
+
+
+def _at_zero(marginal: MarginalLikelihood, gamma: Floats, part: Part) -> Sums:
+    """X′WX, and for each grouping the sums over its groups of Z′WX·X′WZ and of Z′WZ."""
+    variances = np.zeros(marginal.n_variances)
+    modes = Part(part.batch).modes(marginal, np.append(gamma, variances))
+    working, fixed = Working(modes, Structure(), len(gamma)), slice(len(gamma))
+    squares = (modes.gram[j, j].sum(axis=-1) for j in range(len(modes.factors)))
+    return Sums((working.information()[fixed, fixed], Sums(working.between()), Sums(squares)))

@@ -24,13 +24,14 @@ from irls.optimize.objective import Objective, Point
 
 NODE_COUNTS = {
     1: (7, 13, 21, 35, 57, 95, 161, 271, 450, 750, 1250),
-    2: (3, 5, 7, 9, 13, 19, 27, 39),
+    2: (3, 5, 7, 9, 13, 19, 27, 39, 57),
 }
 """By the number of effects, the counts of nodes for each that are tried in turn."""
 MAX_SD, MAX_HELD_SD = 30.0, 100.0
 _ROUGH = 1e-2  # a decrement at which a descent with too few nodes may stop
 _SAME_ESTIMATES, _SAME_LOSS = 1e-6, 1e-2  # the next count of nodes is then far closer still
 _NO_GAIN = 1e-5  # in the loss, from a variance that is then taken to be 0
+_MOST_NOISE = 1e-3  # huge counts make the ordinary fit's loss huge, but not the marginal one
 _MOST_RESTARTS = 10
 
 
@@ -49,7 +50,7 @@ class Search:
     def __init__(self, problem: Problem, loss: MarginalLoss, n_fixed: int) -> None:
         self.problem, self.loss, self.n_fixed = problem, loss, n_fixed
         totals, marginal = problem.totals, loss.marginal
-        noise = 10 * problem.control.noise
+        noise = min(10 * problem.control.noise, _MOST_NOISE)
         if marginal.family.estimates_dispersion:
             spread = max(totals.highest - totals.lowest, 1e-300)
             size = max(abs(totals.highest), abs(totals.lowest)) / spread
@@ -122,11 +123,12 @@ class Search:
             if is_same and self._sd(newton.point.beta) < 1.2 * self._sd(point.beta) + 0.1:
                 return newton
         if newton.converged and self._sd(newton.point.beta) <= MAX_SD:
+            advice = " Look for a far value in the slope's variable." * (counts is NODE_COUNTS[2])
+            if marginal.family.name == "binomial":
+                advice = advice or " The conditional likelihood of irls.clogit needs none."
             warn(
                 f"The groups differ so much that {others[-1]} quadrature points still change the "
-                "estimates a little."
-                + " The conditional likelihood of irls.clogit needs none."
-                * (marginal.family.name == "binomial")
+                f"estimates a little.{advice}"
             )
             return newton
         raise self.error(newton)
