@@ -16,6 +16,7 @@ nav:
       - categories.md
   - Other designs:
       - groups.md
+      - mixed.md
       - panels.md
       - weights.md
       - imputation.md

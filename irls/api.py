@@ -333,7 +333,8 @@ def glm(
     Returns
     -------
     GlmResult
-        A `BinomialResult` for the binomial and quasibinomial families.
+        A `BinomialResult` for the binomial and quasibinomial families. With random terms, it is
+        also a `MixedResult`.
 
     Examples
     --------
@@ -435,7 +436,7 @@ def ordinal(
     """Fit P(y ≤ j) = F(θⱼ − x′β) to ordered outcomes. The other arguments are those of `logit`.
 
     A positive slope moves the rows toward the higher outcomes. Errors come from the observed
-    information, as in R's ``ordinal::clm``.
+    information, as in R's ``ordinal::clm``. The formula may have random terms, as in ``clmm``.
 
     Parameters
     ----------

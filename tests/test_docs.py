@@ -111,6 +111,9 @@ def generic():
 
 
 @pytest.mark.filterwarnings("ignore:The counts are overdispersed")  # by the groups' effects
+@pytest.mark.filterwarnings(  # the groups of g differ in their intercepts, and nothing else does
+    "ignore:The fit is singular", "ignore:The groups of", "ignore:The counts are not overdispersed"
+)
 @pytest.mark.parametrize("page", WITH_TABLES_OF_CALLS)
 def test_the_calls_in_tables(page, generic):
     rows = re.findall(r"^\|.*", (ROOT / page).read_text("utf-8"), re.MULTILINE)
