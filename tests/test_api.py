@@ -11,7 +11,7 @@ import irls
 from irls.families import FAMILIES, FamilyName, LinkName
 from irls.options import Options
 
-OF_FAMILIES = ("family", "link", "power", "theta")
+OF_FAMILIES = ("family", "link", "power", "theta", "reml")
 
 
 def test_completion_offers_the_public_names():
@@ -30,8 +30,9 @@ def test_a_signature_can_be_read(function):
         "order",
         "group",
         "folds",
-        "whole",
+        "fold_groups",
         "unpenalized",
+        "reml",
     }
 
 

@@ -35,6 +35,7 @@ from sklearn.utils.estimator_checks import check_dataframe_column_names_consiste
 import irls
 from irls.sklearn.estimators import Classifier, Regressor
 from tests.conftest import ROOT
+from tests.fixtures.generate import clustered_rows
 from tests.reference.datasets import load
 
 EXACT = {"solver": "newton-cholesky", "tol": 1e-12}
@@ -178,8 +179,30 @@ def test_every_option_of_the_fits_is_a_parameter():
 
     assert options(irls.glm, irls.elastic_net) <= Regressor().get_params().keys()
     given_by_y = {"family", "event", "trials", "power", "theta"}
-    offered = options(irls.glm, irls.multinomial, irls.elastic_net) - given_by_y
+    offered = options(irls.glm, irls.multinomial, irls.elastic_net) - given_by_y - {"reml"}
     assert offered <= Classifier().get_params().keys()
+
+
+@pytest.mark.parametrize("reml", [None, False])
+def test_a_regressor_takes_random_terms(reml):
+    rows, terms = clustered_rows(), "x + (x | site)"
+    model = clone(Regressor(terms, reml=reml)).fit(rows[["x", "site"]], rows["reading"])
+    fit = irls.glm(f"reading ~ {terms}", rows, "gaussian", reml=reml)
+    assert_allclose(model.result_.llf, fit.llf)
+    assert_allclose([model.intercept_, *model.coef_], [*fit.params, 0])
+    new = rows[["x", "site"]].assign(site=rows["site"] + 1)  # one site is new
+    assert_allclose(model.predict(new), fit.predict(new))
+
+
+@pytest.mark.parametrize("quadrature", [None, 1])
+def test_a_classifier_takes_random_terms(quadrature):
+    rows, terms = clustered_rows(), "x + (1 | site)"
+    model = Classifier(terms, quadrature=quadrature).fit(rows[["x", "site"]], rows["correct"])
+    fit = irls.logit(f"correct ~ {terms}", rows, quadrature=quadrature)
+    assert model.result_.quadrature == fit.quadrature
+    new = rows[["x", "site"]].assign(site=rows["site"] + 1)
+    assert_allclose(model.predict_proba(new)[:, 1], fit.predict(new))
+    assert_array_equal(model.decision_function(new) > 0, model.predict(new))
 
 
 @pytest.mark.parametrize("estimator", [Classifier, Regressor])

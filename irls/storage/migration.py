@@ -7,7 +7,6 @@ import dis
 from types import FunctionType
 from typing import Any
 
-from irls.storage.codecs import array
 from irls.storage.fields import Field
 
 _HANDLE_GAPS = set(
@@ -107,15 +106,16 @@ def _fit_of_version_2(fit: Field) -> dict[str, Any]:
 
 
 def _random_effects(intercept: Field, columns: list[str]) -> dict[str, Any]:
-    """Version 2 had one random intercept, and kept its effects' errors in place of their variances."""
-    vector, matrix = array(None, binary=True), array(None, None, binary=True)
-    values, errors = (vector.read(intercept[name], None) for name in ("values", "standard_errors"))
+    """Version 2 had one random intercept, and kept errors in place of its effects' variances."""
+    intercept["levels"].require(columns, "those of the formula's group")
+    size = len(intercept["levels"].entries(len(columns))[0].of_type(list))
+    values, errors = (intercept[name].numbers(size) for name in ("values", "standard_errors"))
     effects = {
         "columns": columns,
         "whitening": [[1.0]],
         "levels": intercept["levels"].value,
-        "values": matrix.write(values[None]),
-        "covariances": matrix.write(errors[None] ** 2),
+        "values": [values.tolist()],
+        "covariances": [(errors**2).tolist()],
         "derivatives": intercept["derivatives"].value,
     }
     theta = [intercept["sd"].number(least=0)]

@@ -170,7 +170,9 @@ _SATTERTHWAITE = record(
         lambda c: c.n_coordinates - c.n_columns + len(c.distribution.parameters(c.formula))
     ),
     covariance=_SQUARE,
-    slopes=list_of(_SQUARE).converted(after_read=np.array),
+    slopes=list_of(_SQUARE, most=lambda c: c.n_coordinates - c.n_fixed)
+    .where(lambda slopes, _: slopes, "one matrix or more")
+    .converted(after_read=np.array),
     bias=_SQUARE,
     linear=("is_linear", BOOLEAN),
     rows=("n_rows", integer(least=1)),

@@ -242,7 +242,7 @@ def test_bad_options_are_refused(options, message):
     ("make", "message"),
     [
         (lambda: irls.logit("y ~ x | g", DATA), "fixed effect"),
-        (lambda: irls.logit("y ~ x + (1 | clinic)", DATA), "random intercept"),
+        (lambda: irls.logit("y ~ x + (1 | clinic)", DATA), "random terms"),
         (lambda: irls.clogit("y ~ x", DATA, group="clinic"), "conditional logit"),
         (lambda: irls.logit("y ~ x", dd.from_pandas(DATA, 2)), "Dask"),
         (lambda: irls.logit("y ~ x", DATA, cluster=["clinic", "fold"]), "cross"),

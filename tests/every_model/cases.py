@@ -26,7 +26,16 @@ class Model:
 
     @property
     def is_mixed(self):
-        return self.ending == MIXED
+        return self.ending.startswith(" + (")
+
+    @property
+    def n_variances(self):
+        """Those of the random effects, with their correlations."""
+        return {MIXED: 1, CROSSED: 2, SLOPE: 3}.get(self.ending, 0)
+
+    @property
+    def is_reml(self):
+        return self.is_mixed and self.options.get("family") == "gaussian"
 
     @property
     def is_conditional(self):
@@ -49,6 +58,8 @@ def pooled_logit(formula, data, **options):
 
 
 ABSORBED, MIXED = " | unit", " + (1 | unit)"
+SLOPE, CROSSED = " + (x | unit)", " + (1 | unit) + (1 | item)"
+_NEGATIVE = {"family": "negative_binomial"}
 _POISSON, _NET = {"family": "poisson"}, {"penalty": 0.01}
 MODELS = {
     "lo": Model("logit", irls.logit, "event"),
@@ -56,7 +67,7 @@ MODELS = {
     "qb": Model("quasibinomial", irls.glm, "event", {"family": "quasibinomial"}),
     "po": Model("Poisson", irls.glm, "count", _POISSON),
     "qp": Model("quasi-Poisson", irls.glm, "spread", {"family": "quasipoisson"}),
-    "nb": Model("negative binomial", irls.glm, "spread", {"family": "negative_binomial"}),
+    "nb": Model("negative binomial", irls.glm, "spread", _NEGATIVE),
     "tp": Model("truncated Poisson", irls.glm, "positive", {"family": "truncated_poisson"}),
     "ga": Model("gaussian", irls.glm, "amount", {"family": "gaussian"}),
     "gm": Model("gamma", irls.glm, "amount", {"family": "gamma", "link": "log"}),
@@ -71,6 +82,10 @@ MODELS = {
     "cl": Model("conditional logit", irls.clogit, "event", {"group": "unit"}),
     "Rl": Model("logit with a random intercept", irls.logit, "event", {}, MIXED),
     "Rp": Model("Poisson with a random intercept", irls.glm, "count", _POISSON, MIXED),
+    "Rn": Model("negative binomial with a random intercept", irls.glm, "visits", _NEGATIVE, MIXED),
+    "Ro": Model("ordinal with a random intercept", irls.ordinal, "grade", {}, MIXED),
+    "Rg": Model("linear with a random slope", irls.glm, "reading", {"family": "gaussian"}, SLOPE),
+    "Rc": Model("logit with crossed intercepts", irls.logit, "event", {}, CROSSED),
     "Nl": Model("logit net", irls.elastic_net, "event", _NET),
     "Np": Model("Poisson net", irls.elastic_net, "count", _NET | _POISSON),
     "Nm": Model("multinomial net", irls.elastic_net, "grade", _NET | {"family": "multinomial"}),
@@ -101,6 +116,10 @@ def simulate(rng, n_rows, n_units):
         "guess": z + noise / 4,
     }
     responses["positive"] = stats.poisson.ppf(rng.uniform(np.exp(-mean), 1), mean).astype(int)
+    responses["reading"] = eta + 0.6 * rng.normal(size=n_units)[unit] * x + rng.normal(size=n_rows)
+    responses["visits"] = rng.poisson(mean**2 * rng.gamma(3, 1 / 3, n_rows))
+    # Events are commoner in the later items.
+    for_options["item"] = rng.binomial(5, 0.4 + 0.2 * responses["event"])
     return pd.DataFrame({"x": x, "z": z, "g": g} | responses | for_options)
 
 

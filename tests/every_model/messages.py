@@ -11,7 +11,8 @@ _EVENTS = (
     "roc, calibration, hosmer_lemeshow, confusion_matrix, sensitivity_specificity, boundary, "
     "plot_boundary, plot_roc, plot_calibration"
 )
-_GLM = "qb po qp nb tp ga gm tw Fp Fg Rp"
+_GLM = "qb po qp nb tp ga gm tw Fp Fg Rp Rn Rg"
+_MIXED = "Rl Rp Rn Ro Rg Rc"
 _NO_KEYWORD = r"(irls\.{function}|The {family} family) takes no @=\. "
 _NO_ERRORS = "An elastic net has no standard errors"
 _BIASED = "is not valid for a ridge fit, whose estimates are biased"
@@ -32,12 +33,16 @@ REFUSED_KEYWORDS = {
         "trials": _NO_KEYWORD + "Give each outcome a row",
         "order": _NO_KEYWORD + "It is for irls.ordinal",
         "group": _NO_KEYWORD + "For errors that allow for groups, use cluster=",
-        "quadrature in mu or cl Nl Np Nm": _NO_KEYWORD + "It is for a random intercept",
-        "quadrature": "@= is for a formula with a random intercept",
-        "information in or": _NO_KEYWORD + "Its errors come from the observed information",
+        "quadrature in mu cl Nl Np Nm": _NO_KEYWORD + "It is for random terms",
+        "quadrature in Rc": "Quadrature is for one grouping with one or two random effects.* @=",
+        "quadrature": "@= is for a formula with a random term",
+        "reml in Rp Rn": "REML is for the family 'gaussian'. Drop @=",
+        f"reml in {_GLM}": "@= is for a formula with a random term",
+        "reml": _NO_KEYWORD + "It is for random terms.* with the family 'gaussian'",
+        "information in or Ro": _NO_KEYWORD + "Its errors come from the observed information",
         "information": _NO_KEYWORD + "The expected and the observed information are the same",
         "firth in Nl Np Nm": _NO_KEYWORD + "Its own penalty keeps the estimates finite",
-        "firth in mu or cl": _NO_KEYWORD + "It is for irls.logit",
+        "firth in mu or Ro cl": _NO_KEYWORD + "It is for irls.logit",
         "firth": "@=True is for the binomial logit only",
         "ridge": _NO_KEYWORD + "Use l1_ratio=0",
         "penalty, unpenalized, l1_ratio, standardize, folds, seed": (
@@ -47,7 +52,7 @@ REFUSED_KEYWORDS = {
     },
     "p": {
         "firth, ridge in fi ri": "firth and ridge are two different penalties",
-        "firth, ridge in Rl Rp": "A random intercept takes no penalty.* @=",
+        f"firth, ridge in {_MIXED}": "Random terms take no penalty.* @=",
         "ridge in MI": f"Pooling {_BIASED}",
         "lonely": "Robust and clustered errors are not valid for a penalised fit.*strata",
         "*": "Robust and clustered errors are not valid for a penalised fit.*@",
@@ -56,6 +61,7 @@ REFUSED_KEYWORDS = {
     "g": {
         "firth, ridge": "A penalty needs a column for each effect, so .*@=",
         "weights sampling": "sampling @ would change the estimate of the groups' spread",
+        "* in Rc": "errors need independent groups of rows, and crossed random effects tie",
     },
     "h": {
         "cov_type HC2": "@='HC2' needs one leverage",
@@ -72,15 +78,15 @@ REFUSED_NAMES = {
         "outcomes": "@ is for irls.multinomial and irls.ordinal",
         "baseline": r"@ is for irls.multinomial\.",
         "proportional_odds_test": "@ is for irls.ordinal",
-        "n_groups": "@ is for irls.clogit and a random intercept",
+        "n_groups": "@ is for irls.clogit and random terms",
         "rsquared, rsquared_within": "@ is for a linear model",
+        f"theta_se in {_MIXED}": "@ is for irls.glm with the 'negative_binomial' family",
         "theta, theta_se": "theta is for irls.glm with the 'negative_binomial' family",
         "vif": "@ is for a GLM",
-        "fixed_effects in mu or cl Nm": "@ is for a GLM whose formula has a bar",
+        "fixed_effects in mu or Ro cl Nm": "@ is for a GLM whose formula has a bar",
         "fixed_effects": "The model has no fixed effects",
-        "group_sd, icc, quadrature, group_test, group_sd_interval, group_effects": (
-            "@ is for a random intercept"
-        ),
+        "group_sd, icc, quadrature, group_test, group_sd_interval, group_effects, "
+        "group_covariance, variance_components, plot_group_effects": "@ is for random terms",
         "penalty, selected, path, cv, plot_path, plot_cv": "@ is for irls.elastic_net",
         "fits, df, fmi": "@ is for the result of irls.pool",
         "irls.compare_auc": "@ takes two fitted models of events",
@@ -118,9 +124,10 @@ REFUSED_NAMES = {
     "g": {
         "predict_interval": f"An interval for one row's prediction {_UNKNOWN_EFFECTS}",
         "influence, dfbetas": _THROUGH_GROUP,
-        "validate in Rl Rp": r"@\(\) does not refit a random intercept",
+        f"validate in {_MIXED}": r"@\(\) does not refit random terms",
         "validate": r"@\(\) cannot predict a held-out group",
-        "boundary, plot_boundary in Rl": "Each group has a boundary of its own",
+        "boundary, plot_boundary in Rl Ro Rc": "Each group has a boundary of its own",
+        "proportional_odds_test": "Brant's test has no form with random terms",
         "boundary, plot_boundary": f"The prediction at a typical row {_UNKNOWN_EFFECTS}",
     },
     "c": {
@@ -136,8 +143,10 @@ REFUSED_NAMES = {
 WARNINGS = {
     "weights sampling in fi": "Firth's fit takes each weight for a number of rows",
     "firth in MI": "Fits 1 and 2 have identical estimates",  # its formula has nothing imputed
-    f"aliased in {_GLM} lo pr fi mu or Fl cl Rl MI": r"Aliased, so reported as NaN: I\(2 \* x\)\.",
-    "separated in lo pr qb po qp nb tp tw mu or Fl Fp cl Rl Rp MI": (
+    f"aliased in {_GLM} lo pr fi mu or Fl cl Rl Ro Rc MI": (
+        r"Aliased, so reported as NaN: I\(2 \* x\)\."
+    ),
+    "separated in lo pr qb po qp nb tp tw mu or Fl Fp cl Rl Rp Rn Ro Rc MI": (
         r"Separation: .* no finite estimate for (1:)?g\[T\.d\]"
     ),
 }

@@ -12,7 +12,8 @@ from scipy import special, stats
 
 import irls
 from tests.every_model import oracle
-from tests.every_model.cases import MODELS
+from tests.every_model.cases import MIXED, MODELS
+from tests.every_model.marginal import Marginal
 
 CHECKS = {}
 
@@ -42,7 +43,7 @@ def n_estimated(case):
 
 def n_parameters(case):
     has_one_more = case.fit.family in ("gaussian", "gamma", "negative_binomial")
-    return n_estimated(case) + has_one_more + case.model.is_mixed
+    return n_estimated(case) + has_one_more + case.model.n_variances
 
 
 def same_theta(fit):
@@ -138,6 +139,17 @@ def profile(case):
     low = fit.conf_int(0.1, "profile").loc[name_of_x(fit)[0], "conf_low"]
     if "firth" in case.model.options:  # an offset would change the penalty
         yield 1 + fit.conf_int(fit.pvalues["x"], "profile").loc["x", "conf_low"], 1
+    elif case.model.is_mixed:  # REML has no profile in β
+        marginal = Marginal(case.but(reml=False) if case.model.is_reml else case)
+        best, place = marginal(marginal.estimate), fit.params.index.get_loc("x")
+        bounds = fit.conf_int(0.1, "profile").loc["x"]
+        rises = [2 * (best - marginal.best({place: bound})) for bound in bounds]
+        if case.model.is_reml:  # the slope rests on few groups, so it has lr_test's critical value
+            p_value = irls.lr_test(case.refit(terms="z + g"), fit).p_value
+            yield 1 + fit.conf_int(p_value, "profile").loc["x", "conf_low"], 1
+            yield rises[0], rises[1]
+        else:
+            yield rises, [stats.chi2.isf(0.1, 1)] * 2
     elif hasattr(fit, "baseline"):  # it takes no offset
         swapped = case.refit(reference={"grade": 2}).conf_int(0.1, "profile")
         yield low, -swapped.loc[(0, "x"), "conf_high"]
@@ -169,9 +181,11 @@ def aliased(case):
 def separated(case):
     """A level whose rows all have the lowest outcome."""
     data = case.data.copy()
-    data.loc[:5, ["g", "event", "count", "spread", "grade", "positive"]] = ["d", 0, 0, 0, 0, 1]
+    data.loc[:5, ["event", "count", "spread", "visits", "grade"]] = 0
+    data.loc[:5, ["g", "positive"]] = ["d", 1]
     model, names = case.model, case.refit(data).separated
-    is_finite = model.is_net or model.response == "amount" or {*model.options} & {"firth", "ridge"}
+    is_penalised = model.is_net or {*model.options} & {"firth", "ridge"}
+    is_finite = is_penalised or model.response in ("amount", "reading")
     yield sorted({name.rpartition(":")[2] for name in names}), [] if is_finite else ["g[T.d]"]
 
 
@@ -180,7 +194,6 @@ def separated(case):
 equals("formula", lambda fit, case: case.formula)
 equals("nobs", lambda fit, case: len(case.data))
 equals("n_iter", lambda fit, case: len(fit.cost_trace[1:]))
-equals("llf", lambda fit, case: oracle.log_likelihood(case))
 equals("llnull", lambda fit, case: null_fit(case).llf)
 equals("null_deviance", lambda fit, case: null_fit(case).deviance)
 equals("aic", lambda fit, case: -2 * fit.llf + 2 * n_parameters(case))
@@ -189,14 +202,26 @@ equals("prsquared", lambda fit, case: 1 - fit.llf / fit.llnull)
 equals("event", lambda fit, case: 1 if case.model.response == "event" else None)
 equals("outcomes", lambda fit, case: [0, 1, 2])
 equals("baseline", lambda fit, case: 0)
-equals("n_groups", lambda fit, case: case.data["unit"].nunique())
+equals("n_groups", lambda fit, case: case.data[groupings(case)].nunique().min())
 equals("rsquared", lambda fit, case: np.corrcoef(response(case), fit.fittedvalues)[0, 1] ** 2)
 equals("rsquared_within", lambda fit, case: 1 - fit.deviance / case.refit(terms="1").deviance)
 
 
+def groupings(case):
+    return ["unit", "item"] if "item" in case.model.ending else ["unit"]
+
+
+@check
+def llf(case):
+    if case.model.is_mixed:
+        yield case.fit.llf, (marginal := Marginal(case))(marginal.estimate)
+    else:
+        yield case.fit.llf, oracle.log_likelihood(case)
+
+
 def at_optimum(case):
     """The oracle's score, beside zeros."""
-    score = oracle.score(case)
+    score = Marginal(case).score() if case.model.is_mixed else oracle.score(case)
     return score, np.zeros_like(score)
 
 
@@ -232,7 +257,9 @@ def df_model(case):
 
 @check
 def df_resid(case):
-    yield case.fit.df_resid, case.fit.nobs - n_estimated(case) - case.model.is_mixed
+    """With random terms it counts the variances and any dispersion, as lme4 does."""
+    count = n_parameters(case) if case.model.is_mixed else n_estimated(case)
+    yield case.fit.df_resid, case.fit.nobs - count
 
 
 @check
@@ -240,6 +267,8 @@ def deviance(case):
     fit, y = case.fit, response(case)
     if case.model.is_mixed or case.model.is_conditional:
         saturated = stats.poisson.logpmf(y, y).sum() if fit.family == "poisson" else 0
+        if fit.family == "negative_binomial":
+            saturated = stats.nbinom.logpmf(y, fit.theta, fit.theta / (fit.theta + y)).sum()
         yield fit.deviance, 2 * (saturated - fit.llf)
     else:
         yield fit.deviance, oracle.deviances(fit, y, fitted_means(case)).sum()
@@ -248,6 +277,9 @@ def deviance(case):
 @check
 def scale(case):
     fit = case.fit
+    if case.model.is_reml:  # the score of the residual SD is 0 there
+        yield Marginal(case).score()[-1], 0
+        return
     is_estimated = fit.family.startswith(("quasi", "ga", "tweedie"))
     yield fit.scale, np.sum(fit.resid_pearson**2) / fit.df_resid if is_estimated else 1
 
@@ -267,7 +299,7 @@ def llr(case):
 @check
 def llr_pvalue(case):
     fit, df = case.fit, 8 if hasattr(case.fit, "baseline") else 4
-    if case.model.is_pooled:
+    if case.model.is_pooled or case.model.is_mixed:
         yield np.log(fit.llr_pvalue), np.log(fit.wald_test("x, z, g").p_value)
     else:
         test = stats.chi2(df) if fit.scale == 1 else stats.f(df, fit.df_resid, scale=df)
@@ -297,14 +329,20 @@ def glance(case):
 @check
 def theta(case):
     """The likelihood has no slope in θ."""
-    low, _, high = _likelihood_near_theta(case)
-    yield low, high
+    if case.fit.theta and case.model.is_mixed:
+        yield Marginal(case).score()[-1], 0
+    else:
+        low, _, high = _likelihood_near_theta(case)
+        yield low, high
 
 
 @check
 def theta_se(case):
-    low, middle, high = _likelihood_near_theta(case)
-    yield case.fit.theta_se, 1e-3 / np.sqrt(2 * middle - low - high)
+    if case.model.is_mixed:
+        yield case.fit.theta_se, Marginal(case).errors()[-1]
+    else:
+        low, middle, high = _likelihood_near_theta(case)
+        yield case.fit.theta_se, 1e-3 / np.sqrt(2 * middle - low - high)
 
 
 def _likelihood_near_theta(case):
@@ -349,7 +387,7 @@ def predict_interval(case):
     yield table["estimate"], fit.predict(rows)
     if case.model.is_mixed:  # the oracle lacks the covariance of σ
         one, figures = rows[:1], ["estimate", "std_error", "conf_low", "conf_high"]
-        yield fit.predict_interval(one, marginal=True), fit.margins(data=one)[figures]
+        yield fit.predict_interval(one, marginal=True)[figures], fit.margins(data=one)[figures]
     else:
         means = oracle.means(case, rows)
         yield table["std_error"], oracle.delta_method(fit, lambda beta: means(beta).T)
@@ -421,6 +459,11 @@ def anova(case):
     fit, found = case.fit, case.fit.anova().loc["x"]
     if case.model.is_pooled:
         yield found["p_value"], fit.pvalues["x"]
+    elif case.model.is_reml:  # Satterthwaite's test
+        yield found["statistic"], fit.wald_test("x").statistic
+    elif case.model.is_mixed and hasattr(fit, "theta"):  # θ is estimated again
+        smaller = case.refit(case.used, case.terms.replace("x + ", "", 1))
+        yield found["statistic"], 2 * (fit.llf - smaller.llf)
     elif "firth" in case.model.options:
         yield 1 + fit.conf_int(found["p_value"]).loc["x", "conf_low"], 1
     else:
@@ -571,40 +614,98 @@ def proportional_odds_test(case):
 
 
 @check
-def group_sd(case):
-    """At the peak, σ² is the mean square of the intercepts, given the data."""
-    yield case.fit.group_sd**2, oracle.mean_square_of_intercepts(case)
+def group_covariance(case):
+    """The likelihood has no slope in the variances and correlations."""
+    found, marginal = case.fit.group_covariance, Marginal(case)
+    terms = ["Intercept", "x"] if "(x |" in case.model.ending else ["Intercept"]
+    yield list(found), groupings(case)
+    for each in found.values():
+        yield [*each.index, *each.columns], 2 * terms
+        yield each, each.T
+    yield (score := marginal.score()[marginal.n_fixed :]), 0 * score
+
+
+def _variances(fit):
+    return np.concatenate([np.diag(each) for each in fit.group_covariance.values()])
+
+
+equals("group_sd", lambda fit, case: np.sqrt(_variances(fit)))
 
 
 @check
 def icc(case):
     fit, found = case.fit, case.fit.icc
-    within = np.pi**2 / 3 if fit.link == "logit" else np.log1p(1 / response(case).mean())
-    yield found, fit.group_sd**2 / (fit.group_sd**2 + within)
+    within = np.pi**2 / 3 if fit.link == "logit" else fit.scale
+    if fit.link == "log":
+        within = np.log1p(1 / response(case).mean() + 1 / getattr(fit, "theta", np.inf))
+    between = np.array([each.iloc[0, 0] for each in fit.group_covariance.values()])
+    yield found, between / (between.sum() + within)
+
+
+@check
+def variance_components(case):
+    """A parameter that is held at a bound raises the deviance by the critical value."""
+    table, marginal = case.fit.variance_components(0.1), Marginal(case)
+    by_kind = {kind: rows.iloc[:, 3:] for kind, rows in table.groupby("statistic")}
+    yield by_kind["variance"], by_kind["sd"] ** 2
+    yield by_kind["icc"]["estimate"], case.fit.icc
+    own = table[~table["statistic"].isin(["variance", "icc"])]
+    yield own["estimate"], marginal.estimate[marginal.n_fixed :]
+    for k, row in enumerate(own.itertuples(), marginal.n_fixed):
+        held = marginal.best({k: row.conf_low if k % 2 and row.conf_low else row.conf_high})
+        yield 2 * (case.fit.llf - held), stats.chi2.isf(0.1, 1)
 
 
 @check
 def quadrature(case):
-    yield case.refit(quadrature=case.fit.quadrature).params, case.fit.params
+    found = case.fit.quadrature
+    yield found == 1, case.model.ending != MIXED
+    yield case.refit(quadrature=found).params, case.fit.params
     yield case.refit(quadrature=1).quadrature, 1
 
 
 @check
 def group_test(case):
-    found, plain = case.fit.group_test(), replace(case, model=replace(case.model, ending="")).fit
-    yield found.statistic, 2 * (case.fit.llf - plain.llf)
+    """It is against no random effects, or else without the last: a slope, or a second grouping."""
+    fit, found, marginal = case.fit, case.fit.group_test(), Marginal(case)
+    first, count = marginal.n_fixed, case.model.n_variances
+    plain = marginal.best(dict.fromkeys(range(first, first + count), 0))
+    yield [found.statistic, found.df], [2 * (fit.llf - plain), count]
+    if count > 1:
+        found = fit.group_test(*fit.group_sd.index[-1])
+        smaller = marginal.best(dict.fromkeys(range(first + 1, first + count), 0))
+        yield [found.statistic, found.df], [2 * (fit.llf - smaller), count - 1]
+    halves = [stats.chi2.sf(found.statistic, df) / 2 for df in (found.df, found.df - 1) if df]
+    yield np.log(found.p_value), np.log(sum(halves))
 
 
 @check
 def group_sd_interval(case):
-    """The interval just reaches 0 at the level of the test, whose p-value is halved."""
-    interval, p_value = case.fit.group_sd_interval, case.fit.group_test().p_value
-    yield [interval(p_value)[0] == 0, interval(4 * p_value)[0] > 0], [True, True]
+    """One intercept's interval just reaches 0 at the level of the test, whose p-value is halved."""
+    interval, table = case.fit.group_sd_interval, case.fit.variance_components(0.1)
+    sds = table[(table["statistic"] == "sd") & (table["grouping"] != "Residual")]
+    yield interval(0.1), sds[["conf_low", "conf_high"]]
+    if case.model.ending == MIXED:
+        p_value = case.fit.group_test().p_value
+        yield [interval(p_value)[0] == 0, interval(4 * p_value)[0] > 0], [True, True]
 
 
 @check
 def group_effects(case):
-    yield case.fit.group_effects(), oracle.modes(case)
+    found = case.fit.group_effects()
+    if case.model.ending != MIXED:
+        found = np.concatenate([found.xs(key).sort_index() for key in case.fit.group_sd.index])
+    yield found, Marginal(case).modes()
+
+
+@check
+def plot_group_effects(case):
+    """The last of the effects: a slope, a second grouping, or the only one."""
+    fit, draw = case.fit, case.fit.plot_group_effects
+    name, covariance = [*fit.group_covariance.items()][-1]
+    ax = draw(name, covariance.index[-1], ax=axes())
+    yield drawn(ax, Marginal(case).modes()[-case.data[name].nunique() :], axis=0)
+    yield ax.get_ylabel(), name
 
 
 equals("penalty", lambda fit, case: case.model.options["penalty"])
@@ -776,7 +877,9 @@ def pool(case):
 def lr_test(case):
     fit, smaller = case.fit, case.refit(terms="z + g")
     found = irls.lr_test(smaller, fit).statistic
-    if fit.scale == 1:
+    if case.model.is_reml:  # both are fitted again by maximum likelihood
+        yield found, 2 * (case.refit(reml=False).llf - case.refit(terms="z + g", reml=False).llf)
+    elif fit.scale == 1:
         yield found, 2 * (fit.llf - smaller.llf)
     else:
         yield found, (smaller.deviance - fit.deviance) / fit.scale

@@ -8,10 +8,13 @@ import dask.dataframe as dd
 import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
 
 import irls
 from tests.every_model import oracle
+from tests.every_model.cases import CROSSED
 from tests.every_model.compare import differ
+from tests.every_model.marginal import Marginal
 from tests.every_model.methods import at_optimum, name_of_x, same_fit
 from tests.support import refuses
 
@@ -52,6 +55,9 @@ def family(case):
     other = "poisson" if case.fit.family == "binomial" else "binomial"
     unset = dict.fromkeys(case.model.options.keys() & {"link", "power"})
     events = case.data.assign(**{case.model.response: case.data["event"]})
+    if case.model.is_reml:  # its events need slopes that differ, and the oracle has only Laplace's
+        events = case.data.assign(reading=1 * (case.data["reading"] > 0))
+        unset["quadrature"] = 1
     changed = case.but(events, family=other, **unset)
     yield changed.fit.family, other
     yield at_optimum(changed)
@@ -62,7 +68,17 @@ def link(case):
     """Another link reaches its own optimum. A family that has only one refuses any other."""
     own = case.fit.link
     other = {"logit": "probit", "identity": "log", "log": "inverse"}.get(own, "logit")
-    if case.fit.family not in ("binomial", "quasibinomial", "ordinal", "gaussian", "gamma"):
+    if case.model.is_reml:
+        with refuses("Random terms are for"):
+            case.refit(link=other)
+        other = own
+    elif case.model.ending == CROSSED:  # the oracle's approximation is for the logit alone
+        yield (
+            case.refit(link=other).predict(),
+            stats.norm.cdf(case.refit(link=other).linear_predictor),
+        )
+        other = own
+    elif case.fit.family not in ("binomial", "quasibinomial", "ordinal", "gaussian", "gamma"):
         if case.model.function in (irls.glm, irls.elastic_net):
             with refuses(f"link='{other}' is not known. Use one of '{own}'"):
                 case.refit(link=other)
@@ -83,7 +99,12 @@ def power(case):
 @check
 def theta(case):
     yield case.refit(theta=2).theta, 2
-    yield case.refit(theta=case.fit.theta).bse, case.fit.bse
+    given = case.refit(theta=case.fit.theta)
+    yield given.params, case.fit.params
+    if case.model.is_mixed:  # its errors allow for θ being estimated
+        yield (given.bse < case.fit.bse).all(), True
+    else:
+        yield given.bse, case.fit.bse
 
 
 @check
@@ -115,7 +136,20 @@ def group(case):
 @check
 def quadrature(case):
     yield case.refit(quadrature=40).params, case.fit.params
-    yield differ(case.refit(quadrature=1).group_sd, case.fit.group_sd)
+    if case.model.is_reml:  # its likelihood is exact
+        yield case.refit(quadrature=40).quadrature, 1
+    else:
+        yield differ(case.refit(quadrature=1).group_sd, case.fit.group_sd)
+
+
+@check
+def reml(case):
+    """Each kind of fit is at the peak of its own likelihood."""
+    for each in (case.but(reml=True), case.but(reml=False)):
+        marginal = Marginal(each)
+        yield each.fit.llf, marginal(marginal.estimate)
+        yield at_optimum(each)
+    yield case.refit(reml=True).params, case.fit.params
 
 
 @check
@@ -153,6 +187,11 @@ def freq_weights(case):
 def weights(case):
     """Whole weights give the estimates of repeated rows, or of repeated groups."""
     errors, data = {} if case.model.is_net else {"cov_type": "nonrobust"}, case.data
+    if case.model.is_reml:  # they are precisions, as in lme4
+        weighted = case.but(weights="copies", **errors)
+        yield weighted.fit.llf, (marginal := Marginal(weighted))(marginal.estimate)
+        yield at_optimum(weighted)
+        return
     copied = repeated(data)
     if case.model.is_conditional:
         copied = repeated(data := data.assign(copies=1 + data["unit"] % 3))
@@ -276,7 +315,11 @@ def lonely(case):
 def information(case):
     """For the canonical links the two are the same."""
     fit, observed = case.fit, case.refit(information="observed")
-    if fit.link == "probit" or fit.family in ("gamma", "tweedie", "negative_binomial"):
+    if case.model.is_mixed:  # it has only the observed one
+        exact = case.but(information="observed", quadrature=40 if fit.quadrature > 1 else None)
+        yield exact.fit.bse, Marginal(exact).errors()[: len(fit.params)]
+        yield observed.bse, fit.bse
+    elif fit.link == "probit" or fit.family in ("gamma", "tweedie", "negative_binomial"):
         y, mean = case.data[case.model.response].to_numpy(), oracle.means(case, case.data)
         steps, beta = 1e-3 * np.eye(len(fit.params)), fit.params.to_numpy()
 
@@ -379,7 +422,7 @@ def start(case):
 def max_iter(case):
     """A fit that runs out of steps has no result."""
     yield case.refit(max_iter=50).params, case.fit.params
-    if case.fit.link == "identity":  # least squares takes one step
+    if case.fit.link == "identity" and not case.model.is_mixed:  # least squares takes one step
         case = case.but(link="log")
     with pytest.raises(irls.ConvergenceError, match="max_iter"):
         case.refit(max_iter=1)
@@ -388,7 +431,7 @@ def max_iter(case):
 @check
 def tol(case):
     """From just beside the optimum, a loose one takes fewer steps than a tight one."""
-    if case.fit.link == "identity":  # least squares takes one step
+    if case.fit.link == "identity" and not case.model.is_mixed:  # least squares takes one step
         case = case.but(link="log")
     near = first(case.fit).params + 1e-5
     loose, tight = (case.refit(tol=each, start=near) for each in (0.1, 1e-14))

@@ -12,7 +12,7 @@ _INVERSE_LINKS = {
     "identity": np.copy,
     "inverse": np.reciprocal,
 }
-_NODES = np.linspace(-8, 8, 641)  # of a standard normal, for the trapezoid rule
+_NODES = np.linspace(-8, 8, 161)  # of a standard normal, for the trapezoid rule
 _MASSES = stats.norm.pdf(_NODES) / stats.norm.pdf(_NODES).sum()
 
 
@@ -32,11 +32,32 @@ def linear(case, rows):
 
 
 def effects(case, rows):
-    """The fixed effect, or the random intercept, of each row's unit."""
+    """What the fixed or the random effects of its groups add to each row's η."""
     if case.model.is_absorbed:
         found = case.fit.fixed_effects().items()
         return sum(values.reindex(rows[name]).to_numpy() for name, values in found)
-    return case.fit.group_effects()[rows["unit"]].to_numpy() if case.model.is_mixed else 0
+    if not case.model.is_mixed:
+        return 0
+    found = case.fit.group_effects()
+    if case.model.n_variances == 1:
+        return found[rows["unit"]].to_numpy()
+    return sum(
+        own.droplevel([0, 1])[rows[name]].to_numpy() * random_column(rows, term)
+        for (name, term), own in found.groupby(level=[0, 1])
+    )
+
+
+def random_column(rows, term):
+    return np.ones(len(rows)) if term == "Intercept" else rows[term].to_numpy()
+
+
+def _spread(fit, rows):
+    """The standard deviation of what the random effects add to each row's η."""
+    variance = 0
+    for covariance in fit.group_covariance.values():
+        z = np.array([random_column(rows, term) for term in covariance])
+        variance += np.sum(z * (covariance.to_numpy() @ z), axis=0)
+    return np.sqrt(variance)
 
 
 def means(case, rows, marginal=False):
@@ -52,17 +73,20 @@ def means(case, rows, marginal=False):
         place = fit.outcomes.index(fit.baseline)
         return special.softmax(np.insert(eta(beta), place, 0, axis=0), axis=0)
 
-    def of_ordered(beta):
+    def given(beta, shift):
+        if not hasattr(fit, "outcomes"):
+            return inverse(eta(beta) + shift)
         thresholds = beta[1 - len(fit.outcomes) :, None]
-        return np.diff(inverse(thresholds - eta(beta)), axis=0, prepend=0, append=1)
+        return np.diff(inverse(thresholds - eta(beta) - shift), axis=-2, prepend=0, append=1)
 
     if case.model.is_conditional:
         return of_choices
-    if hasattr(fit, "outcomes"):
-        return of_outcomes if hasattr(fit, "baseline") else of_ordered
+    if hasattr(fit, "baseline"):
+        return of_outcomes
     if case.model.is_mixed and marginal:
-        return lambda beta: inverse(eta(beta)[..., None] + fit.group_sd * _NODES) @ _MASSES
-    return lambda beta: inverse(eta(beta) + effects(case, rows))
+        shifts = _NODES[:, None, None] * _spread(fit, rows)
+        return lambda beta: np.tensordot(_MASSES, given(beta, shifts), 1)
+    return lambda beta: given(beta, effects(case, rows))
 
 
 def average(case, rows):
@@ -110,14 +134,12 @@ def deviances(fit, y, mean):
 
 
 def log_likelihood(case):
-    """Of an unweighted fit."""
+    """Of an unweighted fit without random terms."""
     fit, rows = case.fit, case.used
     y, beta = rows[case.model.response].to_numpy(), coefficients(fit)
     if case.model.is_conditional:
         eta = linear(case, rows)(beta)[0]
         return sum(_conditional(y[own], eta[own]) for own in _units(rows))
-    if case.model.is_mixed:
-        return sum(special.logsumexp(each, b=_MASSES) for each in _given_intercepts(case))
     mean = means(case, rows)(beta)
     if len(mean) > 1:
         return -deviances(fit, y, mean).sum() / 2
@@ -149,8 +171,6 @@ def _objective(case):
     y, eta, mean = rows[case.model.response].to_numpy(), linear(case, rows), means(case, rows)
     if case.model.is_conditional:
         return lambda beta: sum(_conditional(y[own], eta(beta)[0, own]) for own in _units(rows))
-    if case.model.is_mixed:
-        return lambda beta: special.logsumexp(_given_intercepts(case, beta), 1, _MASSES).sum()
 
     def penalised(beta):
         fitted = mean(beta)
@@ -163,33 +183,25 @@ def _objective(case):
     return penalised
 
 
-def modes(case):
-    """Each unit's likeliest random intercept, from a polynomial through the best nodes."""
-    found = []
-    for each in _given_intercepts(case):
-        posterior = each - _NODES**2 / 2
-        near = slice(np.argmax(posterior) - 3, np.argmax(posterior) + 4)
-        slope = np.polynomial.Polynomial.fit(_NODES[near], posterior[near], 6).deriv()
-        found.append(min(slope.roots(), key=lambda root: abs(root - _NODES[near][3])).real)
-    return case.fit.group_sd * np.array(found)
-
-
-def mean_square_of_intercepts(case):
-    posteriors = special.softmax(np.array(_given_intercepts(case)) - _NODES**2 / 2, axis=1)
-    return np.mean(posteriors @ (case.fit.group_sd * _NODES) ** 2)
-
-
 def _units(rows):
     return rows.groupby("unit").indices.values()
 
 
-def _given_intercepts(case, beta=None):
-    """Each unit's log-likelihood at each node, at β or else at the estimate."""
-    fit, rows = case.fit, case.used
-    beta = coefficients(fit) if beta is None else beta
-    eta = linear(case, rows)(beta) + fit.group_sd * _NODES[:, None]
-    each = _log_density(fit, rows[case.model.response].to_numpy(), _INVERSE_LINKS[fit.link](eta))
-    return [each[:, own].sum(axis=1) for own in _units(rows)]
+def given_eta(fit, y, eta, beta, theta):
+    """Each row's log-likelihood in a mixed model that is not linear. The rows are η's last axis."""
+    inverse = _INVERSE_LINKS[fit.link]
+    if hasattr(fit, "outcomes"):
+        ends = np.concatenate([[-np.inf], beta[1 - len(fit.outcomes) :], [np.inf]])
+        place = np.searchsorted(fit.outcomes, y)
+        with np.errstate(divide="ignore"):
+            return np.log(inverse(ends[place + 1] - eta) - inverse(ends[place] - eta))
+    mean = inverse(eta)
+    if fit.family == "binomial":
+        return special.xlogy(y, mean) + special.xlog1py(1 - y, -mean)
+    if fit.family == "poisson" or theta == np.inf:
+        return y * eta - mean - special.gammaln(y + 1)
+    ways = special.gammaln(y + theta) - special.gammaln(theta) - special.gammaln(y + 1)
+    return ways + y * np.log(mean / theta) - (y + theta) * np.log1p(mean / theta)
 
 
 def _conditional(y, eta):

@@ -36,7 +36,12 @@ def table(n=160, seed=1):
     data["grade"] = np.digitize(eta + rng.logistic(size=n), [-1, 1])
     utility = pd.Series(eta + rng.gumbel(size=n))
     data["chosen"] = 1 * (utility == utility.groupby(data["set"]).transform("max"))
-    return data.assign(positive=data["count"] + 1)
+    # These differ by `h` too, and within `g` by `b` and in the slope of `v`, which is z.
+    eta += np.array([-1.2, 0, 1.2])[data["h"]] + np.linspace(-1.5, 1.5, 8)[data["g"]] * z
+    eta += 0.8 * rng.normal(size=(8, 2))[data["g"], data["b"]] + 1.5 * (data["g"] % 2 - 0.5)
+    data["answer"], data["reading"] = rng.binomial(1, expit(eta)), eta + rng.normal(size=n)
+    data["visits"] = rng.poisson(np.exp(eta / 2) * rng.gamma(3, 1 / 3, n))
+    return data.assign(positive=data["count"] + 1, v=z)
 
 
 def lasso(formula, data, family):
@@ -69,6 +74,20 @@ MODELS = {
     "two-way counts": Model(poisson, "count", "| g + h"),
     "truncated counts": Model(partial(irls.glm, family="truncated_poisson"), "positive"),
     "random intercept": Model(irls.logit, "y", "+ (1 | g)"),
+    # The default count of points leaves an error in the fifth digit.
+    "random slope": Model(partial(irls.logit, quadrature=20), "answer", "+ (v | g)"),
+    "crossed": Model(irls.logit, "answer", "+ (1 | g) + (1 | h)"),
+    "nested counts": Model(partial(irls.glm, family="negative_binomial"), "visits", "+ (1 | g/b)"),
+    "random ordinal": Model(irls.ordinal, "grade", "+ (1 | g)"),
+}
+RANDOM = [name for name, model in MODELS.items() if model.tail.startswith("+")]
+LINEAR = {
+    name: Model(partial(irls.glm, family="gaussian"), "reading", f"+ {terms}")
+    for name, terms in {
+        "linear slope": "(v | g)",
+        "linear nested": "(1 | g/b)",
+        "linear crossed": "(v || g) + (1 | h)",
+    }.items()
 }
 LASSOS = {
     "lasso": Model(partial(lasso, family="binomial"), "y"),
@@ -126,7 +145,7 @@ def test_a_far_value_in_an_interaction_is_neither_aliased_nor_separated(model, s
         assert_same(fit, model.fit("x * b + z", data.drop(far)))
 
 
-@each(MODELS)
+@each(MODELS | LINEAR)
 def test_a_code_beside_its_own_indicator_is_as_good_as_zero(model):
     data = table().assign(known=lambda d: 1 * (d.index % 7 > 0))
     coded, zero = (data.assign(x=data["x"].where(data["known"] == 1, v)) for v in (CODE, 0))
@@ -143,20 +162,60 @@ def test_far_rows_of_two_outcomes_give_them_one_slope(size):
     assert_allclose(slopes(fit.params, ["x"]), merged.params["x"], rtol=1e-6)
 
 
-@each(MODELS | LASSOS)
+@each(MODELS | LASSOS | LINEAR)
 @pytest.mark.parametrize("epoch", [1.7e9, 1.7e12])
 def test_timestamps(model, epoch):
     data = table().assign(x=lambda d: (3600 * d["x"]).round())
     assert_same(model.fit("x + z", data.assign(x=data["x"] + epoch)), model.fit("x + z", data))
 
 
-@each(MODELS)
+@each({"logit": MODELS["random slope"], "linear": LINEAR["linear slope"]})
+@pytest.mark.parametrize(("unit", "epoch"), [(1, 2010), (3600, 1.7e9), (3600, 1.7e12), (1e-9, 0)])
+def test_a_random_slope_of_years_or_timestamps(model, unit, epoch):
+    data = table().assign(v=lambda d: (64 * d["v"]).round() / 64)
+    moved = data.assign(v=unit * data["v"] + epoch)
+    fit, easy = model.fit("x + z", moved), model.fit("x + z", data)
+    assert_same(fit, easy)
+    assert_allclose(unit * fit.group_sd["g", "v"], easy.group_sd["g", "v"], rtol=1e-6)
+    assert_allclose(fit.predict(moved), easy.predict(data), rtol=1e-6, atol=1e-6)
+
+
+@each(LINEAR)
+@pytest.mark.parametrize(("unit", "origin"), [(1, 1.7e9), (1e12, 0), (1e-12, 0)])
+def test_a_linear_mixed_model_in_other_units(model, unit, origin):
+    data = table().assign(reading=lambda d: (64 * d["reading"]).round() / 64)
+    moved = data.assign(reading=unit * data["reading"] + origin)
+    fit, easy = model.fit("x + z", moved), model.fit("x + z", data)
+    for name in ("params", "bse"):
+        assert_allclose(getattr(fit, name)[1:] / unit, getattr(easy, name)[1:], rtol=1e-6)
+    assert_allclose(fit.group_sd / unit, easy.group_sd, rtol=1e-6)
+
+
+@each(LINEAR)
+@pytest.mark.parametrize("size", SIZES[1:])
+def test_a_far_row_holds_a_linear_slope_at_zero(model, size):
+    """The slope's column is then the row's own dummy, which REML takes as dropping the row."""
+    rows = model.lowest(data := table())
+    fit = model.fit("x + z", with_values(data, rows, x=size))
+    assert_same(fit, model.fit("z", data.drop(rows)), ["z"])
+
+
+@each(LINEAR)
+def test_an_aliased_column_changes_no_linear_mixed_model(model):
+    data = table().assign(total=lambda d: d["x"] + d["z"])
+    with warns("total"):
+        fit = model.fit("x + z + total", data)
+    assert_same(fit, easy := model.fit("x + z", data))
+    assert_allclose([fit.llf, *fit.group_sd], [easy.llf, *easy.group_sd], rtol=1e-6)
+
+
+@each(MODELS | LINEAR)
 def test_a_cubic_in_the_year(model):
     data, terms = table().assign(x=lambda d: (4 * d["x"]).round()), "x + I(x**2) + I(x**3) + z"
     assert_same(model.fit(terms, data.assign(x=data["x"] + 2010)), model.fit(terms, data), ["z"])
 
 
-@each(MODELS)
+@each(MODELS | LINEAR)
 def test_nearly_collinear_columns(model):
     data = table().assign(w=lambda d: d["x"] + 1e-7 * d["z"])
     assert_same(model.fit("x + w + b", data), model.fit("x + z + b", data), ["b"])
@@ -171,7 +230,7 @@ def test_collinear_columns_beside_a_far_value(model):
     assert_same(fit, model.fit("x + z", data.drop(rows)))
 
 
-@each(MODELS | LASSOS, but=["multinomial", "multinomial lasso"])
+@each(MODELS | LASSOS | LINEAR, but=["multinomial", "multinomial lasso"])
 def test_a_large_offset(model):
     assert_same(model.fit("x + z + offset(w)", table().assign(w=8.0)), model.fit("x + z", table()))
 
@@ -187,14 +246,14 @@ def test_a_separated_level_beside_a_far_value(model, size):
     assert_same(fit, model.fit("x + z", data.drop(rows)))
 
 
-@each(MODELS, but=["two-way counts", "truncated counts"])
+@each(MODELS, but=["two-way counts", "truncated counts", "nested counts"])
 def test_complete_separation(model):
     data = table().assign(x=lambda d: d[model.response] + d["z"])
     with pytest.raises(irls.SeparationError):
         model.fit("x + z", data)
 
 
-@each(MODELS, but=["multinomial", "random intercept"])
+@each(MODELS, but=["multinomial", *RANDOM])
 def test_profiles_beside_a_far_value_and_timestamps(model):
     rows = model.lowest(data := table(80))
     data["z"] = (3600 * data["z"]).round()

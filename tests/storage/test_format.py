@@ -25,7 +25,7 @@ from tests.storage.damage import places, refused_edits
 
 pytestmark = quietly
 FOLDER = generate.ROOT / f"version_{VERSION}"
-FIRST_VERSIONS = {"truncated_poisson": 3}
+FIRST_VERSIONS = dict.fromkeys(["truncated_poisson", *generate.MIXED], 3)
 every_case = pytest.mark.parametrize("name", CASES)
 
 
@@ -184,8 +184,12 @@ def test_the_manual_has_each_key_in_the_section_of_its_part():
         ("multinomial", {"model", "family", "outcomes", "outcome_weights", "limit", "indicators"}),
         ("ordinal", {"model", "family", "errors", "outcomes", "limit", "terms"}),
         ("absorbed", {"fixed_effects", "absorbed", "absorbed_variables", "explained_within"}),
-        ("conditional", {"model", "group", "groups", "errors", "random_intercept"}),
-        ("random_intercept", {"model", "random_intercept", "sd_interval", "ungrouped_loss"}),
+        ("conditional", {"model", "group", "groups", "errors", "random_effects"}),
+        ("random_intercept", {"model", "random_effects", "sd_interval", "ungrouped_loss"}),
+        ("random_slope", {"random", "random_effects", "own_df", "component_intervals"}),
+        ("random_nested", {"family", "group", "random", "random_effects", "own_df"}),
+        ("random_crossed", {"model", "group", "random", "random_effects"}),
+        ("random_ordinal", {"model", "family", "outcomes", "random_effects", "own_df"}),
         ("fixed_theta", {"family", "exposure"}),
         ("tweedie", {"family", "penalty"}),
         ("survey", {"errors", "options", "rows"}),

@@ -1,5 +1,6 @@
-"""Files of version 1 open with the numbers that they were saved with."""
+"""Files of earlier versions open with the numbers that they were saved with."""
 
+import itertools
 import json
 
 import pytest
@@ -12,6 +13,7 @@ from tests.categories import quietly
 from tests.conftest import simulate
 from tests.fixtures import generate
 from tests.fixtures.generate import CODE, FOLDER, MODELS, extended, figures, fitted, new_rows
+from tests.storage.damage import REMOVED, places, refused_edits
 from tests.support import assert_same_figures, kept_document, reloaded
 
 pytestmark = quietly
@@ -70,3 +72,14 @@ def test_a_version_1_file_with_a_text_factor_is_on_the_same_rows(data, dtype):
     data.loc[0, "g"] = "a" if data.loc[0, "g"] != "a" else "b"
     with pytest.raises(irls.IrlsError, match=r"different rows.*differ in g\)"):
         irls.lr_test(irls.logit("y ~ g", data), frozen)
+
+
+def test_a_damaged_random_intercept_of_version_2_is_refused_or_harmless(path):
+    def use(loaded):
+        assert str(loaded.summary()) and len(loaded.predict_interval(new)) == len(new)
+
+    document = json.loads((generate.ROOT / "version_2" / "random_counts.json").read_text())
+    new = generate.CASES["random_counts"].new_rows()
+    chosen = [p for p in places(document) if {"model", "group", "random_intercept"} & {*p}]
+    edits = [*itertools.product(chosen, (REMOVED, None, 1, -7, "a", [], {}))]
+    assert len(refused_edits(document, edits, use, path)) > len(edits) / 2

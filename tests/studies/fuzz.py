@@ -33,7 +33,7 @@ TERMS = [
     "x + z + g + C(band)",
 ]
 NEWER = [key for key in MODELS if key[0] in "FRNM" or key in ("mu", "or", "cl", "tw")]
-RESPONSES = ["event", "count", "spread", "grade"]
+RESPONSES = ["event", "count", "spread", "visits", "grade"]
 LARGE = 21_000
 SLOW = "table", "forest", "effect plot", "bootstrap"  # asked of one route only
 BY_FORMULA = """predict fittedvalues linear_predictor predict_interval margins marginal_effects

@@ -116,8 +116,10 @@ def test_held_out_rows_are_calibrated(fit):
 def test_a_likelihood_ratio_needs_one_quadrature(fit, path):
     laplace, larger = mixed("x", DATA, quadrature=1), mixed("x + z", DATA)
     for smaller in (laplace, reloaded(laplace, path)):
-        with refuses("same quadrature="):
+        with refuses("Give both quadrature=1"):
             irls.lr_test(smaller, larger)
+    with refuses("same quadrature="):
+        irls.lr_test(mixed("x", DATA, quadrature=3), larger)
     for small, large in [(laplace, mixed("x + z", DATA, quadrature=1)), (fit, larger)]:
         test = irls.lr_test(reloaded(small, path), large)
         assert_allclose(test.statistic, 2 * (large.llf - small.llf))

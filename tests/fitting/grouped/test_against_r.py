@@ -1,4 +1,4 @@
-"""Both models against survival and lme4, on real tables."""
+"""Both models against survival, lme4 and glmmTMB, on real tables."""
 
 import json
 import re

@@ -1,6 +1,6 @@
 # R's side of cases.py. Run through generate.py: Rscript reference.R <folder> <output>
 
-suppressMessages({library(survival); library(lme4)})
+suppressMessages({library(survival); library(lme4); library(glmmTMB)})
 options(warn = 1)
 folder <- commandArgs(TRUE)[1]
 plan <- jsonlite::read_json(file.path(folder, "plan.json"), TRUE, simplifyDataFrame = FALSE)
@@ -57,6 +57,15 @@ descend <- function(f, start, root) {
   list(b = c(start + root %*% u), deviance = g(u), V = 2 * root %*% solve(hessian(), t(root)))
 }
 
+# In Laplace's approximation lme4 takes the expected curvature, and glmmTMB the observed one.
+observed_laplace <- function(formula, d, family) {
+  objective <- glmmTMB(formula, d, family)$obj
+  list(
+    deviance = function(b) 2 * c(objective$fn(c(b[-1], log(abs(b[1]))))),
+    effects = function() unname(objective$env$last.par[objective$env$random])
+  )
+}
+
 mixed_fit <- function(case, d, terms, nodes) {
   family <- if (case$link == "log") poisson() else binomial(case$link)
   response <- if (is.null(case$trials)) "y" else paste0("cbind(y, ", case$trials, " - y)")
@@ -64,6 +73,12 @@ mixed_fit <- function(case, d, terms, nodes) {
   control <- glmerControl("bobyqa", tolPwrss = 1e-13, calc.derivs = FALSE)
   m <- glmer(formula, d, family, nAGQ = nodes, control = control)
   f <- glmer(formula, d, family, nAGQ = nodes, control = control, devFunOnly = TRUE)
+  effects <- function() best$b[1] * environment(f)$pp$u(1)
+  if (nodes == 1 && case$link %in% c("probit", "cloglog")) {
+    observed <- observed_laplace(formula, d, family)
+    f <- observed$deviance
+    effects <- observed$effects
+  }
   start <- c(getME(m, "theta"), fixef(m))
   root <- t(chol(as.matrix(bdiag(0.1 * start[1]^2, vcov(m)))))
   plain <- glm(reformulate(c(terms, "offset(o)"), response), family, d, epsilon = 1e-13)
@@ -73,7 +88,7 @@ mixed_fit <- function(case, d, terms, nodes) {
   f(best$b)
   c(best, list(
     f = f, names = names(fixef(m)), llf = constant - best$deviance / 2, plain = c(logLik(plain)),
-    effects = best$b[1] * environment(f)$pp$u(1)
+    effects = effects()
   ))
 }
 
