@@ -193,7 +193,7 @@ def disguised(case, rng):
         "unit": rng.choice(["category", "Int16", "float64"]),
         "school": rng.choice(["category", "str"]),
         "band": rng.choice(["uint8", "Int64", "category"]),
-        name: "Float64" if name == "amount" else "Int32",
+        name: "Float64" if name in ("amount", "reading") else "Int32",
     }
     data = data.astype(types).set_axis(rng.integers(9, size=len(data)))
     if name == "event":
