@@ -132,35 +132,35 @@ class _Cuts:
 
 
 class _OrdinalRows(GivenEffects):
-    """η is at the threshold below a row's outcome, and the gap to the next is a second predictor."""
+    """η is at one of a row's thresholds. If it has two, their gap is a second predictor."""
 
     n_others = 1
 
     def __init__(self, likelihood: "_OrdinalLikelihood", batch: Batch, gamma: Floats) -> None:
         self._link, self._batch = likelihood.family.link, batch
         self._predictors, self._is_open = likelihood.predictors(batch), likelihood.is_open(batch)
-        self.eta, above = likelihood.eta(self._predictors, batch, gamma)
-        self._gap = self.eta - above
-        self._units = np.where(self._is_open.all(axis=0), self._gap, 1)  # of a step in the gap
+        below, above = likelihood.eta(self._predictors, batch, gamma)
+        has_low, has_both = self._is_open[0], self._is_open.all(axis=0)
+        self.eta, self._gap = np.where(has_low, below, above), np.where(has_both, below - above, 0)
+        # The derivatives of η, and of the gap's logarithm, in the predictors at both thresholds.
+        per_gap = np.divide(1, self._gap, out=np.zeros(len(batch)), where=has_both)
+        self._chains = np.array([[has_low, ~has_low], [per_gap, -per_gap]])
 
     def at(self, shift: Floats, other: int = 0, step: float = 0.0) -> RowDerivatives:
         (has_low, has_high), link, cut = self._is_open, self._link, -(self.eta + shift)
         low = np.where(has_low, cut, -_FAR)
-        high = np.where(has_high, cut + (self._gap + step * self._units), _FAR)
+        high = np.where(has_high, cut + self._gap * (1 + step), _FAR)
         log_p, (up, down) = _scores(link.tails(low), link.tails(high))
         score = up + down
         curvature = score**2 + up * link.mu_eta_log_slope(low) + down * link.mu_eta_log_slope(high)
         return RowDerivatives(*map(self._batch.weighted, (-log_p, score, np.maximum(curvature, 0))))
 
     def tdot(self, values: list[Floats]) -> Floats:
-        by_gap = values[1] / self._units
-        return self._predictors.tdot(np.array([values[0] + by_gap, -by_gap]))
+        return self._predictors.tdot(self._chains[0] * values[0] + self._chains[1] * values[1])
 
     def jacobians(self) -> list[Jacobian]:
-        ones = np.ones((len(self.eta), 1, 1))
-        parts = ones * [1.0, 0.0], ones * [1.0, -1.0] / self._units[:, None, None]
-        columns = slice(len(self._predictors.basis))
-        return [Jacobian(columns, to_dense(self._predictors.rows(part))) for part in parts]
+        columns, rows = slice(len(self._predictors.basis)), self._predictors.rows
+        return [Jacobian(columns, to_dense(rows(chain.T[:, None]))) for chain in self._chains]
 
 
 @dataclass(frozen=True)

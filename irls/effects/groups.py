@@ -14,7 +14,7 @@ from irls.columns.table import Table
 from irls.effects.intervals import bounded
 from irls.effects.new_rows import for_each_row, frame_or_schema, require_columns
 from irls.effects.unseen import Unseen
-from irls.errors import IrlsError, counted, warn
+from irls.errors import IrlsError, counted, listing, warn
 from irls.formula.encode import Encoder
 from irls.formula.inputs import GROUP, Inputs
 from irls.formula.reading import read_used
@@ -44,6 +44,11 @@ def predict_in_groups(
     group = inputs.group_columns if reads_groups else ()
     if group == (GROUP.key,):
         raise IrlsError("The fit's groups were an array. To predict, fit with them as a column.")
+    if inputs.random and not all(name in frame_or_schema(new) for name in group):
+        raise IrlsError(
+            f"To predict for known groups, the new rows need the columns {listing(group)}. To "
+            "average over the groups, pass marginal=True."
+        )
     are_rivals = reads_groups and fitted.block.absorbs_intercept  # a group's rows share one choice
     if are_rivals and is_dask(new):
         require_columns(frame_or_schema(new), list(group))

@@ -248,7 +248,7 @@ def require_not_absorbed(spec: Spec, names: Iterable[str]) -> None:
 def own_effects_error(option: str, groups: Any) -> IrlsError:
     return IrlsError(
         f"{option} names {listing(groups)}, the model's groups, but this estimate uses no group's "
-        "own effect. With a random intercept, group_effects() gives those, and predict() uses them."
+        "own effect. With random terms, group_effects() gives those, and predict() uses them."
     )
 
 

@@ -31,7 +31,7 @@ def all_components(random: RandomEffects) -> list[Component]:
 
 def component_interval(fitted: FittedModel, fit: Fit, component: Component, alpha: float) -> Floats:
     """Its bounds. A standard deviation too large to compute is infinite."""
-    fitted.require_likelihood("A profile interval", "the estimates of the variances alone")
+    fitted.require_likelihood("A profile interval", "group_sd and group_covariance alone")
     assert isinstance(fit, MixedFit)
     kind, critical, first = (
         component.kind,

@@ -107,13 +107,17 @@ def wald_columns(
 
 
 def likelihood_test(fitted: FittedModel, ratio: float, count: int, columns: Ints) -> Test:
-    """The test of `count` restrictions on the coefficients at `columns`."""
+    """The test of `count` restrictions on the coefficients at `columns`.
+
+    With random effects, the p-value is that of the F which has this ratio in a linear regression.
+    """
     df, degrees = fitted.df_inference, fitted.covariance.degrees
     if not (degrees and (regression := degrees.as_regression(columns))):
         return Test.of("Likelihood ratio", ratio, count, df)
     n_rows, df = regression
     as_f = Test.of("", df * float(np.expm1(ratio / n_rows)), count, df)
-    return replace(Test.of("Likelihood ratio", ratio, count, math.inf), p_value=as_f.p_value)
+    test = Test.of("Small-sample likelihood ratio", ratio, count, math.inf)
+    return replace(test, p_value=as_f.p_value)
 
 
 def critical_root(fitted: FittedModel, alpha: float, column: int) -> float:

@@ -62,7 +62,7 @@ def stacked(
                 return _figure(value, is_log, digits)
             return (formatting.ratio if is_log else formatting.number)(value, significant, 3, error)
 
-        if is_log:
+        if column.shows_intervals:
             spread = f"[{show(entry.conf_low, 3)}, {show(entry.conf_high, 3)}]"
         else:
             spread = f"({show(entry.std_error, 4, math.nan)})"
@@ -82,12 +82,12 @@ def stacked(
 
 def _stacked_legend(columns: list[ModelColumn], headings: list[str], stars: list[float]) -> str:
     sentences = []
-    if any(column.has_errors and not column.has_ratios for column in columns):
+    if any(column.has_errors and not column.shows_intervals for column in columns):
         sentences.append("Standard errors in parentheses.")
     levels = {
         h: c.confidence
         for h, c in zip(headings, columns, strict=True)
-        if c.has_ratios and c.has_errors
+        if c.shows_intervals and c.has_errors
     }
     distinct = {*levels.values()}
     if len(distinct) == 1:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -73,6 +74,12 @@ class ModelColumn:
     counts_heading: str = ""
     absorbed: list[Name] = field(default_factory=list)
     random: dict[RandomLine, str] = field(default_factory=dict)
+
+    @cached_property
+    def shows_intervals(self) -> bool:
+        """Whether intervals take the place of errors: for ratios, or in a frame that has none."""
+        lacks_errors = all(math.isnan(entry.std_error) for entry in self.entries.values())
+        return self.has_ratios or (self.source == "frame" and lacks_errors)
 
 
 def absorbed_name(columns: Sequence[str]) -> Name:

@@ -19,7 +19,7 @@ from irls.effects.variables import Variable, describe
 from irls.errors import IrlsError, require_choice, warn
 from irls.fitting.fit import Fit
 from irls.inference import hypotheses
-from irls.inference.components import component_interval, component_intervals
+from irls.inference.components import all_components, component_interval, component_intervals
 from irls.inference.distributions import Test, wald_columns
 from irls.inference.fingerprint import fingerprint
 from irls.inference.fitted import CachedInference, FittedModel
@@ -160,9 +160,11 @@ class Analysis:
 
     def component_interval(self, component: Component, alpha: float) -> Floats:
         """The profile interval of one of the random effects' `all_components`."""
-        if self.cached is not None and self.cached.sd_interval is not None and alpha == 0.05:
-            if component == _GROUP_SD:
-                return self.cached.sd_interval
+        cached, random = self.cached if alpha == 0.05 else None, self.fitted.block.random
+        if cached and cached.sd_interval is not None and component == _GROUP_SD:
+            return cached.sd_interval
+        if cached and cached.component_intervals is not None and random:
+            return np.asarray(cached.component_intervals[all_components(random).index(component)])
         fit = self.fit_for("A profile interval")
         compute = partial(component_interval, self.fitted, fit, component, alpha)
         return self._once("Profiling variances", compute, (component, alpha))

@@ -173,7 +173,7 @@ class GlmResult(MaybeMixed):
     ) -> Axes:
         """Mean response residuals in bins, or for a factor each level's actual and expected mean.
 
-        If the model is right, about 95% lie in the band. With a random intercept, a residual
+        If the model is right, about 95% lie in the band. With random terms, a residual
         is from the mean given its group's responses, and the band allows for that.
 
         Parameters

@@ -129,7 +129,8 @@ class MixedResult(GroupedResult):
                 rows.append((*key, "variance", *figures**2))
             rows.append((*key, kind, *figures))
         columns = ["grouping", "term", "statistic", "estimate", "conf_low", "conf_high"]
-        return pd.DataFrame(rows, columns=columns)
+        source = replace(provenance(self._fitted), kind="variance components", quantity="")
+        return replace(source, null=None, alpha=alpha).attach(pd.DataFrame(rows, columns=columns))
 
     def _dispersion(self, bounds: Floats) -> tuple[str, Floats]:
         """What the dispersion is called, and its estimate and interval from the solver's `bounds`."""
@@ -265,7 +266,9 @@ class MixedResult(GroupedResult):
         frame = _with_bounds(parts[term].set_axis(_labels(parts[term].index)), alpha)
         what = "intercept" if term == "Intercept" else f"slope of {formatting.readable(term)}"
         interval = f"{formatting.percent(1 - alpha)} interval"
-        label = f"Random {what}, {self._fitted.linear_quantity} ({interval})"
+        link = self._fitted.family.link.name
+        scale = "" if link == "identity" else f", on the {link} scale"
+        label = f"Random {what}{scale} ({interval})"
         return draw_caterpillar(ax, frame, name, label)
 
     # Predicting
@@ -283,7 +286,9 @@ class MixedResult(GroupedResult):
 
         Parameters
         ----------
-        new, which, offset
+        new, offset
+            As without random effects.
+        which
             As without random effects.
         unseen
             As for a logit. It is about the terms' factors, as a new group has a prediction.

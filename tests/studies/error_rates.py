@@ -97,6 +97,45 @@ def groups(count, rng, size=30):
     return independent(count, rng)._replace(options={"size": size})
 
 
+def between(count, n_arms, rng, variance=0.4):
+    g, effect = np.repeat(np.arange(count), rng.integers(8, 30, count)), 3.5 / count**0.5
+    frame = rows(rng, g % n_arms, effect, level=shock(rng, g, variance) - effect / 2, g=g)
+    return Sample([frame], effect, {}, " + (1 | g)")
+
+
+def slopes(count, rng, variance=0.4):
+    g, arms, effect = np.arange(30 * count) // 30, np.arange(30 * count) % 2, 2 / count**0.5
+    level = shock(rng, g, 0.4) + shock(rng, g, variance) * (arms - 0.5) - effect / 2
+    return Sample([rows(rng, arms, effect, level=level, g=g)], effect, {}, " + (a1 | g)")
+
+
+def trial(count, rng):
+    """The effect is that of treatment by time. A patient has from three to eight visits."""
+    g, t = np.divmod(np.arange(8 * count), 8)
+    time, treated, effect = t / 7, g % 2, 6 / count**0.5
+    level = shock(rng, g, 0.4) + (shock(rng, g, 0.6) + effect * (treated - 0.5)) * time
+    frame = rows(rng, treated, 0, level=level, g=g, time=time, treated=treated)
+    frame = frame.assign(a1=treated * time)[t < rng.integers(3, 14, count)[g]]
+    return Sample([frame], effect, {}, " + time + treated + (time | g)")
+
+
+def three_levels(count, rng):
+    g, effect = np.arange(40 * count) // 5, 3 / count**0.5
+    level = shock(rng, g, 0.3) + shock(rng, g // 8, 0.3) - effect / 2
+    frame = rows(rng, g // 8 % 2, effect, level=level, g=g, h=g // 8)
+    return Sample([frame], effect, {}, " + (1 | h/g)")
+
+
+def items(count, rng, has_slopes=False):
+    """20 subjects see every item. With slopes they see it in both arms."""
+    g, h, side = np.indices((20, count, 1 + has_slopes)).reshape(3, -1)
+    arms, effect = side if has_slopes else h % 2, (2 if has_slopes else 3) / count**0.5
+    level = shock(rng, g, 0.4) + shock(rng, h, 0.3) - effect / 2
+    level += has_slopes * (shock(rng, g, 0.2) + shock(rng, h, 0.3)) * (arms - 0.5)
+    bar = " + (a1 | g) + (a1 | h)" if has_slopes else " + (1 | g) + (1 | h)"
+    return Sample([rows(rng, arms, effect, level=level, g=g, h=h)], effect, {}, bar)
+
+
 def imputed(count, rng):
     """A third of the responses are missing, and are drawn by the approximate Bayesian bootstrap."""
     arms, frames = np.arange(150) % 3, []
@@ -182,6 +221,7 @@ MODELS = {
 }
 ABSORBING = ["Linear", "Poisson", "Neg. bin.", "Trunc. Poisson", "Gamma", "Inv. gauss."]
 WEIGHTED = [name for name in MODELS if name != "Mixed"]
+RANDOM = ["Linear", "Logit", "Poisson", "Neg. bin.", "Gamma", "Ordinal"]
 DESIGNS = {
     "60 rows": (partial(independent, 60), MODELS),
     "400 rows": (partial(independent, 400), MODELS),
@@ -202,6 +242,14 @@ DESIGNS = {
     "Random intercept, 8 groups": (partial(groups, 8), ["Mixed"]),
     "Random intercept, 30 groups": (partial(groups, 30), ["Mixed"]),
     "Random intercept, 2 large of 16": (partial(groups, 16, size=[200] * 2 + [6] * 14), ["Mixed"]),
+    "Random intercept, 3 arms in 9 groups": (partial(between, 9, 3), RANDOM),
+    "Random intercept, small, 6 groups": (partial(between, 6, 2, variance=0.05), RANDOM),
+    "Random slope, 6 groups": (partial(slopes, 6), RANDOM),
+    "Random slope, small, 10 groups": (partial(slopes, 10, variance=0.05), RANDOM),
+    "Random slope, trial of 20": (partial(trial, 20), RANDOM),
+    "Random, nested in 6 groups": (partial(three_levels, 6), RANDOM),
+    "Random, crossed with 6 items": (partial(items, 6), RANDOM),
+    "Random slopes, crossed with 6 items": (partial(items, 6, has_slopes=True), RANDOM),
     "3 imputations, 2 restrictions": (partial(imputed, 3), WEIGHTED),
 }
 

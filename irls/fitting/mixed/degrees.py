@@ -1,13 +1,13 @@
 """The degrees of freedom of model-based errors with random effects (Satterthwaite, 1946).
 
 An estimate's variance V is a function of the estimated variances, and so has a variance of its own.
-2V²/var(V) is the number of groups G that it rests on, and in a linear model its degrees of freedom,
-as in lmerTest (Kuznetsova, Brockhoff and Christensen, 2017).
+In a linear model its degrees of freedom are ν = 2V²/var(V), as in lmerTest (Kuznetsova, Brockhoff
+and Christensen, 2017). Other families take var(V) from REML's information in the working model.
 
-Maximum likelihood also makes V too small, by the share b that REML would add. For one of k terms that
-vary only between equal groups, b is k/G. Wald's statistic then has the variance of a t on
-1/(1/G + b/2) degrees of freedom, which other families get. A likelihood ratio is like that of a
-regression of G rows with G(1 − b) residual degrees of freedom.
+They are fitted by maximum likelihood, which makes V too small: REML would add the share b. For one
+of k terms that vary only between G equal groups, ν is G − k and b is k/ν. Wald's statistic then has
+the variance of a t on (1 + b)/(1/ν + b/2) degrees of freedom, which it gets unless ν is less. A
+likelihood ratio is like that of a regression of ν(1 + b) rows with ν residual degrees of freedom.
 """
 
 from dataclasses import dataclass
@@ -49,7 +49,7 @@ class Satterthwaite(DegreesOfFreedom):
         return covariance, slopes, np.tensordot(np.tensordot(turned, covariance) / -2, slopes, 1)
 
     def _counts(self, gradients: Explicit) -> tuple[Floats, Floats]:
-        """Each estimate's G and b."""
+        """Each estimate's ν and b."""
         own = to_dense(gradients)[:, : len(self.covariance)]
         variance, bias, *slopes = (
             np.einsum("ij,ij->i", own @ matrix, own)
@@ -59,11 +59,11 @@ class Satterthwaite(DegreesOfFreedom):
             return 2 / ((slopes / variance) ** 2).sum(axis=0), np.maximum(bias / variance, 0)
 
     def of(self, gradients: Explicit) -> Floats:
-        groups, bias = self._counts(gradients)
+        df, bias = self._counts(gradients)
         if self.is_linear:
-            return np.maximum(groups, 1)
+            return np.maximum(df, 1)
         with np.errstate(all="ignore"):
-            found = np.minimum(1 / (1 / groups + bias / 2), groups * (1 - bias))
+            found = np.minimum((1 + bias) / (1 / df + bias / 2), df)
         return np.where(found > self.n_rows, self.most, np.clip(found, _FEWEST, self.most))
 
     def joint(self, constraints: Floats) -> float:
@@ -80,10 +80,12 @@ class Satterthwaite(DegreesOfFreedom):
         return float(2 + 1 / np.mean(1 / (each - 2)))
 
     def as_regression(self, columns: Ints) -> tuple[float, float] | None:
-        groups, bias = self._counts(self.basis.expand(np.eye(len(self.basis)))[columns])
-        left = np.nan_to_num(groups * (1 - bias), nan=np.inf, posinf=np.inf)
-        if not len(left) or (left.min() > self.n_rows and self.most == np.inf):
+        df, bias = self._counts(self.basis.expand(np.eye(len(self.basis)))[columns])
+        df = np.where(np.isnan(df), np.inf, df)
+        if not len(df) or (df.min() > self.n_rows and self.most == np.inf):
             return None
-        least = int(left.argmin())
-        df = float(np.clip(left[least], _FEWEST, self.most))
-        return df + float(np.nan_to_num(groups[least] * bias[least], posinf=0)), df
+        least = int(df.argmin())
+        taken = float(df[least] * bias[least]) if np.isfinite(df[least]) else 0.0
+        # A linear model's ν is from maximum likelihood here, and so counts the rows.
+        left = float(np.clip(df[least] - taken * self.is_linear, _FEWEST, self.most))
+        return left + taken, left

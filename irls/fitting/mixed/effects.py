@@ -4,28 +4,30 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from irls.arrays import Floats, Ints
 from irls.blocks.random_effects import GroupEffects
+from irls.blocks.structure import Structure
 from irls.columns.column import example_rows
 from irls.fitting.mixed.likelihood import MarginalLikelihood, MarginalLoss, Part, sum_parts
-from irls.fitting.mixed.working import Working, variance_products
+from irls.fitting.mixed.working import Precisions, Working
 from irls.formula.groupings import Grouping
+from irls.matrix.explicit import square_root
 from irls.matrix.random_design import congruent
 from irls.sources.rows import Sums
 
 
 class AtOptimum(NamedTuple):
-    """The groups' `effects`, their effective number, and three sums of the working model: the
-    information on the fixed coefficients, its `Working.between`, and the information on the entries
-    of the covariances.
+    """The groups' `effects`, their effective number, and three things of the working model: the
+    information on the fixed coefficients, its `Working.between`, and each part's `precisions`.
     """
 
     effects: tuple[GroupEffects, ...]
     n_effective: float
     information: Floats
     between: list[Floats]
-    of_covariances: Floats
+    precisions: list[Precisions]
 
     @classmethod
     def of(cls, loss: MarginalLoss, psi: Floats, levels: list[Grouping]) -> "AtOptimum":
@@ -37,6 +39,21 @@ class AtOptimum(NamedTuple):
             for grouping, own in zip(levels, found, strict=True)
         )
         return cls(tuple(effects), *sums)
+
+    def by_covariances(self, structure: Structure, inverse: Floats) -> tuple[Floats, Floats]:
+        """The information's derivatives in the entries of Σ, and those entries' covariance by REML.
+
+        Unlike θ's, it is finite at a variance of 0. `inverse` is that of the information.
+        """
+        root, slopes = square_root(inverse), list[Floats]()
+        for each in self.between:
+            slopes.append(-(each + each.swapaxes(0, 1)) / (1 + np.eye(len(each)))[:, :, None, None])
+        packed = structure.pack(slopes)
+        shares = (root @ packed @ root.T).reshape(len(structure), -1)
+        total = shares @ shares.T / 2
+        total += sum(each.restricted_products(structure, root) for each in self.precisions)
+        sizes = np.sqrt(np.outer(*[total.diagonal().clip(min=1e-300)] * 2))
+        return packed, scipy.linalg.pinvh(total / sizes) / sizes
 
 
 def _of_partition(marginal: MarginalLikelihood, psi: Floats, parts: list[Part]) -> Sums:
@@ -69,17 +86,9 @@ def _of_part(marginal: MarginalLikelihood, psi: Floats, part: Part) -> Sums:
         found.append([(labels, values[j], np.concatenate(means, axis=1), slopes[j])])
     left = sum(float(modes.covariance[j, j].trace().sum()) for j in range(len(values)))
     fixed = slice(working.n_fixed)
-    products = (
-        0.0
-        if modes.response.is_linear
-        else variance_products(marginal.structure, modes.precisions())
-    )
-    sums = (
-        design.size - left,
-        working.information()[fixed, fixed],
-        Sums(working.between()),
-        products,
-    )
+    precisions = [] if modes.response.is_linear else [working.precisions()]
+    information, between = working.information()[fixed, fixed], Sums(working.between())
+    sums = design.size - left, information, between, precisions
     return Sums((Sums(found), *sums))
 
 

@@ -83,9 +83,8 @@ class MarginalMaximum(Newton):
         identification.require_identified(loss)
         identification.require_apart_from_terms(loss, groupings.levels, plain.gamma)
         start = None if start is None else plain.basis.locate(start)
-        optimum = Search(problem, loss, len(plain.gamma)).optimum(
-            plain.gamma, plain.statistics.scale, start
-        )
+        search = Search(problem, loss, len(plain.gamma), self.tol)
+        optimum = search.optimum(plain.gamma, plain.statistics.scale, start)
         fit = MixedFit(plain, groupings, rows, optimum, data)
         if block.has_dispersion and math.isinf(fit.family.nuisance.get("theta", 0)):
             warn(NOT_OVERDISPERSED)
@@ -178,25 +177,16 @@ class MixedFit(Fit):
 
     def degrees(self, covariance: Floats) -> Satterthwaite:
         sums, structure, first = self._sums, self.random.structure, self._n_fixed
+        inverse = np.linalg.inv(sums.information)
         if is_linear := self._marginal.kind.is_linear:
             by_sigma, by_entries = information_slopes(
                 sums.information, sums.between, self.random.factors
             )
-            slopes, of_variances = (
-                np.array([by_sigma, *structure.pack(by_entries)]),
-                covariance[first:, first:],
-            )
-        else:  # by the entries of Σ, whose information is finite at a variance of 0 too
-            both = [
-                -(each + each.swapaxes(0, 1)) / (1 + np.eye(len(each)))[:, :, None, None]
-                for each in sums.between
-            ]
-            sizes = np.sqrt(np.outer(*[sums.of_covariances.diagonal().clip(min=1e-300)] * 2))
-            slopes, of_variances = (
-                structure.pack(both),
-                scipy.linalg.pinvh(sums.of_covariances / sizes) / sizes,
-            )
-        parts = Satterthwaite.parts(np.linalg.inv(sums.information), slopes, of_variances)
+            slopes = np.array([by_sigma, *structure.pack(by_entries)])
+            of_variances = covariance[first:, first:]
+        else:
+            slopes, of_variances = sums.by_covariances(structure, inverse)
+        parts = Satterthwaite.parts(inverse, slopes, of_variances)
         most = self.family.dispersion_df(max(self._plain.df_finite, 1))
         return Satterthwaite(self.basis, *parts, is_linear, self.statistics.nobs, most)
 

@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from irls.arrays import Floats
-from irls.blocks.structure import Structure
+from irls.blocks.structure import EffectsOf, Structure
 from irls.errors import IrlsError, SeparationError, listing
 from irls.families.family import Family
 from irls.fitting.mixed.likelihood import MarginalLikelihood, MarginalLoss, Part
@@ -85,24 +85,28 @@ def require_identified(loss: MarginalLoss) -> None:
         products = products - own
     elif loss.marginal.kind.has_dispersion:
         products = products - np.outer(traces, traces) / count / 2
-    values, axes = np.linalg.eigh(products / np.outer(sizes, sizes))
-    if values[0] > _DEPENDENT:
-        return
-    involved = np.abs(axes[:, values <= _DEPENDENT]).max(axis=1) > 1e-4
-    groupings = [structure.groupings[j] for j in np.unique(structure.places[involved, 0])]
-    if groupings[1:]:
+    products = products / np.outer(sizes, sizes)
+    for j, each in enumerate(structure.groupings):
+        own = structure.places[:, 0] == j
+        if np.linalg.eigvalsh(products[own][:, own])[0] <= _DEPENDENT:
+            raise _too_many_effects(each)
+    values, axes = np.linalg.eigh(products)
+    if values[0] <= _DEPENDENT:
+        involved = np.unique(structure.places[np.abs(axes[:, 0]) > 1e-4, 0])
         raise IrlsError(
-            f"The groupings {listing(each.name for each in groupings)} put the same rows together, "
-            "so their variances cannot be told apart. Keep one of them."
+            f"The groupings {listing(structure.groupings[j].name for j in involved)} put the same "
+            "rows together, so their variances cannot be told apart. Keep one of them."
         )
-    (each,) = groupings
+
+
+def _too_many_effects(each: EffectsOf) -> IrlsError:
     names = [readable(name) for name in each.names]
     if len({*names}) < len(names):
-        raise IrlsError(
+        return IrlsError(
             f"An effect of {each.name} is in two random terms. A term has an intercept unless it "
             f"starts with 0, as in (1 | {each.name}) + (0 + x | {each.name})."
         )
-    raise IrlsError(
+    return IrlsError(
         f"The rows cannot tell apart the variances of the random effects {listing(names)} in "
         f"{each.name}. A random slope needs a variable that varies within groups, and a group needs "
         "more rows than it has random effects, besides any that the terms predict perfectly. Drop "

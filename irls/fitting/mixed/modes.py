@@ -118,10 +118,11 @@ class Modes:
             self.score_sums = self.design.tdot(self.rows.score)
             self.gradient = self.scaled(self.score_sums) - self.effects
             self.step = self.system.solve(self.gradient)
-            decrement = float(self.gradient @ self.step)
-            is_rounding = before / 4 < decrement < 1e-9 or (count and self.response.is_linear)
-            if decrement <= tolerance or is_rounding:
+            decrement = abs(float(self.gradient @ self.step))  # only rounding makes it negative
+            if decrement <= tolerance or before / 4 < decrement < 1e-9:
                 return math.isfinite(self.system.log_determinant)
+            if count and self.response.is_linear:  # one step is exact, so the rest is rounding
+                return decrement < _LOOSE and math.isfinite(self.system.log_determinant)
             start, step, before = self.effects, self.step, decrement
             highest = self.loss + 1e-11 * (abs(self.loss) + self.design.n_rows)
             for divisor in DIVISORS:

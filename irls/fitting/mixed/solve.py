@@ -21,6 +21,7 @@ from irls.optimize.control import Control, NewtonResult
 from irls.optimize.modified import Differenced, Downhill, Restricted, profile_axes
 from irls.optimize.newton import minimize
 from irls.optimize.objective import Objective, Point
+from irls.options import TOL
 
 NODE_COUNTS = {
     1: (7, 13, 21, 35, 57, 95, 161, 271, 450, 750, 1250),
@@ -32,7 +33,9 @@ _ROUGH = 1e-2  # a decrement at which a descent with too few nodes may stop
 _SAME_ESTIMATES, _SAME_LOSS = 1e-6, 1e-2  # the next count of nodes is then far closer still
 _NO_GAIN = 1e-5  # in the loss, from a variance that is then taken to be 0
 _MOST_NOISE = 1e-3  # huge counts make the ordinary fit's loss huge, but not the marginal one
+_NEARLY_SINGULAR, _WIDE_SD = 1e-2, 3.0
 _MOST_RESTARTS = 10
+_MOST_APPROXIMATE_STEPS = 20  # beyond one for each variance; the exact Hessian then takes over
 
 
 @dataclass
@@ -47,7 +50,9 @@ class Optimum:
 class Search:
     """The descents of one model, whose first `n_fixed` coefficients are not variances."""
 
-    def __init__(self, problem: Problem, loss: MarginalLoss, n_fixed: int) -> None:
+    def __init__(
+        self, problem: Problem, loss: MarginalLoss, n_fixed: int, tol: float = TOL
+    ) -> None:
         self.problem, self.loss, self.n_fixed = problem, loss, n_fixed
         totals, marginal = problem.totals, loss.marginal
         noise = min(10 * problem.control.noise, _MOST_NOISE)
@@ -56,24 +61,28 @@ class Search:
             size = max(abs(totals.highest), abs(totals.lowest)) / spread
             noise = totals.nobs * (1e-10 + 1e-13 * size)
         # Nearer than this, the Hessian no longer changes in its fifth digit.
-        tolerance = min(1e-10 * totals.nobs, 1e-5)
-        steps = problem.control.max_iter + 10 * len(marginal.structure)
+        tolerance = min(1e-10 * totals.nobs, 1e-5) * tol / TOL
+        steps = problem.control.max_iter * (1 + len(marginal.structure) // 10)
         self.fine = Control(steps, tolerance, noise)
         self.rough = replace(self.fine, tolerance=_ROUGH, max_iter=min(30, steps))
 
     def descend(self, loss: MarginalLoss, start: Floats, control: Control) -> NewtonResult:
-        control = replace(control, approximate=not loss.marginal.has_exact_hessian)
+        if not loss.marginal.has_exact_hessian:
+            steps = min(control.max_iter, _MOST_APPROXIMATE_STEPS + loss.marginal.n_variances)
+            control = replace(control, approximate=True, max_iter=steps)
         return minimize(Downhill(loss, self.n_fixed), start, control)
 
     def optimum(self, gamma: Floats, scale: float, start: Floats | None = None) -> Optimum:
         """From the ordinary fit's `gamma` and Pearson's `scale`, or from another `start` for γ."""
-        ungrouped = self._ungrouped(gamma, scale)
-        psi, has_few_groups, is_sharp = by_moments(self.loss, ungrouped.beta)
+        ungrouped, self._ungrouped_log_sd = self._ungrouped(gamma, scale), math.log(scale) / 2
+        psi, are_few, are_few_and_small, is_sharp = by_moments(self.loss, ungrouped.beta)
         self.loss = self.loss.with_(is_sharp=is_sharp)
         psi[: self.n_fixed] = psi[: self.n_fixed] if start is None else start
-        if has_few_groups:
+        if are_few_and_small:
             psi = self._best_of(scanned(self.loss, psi, self.rough) or [psi])
         newton = self._with_enough_nodes(psi)
+        if are_few and len(self.loss.marginal.structure) > 1:
+            newton = self._unless_wider_is_better(newton)
         if not newton.point.loss < ungrouped.loss - _NO_GAIN:
             theta = np.zeros(len(self.loss.marginal.structure))
             newton = newton.unless_beaten_by(
@@ -97,6 +106,17 @@ class Search:
             return self.descend(with_rough_nodes(self.loss, start[-1]), start, few).point.loss
 
         return min(starts, key=reached) if starts[1:] else starts[0]
+
+    def _unless_wider_is_better(self, newton: NewtonResult) -> NewtonResult:
+        """With few groups, a singular covariance may hide a better one that is far larger."""
+        psi, (_, a, b) = newton.point.beta.copy(), self.loss.marginal.structure.places.T
+        if np.abs(psi[-len(a) :][a == b]).min() > _NEARLY_SINGULAR or (a == b).all():
+            return newton
+        psi[-len(a) :] = _WIDE_SD * (a == b)
+        wider = self.descend(with_rough_nodes(self.loss, _WIDE_SD), psi, self.rough).point.beta
+        if not self.loss.at(wider, with_hessian=False).loss < newton.point.loss:
+            return newton
+        return newton.unless_beaten_by(self.descend(self.loss, wider, self.fine), _NO_GAIN)
 
     def _with_enough_nodes(self, psi: Floats) -> NewtonResult:
         """Descend with ever more nodes, until more would change neither the estimates nor the loss."""
@@ -166,9 +186,8 @@ class Search:
             step = -inverse_hessian(point.hessian, self.n_fixed) @ point.gradient
             decrement = -float(step @ point.gradient)
             if decrement > max(10 * self.fine.tolerance, self.fine.noise):
-                more = minimize(
-                    Downhill(exact, self.n_fixed), point.beta, replace(self.fine, max_iter=10)
-                )
+                control = replace(self.fine, max_iter=self.fine.max_iter - newton.n_steps)
+                more = minimize(Downhill(exact, self.n_fixed), point.beta, control)
             elif (lower := self._beyond_saddle(point, *profile)) is not None:
                 more = self.descend(self.loss, lower, self.fine)
             elif self._is_on_a_plateau(point.beta, *profile):
@@ -177,6 +196,8 @@ class Search:
                 newton.move_to(self._with_zeros(point, step))
                 return newton
             newton = newton.continued_by(more)
+            if not (more.converged or (more.n_steps and newton.n_steps < self.fine.max_iter)):
+                break
         raise self.error(newton)
 
     def _beyond_saddle(self, point: Point, curvatures: Floats, axes: Floats) -> Floats | None:
@@ -268,7 +289,7 @@ class Search:
             "extreme values, or simplify the random terms."
         )
         if marginal.family.estimates_dispersion:
-            if psi[self.n_fixed] < newton.betas[0][self.n_fixed] - 8:
+            if psi[self.n_fixed] < self._ungrouped_log_sd - 8:
                 message = (
                     "The terms and the random effects fit every row exactly, so no residual variance "
                     "is left. If the response never varies within a group, keep one row for each, "

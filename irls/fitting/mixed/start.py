@@ -20,11 +20,12 @@ _MOST_RISE = 3.0  # a loss this far above the least so far ends the scan
 
 class Start(NamedTuple):
     """Coefficients `psi` by the method of moments, and what the groups' information shows: whether
-    some grouping has few and small groups, and whether any group has very much.
+    some grouping has few groups, whether those are small too, and whether any group has very much.
     """
 
     psi: Floats
-    has_few_groups: bool
+    are_few: bool
+    are_few_and_small: bool
     is_sharp: bool
 
 
@@ -43,8 +44,8 @@ def by_moments(loss: MarginalLoss, ungrouped: Floats) -> Start:
         psi[len(ungrouped) - 1] += math.log(max(1 - sds @ sds, 0.1)) / 2
     elif marginal.kind.has_dispersion and not marginal.family.estimates_dispersion:
         psi[len(ungrouped) - 1] = max(abs(ungrouped[-1]) * 0.8, 0.1)  # at 0 it has no gradient
-    is_few = (total**2 < _FEW_GROUPS * squares) & (small > 0)
-    return Start(psi, bool(is_few.any()), bool(sharp.any()))
+    is_few = total**2 < _FEW_GROUPS * squares
+    return Start(psi, bool(is_few.any()), bool(small[is_few].max(initial=0) > 0), bool(sharp.any()))
 
 
 def _moments(marginal: MarginalLikelihood, ungrouped: Floats, part: Part) -> Sums:

@@ -4,10 +4,12 @@ Its response has the covariance V = W⁻¹ + AA′. For a gaussian response it i
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from irls.arrays import Floats
+from irls.arrays import Floats, Ints
 from irls.blocks.structure import Structure
 from irls.fitting.mixed.modes import Modes
 from irls.matrix.random_design import Blocks
@@ -87,19 +89,49 @@ class Working:
         slopes[self._n_own :] += self._moves
         return slopes
 
-    def between(self) -> list[Floats]:
-        """For each grouping, −dF/dΣ for the fixed coefficients' information F and the covariance Σ
-        of its effects. It is the sum over its groups of EE′, for E = Z′V⁻¹X, and has the shape
-        (effects, effects, fixed, fixed).
-        """
+    @cached_property
+    def _group_sums(self) -> list[Floats]:
+        """For each grouping E = Z′V⁻¹X, of shape (fixed coefficients, effects, groups)."""
         sums = self.modes.design.tdot(self._weighted)
         for (places, values), slopes in zip(self._others, self._slopes, strict=True):
             sums[places] -= self.modes.design.tdot(values * slopes.score[:, None])
-        found = []
-        for part in self.modes.design.split(sums[: self.n_fixed]):
+        return self.modes.design.split(sums[: self.n_fixed])
+
+    def between(self) -> list[Floats]:
+        """For each grouping, −dF/dΣ for the fixed coefficients' information F and the covariance Σ
+        of its effects. It is the sum over its groups of EE′, and has the shape (effects, effects,
+        fixed, fixed).
+        """
+        found: list[Floats] = []
+        for part in self._group_sums:
             flat = part.reshape(-1, part.shape[-1])
             found.append((flat @ flat.T).reshape(part.shape[:2] * 2).transpose(1, 3, 0, 2))
         return found
+
+    def precisions(self) -> "Precisions":
+        cells = {pair: (c.first, c.second) for pair, c in self.modes.design.crossings.items()}
+        return Precisions(self.modes.precisions(), cells, self._group_sums)
+
+
+class Precisions(NamedTuple):
+    """The `blocks` of Z′V⁻¹Z, the two groups of each of their `cells`, and the `sums` Z′V⁻¹X."""
+
+    blocks: Blocks
+    cells: dict[tuple[int, int], tuple[Ints, Ints]]
+    sums: list[Floats]
+
+    def restricted_products(self, structure: Structure, root: Floats) -> Floats:
+        """These groups' part of REML's information on the covariances, given a `root` of F⁻¹.
+
+        REML has Z′PZ = Z′V⁻¹Z − H, for H = EF⁻¹E′. H is not zero between other groups either, so
+        its own products are taken out here, and the caller adds them for all the groups at once.
+        """
+        sums, taken = [np.tensordot(root, each, 1) for each in self.sums], {}
+        for (j, k), (first, second) in self.cells.items():
+            pairs = zip(sums[j], sums[k], strict=True)
+            taken[j, k] = sum(a.take(first, 1)[:, None] * b.take(second, 1) for a, b in pairs)
+        left = {pair: block - taken[pair] for pair, block in self.blocks.items()}
+        return variance_products(structure, left) - variance_products(structure, taken)
 
 
 def information_slopes(

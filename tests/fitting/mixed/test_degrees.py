@@ -1,4 +1,4 @@
-"""The degrees of freedom of model-based tests with a random intercept."""
+"""The degrees of freedom of model-based tests with random effects."""
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,9 @@ def equal():
 def test_only_a_term_between_groups_counts_them(equal, path):
     fit = irls.logit("y ~ arm + x + (1 | g)", equal)
     less = irls.logit("y ~ x + (1 | g)", equal)
-    assert irls.lr_test(less, fit).df_denominator == pytest.approx(12 - 3, rel=0.01)
+    test = irls.lr_test(less, fit)
+    f = np.expm1(test.statistic / 12) * (12 - 3) / 2  # as in a regression of the groups' means
+    assert test.p_value == pytest.approx(stats.f.sf(f, 2, 12 - 3), rel=0.01)
     for each in (fit, reloaded(fit, path)):
         table = each.tidy()
         assert_allclose(table.df[1:], [2 * 12 / (3 + 2)] * 2 + [np.inf], rtol=0.01)
@@ -42,13 +44,11 @@ def test_only_a_term_between_groups_counts_them(equal, path):
         assert effects.df[2] > 20
 
 
-def test_its_likelihood_ratio_has_an_f_test(clinics):
+def test_anova_has_the_same_likelihood_ratio(clinics):
     fit, less = (irls.logit(f"y ~ {terms} + (1 | g)", clinics) for terms in ("arm + x", "x"))
     ratio, tests, test = 2 * (fit.llf - less.llf), fit.anova(), irls.lr_test(less, fit)
-    df = test.df_denominator
-    f = np.expm1(ratio / (df + 3)) * df / 2  # as in a regression of the groups' means
-    assert_allclose(tests.loc["arm"], [2, ratio, stats.f.sf(f, 2, df)], rtol=1e-4)
-    assert test.p_value == pytest.approx(tests.p_value["arm"], rel=1e-4)
+    assert_allclose(tests.loc["arm"], [2, ratio, test.p_value], rtol=1e-4)
+    assert test.p_value > stats.chi2.sf(ratio, 2)
     assert tests.p_value["x"] == pytest.approx(stats.chi2.sf(tests.statistic["x"], 1))
 
 
@@ -59,7 +59,8 @@ def test_a_profile_interval_ends_where_that_test_rejects(clinics):
 
 
 def test_a_term_that_hardly_varies_within_groups_nearly_counts_them(clinics):
-    assert 8 <= irls.logit("y ~ age + (1 | g)", clinics).tidy().df[1] < 8.5
+    between = 2 * 12 / (2 + 2)
+    assert between < irls.logit("y ~ age + (1 | g)", clinics).tidy().df[1] < between + 0.5
 
 
 def test_the_coding_does_not_matter(clinics):
@@ -77,7 +78,12 @@ def test_unequal_groups_have_satterthwaites_degrees_of_freedom():
     x, w = np.column_stack([np.ones(12), np.arange(12) % 2]), np.diag(np.bincount(g) / 4)
     to_coefficients = np.linalg.solve(x.T @ w @ x, x.T @ w)
     p, shares = w - w @ x @ to_coefficients, to_coefficients[1]
-    expected = (shares**2 / w.diagonal()).sum() ** 2 * np.trace(p @ p) / (shares @ shares) ** 2
+    variance, slope, information = (shares**2 / w.diagonal()).sum(), shares @ shares, np.vdot(p, p)
+    df, bias = (
+        variance**2 * information / slope**2,
+        np.trace(w - p) / information * slope / variance,
+    )
+    expected = min(df, (1 + bias) / (1 / df + bias / 2))
     assert fit.group_sd == 0 and 2 < expected < 6
     assert fit.tidy().df[1] == pytest.approx(expected, rel=1e-6)
 
