@@ -44,8 +44,8 @@ class GroupEffects:
     """The likeliest effects of one grouping's whitened columns, of shape (effects, groups).
 
     `slopes` has their derivatives in γ, as a first axis. Given γ, `covariances` has each group's
-    with its own effects and then with those of each later grouping, as a middle axis. With a crossed
-    grouping that is the mean over the groups that it meets.
+    with its own effects and then with those of each later grouping, as a middle axis. With a
+    crossed grouping that is the mean over the groups that it meets.
     """
 
     grouping: Grouping
@@ -117,8 +117,8 @@ class RandomEffects(Block):
                 fix = "For this model, drop (1 | group), and pass the group as cluster=."
             raise IrlsError(
                 "Random terms are for irls.logit, probit and ordinal, and in irls.glm for the "
-                "families 'gaussian', 'poisson' and 'negative_binomial', 'gamma' with the log link, "
-                f"and the cloglog link. {fix}"
+                "families 'gaussian', 'poisson' and 'negative_binomial', 'gamma' with the log "
+                f"link, and the cloglog link. {fix}"
             )
         rows = glm_rows(family)
         if reml and not rows.is_linear:

@@ -1,7 +1,7 @@
 """The covariances of random effects, as functions of their parameters θ (Bates et al., 2015)."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, combinations, pairwise
@@ -13,6 +13,7 @@ from irls import formatting
 from irls.arrays import Floats, Ints, Mask
 from irls.errors import listing
 from irls.formula.spec import Spec
+from irls.matrix.explicit import triangular_root
 
 _ROUNDING = 1e-9
 
@@ -81,7 +82,7 @@ class EffectsOf:
         )
         factor = np.zeros((len(own_factor),) * 2)
         for term in self.terms:
-            factor[term, term] = np.linalg.qr(padded[term].T, mode="r").T
+            factor[term, term] = triangular_root(padded[term].T).T
         return factor
 
     def singularities(self, factor: Floats) -> Iterator[str]:
@@ -91,9 +92,9 @@ class EffectsOf:
             rank = np.linalg.matrix_rank(own, rtol=_ROUNDING) if own.any() else 0
             if not rank:
                 yield (
-                    f"The groups of {self.name} differ in {listing(names)} no more than chance would "
-                    "make them: the variance is estimated as 0. Dropping that random term gives the "
-                    "same fit."
+                    f"The groups of {self.name} differ in {listing(names)} no more than chance "
+                    "would make them: the variance is estimated as 0. Dropping that random term "
+                    "gives the same fit."
                 )
             elif rank < len(names):
                 # The slope that adds the least variance to η, beyond what the earlier columns do.
@@ -140,12 +141,12 @@ class Structure:
 
     def factors(self, theta: Floats) -> list[Floats]:
         """Each grouping's Λ."""
-        factors = [np.zeros(mask.shape) for mask in self.masks]
+        factors: list[Floats] = [np.zeros(mask.shape) for mask in self.masks]
         for (j, a, b), value in zip(self.places.tolist(), theta.tolist(), strict=True):
             factors[j][a, b] = value
         return factors
 
-    def pack(self, matrices: list[Floats]) -> Floats:
+    def pack(self, matrices: Sequence[Floats]) -> Floats:
         """The entries that θ has, of an array for each grouping whose first two axes are Λ's."""
         parts = [matrix[mask] for matrix, mask in zip(matrices, self.masks, strict=True)]
         return np.concatenate(parts) if parts else np.empty(0)

@@ -101,7 +101,8 @@ def _delta_method(
 
     `by_shift` is their derivative in the effects of the rows' known groups.
     """
-    fitted, given = rows.fitted, np.zeros(1)
+    fitted = rows.fitted
+    given: Floats = np.zeros(1)
     jacobian = fitted.estimate.basis.contract(to_dense(gradients).T)
     if fitted.block.random and rows.random:
         slopes, given = fitted.block.random.shift_errors(rows.random)

@@ -72,9 +72,9 @@ def _covariances(fitted: FittedModel) -> set[tuple[frozenset[str], frozenset[str
 def _require_nested_covariances(smaller: FittedModel, larger: FittedModel) -> None:
     if not _covariances(smaller) <= _covariances(larger):
         raise IrlsError(
-            "The fits treat groups differently: the first has random effects that the second lacks. "
-            "Pass the smaller first, and write the terms that they share alike. Compare models that "
-            "are not nested by their aic."
+            "The fits treat groups differently: the first has random effects that the second "
+            "lacks. Pass the smaller first, and write the terms that they share alike. Compare "
+            "models that are not nested by their aic."
         )
     if smaller.family.name == "gamma" and not smaller.block.random:
         raise IrlsError(

@@ -204,7 +204,8 @@ class _Border:
         products = self.pairs.spread(-values[0]) * values[0].take(self.partners)
         for each in values[1:]:
             products -= self.pairs.spread(each) * each.take(self.partners)
-        return np.bincount(self.flat, products, self.size**2).reshape(self.size, -1)
+        sums: Any = np.bincount(self.flat, products, self.size**2)
+        return np.asarray(sums.reshape(self.size, -1))
 
     def times(self, values: Floats, matrix: Any, upper: Floats) -> Floats:
         """The border times a symmetric matrix with this `upper` triangle, at its own entries."""
@@ -214,7 +215,7 @@ class _Border:
         stored: Any = upper.take(self.flat), self.partners, self.pairs.edges
         half = scipy.sparse.csr_array(stored, (len(self.groups),) * 2)
         twice = upper.diagonal()[self.columns] * values
-        return np.array([half @ each + each @ half for each in values]) - twice
+        return np.asarray([half @ each + each @ half for each in values] - twice)
 
 
 class _Crossed(_Eliminated):

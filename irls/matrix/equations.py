@@ -38,7 +38,7 @@ class Equations:
 
     def widened(self, n_parameters: int) -> "Equations":
         """The same, for coefficients that go on with some that no η depends on."""
-        loadings = self.loadings.copy()
+        loadings: Any = self.loadings.copy()
         loadings.resize((loadings.shape[0], n_parameters))
         return Equations(loadings, self.shape)
 

@@ -77,6 +77,11 @@ def square_root(matrix: Floats) -> Floats:
     return np.asarray(root * scales)
 
 
+def triangular_root(columns: Floats) -> Floats:
+    """The upper triangular R with R′R = X′X."""
+    return np.asarray(np.linalg.qr(columns, mode="r"))
+
+
 def inverse_root(matrix: Floats, squares: Floats) -> Floats:
     """An L for which LL′ is a generalised inverse of a positive semidefinite matrix.
 

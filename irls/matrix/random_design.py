@@ -1,5 +1,6 @@
 """The design Z of random effects, in which a row has values only for its own groups."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, combinations_with_replacement, pairwise
@@ -75,7 +76,7 @@ class RandomDesign:
         codes, cells = pd.factorize(self.codes[j].astype(np.int64) * count + self.codes[k])
         return Crossing(codes, *np.divmod(cells, count))
 
-    def _sparse(self, parts: list[tuple[Ints, Floats]]) -> Any:
+    def _sparse(self, parts: Sequence[tuple[Ints, Floats]]) -> Any:
         """The matrix with a column for each code, in each row of each part's values."""
         width, place, start = sum(len(values) for _, values in parts), 0, 0
         kind = np.int32 if self.n_rows * width < 2**31 else np.int64
@@ -112,10 +113,11 @@ class RandomDesign:
         spans = zip(pairwise(self.edges), self.shapes, strict=True)
         return [effects[..., a:b].reshape(*effects.shape[:-1], *shape) for (a, b), shape in spans]
 
-    def times(self, matrices: list[Floats], effects: Floats) -> Floats:
+    def times(self, matrices: Sequence[Floats], effects: Floats) -> Floats:
         """Each group's effects, multiplied by its grouping's matrix."""
         product = np.empty(effects.shape)
-        for matrix, part, out in zip(matrices, self.split(effects), self.split(product)):
+        parts = zip(matrices, self.split(effects), self.split(product), strict=True)
+        for matrix, part, out in parts:
             out[...] = matrix[0, 0] * part if len(matrix) == 1 else matrix @ part
         return product
 

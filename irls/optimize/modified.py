@@ -10,7 +10,7 @@ from irls.matrix.basis import Basis
 from irls.matrix.cholesky import factorize
 from irls.optimize.objective import Objective, Point
 
-_DIFFERENCE_STEP = 1e-4
+_DIFFERENCE_STEP, _MOST_MOVE = 1e-4, 1e-2  # in standard errors, and in η
 _FLAT = 1e-8
 
 
@@ -118,11 +118,13 @@ class Differenced:
     """An objective whose Hessian comes from differences of its exact gradient.
 
     The steps are taken where its own, approximate Hessian is the identity, so that each moves the
-    loss by about as much. That Hessian is exact already in the first `n_exact` coordinates.
+    loss by about as much. That Hessian is exact already in the first `n_exact` coordinates. A far
+    row of little weight would move too much, so steps are short by X′X too, which is `gram`.
     """
 
     objective: Downhill
-    n_exact: int = 0
+    n_exact: int
+    gram: Floats
 
     def at(self, beta: Floats, with_hessian: bool) -> Point:
         point = self.objective.at(beta, with_hessian)
@@ -134,11 +136,16 @@ class Differenced:
             return point
         root = np.linalg.cholesky(guess)
         steps, hessian = np.linalg.inv(root), np.eye(len(beta))
+        own = steps[:, : len(self.gram)]
+        moves = np.sqrt(np.abs((own @ self.gram * own).sum(axis=1)))
+        lengths = _DIFFERENCE_STEP / np.maximum(moves * _DIFFERENCE_STEP / _MOST_MOVE, 1)
         for k in range(self.n_exact, len(beta)):
-            moved = self.objective.at(beta + _DIFFERENCE_STEP * steps[k], False)
-            hessian[k] = steps @ (moved.gradient - point.gradient) / _DIFFERENCE_STEP
+            moved = self.objective.at(beta + lengths[k] * steps[k], False)
+            hessian[k] = steps @ (moved.gradient - point.gradient) / lengths[k]
         hessian[: self.n_exact, self.n_exact :] = hessian[self.n_exact :, : self.n_exact].T
-        return point._replace(hessian=root @ (hessian + hessian.T) @ root.T / 2)
+        # Of an entry's two differences, that over the longer step has less rounding error.
+        hessian *= lengths[:, None] ** 2 / np.add.outer(lengths**2, lengths**2)
+        return point._replace(hessian=root @ (hessian + hessian.T) @ root.T)
 
     def information(self, beta: Floats) -> Any:
         return self.objective.information(beta)

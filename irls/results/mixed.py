@@ -133,7 +133,7 @@ class MixedResult(GroupedResult):
         return replace(source, null=None, alpha=alpha).attach(pd.DataFrame(rows, columns=columns))
 
     def _dispersion(self, bounds: Floats) -> tuple[str, Floats]:
-        """What the dispersion is called, and its estimate and interval from the solver's `bounds`."""
+        """The dispersion's name, and its estimate and interval from the solver's `bounds`."""
         fitted = self._fitted
         if not fitted.family.estimates_dispersion:
             with np.errstate(divide="ignore"):
@@ -282,7 +282,8 @@ class MixedResult(GroupedResult):
         unseen: Choice = "raise",
         marginal: bool = False,
     ) -> Any:
-        """Predict with the effects of the groups that are known, and average over those of new ones.
+        """Predict with the effects of the groups that are known, and average over those of new
+        ones.
 
         Parameters
         ----------

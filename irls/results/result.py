@@ -181,7 +181,7 @@ class Result(Predicting, Scoring, Estimating):
 
     @property
     def df_resid(self) -> int:
-        """`nobs` less the coefficients that are not aliased."""
+        """`nobs` less the coefficients that are not aliased, and any random terms' variances."""
         return self._fitted.df_resid
 
     @property

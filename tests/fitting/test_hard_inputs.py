@@ -131,7 +131,9 @@ def test_far_rows_that_are_fitted_perfectly_change_nothing(model, size, count):
 def test_a_far_row_on_the_wrong_side_holds_the_slope_at_zero(model, size):
     rows = model.lowest(data := table())
     fit = model.fit("x + z", with_values(data, rows, x=size))
-    assert_same(fit, model.fit("z", data.drop(rows)), ["z"])
+    # The slope model's Hessian is from differences over 1e-4 errors, here along other directions.
+    rtol = 1e-4 if model is MODELS["random slope"] else 1e-6
+    assert_same(fit, model.fit("z", data.drop(rows)), ["z"], rtol)
     assert -50 / size < fit.params["x"] < 0
 
 

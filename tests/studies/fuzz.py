@@ -235,6 +235,8 @@ def routes(case, disguise, rng):
     if "ridge" not in model.options:
         coded = "params", "bse", "contrasts", "pairs of data", "odds_ratios", "fixed_effects"
         coded += ("brant",)  # beside an interaction, a term is tested at the reference level
+        if model.is_mixed and case.fit.family == "gaussian":  # as in lmerTest, joint df vary too
+            coded += "anova", "glance"
         yield "reference", same, lambda: case.refit(reference={"g": "b"}), but(*coded)
     is_model_based = not case.options.keys() & {"cov_type", "cluster", "weights"}
     if model.is_absorbed and is_model_based and len(case.data) <= 400 and not case.fit.separated:

@@ -16,6 +16,7 @@ from irls.arrays import Floats
 from irls.blocks.structure import Component, EffectsOf
 from irls.fitting.mixed.likelihood import MarginalLoss
 from irls.fitting.mixed.solve import MAX_HELD_SD, Search
+from irls.matrix.explicit import triangular_root
 from irls.optimize.objective import Point
 
 DISPERSION = Component("sd", -1, 0, 0)
@@ -38,7 +39,7 @@ class _Mapped:
         for k, step in enumerate(_STEP * np.eye(len(beta))[self.n_fixed :], self.n_fixed):
             ahead, behind = self.function(beta + step), self.function(beta - step)
             jacobian[:, k] = (ahead - behind) / (2 * _STEP)
-            bends[k] = max(point.gradient @ (ahead + behind - 2 * point.beta), 0) / _STEP**2
+            bends[k] = max(float(point.gradient @ (ahead + behind - 2 * point.beta)), 0) / _STEP**2
         hessian = point.hessian
         if hessian is not None:
             hessian = jacobian.T @ hessian @ jacobian + np.diag(bends)
@@ -71,7 +72,7 @@ class ComponentProfile:
             self.maps.append(_coordinates(each, [*dict.fromkeys(leading)]))
             own = np.linalg.solve(self.maps[-1], factor)
             for term in each.terms:
-                root = np.linalg.qr(own[term, term].T, mode="r").T
+                root = triangular_root(own[term, term].T).T
                 own[term, term] = root * np.where(root.diagonal() < 0, -1, 1)
             factors.append(own)
         self._start = np.append(psi[: self.n_own], structure.pack(factors))

@@ -13,11 +13,10 @@ likelihood ratio is like that of a regression of ν(1 + b) rows with ν residual
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
 
 from irls.arrays import Floats, Ints
 from irls.matrix.basis import Basis
-from irls.matrix.explicit import Explicit, square_root, to_dense
+from irls.matrix.explicit import Explicit, inverse_root, square_root, to_dense
 from irls.sandwich.degrees import DegreesOfFreedom
 
 _FEWEST = 2  # below this the formula fits a t that has no variance, and its test would never reject
@@ -43,7 +42,9 @@ class Satterthwaite(DegreesOfFreedom):
     def parts(
         covariance: Floats, information_slopes: Floats, of_variances: Floats
     ) -> tuple[Floats, Floats, Floats]:
-        """The three matrices, from the derivatives of the information and the variances' covariance."""
+        """The three matrices, from the derivatives of the information and the variances'
+        covariance.
+        """
         turned = np.tensordot(square_root(of_variances), information_slopes, 1)
         slopes = -covariance @ turned @ covariance
         return covariance, slopes, np.tensordot(np.tensordot(turned, covariance) / -2, slopes, 1)
@@ -66,21 +67,28 @@ class Satterthwaite(DegreesOfFreedom):
             found = np.minimum((1 + bias) / (1 / df + bias / 2), df)
         return np.where(found > self.n_rows, self.most, np.clip(found, _FEWEST, self.most))
 
+    def _axes(self, constraints: Floats) -> Floats:
+        """Combinations of these estimates, as rows, that rest most and least on the variances.
+
+        They do not depend on how a factor is coded.
+        """
+        total = constraints.T @ self.covariance @ constraints
+        whitened = constraints @ inverse_root(total, total.diagonal())
+        return np.asarray(whitened @ np.linalg.eigh(whitened.T @ self.bias @ whitened)[1]).T
+
     def joint(self, constraints: Floats) -> float:
         own = constraints[: len(self.covariance)]
-        total = own.T @ self.covariance @ own
-        if not self.is_linear:  # that of the direction that rests most on the variances
-            return float(
-                self.of((own @ scipy.linalg.eigh(own.T @ self.bias @ own, total)[1]).T).min()
-            )
+        if not self.is_linear:
+            return float(self.of(self._axes(own)).min(initial=self.most))
         # F has the mean of the t² along the covariance's axes (Fai and Cornelius, 1996).
-        each = self.of((own @ np.linalg.eigh(total)[1]).T)
+        each = self.of((own @ np.linalg.eigh(own.T @ self.covariance @ own)[1]).T)
         if each.min() <= _FEWEST:
             return float(min(each.max(), _FEWEST))
         return float(2 + 1 / np.mean(1 / (each - 2)))
 
     def as_regression(self, columns: Ints) -> tuple[float, float] | None:
-        df, bias = self._counts(self.basis.expand(np.eye(len(self.basis)))[columns])
+        own = self.basis.expand(np.eye(len(self.basis)))[columns, : len(self.covariance)]
+        df, bias = self._counts(self._axes(own.T))
         df = np.where(np.isnan(df), np.inf, df)
         if not len(df) or (df.min() > self.n_rows and self.most == np.inf):
             return None

@@ -220,8 +220,8 @@ class MixedFit(Fit):
     # Refits
 
     def without_random(self, grouping: tuple[str, ...], name: str | None) -> tuple[float, int]:
-        """The least loss without a grouping's effects, or its term of this `name`, and the number of
-        variance parameters that go with them.
+        """The least loss without a grouping's effects, or its term of this `name`, and the number
+        of variance parameters that go with them.
         """
         kept = []
         for term in self.spec.random:

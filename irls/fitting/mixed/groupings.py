@@ -1,4 +1,4 @@
-"""What the rows show of the random terms: their groups, their nesting, and their columns' scales."""
+"""What the rows show of the random terms: their groups, nesting and scales."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,6 +15,7 @@ from irls.formula.encode import Encoder
 from irls.formula.groupings import Grouping
 from irls.formula.spec import Spec
 from irls.matrix.design import Design
+from irls.matrix.explicit import triangular_root
 from irls.matrix.random_design import RandomColumns
 from irls.sources.batch import Batch
 from irls.sources.grouped import in_runs, require_whole_groups
@@ -40,7 +41,7 @@ class Groupings:
 
     @classmethod
     def of(cls, spec: Spec, rows: Rows, fitted: Structure | None = None) -> "Groupings":
-        """Those of these rows. The columns are whitened anew, unless a `fitted` structure is given."""
+        """Those of these rows. The columns are whitened anew, or as in a `fitted` structure."""
         names = spec.inputs.random
         _require_few_variances(spec)
         learned = rows.partitions.apply(partial(_learned, spec))
@@ -110,14 +111,14 @@ def _summary(learned: tuple[Batch, list[Grouping]]) -> Sums:
         straddles[j] = [
             k != j and (other != other[examples]).any() for k, other in enumerate(codes)
         ]
-    roots = []
+    roots: list[list[tuple[Floats, Floats]]] = []
     for z in batch.random.values:
         if (z == 1).all():
             roots.append([(np.full((1, len(z)), np.sqrt(len(batch))), np.zeros(len(z)))])
             continue
         weights = np.sqrt(Design.of(z).equilibrating())
         far = np.abs(z[:, weights < 1]).max(axis=1, initial=0)
-        roots.append([(np.linalg.qr((z * weights).T, mode="r"), far)])
+        roots.append([(triangular_root((z * weights).T), far)])
     return Sums((Sums([each.levels] for each in groupings), straddles, Sums(roots)))
 
 
@@ -132,7 +133,7 @@ def _whitened(
     effects = EffectsOf.of(spec, grouping, np.zeros((width, width)))
     for term in effects.terms:
         columns = np.pad(stacked[:, term], ((0, width), (0, 0))) / np.sqrt(n_rows)
-        root, sizes = np.linalg.qr(columns, mode="r"), np.linalg.norm(columns, axis=0)
+        root, sizes = triangular_root(columns), np.linalg.norm(columns, axis=0)
         if (dependent := np.abs(root.diagonal()) <= _COLLINEAR * sizes).any():
             name = readable(effects.names[term][int(dependent.argmax())])
             raise IrlsError(
@@ -151,7 +152,7 @@ def _whitened(
 def _in_order(structure: Structure, order: list[int], is_nested: bool, batch: Batch) -> Batch:
     assert batch.random is not None
     codes, values = batch.random.codes, batch.random.values
-    whitened = [
+    whitened: list[Floats] = [
         each.whitening @ values[j] for j, each in zip(order, structure.groupings, strict=True)
     ]
     return replace(batch, random=RandomColumns([codes[j] for j in order], whitened, is_nested))
@@ -178,12 +179,13 @@ def _require_room(names: list[str], sizes: Floats, in_memory: bool) -> None:
     if not in_memory:
         raise IrlsError(
             f"The groupings {' and '.join(names)} are crossed, so they are solved for over all the "
-            "rows at once, and irls does not collect them from Dask. Call .compute() on the columns "
-            "that the model uses."
+            "rows at once, and irls does not collect them from Dask. Call .compute() on the "
+            "columns that the model uses."
         )
     if (count := int(sizes[1:].sum())) > MAX_CROSSED_EFFECTS:
         raise IrlsError(
             f"The groupings are crossed, and beside those of {names[0]} they have {count:,} random "
-            f"effects, over the limit of {MAX_CROSSED_EFFECTS:,}. Drop a grouping or some slopes. If "
-            "the labels of one grouping start again in each group of another, write (1 | outer/inner)."
+            f"effects, over the limit of {MAX_CROSSED_EFFECTS:,}. Drop a grouping or some slopes. "
+            "If the labels of one grouping start again in each group of another, write (1 | "
+            "outer/inner)."
         )

@@ -108,9 +108,9 @@ def _too_many_effects(each: EffectsOf) -> IrlsError:
         )
     return IrlsError(
         f"The rows cannot tell apart the variances of the random effects {listing(names)} in "
-        f"{each.name}. A random slope needs a variable that varies within groups, and a group needs "
-        "more rows than it has random effects, besides any that the terms predict perfectly. Drop "
-        f"a slope, or keep only (1 | {each.name})."
+        f"{each.name}. A random slope needs a variable that varies within groups, and a group "
+        "needs more rows than it has random effects, besides any that the terms predict "
+        f"perfectly. Drop a slope, or keep only (1 | {each.name})."
     )
 
 

@@ -20,8 +20,8 @@ class Integral:
     """The `loss`, and the means over the effects that its gradient is made of.
 
     Those are of each row's `score`, of its loss's slopes in the `other` predictors, and for each
-    grouping of Z′score·u′ (`by_factors`). With all else held, the loss falls by `by_modes`′dm as the
-    modes move, and rises by ½ tr(`by_system`·dM).
+    grouping of Z′score·u′ (`by_factors`). With all else held, the loss falls by `by_modes`′dm as
+    the modes move, and rises by ½ tr(`by_system`·dM).
     """
 
     modes: Modes

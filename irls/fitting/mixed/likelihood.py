@@ -115,7 +115,7 @@ class MarginalLikelihood(Likelihood):
         return is_wide and self.structure.n_effects == 1
 
     def for_sd(self, sd: float) -> Self:
-        """This likelihood with nodes enough for another σ of a single effect. A wider needs more."""
+        """This likelihood, with enough nodes for a single effect whose σ is `sd`."""
         if self.is_chosen or self.n_nodes == 1 or self.structure.n_effects > 1 or sd <= self.sd:
             return self
         per_sd = 20 if self.family.link.name in ("logit", "probit") else 30
@@ -267,6 +267,10 @@ class MarginalLoss:
         gradient = np.append(own, structure.pack(by_factors))
         return Point(psi, loss, gradient, hessian if with_hessian else None, (0, 0))
 
+    def gram(self, psi: Floats) -> Floats:
+        """X′X, for the derivatives X of η in the fixed coefficients."""
+        return self.sum(partial(_gram, self.marginal, psi))
+
     def information(self, beta: Floats) -> Floats | None:
         hessian = self.with_(n_nodes=1).at(beta, with_hessian=True).hessian
         is_variance = np.arange(len(beta)) >= len(beta) - self.marginal.n_variances
@@ -289,6 +293,11 @@ def _sums(marginal: MarginalLikelihood, psi: Floats, with_hessian: bool, part: P
         hessian = working.information()
         between = Sums(working.between()) if marginal.is_reml else zeros
     return Sums((integral.loss, *gradients, 0.0 if hessian is None else hessian, between))
+
+
+def _gram(marginal: MarginalLikelihood, psi: Floats, part: Part) -> Floats:
+    x = marginal.response(part.batch, psi).jacobians()[0].values
+    return x.T @ x
 
 
 def _through_covariances(

@@ -24,7 +24,8 @@ _SHARE = 1e-6  # of the decrement of the move from the last modes
 
 
 class Modes:
-    """The `effects` u at some coefficients and `factors` Λ, with the `rows` and the `system` M there.
+    """The `effects` u at some coefficients and `factors` Λ, with the `rows` and the `system` M
+    there.
 
     `step` is the small step that is left, and `gradient` is M times it. If no mode was found,
     `loss` is infinite.
@@ -81,7 +82,7 @@ class Modes:
         inverse = self.covariance
         if any(lift.any() for lift in lifts):
             inverse = self._factorize(congruent([f.T for f in factors], self.gram)).inverse()
-        rest = {
+        rest: Blocks = {
             (j, k): (j == k) * np.eye(*block.shape[:2])[:, :, None] - block
             for (j, k), block in inverse.items()
         }

@@ -1,7 +1,7 @@
 """Adaptive Gauss–Hermite quadrature, for one grouping with one or two effects.
 
-A group's integrand is exp(h(u)), where h(u) = −Σ loss(η + Au) − u′u/2. The nodes are m + Cx, for its
-mode m and CC′ = M⁻¹, so that one node gives Laplace's approximation (Liu and Pierce, 1994).
+A group's integrand is exp(h(u)), where h(u) = −Σ loss(η + Au) − u′u/2. The nodes are m + Cx, for
+its mode m and CC′ = M⁻¹, so that one node gives Laplace's approximation (Liu and Pierce, 1994).
 
 If σ is large, the integrand of a group with one outcome has a cliff. Gauss's rule then needs of the
 order of σ² nodes, and evenly spaced ones only of σ (Trefethen and Weideman, 2014).
@@ -131,6 +131,7 @@ def at_nodes(
     """The groups at `n_nodes` for each effect, a few at a time, with their rows."""
     design, (centres,) = modes.design, modes.design.split(modes.effects)
     scales = transposed(whitening(modes.scaled_gram[0, 0]))
+    points: Floats
     if is_even:
         centres, scales = _extent(modes, centres[0], scales[0, 0])
         points = np.linspace(-1, 1, n_nodes)[None]

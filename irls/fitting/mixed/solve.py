@@ -119,7 +119,7 @@ class Search:
         return newton.unless_beaten_by(self.descend(self.loss, wider, self.fine), _NO_GAIN)
 
     def _with_enough_nodes(self, psi: Floats) -> NewtonResult:
-        """Descend with ever more nodes, until more would change neither the estimates nor the loss."""
+        """Descend with ever more nodes, until more would change nothing."""
         marginal = self.loss.marginal
         if marginal.n_nodes:
             return self.descend(self.loss, psi, self.fine)
@@ -163,9 +163,9 @@ class Search:
         if marginal.has_exact_hessian:
             return self.loss
         if marginal.kind.is_linear or not self._sd(psi):
-            return Differenced(Downhill(self.loss, self.n_fixed), self.n_fixed)
+            return Differenced(Downhill(self.loss, self.n_fixed), self.n_fixed, np.empty((0, 0)))
         # A new loss finds its last modes again, now as closely as differences need them.
-        return Differenced(Downhill(self.loss.with_(), self.n_fixed))
+        return Differenced(Downhill(self.loss.with_(), self.n_fixed), 0, self.loss.gram(psi))
 
     def _finished(self, newton: NewtonResult) -> NewtonResult:
         """The descent taken on by the exact Hessian, past any saddle, and with exact zeros."""
@@ -251,7 +251,7 @@ class Search:
         return columns
 
     def least_holding(self, origin: Floats, free: Floats) -> float:
-        """The least loss as the fixed coefficients move from `origin` along the columns of `free`."""
+        """The least loss as the fixed coefficients move from `origin` along `free`'s columns."""
         psi, n_free = origin.copy(), free.shape[1]
         for column in self.signed_columns():  # at 0 its gradient is always zero
             psi[column[0]] = psi[column[0]] if np.abs(psi[column]).max() > 0.02 else 0.1
@@ -291,9 +291,9 @@ class Search:
         if marginal.family.estimates_dispersion:
             if psi[self.n_fixed] < self._ungrouped_log_sd - 8:
                 message = (
-                    "The terms and the random effects fit every row exactly, so no residual variance "
-                    "is left. If the response never varies within a group, keep one row for each, "
-                    "and drop that random term."
+                    "The terms and the random effects fit every row exactly, so no residual "
+                    "variance is left. If the response never varies within a group, keep one row "
+                    "for each, and drop that random term."
                 )
         elif is_infinite or sd > MAX_SD / 3:
             message = (

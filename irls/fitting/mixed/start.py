@@ -30,7 +30,7 @@ class Start(NamedTuple):
 
 
 def by_moments(loss: MarginalLoss, ungrouped: Floats) -> Start:
-    """Uncorrelated effects, each with the variance that its score at the `ungrouped` fit implies."""
+    """Uncorrelated effects, with the variances that their scores at the `ungrouped` fit imply."""
     marginal = loss.marginal
     sums = np.concatenate(loss.sum(partial(_moments, marginal, ungrouped)), axis=1)
     excess, squares, total, small, sharp = sums
@@ -52,8 +52,8 @@ def _moments(marginal: MarginalLikelihood, ungrouped: Floats, part: Part) -> Sum
     """Five sums over the groups, for each effect of each grouping.
 
     They are twice the score for its variance at 0, that one's expected rise for each unit of
-    variance, the groups' information, a count that is positive if over a quarter of them have little
-    information, and the count of those that have very much.
+    variance, the groups' information, a count that is positive if over a quarter of them have
+    little information, and the count of those that have very much.
     """
     design, found = part.design, []
     rows = marginal.conditional.given_effects(part.batch, ungrouped).at(np.zeros(design.n_rows))

@@ -5,7 +5,7 @@ Its response has the covariance V = W⁻¹ + AA′. For a gaussian response it i
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,9 +19,9 @@ from irls.matrix.random_design import Blocks
 class Working:
     """The derivatives of η in each coefficient, less what the random effects take up of them.
 
-    For columns X, the effects follow by `taken` = M⁻¹A′WX, and leave the `residuals` X − A·`taken`′.
-    A variance has the column V̇V⁻¹(y − η)/√2, whose square is its average information (Gilmour,
-    Thompson and Cullis, 1995). The first `n_fixed` coefficients are not variances.
+    For columns X, the effects follow by `taken` = M⁻¹A′WX, and leave the `residuals` X −
+    A·`taken`′. A variance has the column V̇V⁻¹(y − η)/√2, whose square is its average information
+    (Gilmour, Thompson and Cullis, 1995). The first `n_fixed` coefficients are not variances.
     """
 
     modes: Modes
@@ -68,7 +68,7 @@ class Working:
         return np.asarray(total)
 
     def row_roots(self) -> Floats:
-        """Of shape (rows, predictors, coefficients): a root of the rows' part of the information."""
+        """The rows' part of the information, as a root of shape (rows, predictors, ψ)."""
         roots = np.zeros((len(self.residuals), 1 + len(self._others), self.residuals.shape[1]))
         weights = np.sqrt(self.modes.rows.curvature)
         roots[:, 0] = self.residuals * weights[:, None]
@@ -126,7 +126,7 @@ class Precisions(NamedTuple):
         REML has Z′PZ = Z′V⁻¹Z − H, for H = EF⁻¹E′. H is not zero between other groups either, so
         its own products are taken out here, and the caller adds them for all the groups at once.
         """
-        sums, taken = [np.tensordot(root, each, 1) for each in self.sums], {}
+        sums, taken = [np.tensordot(root, each, 1) for each in self.sums], dict[Any, Any]()
         for (j, k), (first, second) in self.cells.items():
             pairs = zip(sums[j], sums[k], strict=True)
             taken[j, k] = sum(a.take(first, 1)[:, None] * b.take(second, 1) for a, b in pairs)
