@@ -84,6 +84,8 @@ class RandomEffects(Block):
     structure: Structure = field(default_factory=Structure)
     theta: Floats = field(default_factory=lambda: np.empty(0))
     effects: tuple[GroupEffects, ...] = ()
+    sd_ratio: float = 1.0
+    """The factor by which Laplace's approximation clearly distorts the first grouping's spread."""
 
     kind = "random_effects"
     has_effects = True
@@ -255,7 +257,17 @@ class RandomEffects(Block):
                 "estimated as 0, so this is the ordinary fit."
             ]
         pairs = zip(self.structure.groupings, self.factors, strict=True)
-        return [note for each, factor in pairs for note in each.singularities(factor)]
+        notes = [note for each, factor in pairs for note in each.singularities(factor)]
+        if self.sd_ratio != 1:
+            first, *_, last = (each.name for each in self.structure.groupings)
+            notes.append(
+                f"Laplace's approximation is poor here, as each group of {first} says little. With "
+                f"that grouping alone, it gives {self.sd_ratio:.2g} times the standard deviation "
+                "that exact integration does, and the coefficients move with that. Keep only the "
+                f"random terms of {first}, which then get quadrature, and allow for {last} as a "
+                "factor or, if it holds whole groups, as cluster=."
+            )
+        return notes
 
     def values(self, family: Family, sums: FitStatistics) -> dict[Component, float]:
         """The standard deviations, correlations and shares of the variance."""

@@ -32,6 +32,7 @@ from irls.storage.codecs import (
     array,
     integer,
     list_of,
+    number,
     one_for_each,
     positions,
     record,
@@ -162,6 +163,7 @@ _RANDOM_EFFECTS = record(
     _random_effects,
     reml=("is_reml", BOOLEAN),
     quadrature=("n_nodes", integer(1, 2000)),
+    sd_ratio=number(least=0),
     quadrature_fixed=("is_chosen", BOOLEAN),
     theta=array(None).where(lambda theta, _: (np.abs(theta) < 1000).all(), "below 1,000"),
     groupings=(

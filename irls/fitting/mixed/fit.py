@@ -19,6 +19,7 @@ from irls.fitting.constrained import Losses, Plane, shifted
 from irls.fitting.dispersion import overdispersion
 from irls.fitting.fit import Fit, Trace
 from irls.fitting.mixed import identification
+from irls.fitting.mixed.accuracy import sd_ratio
 from irls.fitting.mixed.components import ComponentProfile
 from irls.fitting.mixed.degrees import Satterthwaite
 from irls.fitting.mixed.effects import AtOptimum
@@ -85,6 +86,8 @@ class MarginalMaximum(Newton):
         start = None if start is None else plain.basis.locate(start)
         search = Search(problem, loss, len(plain.gamma), self.tol)
         optimum = search.optimum(plain.gamma, plain.statistics.scale, start)
+        if marginal.n_nodes == 1 and not (block.n_nodes or marginal.kind.is_linear):
+            optimum.sd_ratio = sd_ratio(search, optimum.newton.point.beta)
         fit = MixedFit(plain, groupings, rows, optimum, data)
         if block.has_dispersion and math.isinf(fit.family.nuisance.get("theta", 0)):
             warn(NOT_OVERDISPERSED)
@@ -143,6 +146,7 @@ class MixedFit(Fit):
             structure=marginal.structure,
             theta=theta,
             effects=self._sums.effects,
+            sd_ratio=optimum.sd_ratio,
         )
         family = _with_dispersion(plain.family, psi[fixed.stop], inverse[fixed.stop, fixed.stop])
         parameters = self.random.parameters(plain.parameters)

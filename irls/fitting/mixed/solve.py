@@ -45,6 +45,7 @@ class Optimum:
     loss: MarginalLoss
     newton: NewtonResult
     ungrouped_loss: float
+    sd_ratio: float = 1.0
 
 
 class Search:
