@@ -236,7 +236,10 @@ class _Crossed(_Eliminated):
 
     def _solve_rest(self, whitened: Floats, right: Floats) -> tuple[Floats, Floats]:
         right = right - whitened.reshape(*right.shape[:-1], -1) @ self.matrix
-        rest = lapack.dpotrs(self.lower, right.T, lower=True)[0]
+        if right.ndim == 1:  # LAPACK takes several times as long over one vector
+            rest = blas.dtrsv(self.lower, blas.dtrsv(self.lower, right, lower=1), lower=1, trans=1)
+        else:
+            rest = lapack.dpotrs(self.lower, right.T, lower=True)[0]
         return rest.T, (self.matrix @ rest).T.reshape(whitened.shape)
 
     def inverse(self) -> Blocks:

@@ -34,6 +34,7 @@ _SAME_ESTIMATES, _SAME_LOSS = 1e-6, 1e-2  # the next count of nodes is then far 
 _NO_GAIN = 1e-5  # in the loss, from a variance that is then taken to be 0
 _MOST_NOISE = 1e-3  # huge counts make the ordinary fit's loss huge, but not the marginal one
 _NEARLY_SINGULAR, _WIDE_SD = 1e-2, 3.0
+_MANY_GROUPS = 500
 _MOST_RESTARTS = 10
 _MOST_APPROXIMATE_STEPS = 20  # beyond one for each variance; the exact Hessian then takes over
 
@@ -164,9 +165,21 @@ class Search:
         if marginal.has_exact_hessian:
             return self.loss
         if marginal.kind.is_linear or not self._sd(psi):
-            return Differenced(Downhill(self.loss, self.n_fixed), self.n_fixed, np.empty((0, 0)))
+            count = self.n_fixed + (self._count_sure(psi) if marginal.kind.is_linear else 0)
+            return Differenced(Downhill(self.loss, self.n_fixed), count, np.empty((0, 0)))
         # A new loss finds its last modes again, now as closely as differences need them.
         return Differenced(Downhill(self.loss.with_(), self.n_fixed), 0, self.loss.gram(psi))
+
+    def _count_sure(self, psi: Floats) -> int:
+        """How many of a linear model's first variances rest on so many groups that their average
+        information will do. Their errors matter only to degrees of freedom, which are then large.
+        """
+        hessian = self.loss.at(psi, with_hessian=True).hessian
+        if hessian is None:
+            return 0
+        sizes = np.append(1, psi[self.n_fixed + 1 :])  # the first is a logarithm
+        n_groups = hessian.diagonal()[self.n_fixed :] * sizes**2 / 2
+        return int(np.cumprod(n_groups > _MANY_GROUPS).sum())
 
     def _finished(self, newton: NewtonResult) -> NewtonResult:
         """The descent taken on by the exact Hessian, past any saddle, and with exact zeros."""
