@@ -139,9 +139,12 @@ class Differenced:
         own = steps[:, : len(self.gram)]
         moves = np.sqrt(np.abs((own @ self.gram * own).sum(axis=1)))
         lengths = _DIFFERENCE_STEP / np.maximum(moves * _DIFFERENCE_STEP / _MOST_MOVE, 1)
-        for k in range(self.n_exact, len(beta)):
-            moved = self.objective.at(beta + lengths[k] * steps[k], False)
-            hessian[k] = steps @ (moved.gradient - point.gradient) / lengths[k]
+        rest = slice(self.n_exact, None)
+        moved = [self.objective.at(beta + step, False) for step in (lengths[:, None] * steps)[rest]]
+        if not self.n_exact:  # an objective with an inner loop ends that more closely this time
+            point = self.objective.at(beta, False)
+        rises = np.reshape([each.gradient - point.gradient for each in moved], (-1, len(beta)))
+        hessian[rest] = rises @ steps.T / lengths[rest, None]
         hessian[: self.n_exact, self.n_exact :] = hessian[self.n_exact :, : self.n_exact].T
         # Of an entry's two differences, that over the longer step has less rounding error.
         hessian *= lengths[:, None] ** 2 / np.add.outer(lengths**2, lengths**2)

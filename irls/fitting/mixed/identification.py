@@ -142,9 +142,10 @@ def require_apart_from_terms(loss: MarginalLoss, levels: list[Grouping], gamma: 
             if scipy.linalg.eigvalsh(left[term, term], total[term, term])[0] < _ABSORBED:
                 names = listing(map(readable, each.names[term]))
                 raise IrlsError(
-                    f"The fixed terms give each group of {each.name} its own coefficients, which "
-                    f"leaves nothing for the random effects {names} to vary by. Let {each.name} be "
-                    "in the fixed terms or in that random term, and not in both."
+                    f"The fixed terms can stand in for the random effects {names} of {each.name}, "
+                    f"which leaves them nothing to vary by. That happens if {each.name} is a fixed "
+                    "term too, or if a slope's variable is 0 in all groups but one. Drop the fixed "
+                    "term or the random one."
                 )
 
 

@@ -268,7 +268,7 @@ class MarginalLoss:
         return Point(psi, loss, gradient, hessian if with_hessian else None, (0, 0))
 
     def gram(self, psi: Floats) -> Floats:
-        """X′X, for the derivatives X of η in the fixed coefficients."""
+        """X′X, for the derivatives X of η in the fixed coefficients, in rows that have any say."""
         return self.sum(partial(_gram, self.marginal, psi))
 
     def information(self, beta: Floats) -> Floats | None:
@@ -296,7 +296,9 @@ def _sums(marginal: MarginalLikelihood, psi: Floats, with_hessian: bool, part: P
 
 
 def _gram(marginal: MarginalLikelihood, psi: Floats, part: Part) -> Floats:
-    x = marginal.response(part.batch, psi).jacobians()[0].values
+    response = marginal.response(part.batch, psi)
+    x, weights = response.jacobians()[0].values, response.at(np.zeros(len(part.batch))).curvature
+    x = x if (has_weight := weights > 1e-100).all() else x[has_weight]
     return x.T @ x
 
 

@@ -108,7 +108,7 @@ class Modes:
         return self.effects + self.step + move, float(pull @ move)
 
     def _descend(self, tolerance: float) -> bool:
-        before = math.inf
+        before, last_loss = math.inf, math.inf
         for count in range(_MOST_STEPS):
             if not math.isfinite(self.loss):
                 return False
@@ -122,9 +122,10 @@ class Modes:
             decrement = abs(float(self.gradient @ self.step))  # only rounding makes it negative
             if decrement <= tolerance or before / 4 < decrement < 1e-9:
                 return math.isfinite(self.system.log_determinant)
-            if count and self.response.is_linear:  # one step is exact, so the rest is rounding
+            is_stuck = self.loss >= last_loss and decrement > before / 2
+            if is_stuck or (count and self.response.is_linear):  # what is left is rounding error
                 return decrement < _LOOSE and math.isfinite(self.system.log_determinant)
-            start, step, before = self.effects, self.step, decrement
+            start, step, before, last_loss = self.effects, self.step, decrement, self.loss
             highest = self.loss + 1e-11 * (abs(self.loss) + self.design.n_rows)
             for divisor in DIVISORS:
                 self._move_to(start + step)

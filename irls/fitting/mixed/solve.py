@@ -34,7 +34,8 @@ _SAME_ESTIMATES, _SAME_LOSS = 1e-6, 1e-2  # the next count of nodes is then far 
 _NO_GAIN = 1e-5  # in the loss, from a variance that is then taken to be 0
 _MOST_NOISE = 1e-3  # huge counts make the ordinary fit's loss huge, but not the marginal one
 _NEARLY_SINGULAR, _WIDE_SD = 1e-2, 3.0
-_MANY_GROUPS = 500
+_MANY_GROUPS, _MANY_ROWS = 500, 20_000
+_EXACT_FIT = 15.0  # a fall in log σ, beyond which the residuals are lost in rounding
 _MOST_RESTARTS = 10
 _MOST_APPROXIMATE_STEPS = 20  # beyond one for each variance; the exact Hessian then takes over
 
@@ -56,6 +57,7 @@ class Search:
         self, problem: Problem, loss: MarginalLoss, n_fixed: int, tol: float = TOL
     ) -> None:
         self.problem, self.loss, self.n_fixed = problem, loss, n_fixed
+        self._ungrouped_log_sd = -math.inf
         totals, marginal = problem.totals, loss.marginal
         noise = min(10 * problem.control.noise, _MOST_NOISE)
         if marginal.family.estimates_dispersion:
@@ -66,13 +68,22 @@ class Search:
         tolerance = min(1e-10 * totals.nobs, 1e-5) * tol / TOL
         steps = problem.control.max_iter * (1 + len(marginal.structure) // 10)
         self.fine = Control(steps, tolerance, noise)
-        self.rough = replace(self.fine, tolerance=_ROUGH, max_iter=min(30, steps))
+        self.rough = replace(self.fine, max_iter=min(30, steps), last_step=lambda _: _ROUGH)
 
     def descend(self, loss: MarginalLoss, start: Floats, control: Control) -> NewtonResult:
         if not loss.marginal.has_exact_hessian:
             steps = min(control.max_iter, _MOST_APPROXIMATE_STEPS + loss.marginal.n_variances)
             control = replace(control, approximate=True, max_iter=steps)
-        return minimize(Downhill(loss, self.n_fixed), start, control)
+        newton = minimize(Downhill(loss, self.n_fixed), start, control)
+        if self._fall_in_log_sd(newton) > _EXACT_FIT:
+            raise self.error(newton)
+        return newton
+
+    def _fall_in_log_sd(self, newton: NewtonResult) -> float:
+        """How far the logarithm of any residual standard deviation is below the ordinary fit's."""
+        if not self.loss.marginal.family.estimates_dispersion:
+            return 0.0
+        return float(self._ungrouped_log_sd - newton.point.beta[self.n_fixed])
 
     def optimum(self, gamma: Floats, scale: float, start: Floats | None = None) -> Optimum:
         """From the ordinary fit's `gamma` and Pearson's `scale`, or from another `start` for γ."""
@@ -102,7 +113,7 @@ class Search:
 
     def _best_of(self, starts: list[Floats]) -> Floats:
         """The start from which a few steps lead lowest."""
-        few = replace(self.rough, tolerance=_ROUGH / 10, max_iter=4)
+        few = replace(self.fine, tolerance=_ROUGH / 10, max_iter=4)
 
         def reached(start: Floats) -> float:
             return self.descend(with_rough_nodes(self.loss, start[-1]), start, few).point.loss
@@ -127,6 +138,8 @@ class Search:
             return self.descend(self.loss, psi, self.fine)
         counts = NODE_COUNTS[marginal.structure.n_effects]
         least = 10 * (min(self._sd(psi), MAX_SD) - 1) if marginal.structure.n_effects == 1 else 0
+        # Two effects take the square of the nodes, so on many rows a relative change has to do.
+        slack = 1 + self.problem.totals.nobs / 1000 * (marginal.structure.n_effects - 1)
         first, *others = (count for count in counts if count > least)
         self.loss = self.loss.with_(n_nodes=first)
         newton = self.descend(self.loss, psi, self.rough)
@@ -139,7 +152,8 @@ class Search:
             cholesky = None if point.hessian is None else factorize(point.hessian)
             change = point.gradient - before.gradient
             distance = math.inf if cholesky is None else float(change @ cholesky.solve(change))
-            is_same = distance < _SAME_ESTIMATES and abs(point.loss - before.loss) < _SAME_LOSS
+            is_same = distance < _SAME_ESTIMATES * slack
+            is_same &= abs(point.loss - before.loss) < _SAME_LOSS * min(slack, 10)
             control = self.fine if is_same or n_nodes == others[-1] else self.rough
             newton = newton.continued_by(self.descend(self.loss, point.beta, control))
             if is_same and self._sd(newton.point.beta) < 1.2 * self._sd(point.beta) + 0.1:
@@ -167,15 +181,14 @@ class Search:
         if marginal.kind.is_linear or not self._sd(psi):
             count = self.n_fixed + (self._count_sure(psi) if marginal.kind.is_linear else 0)
             return Differenced(Downhill(self.loss, self.n_fixed), count, np.empty((0, 0)))
-        # A new loss finds its last modes again, now as closely as differences need them.
-        return Differenced(Downhill(self.loss.with_(), self.n_fixed), 0, self.loss.gram(psi))
+        return Differenced(Downhill(self.loss, self.n_fixed), 0, self.loss.gram(psi))
 
     def _count_sure(self, psi: Floats) -> int:
         """How many of a linear model's first variances rest on so many groups that their average
         information will do. Their errors matter only to degrees of freedom, which are then large.
         """
         hessian = self.loss.at(psi, with_hessian=True).hessian
-        if hessian is None:
+        if hessian is None or self.problem.rows.n_rows < _MANY_ROWS:
             return 0
         sizes = np.append(1, psi[self.n_fixed + 1 :])  # the first is a logarithm
         n_groups = hessian.diagonal()[self.n_fixed :] * sizes**2 / 2
@@ -298,12 +311,13 @@ class Search:
         marginal, psi = self.loss.marginal, newton.point.beta
         sds = [float(np.linalg.norm(factor)) for factor in marginal.factors(psi)]
         name, sd = marginal.structure.groupings[int(np.argmax(sds))].name, max(sds)
+        more = "Raise max_iter, look" if newton.n_steps >= self.fine.max_iter else "Look"
         message = (
-            f"Newton's method did not converge in {newton.n_steps} steps. Raise max_iter, look for "
-            "extreme values, or simplify the random terms."
+            f"Newton's method did not converge in {newton.n_steps} steps. {more} for extreme "
+            "values, or simplify the random terms."
         )
         if marginal.family.estimates_dispersion:
-            if psi[self.n_fixed] < self._ungrouped_log_sd - 8:
+            if self._fall_in_log_sd(newton) > _EXACT_FIT / 2:
                 message = (
                     "The terms and the random effects fit every row exactly, so no residual "
                     "variance is left. If the response never varies within a group, keep one row "
