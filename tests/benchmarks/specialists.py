@@ -1,8 +1,8 @@
-"""Each model beside its specialist in R, from data frame to errors (or to a chosen penalty).
+"""Each model beside its specialist, from data frame to errors (or to a chosen penalty).
 
     python -m tests.benchmarks.specialists [part of a name ...]
 
-It finds R through RSCRIPT, and needs data.table and the packages named below.
+It finds R through RSCRIPT, and needs data.table and the packages named below. glmm is in Python.
 """
 
 import os
@@ -68,6 +68,24 @@ def mixed(family):
     return partial(irls.glm, f"{TERMS} + (1 | id)", family=family), "glmmTMB", call
 
 
+def random_terms(terms, family="binomial"):
+    """Both use Laplace's approximation, or for a linear model REML."""
+    formula = f"{TERMS} + {terms}"
+    ours = partial(irls.glm, formula, family=family, quadrature=1)
+    return ours, "glmm", (formula, family)
+
+
+def with_items(n_rows, n_groups, n_items, is_nested=False, **options):
+    """Groups that differ in the slope of x0, crossed with items or nested in them."""
+    data, rng = table(n_rows, n_groups=n_groups, **options), np.random.default_rng(1)
+    data["item"] = data["id"] % n_items if is_nested else rng.integers(n_items, size=n_rows)
+    eta = data["x1"] / 2 + rng.normal(0, 0.8, n_groups)[data["id"]]
+    eta += rng.normal(0, 0.4, n_groups)[data["id"]] * data["x0"]
+    eta += rng.normal(0, 0.5, n_items)[data["item"]]
+    y = rng.poisson(np.exp(eta / 2)) if options.get("counts") else eta > rng.logistic(size=n_rows)
+    return data.assign(y=1 * y)
+
+
 def absorbed(family):
     formula = f"{TERMS} | id + year"
     call = f"feglm({formula}, d, '{family}', cluster = ~id, nthreads = 2, notes = FALSE)"
@@ -108,6 +126,30 @@ WORKLOADS = {
         mixed("binomial"),
     ),
     "random intercept, counts": (partial(table, 30_000, 6, 3_000, counts=True), mixed("poisson")),
+    "random slope": (
+        partial(with_items, 60_000, 6_000, 50, shuffled=True),
+        random_terms("(x0 | id)"),
+    ),
+    "random slope, counts": (
+        partial(with_items, 30_000, 300, 50, counts=True),
+        random_terms("(x0 | id)", "poisson"),
+    ),
+    "random slope, linear": (
+        partial(with_items, 50_000, 5_000, 50, counts=True),
+        random_terms("(x0 | id)", "gaussian"),
+    ),
+    "random, nested": (
+        partial(with_items, 80_000, 8_000, 100, True, shuffled=True),
+        random_terms("(1 | id) + (1 | item)"),
+    ),
+    "random, crossed": (
+        partial(with_items, 50_000, 1_000, 500),
+        random_terms("(1 | id) + (1 | item)"),
+    ),
+    "random, crossed with a slope": (
+        partial(with_items, 6_000, 100, 60),
+        random_terms("(x0 | id) + (1 | item)"),
+    ),
     "survey design": (survey, SURVEY),
     "lasso, 50 columns": (partial(table, 50_000, 50), net("binomial")),
     "lasso, 3,000 columns": (partial(table, 600, 3_000), net("binomial")),
@@ -119,13 +161,20 @@ WORKLOADS = {
 }
 
 
-def time_irls(fit, data):
+def least_time(call):
     times = []
     while len(times) < 5 and sum(times) < 4:
         start = time.perf_counter()
-        fit(data).bse  # noqa: B018
+        call()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def time_glmm(formula, family, data):
+    import glmm
+
+    labelled = data.astype({"id": str, "item": str})
+    return least_time(lambda: glmm.fit(labelled, formula, family))
 
 
 def time_r(package, call, data):
@@ -142,7 +191,8 @@ def main(words):
     for name, (make, (fit, package, call)) in WORKLOADS.items():
         if not words or any(word in name for word in words):
             data = make()
-            ours, theirs = time_irls(fit, data), time_r(package, call, data)
+            ours = least_time(lambda: fit(data).pvalues)  # noqa: B023
+            theirs = time_glmm(*call, data) if package == "glmm" else time_r(package, call, data)
             times = f"{ours:.3g} s", f"{package} {theirs:.3g} s", f"{theirs / ours:.1f}×"
             rows.append([name, f"{len(data):,}", *times])
     print(tabulate(rows, ["Workload", "Rows", "irls", "Peer", "Speed-up"], "github"))

@@ -62,7 +62,7 @@ def in_parts(rows: Rows) -> Partitions[list[Part]]:
 
 
 def _parts(basis: Basis, batch: Batch) -> list[Part]:
-    blocks = [slice(len(batch))] if batch.runs is None else batch.blocks()
+    blocks = [slice(len(batch))] if batch.runs is None else batch.runs.blocks(batch.block_rows)
     return [*in_threads(lambda rows: Part(_widened(batch.take(rows)).along(basis)), blocks)]
 
 

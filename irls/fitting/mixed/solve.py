@@ -15,6 +15,7 @@ from irls.blocks.structure import Structure
 from irls.errors import ConvergenceError, warn
 from irls.fitting.mixed.likelihood import MarginalLoss
 from irls.fitting.mixed.start import by_moments, scanned, with_rough_nodes
+from irls.fitting.mixed.sufficient import with_fewer_rows
 from irls.fitting.problem import Problem
 from irls.matrix.cholesky import factorize
 from irls.optimize.control import Control, NewtonResult
@@ -56,7 +57,7 @@ class Search:
     def __init__(
         self, problem: Problem, loss: MarginalLoss, n_fixed: int, tol: float = TOL
     ) -> None:
-        self.problem, self.loss, self.n_fixed = problem, loss, n_fixed
+        self.problem, self.loss, self.n_fixed = problem, with_fewer_rows(loss), n_fixed
         self._ungrouped_log_sd = -math.inf
         totals, marginal = problem.totals, loss.marginal
         noise = min(10 * problem.control.noise, _MOST_NOISE)
