@@ -6,7 +6,18 @@ To read the source, start with the IRLS step in `step.py`, and then the pipeline
 import importlib
 from typing import TYPE_CHECKING
 
-from irls.api import clogit, elastic_net, glm, load, logit, multinomial, ordinal, probit
+from irls.api import (
+    clogit,
+    elastic_net,
+    glm,
+    hurdle,
+    load,
+    logit,
+    multinomial,
+    ordinal,
+    probit,
+    zero_inflated,
+)
 from irls.errors import ConvergenceError, IrlsError, IrlsWarning, SeparationError
 from irls.report.plots.forest import plot_estimates
 from irls.results.binomial import BinomialResult, compare_auc
@@ -18,6 +29,7 @@ from irls.results.mixed import MixedResult
 from irls.results.pooled import PooledResult, pool
 from irls.results.result import Result
 from irls.results.selecting import ElasticNetResult
+from irls.results.two_part import TwoPartResult
 
 __all__ = [
     "BinomialResult",
@@ -33,10 +45,12 @@ __all__ = [
     "PooledResult",
     "Result",
     "SeparationError",
+    "TwoPartResult",
     "clogit",
     "compare_auc",
     "elastic_net",
     "glm",
+    "hurdle",
     "load",
     "logit",
     "lr_test",
@@ -46,6 +60,7 @@ __all__ = [
     "pool",
     "probit",
     "table",
+    "zero_inflated",
 ]
 
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, Unpack, cast, overload
 import numpy as np
 
 from irls.blocks.block import Block
-from irls.distributions import find_categorical, find_glm
+from irls.distributions import find_categorical, find_glm, find_two_part
 from irls.distributions.distribution import Distribution
 from irls.errors import IrlsError, whole_number
 from irls.families import FamilyName, LinkName
@@ -34,6 +34,7 @@ from irls.options import (
     Options,
     Start,
     Values,
+    Zeros,
     check_env,
     explains_other_options,
 )
@@ -54,6 +55,7 @@ from irls.results.selecting import (
     ElasticNetMultinomialResult,
     ElasticNetResult,
 )
+from irls.results.two_part import TwoPartResult
 from irls.sources.load import load_data
 from irls.storage.saving import File, read_file
 
@@ -464,6 +466,142 @@ def ordinal(
     """
     options = _options(locals(), information="observed")
     return cast(OrdinalResult, _estimate(formula, data, find_categorical("ordinal", link), options))
+
+
+_NOT_FOR_TWO_PARTS = {
+    "link": "Its count or amount has the log link, and its zero part the logit.",
+    "theta power": "Its θ is estimated.",
+    "event trials": "Its response is a count or an amount.",
+    "information": "Its errors come from the observed information, as in R's pscl.",
+    "firth ridge": "It takes no penalty. Under separation it gives the limit.",
+}
+
+
+@explains_other_options(_NOT_FOR_TWO_PARTS)
+def hurdle(
+    formula: str,
+    data: Any,
+    family: Literal["negative_binomial", "poisson", "gamma"] = "negative_binomial",
+    *,
+    zeros: str | None = None,
+    reference: Mapping[str, Any] | None = None,
+    weights: Values | None = None,
+    freq_weights: Values | None = None,
+    offset: Values | None = None,
+    cov_type: CovType | None = None,
+    cluster: Values | None = None,
+    strata: Values | None = None,
+    subpop: Values | None = None,
+    lonely: Lonely = "raise",
+    quadrature: int | None = None,
+    missing: Missing = "drop",
+    start: Start | None = None,
+    max_iter: int = MAX_ITER,
+    tol: float = TOL,
+    progress: bool | None = None,
+    env: Mapping[str, Any] | None = None,
+) -> TwoPartResult:
+    """Fit a logit for whether y is above 0, and another model for how large it then is.
+
+    The parts are called "any" and "positive". It is R's ``pscl::hurdle``, and with the gamma family
+    the two-part model of health economics. Both parts take random terms, whose effects are
+    independent. The other arguments are those of `logit`.
+
+    If θ is infinite the fit is Poisson's. If it is 0 the fit is the logarithmic series, whose
+    intercept is that of log(rate/θ). Both come with a warning.
+
+    Parameters
+    ----------
+    family : {"negative_binomial", "poisson", "gamma"}
+        That of the positive values, with the log link. Counts are truncated at zero. The gamma's
+        errors take Pearson's dispersion, and its likelihood the likeliest one.
+    zeros : str, optional
+        The right side of the logit, such as ``"age + sex"``. By default it is the formula's own,
+        without its offset.
+    offset : str or array, optional
+        That of the positive part. The logit takes one as ``offset(...)`` in `zeros`.
+    start : array, optional
+        The coefficients, and then any log θ.
+
+    Returns
+    -------
+    TwoPartResult
+
+    Examples
+    --------
+    >>> irls.hurdle("retakes ~ exam1", students).params.round(2)
+    """
+    return _two_part("hurdle", locals())
+
+
+@explains_other_options(_NOT_FOR_TWO_PARTS)
+def zero_inflated(
+    formula: str,
+    data: Any,
+    family: Literal["negative_binomial", "poisson"] = "negative_binomial",
+    *,
+    zeros: str | None = None,
+    reference: Mapping[str, Any] | None = None,
+    weights: Values | None = None,
+    freq_weights: Values | None = None,
+    offset: Values | None = None,
+    cov_type: CovType | None = None,
+    cluster: Values | None = None,
+    strata: Values | None = None,
+    subpop: Values | None = None,
+    lonely: Lonely = "raise",
+    quadrature: int | None = None,
+    missing: Missing = "drop",
+    start: Start | None = None,
+    max_iter: int = MAX_ITER,
+    tol: float = TOL,
+    progress: bool | None = None,
+    env: Mapping[str, Any] | None = None,
+) -> TwoPartResult:
+    """Fit a count, mixed with a logit for a structural zero: a row that could have no other value.
+
+    The parts are called "count" and "zero". A positive coefficient in "zero" means more zeros, as
+    in R's ``pscl::zeroinfl``. Only the count takes random terms. The other arguments are those of
+    `hurdle`.
+
+    If the count explains all the zeros, the fit has no zero part, and a warning says so. If it does
+    so in some levels only, their coefficients are infinite.
+
+    Parameters
+    ----------
+    family : {"negative_binomial", "poisson"}
+    zeros : str, optional
+        The right side of the logit. By default it is the formula's own, without its offset and its
+        random terms.
+
+    Returns
+    -------
+    TwoPartResult
+
+    Examples
+    --------
+    >>> irls.zero_inflated("retakes ~ exam1", students, zeros="1").params.round(2)
+    """
+    return _two_part("zero_inflated", locals())
+
+
+def _two_part(kind: str, arguments: dict[str, Any]) -> TwoPartResult:
+    distribution, text = find_two_part(kind, arguments["family"]), arguments["zeros"]
+    if not (
+        text is None
+        or (isinstance(text, str) and text.strip(" ~") and "~" not in text.lstrip(" ~"))
+    ):
+        raise IrlsError(
+            f"zeros={text!r} must be the right side of a formula, such as 'x + z' or '1'."
+        )
+    names = tuple(part.name for part in distribution.parts(""))
+    information = "expected" if distribution.family.is_gamma else "observed"
+    options = _options(
+        arguments, zeros=Zeros(text, names, kind == "hurdle"), information=information
+    )
+    return cast(
+        TwoPartResult, _estimate(arguments["formula"], arguments["data"], distribution, options)
+    )
 
 
 @explains_other_options()

@@ -5,7 +5,7 @@ import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, ParamSpec, TypeAlias, TypedDict, TypeVar, get_args
+from typing import Any, Literal, NamedTuple, ParamSpec, TypeAlias, TypedDict, TypeVar, get_args
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,17 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
+class Zeros(NamedTuple):
+    """The zero part of a two-part model: its right side, or None for the formula's own.
+
+    `names` are those of the two parts.
+    """
+
+    text: str | None
+    names: tuple[str, ...]
+    takes_random_terms: bool
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Options:
     """The keyword arguments of `irls.logit` and its relatives, which document them.
@@ -44,6 +55,7 @@ class Options:
     group: Any = None
     quadrature: int | None = None
     reml: bool | None = None
+    zeros: Zeros | None = None
     folds: Values | None = None
     fold_groups: Values | None = None
     """An elastic net's `group=`: the groups that no fold splits."""
@@ -194,6 +206,7 @@ ELSEWHERE = {
     "firth": "It is for irls.logit. For finite estimates under separation, use ridge=.",
     "quadrature": "It is for random terms, (1 | group), in irls.logit, probit, ordinal or glm.",
     "reml": "It is for random terms, (1 | group), in irls.glm with the family 'gaussian'.",
+    "zeros": "It is for irls.hurdle and irls.zero_inflated.",
     "exposure": (
         "For a rate, put the exposure's logarithm in the formula as an offset: "
         "irls.glm('events ~ x + offset(log(years))', data, 'poisson')."

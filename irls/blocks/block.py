@@ -9,7 +9,8 @@ import pandas as pd
 from irls.arrays import Floats
 from irls.coefficients.estimate import Estimate
 from irls.distributions.description import Description
-from irls.distributions.distribution import Distribution, Mean, Spread
+from irls.distributions.distribution import Distribution
+from irls.distributions.mean import Mean, Spread
 from irls.distributions.parameters import Parameters
 from irls.distributions.statistics import FitStatistics
 from irls.errors import IrlsError

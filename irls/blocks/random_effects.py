@@ -1,24 +1,23 @@
 """Random effects: each group's own intercept or slopes, drawn from a normal distribution."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from irls.arrays import Floats, Ints, chunks
+from irls.arrays import Floats, Ints
 from irls.blocks.block import Block, Need
 from irls.blocks.structure import Component, Structure, term_sizes
 from irls.distributions.description import Description
-from irls.distributions.distribution import Distribution, Mean, Spread
+from irls.distributions.distribution import Distribution
 from irls.distributions.given_effects import glm_rows
+from irls.distributions.mean import Mean, Spread
 from irls.distributions.parameters import Parameters
 from irls.distributions.statistics import FitStatistics
 from irls.errors import IrlsError
 from irls.families.family import Family
-from irls.families.normal import averaging_nodes
 from irls.formula.encode import Encoder
 from irls.formula.groupings import Grouping
 from irls.formula.row_counts import RowCounts
@@ -30,7 +29,7 @@ _LINKS = {
     "binomial": _LATENT_VARIANCES,
     "ordinal": _LATENT_VARIANCES,
     "gaussian": ["identity"],
-    **dict.fromkeys(["poisson", "negative_binomial", "gamma"], ("log",)),
+    **dict.fromkeys(["poisson", "negative_binomial", "gamma", "two_part"], ("log",)),
 }
 _FOR_EACH_ROW = "Number the rows in a column, and give it a random intercept too: + (1 | row)"
 _ON_REML = (
@@ -156,6 +155,10 @@ class RandomEffects(Block):
         return self.structure.factors(self.theta)
 
     @property
+    def n_parts(self) -> int:
+        return 2 if self.structure.groupings[0].has_two_parts else 1
+
+    @property
     def is_one_intercept(self) -> bool:
         return [each.names for each in self.structure.groupings] == [["Intercept"]]
 
@@ -190,19 +193,36 @@ class RandomEffects(Block):
         places = [each.grouping.places(table) for each in self.effects]
         return RowEffects(columns, places or [np.full(table.n_rows, -1)] * len(columns))
 
-    def shift(self, rows: RowEffects) -> Floats | float:
-        """What the effects of its known groups add to each row's η."""
-        parts = zip(self.effects, rows.masked(are_known=True), rows.places, strict=False)
-        return sum((each.values[:, at] * z).sum(axis=0) for each, z, at in parts)
+    def _by_part(self, columns: list[Floats]) -> list[list[Floats]]:
+        """For each part of the model, the columns with zeros for the other part's effects."""
+        owners = [np.array(each.parts)[:, None] for each in self.structure.groupings]
+        if self.n_parts == 1:
+            return [columns]
+        return [[z * (own == k) for z, own in zip(columns, owners, strict=True)] for k in (0, 1)]
 
-    def shift_errors(self, rows: RowEffects) -> tuple[Floats | None, Floats]:
-        """The shift's derivatives in γ, and its variance given γ (Booth and Hobert, 1998)."""
-        columns, slopes, variance = rows.masked(are_known=True), [], np.zeros(len(rows.places[0]))
+    def shift(self, rows: RowEffects) -> Floats:
+        """What the effects of its known groups add to each row's η, or to each part's."""
+        shifts = np.zeros((3 if self.n_parts > 1 else 1, len(rows.places[0])))
+        for shift, columns in zip(shifts, self._by_part(rows.masked(True)), strict=False):
+            for each, z, at in zip(self.effects, columns, rows.places, strict=False):
+                shift += (each.values[:, at] * z).sum(axis=0)
+        return shifts if self.n_parts > 1 else shifts[0]
+
+    def shift_errors(self, rows: RowEffects, by_eta: Floats) -> tuple[Floats | float, Floats]:
+        """Of a function with the gradient `by_eta`: its derivatives in γ through the `shift`, and
+        its variance given γ (Booth and Hobert, 1998).
+        """
+        by_part = by_eta[:2] if self.n_parts > 1 else [np.atleast_2d(by_eta).sum(axis=0)]
+        columns = [
+            np.sum([z * by for z, by in zip(parts, by_part, strict=True)], axis=0)
+            for parts in zip(*self._by_part(rows.masked(True)), strict=True)
+        ]
+        slopes, variance = [], np.zeros(len(rows.places[0]))
         for j, (each, z, at) in enumerate(zip(self.effects, columns, rows.places, strict=False)):
             slopes.append(np.einsum("pan,an->pn", each.slopes[:, :, at], z))
             beside = np.concatenate([z, *(2 * later for later in columns[j + 1 :])])
             variance += np.einsum("an,abn,bn->n", z, each.covariances[:, :, at], beside)
-        return np.sum(slopes, axis=0) if slopes else None, variance.clip(min=0)
+        return np.sum(slopes, axis=0), variance.clip(min=0)
 
     def unknown_spread(self, rows: RowEffects) -> Spread:
         """That of the effects of the rows' new groups."""
@@ -215,23 +235,22 @@ class RandomEffects(Block):
 
     def covariation(self, left: list[Floats], right: list[Floats]) -> Spread:
         """The covariance of the shifts in η at two sets of `columns`, row by row."""
-        variance, parts = np.zeros(left[0].shape[1]), []
-        for factor, x, z in zip(self.factors, left, right, strict=True):
-            of_x, of_z = factor.T @ x, factor.T @ z
-            variance += (of_x * of_z).sum(axis=0)
-            parts.append(x[:, None] * of_z + z[:, None] * of_x)
-        return Spread(
-            variance, np.pad(self.structure.pack(parts), ((int(self.has_dispersion), 0), (0, 0)))
-        )
+        variances, jacobians = np.zeros((self.n_parts, left[0].shape[1])), []
+        for variance, *pair in zip(variances, *map(self._by_part, (left, right)), strict=True):
+            slopes = []
+            for factor, x, z in zip(self.factors, *pair, strict=True):
+                of_x, of_z = factor.T @ x, factor.T @ z
+                variance += (of_x * of_z).sum(axis=0)
+                slopes.append(x[:, None] * of_z + z[:, None] * of_x)
+            jacobians.append(self.structure.pack(slopes))
+        of_dispersion = (int(self.has_dispersion), 0), (0, 0), (0, 0)
+        return Spread(variances, np.pad(np.stack(jacobians, axis=1), of_dispersion))
 
     def means(
         self, distribution: Distribution, eta: Floats, spread: Spread | None
     ) -> Iterable[Mean]:
         assert spread is not None
-        if distribution.family.link.name != "identity":
-            return _averaged(distribution, eta, np.sqrt(spread.variance))
-        zero = np.zeros_like(eta)
-        return [mean._replace(by_variance=(zero, zero, zero)) for mean in distribution.means(eta)]
+        return distribution.averaged_means(eta, spread.variance)
 
     # Words
 
@@ -294,9 +313,9 @@ class RandomEffects(Block):
             if self.is_one_intercept:
                 label = "Group SD" if component.kind == "sd" else "ICC"
             facts[label] = value, "on the scale of the link" if is_latent else ""
-        own = {name: fact for name, fact in words.parameter_facts.items() if name == "Theta"}
+        own = dict(words.parameter_facts)
         if family.is_least_squares:
-            own["Residual SD"] = math.sqrt(sums.scale), ""
+            own = {"Residual SD": (math.sqrt(sums.scale), "")}
         elif family.estimates_dispersion:
             own["Dispersion"] = sums.scale, ""
         pairs = zip(structure.groupings, self.effects, strict=False)
@@ -318,24 +337,3 @@ class RandomEffects(Block):
             grouping="groups",
             grouping_facts={"Groups": f"{sizes} used; {self._method(family)}"},
         )
-
-
-def _averaged(distribution: Distribution, eta: Floats, sd: Floats) -> Iterator[Mean]:
-    """E μ(η + sd·z) for each outcome. The derivatives in sd² follow from Stein's identity."""
-    nodes, weights = averaging_nodes(float(sd.max(initial=0)), distribution.family.link.name)
-    moments = np.array([weights, weights * nodes, weights * (nodes**2 - 1)])
-    at_zero, n_rows = list(distribution.means(eta)), eta.shape[-1]
-    values, sums = np.empty((len(at_zero), n_rows)), np.empty((len(at_zero), 4, *eta.shape))
-    for rows in chunks(n_rows, 2**16 // len(nodes) // len(at_zero) + 1):
-        shifted = eta[..., None, rows] + sd[rows] * nodes[:, None]
-        for k, at in enumerate(distribution.means(shifted.reshape(*eta.shape[:-1], -1))):
-            second = at.hessian_times(1.0).reshape(shifted.shape)
-            values[k, rows] = weights @ at.value.reshape(len(nodes), -1)
-            sums[k, 0, ..., rows] = weights @ at.gradient.reshape(shifted.shape)
-            sums[k, 1:, ..., rows] = np.moveaxis(moments @ second, -2, 0)
-    per_sd = np.divide(1, sd, out=np.zeros(n_rows), where=sd > 0)
-    for mean, value, (gradient, second, third, fourth) in zip(at_zero, values, sums, strict=True):
-        total = partial(np.sum, axis=tuple(range(eta.ndim - 1)))
-        by_variance = total(second) / 2, third * per_sd / 2, total(fourth) * per_sd**2 / 4
-        value = np.where(mean.at_limit, mean.value, value)  # the weights sum to 1 only nearly
-        yield Mean(value, gradient, partial(np.multiply, second), mean.at_limit, by_variance)

@@ -51,12 +51,19 @@ class EffectsOf:
     names: list[str]
     term_sizes: tuple[int, ...]
     whitening: Floats
+    parts: tuple[int, ...]
+    """For each effect, the part of the model that it is in. Of two, each names its own effects."""
+    has_two_parts: bool
 
     @classmethod
     def of(cls, spec: Spec, grouping: tuple[str, ...], whitening: Floats) -> "EffectsOf":
-        parts = [part for term, part in spec.random_parts.items() if term.grouping == grouping]
-        names = [name for part in parts for name in part.column_names]
-        return cls(grouping, names, term_sizes(spec, grouping), whitening)
+        names, parts, prefixes = [], [], [f"{part.name}:" for part in spec.parts] or [""]
+        for term, own in spec.random_parts.items():
+            if term.grouping == grouping:
+                names += [prefixes[term.part] + name for name in own.column_names]
+                parts += [term.part] * len(own.column_names)
+        sizes = term_sizes(spec, grouping)
+        return cls(grouping, names, sizes, whitening, tuple(parts), bool(spec.parts))
 
     @property
     def name(self) -> str:
@@ -98,7 +105,7 @@ class EffectsOf:
                 )
             elif rank < len(names):
                 # The slope that adds the least variance to η, beyond what the earlier columns do.
-                start = int(names[0] == "Intercept")
+                start = int(names[0].endswith("Intercept"))
                 weakest = names[start + int((own[start:] ** 2).sum(axis=1).argmin())]
                 how = "have a correlation of ±1" if len(names) == 2 else "are linearly dependent"
                 yield (

@@ -69,6 +69,15 @@ class Limit:
         of_slopes = NullSpace(every * slopes.any(axis=0))
         return replace(self, null_space=NullSpace(every)), replace(self, null_space=of_slopes)
 
+    @property
+    def heading(self) -> Floats:
+        """One direction in β along which the limit is reached."""
+        return np.asarray(self.null_space.directions @ self.whitening @ self.direction)
+
+    def of_first(self, count: int) -> "Limit":
+        """The same limit, for only the first coefficients."""
+        return replace(self, null_space=NullSpace(self.null_space.directions[:count]))
+
     @cached_property
     def columns(self) -> Ints:
         """The coefficients that have no finite estimate."""

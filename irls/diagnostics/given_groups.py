@@ -50,7 +50,7 @@ def totals_given_groups(rows: Checked, cells: Cells) -> Floats:
     )
     dispersion = fitted.estimate.gamma[-len(theta) - random.has_dispersion : -len(theta)]
     psi, sums = np.concatenate([[1, 0], dispersion, theta]), np.zeros((2, cells.count))
-    for part in in_parts(groupings.arranged(groupings.rows)).reduce(list):
+    for part in in_parts(groupings.arranged(groupings.rows, marginal.conditional)).reduce(list):
         of_part = _by_laplace if n_nodes == 1 else _by_quadrature
         sums += of_part(marginal, psi, part, fitted.statistics.scale, cells.count)
     at_limit = np.where(np.isposinf(rows.eta), rows.batch.row_weights, 0)

@@ -40,7 +40,7 @@ def held_out_rows(
     """The complete rows of `data` that the fit can predict, without X, and their η."""
     fitted = fitted.for_rows
     batch, encoder = held_out(fitted, data, weights, also)
-    shape = fitted.parameters.shape if fitted.distribution.is_categorical else ()
+    shape = fitted.parameters.shape
     eta = unseen.values(fitted, partial(_eta, fitted), shape, encoder, are_eta=True)
     known = np.flatnonzero(~np.isnan(np.atleast_2d(eta)).any(axis=0))
     if not len(known):

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from irls.arrays import Floats
-from irls.coefficients.null_space import NullSpace
 from irls.effects.prediction import Output, Predicted
 from irls.families.family import RowDerivatives
 from irls.inference.fitted import FittedModel
@@ -23,8 +22,8 @@ def fitted_eta(fitted: FittedModel, batch: Batch) -> Floats:
         eta += 0 if batch.effects is None else batch.effects
     if estimate.limit is None or fitted.block.n_levels:  # with fixed effects, such rows are removed
         return eta
-    space = NullSpace(estimate.limit.null_space.directions[fitted.parameters.reported])
-    settled = likelihood.eta_at_limit(eta, likelihood.separated(space, batch), batch)
+    limit = estimate.limit.of_first(len(fitted.parameters) - len(fitted.parameters.variances))
+    settled = likelihood.eta_at_limit(eta, likelihood.separated(limit, batch), batch)
     return fitted.with_limits(eta, batch.design) if settled is None else settled
 
 

@@ -4,6 +4,7 @@ Only a fit's `distribution` is read, so `eta` may come from any coefficients.
 """
 
 import math
+from typing import cast
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from irls.columns.output import likeliest
 from irls.diagnostics import recalibration
 from irls.diagnostics.bins import sort_into_ties
 from irls.diagnostics.discrimination import placements
+from irls.distributions.two_part.distribution import TwoPart
 from irls.inference.fitted import FittedModel
 from irls.sources.batch import Batch
 
@@ -21,6 +23,7 @@ _CERTAIN = 745  # beyond this η, a row's loss is lost in underflow
 def scores(fitted: FittedModel, batch: Batch, eta: Floats) -> dict[str, float]:
     """Weighted means over the rows. An outcome that was given no chance has an infinite loss."""
     of_kind = _of_events if fitted.family.is_probability else _of_amounts
+    of_kind = _of_two_parts if fitted.spec.parts else of_kind
     with np.errstate(all="ignore"):
         return (_of_outcomes if fitted.distribution.is_categorical else of_kind)(fitted, batch, eta)
 
@@ -79,6 +82,19 @@ def _of_amounts(fitted: FittedModel, batch: Batch, eta: Floats) -> dict[str, flo
     errors = batch.y - fitted.distribution.mean(eta)
     return {
         "deviance": _deviance(fitted, batch, eta),
+        "mae": _mean(batch, np.abs(errors)),
+        "rmse": math.sqrt(_mean(batch, errors**2)),
+    }
+
+
+def _of_two_parts(fitted: FittedModel, batch: Batch, eta: Floats) -> dict[str, float]:
+    """The deviance is −2 times the mean log-likelihood."""
+    errors, distribution = (
+        batch.y - fitted.distribution.mean(eta),
+        cast(TwoPart, fitted.distribution),
+    )
+    return {
+        "deviance": 2 * _mean(batch, distribution.losses(batch.y, eta)),
         "mae": _mean(batch, np.abs(errors)),
         "rmse": math.sqrt(_mean(batch, errors**2)),
     }

@@ -5,9 +5,14 @@ from irls.distributions.events import BinomialGlm, PoissonGlm
 from irls.distributions.glm import Glm
 from irls.distributions.multinomial import Multinomial
 from irls.distributions.ordinal import Ordinal
+from irls.distributions.two_part.distribution import TwoPart
+from irls.distributions.two_part.hurdle import Hurdle
+from irls.distributions.two_part.zero_inflated import ZeroInflated
 from irls.errors import require_choice
 from irls.families import find_family
 from irls.families.categorical import Categorical, Ordered, Unordered
+from irls.families.links import Log
+from irls.families.two_part import TwoPartFamily
 
 _GLMS: dict[str, type[Glm]] = {
     "binomial": BinomialGlm,
@@ -18,6 +23,7 @@ CATEGORICAL: dict[str, tuple[type[CategoricalDistribution], type[Categorical]]] 
     "multinomial": (Multinomial, Unordered),
     "ordinal": (Ordinal, Ordered),
 }
+TWO_PART: dict[str, type[TwoPart]] = {"hurdle": Hurdle, "zero_inflated": ZeroInflated}
 
 
 def find_glm(
@@ -33,3 +39,8 @@ def find_categorical(name: str, link: str) -> CategoricalDistribution:
     links = {each.name: each for each in family.links}
     require_choice("link", link, links)
     return distribution(family(links[link]))  # type: ignore[arg-type]
+
+
+def find_two_part(name: str, family: str) -> TwoPart:
+    require_choice("family", family, TWO_PART[name].bases)
+    return TWO_PART[name](TwoPartFamily(Log(), name, family, is_joint=family != "poisson"))

@@ -18,6 +18,8 @@ class Description:
     parameter_facts: dict[str, tuple[float, str]] = field(default_factory=dict)
     """The parameters besides β by label, each with a remark for the summary."""
     notes: list[str] = field(default_factory=list)
+    link: str = ""
+    """That of the predictor that is described, if the family's is another's."""
 
     # Advice
     finite_alternatives: str = "ridge="

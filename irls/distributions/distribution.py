@@ -3,14 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
 from irls.arrays import Floats, Mask
 from irls.coefficients.limit import Limit
+from irls.distributions.averaging import averaged
 from irls.distributions.description import Description
 from irls.distributions.likelihood import Likelihood
+from irls.distributions.mean import Mean
 from irls.distributions.parameters import Parameters
 from irls.distributions.statistics import FitStatistics
 from irls.families.family import Family
@@ -20,34 +22,6 @@ from irls.formula.response import Response
 from irls.formula.spec import Spec
 from irls.matrix.equations import Equations
 from irls.options import Options
-
-
-class Mean(NamedTuple):
-    """One prediction μ for each row, with its `gradient` in the row's η, which is 0 `at_limit`.
-
-    `hessian_times` multiplies a change in η by the second derivatives of μ. If μ averages over
-    random effects that give η the variance v, `by_variance` has dμ/dv, the derivative of the
-    `gradient` in v, and d²μ/dv².
-    """
-
-    value: Floats
-    gradient: Floats
-    hessian_times: Callable[[Any], Floats]
-    at_limit: Mask
-    by_variance: tuple[Floats, Floats, Floats] | None = None
-
-
-class Spread(NamedTuple):
-    """The `variance` that random effects give each row's η, and its `jacobian` in the variance
-    parameters, of shape (parameters, rows).
-    """
-
-    variance: Floats
-    jacobian: Floats
-
-    def take(self, rows: Any) -> "Spread":
-        return Spread(self.variance[rows], self.jacobian[:, rows])
-
 
 WithLimits: TypeAlias = Callable[[Floats, Any], Floats]
 """Writes ±inf or NaN over one linear predictor, given the matrix that makes it."""
@@ -109,6 +83,13 @@ class Distribution(ABC):
     @abstractmethod
     def means(self, eta: Floats) -> Iterable[Mean]:
         """The prediction, or that of each outcome in turn, with its derivatives."""
+
+    def averaged_means(self, eta: Floats, variances: Floats) -> Iterable[Mean]:
+        """The `means`, averaged over random effects that have the variances of a `Spread`."""
+        if self.family.link.name != "identity":
+            return averaged(self.means, eta, variances[0], self.family.link.name)
+        zero = np.zeros_like(variances)
+        return [mean._replace(by_variance=(zero, zero, zero[None])) for mean in self.means(eta)]
 
     @abstractmethod
     def bounds(self, mean: Floats, error: Floats, critical: Any) -> Floats:

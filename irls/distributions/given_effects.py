@@ -40,7 +40,7 @@ class GivenEffects(ABC):
     """Some rows at some coefficients. A shift has the rows as its last axis."""
 
     eta: Floats
-    n_others: ClassVar[int] = 0
+    n_others = 0
     has_dispersion: ClassVar[bool] = False
     is_linear: ClassVar[bool] = False
     """Whether the loss is quadratic in η, so that Laplace's approximation is exact."""
@@ -180,6 +180,6 @@ def _copies(batch: Batch) -> Floats | float:
 
 def glm_rows(family: Family) -> type[GlmRows]:
     """The class for this family. A negative binomial's θ is a coefficient unless it is fixed."""
-    if family.nuisance.keys() - family.fixed.keys() >= {"theta"}:
+    if family.name == "negative_binomial" and not family.fixed:
         return NegativeBinomialRows
     return {"gaussian": GaussianRows, "gamma": GammaRows}.get(family.name, GlmRows)

@@ -11,8 +11,9 @@ from irls import formatting
 from irls.arrays import Floats
 from irls.coefficients.limit import Limit
 from irls.distributions.description import Description
-from irls.distributions.distribution import Distribution, Mean
+from irls.distributions.distribution import Distribution
 from irls.distributions.likelihood import Likelihood
+from irls.distributions.mean import Mean
 from irls.distributions.null import GlmLikelihood
 from irls.distributions.statistics import FitStatistics
 from irls.errors import IrlsError

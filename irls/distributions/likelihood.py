@@ -10,8 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from irls.arrays import Floats, Mask
-from irls.coefficients.limit import TIE_TOLERANCE
-from irls.coefficients.null_space import NullSpace
+from irls.coefficients.limit import TIE_TOLERANCE, Limit
 from irls.distributions.given_effects import GivenEffects, glm_rows
 from irls.distributions.parameters import Parameters
 from irls.families.family import Family
@@ -56,6 +55,8 @@ class Likelihood(ABC):
 
     units_are_rows: ClassVar[bool] = True
     """If they are groups, the rows are sorted by group, and `information_root` is approximate."""
+    is_log_concave: ClassVar[bool] = True
+    """If not, it is a mixture, whose rows may have a negative curvature at the optimum."""
 
     # The loss
 
@@ -85,6 +86,10 @@ class Likelihood(ABC):
     def given_effects(self, batch: Batch, coefficients: Floats) -> GivenEffects:
         """The rows' likelihood as a function of random effects in η."""
         return glm_rows(self.family)(self.family, batch, coefficients)
+
+    def with_one_predictor(self, batch: Batch, parts: list[tuple[int, ...]]) -> Batch:
+        """Rows in each of which one predictor has all the random effects, of these `parts`."""
+        return batch
 
     # Each unit's score and information
 
@@ -142,10 +147,19 @@ class Likelihood(ABC):
         """In which cells of a factor the comparisons all have one side, given the cells' tally."""
         return np.asarray(self.family.side(tally[0] / tally[1]) != 0)
 
-    def separated(self, space: NullSpace, batch: Batch) -> Mask:
-        """The comparisons of some fitted rows that a limit in this null space takes to infinity."""
-        sides, moved = self.sides(batch), space.moves(self.comparisons(batch), TIE_TOLERANCE)
+    def separated(self, limit: Limit, batch: Batch) -> Mask:
+        """The comparisons of some fitted rows that this limit takes to infinity."""
+        sides, moved = (
+            self.sides(batch),
+            limit.null_space.moves(self.comparisons(batch), TIE_TOLERANCE),
+        )
         return np.asarray(moved.reshape(sides.shape) & (sides != 0))
+
+    def has_no_loss(self, separated: Mask, batch: Batch) -> Mask:
+        """The rows that are predicted perfectly, if these comparisons are at their limit."""
+        if separated.ndim == 1:
+            return separated
+        return np.asarray((separated | (self.sides(batch) == 0)).all(axis=0))
 
     def eta_at_limit(self, eta: Floats, separated: Mask, batch: Batch) -> Floats | None:
         """The fitted rows' η with ±inf where `separated`. None if that does not settle them."""

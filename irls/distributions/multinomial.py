@@ -19,8 +19,9 @@ from irls.distributions.categorical import (
     Derivatives,
 )
 from irls.distributions.description import Description
-from irls.distributions.distribution import Mean, WithLimits
+from irls.distributions.distribution import WithLimits
 from irls.distributions.likelihood import Likelihood, NullModel
+from irls.distributions.mean import Mean
 from irls.distributions.parameters import Parameters
 from irls.distributions.statistics import FitStatistics
 from irls.errors import IrlsError, listing

@@ -21,9 +21,10 @@ from irls.distributions.categorical import (
     Derivatives,
 )
 from irls.distributions.description import Description
-from irls.distributions.distribution import Mean, WithLimits
+from irls.distributions.distribution import WithLimits
 from irls.distributions.given_effects import GivenEffects, Jacobian
 from irls.distributions.likelihood import Likelihood, NullModel
+from irls.distributions.mean import Mean
 from irls.distributions.parameters import Parameters
 from irls.distributions.statistics import FitStatistics
 from irls.errors import ConvergenceError, IrlsError, listing

@@ -20,7 +20,8 @@ class Parameters:
     columns), says which coefficient goes with each column in each predictor, and `equations` give
     each predictor its design. A multinomial model has a predictor for each of its `outcomes` but
     the baseline. The `thresholds` together take the place of the intercept. The `variances` are
-    those of random effects, and are reported apart from the others.
+    those of random effects, and are reported apart from the others, as is a `nuisance` before them.
+    In a two-part model the `outcomes` are the parts, and a column that one lacks has the place −1.
     """
 
     spec: Spec
@@ -30,6 +31,7 @@ class Parameters:
     thresholds: range = range(0)
     variances: range = range(0)
     equations: Equations | None = None
+    nuisance: range = range(0)
 
     @classmethod
     def of(cls, spec: Spec) -> "Parameters":
@@ -47,19 +49,32 @@ class Parameters:
 
     @property
     def reported(self) -> slice:
-        """The coefficients that are in `params`: all but the `variances`."""
-        return slice(len(self.names) - len(self.variances))
+        """The coefficients that are in `params`: all but the `nuisance` and the `variances`."""
+        return slice(len(self.names) - len(self.nuisance) - len(self.variances))
 
     @property
     def terms(self) -> list[str]:
         """Each coefficient's name without its outcome."""
+        if self.spec.parts:
+            return [name.split(":", 1)[-1] for name in self.names]
         return self.spec.column_names * len(self.outcomes) or self.names
+
+    @property
+    def heading(self) -> str:
+        """What the `outcomes` are called in a table."""
+        return "part" if self.spec.parts else "outcome"
+
+    @property
+    def outcome_of_each(self) -> list[Any]:
+        """Each reported coefficient's outcome, if there are any."""
+        pairs = zip(self.outcomes, self.positions, strict=False)
+        return [outcome for outcome, places in pairs for _ in _used(places)]
 
     @cached_property
     def of_term(self) -> dict[Term, Ints]:
         """The coefficients of each term, in all the predictors."""
         return {
-            term: self.positions[:, columns].ravel() if term.factors else self.intercepts
+            term: _used(self.positions[:, columns]) if term.factors else self.intercepts
             for term, columns in self.spec.term_columns.items()
         }
 
@@ -67,18 +82,18 @@ class Parameters:
     def intercepts(self) -> Ints:
         if self.thresholds:
             return np.array(self.thresholds)
-        return self.positions[:, : self.spec.has_intercept].ravel()
+        return _used(self.positions[:, : self.spec.has_intercept])
 
     @property
     def slopes(self) -> Ints:
         """All the coefficients but the `intercepts`."""
-        return self.positions[:, self.spec.has_intercept :].ravel()
+        return _used(self.positions[:, self.spec.has_intercept :])
 
     @property
     def of_levels(self) -> Mask:
         """Which coefficients belong to columns that depend on the rows' levels alone."""
         flags = np.zeros(len(self), bool)
-        flags[self.positions[:, : self.spec.n_indicators]] = flags[self.intercepts] = True
+        flags[_used(self.positions[:, : self.spec.n_indicators])] = flags[self.intercepts] = True
         return flags
 
     @property
@@ -93,3 +108,7 @@ class Parameters:
     def on(self, design: Any) -> Any:
         """The matrix that takes the coefficients to the η of these rows."""
         return design if self.equations is None else self.equations.on(design)
+
+
+def _used(places: Ints) -> Ints:
+    return np.asarray(places[places >= 0])

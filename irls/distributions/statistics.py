@@ -74,7 +74,7 @@ class FitStatistics:
 
     def pseudo_r_squared(self, family: Family) -> float:
         """McFadden's 1 − ℓ/ℓ₀, which needs a likelihood of probabilities and not of densities."""
-        if family.estimates_dispersion:
+        if family.estimates_dispersion or not family.counts_events:
             return math.nan
         certain = self.loss_of_certainty(family)
         return 1 - (self.loss - certain) / (self.null_loss - certain)

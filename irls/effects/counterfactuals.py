@@ -11,7 +11,7 @@ from irls import formatting
 from irls.arrays import Floats, Ints
 from irls.columns.column import Column
 from irls.columns.table import Table
-from irls.distributions.distribution import Mean, Spread
+from irls.distributions.mean import Mean, Spread
 from irls.effects.variables import constant_column
 from irls.errors import IrlsError
 from irls.formula.encode import Encoder

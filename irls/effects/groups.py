@@ -98,7 +98,7 @@ def choices(
     # Each row is compared with its group's best, which under separation is the one that grows most.
     height = design.dot(estimate.finite_part) + (0 if offset is None else offset)
     if limit is not None:
-        growth = design.dot(limit.null_space.directions @ limit.whitening @ limit.direction)
+        growth = design.dot(limit.heading)
         is_top = growth >= growth[_best(groups, growth)] - 1e-9 * np.abs(growth).max()
         height = np.where(is_top, height, -np.inf)
     best = _best(groups, height)

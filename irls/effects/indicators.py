@@ -46,7 +46,7 @@ def _tally(columns: Ints, batch: Batch) -> Sums:
 def row_amounts(batch: Batch) -> Floats:
     """Each row's wy, w and w·exp(offset), and its weight in each outcome: (amounts, rows)."""
     in_outcome = np.equal.outer(np.arange(batch.n_outcomes), batch.y)
-    amounts = np.vstack([batch.y, np.ones(len(batch)), np.exp(batch.row_offsets), in_outcome])
+    amounts = np.vstack([batch.y, np.ones(len(batch)), np.exp(batch.first_offsets), in_outcome])
     return batch.weighted(amounts)
 
 

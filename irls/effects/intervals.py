@@ -21,7 +21,9 @@ def interval(alpha: float, which: str, rows: Predicted) -> Floats:
     """
     fitted, design, eta = rows[:3]
     if fitted.distribution.is_categorical:
-        return (_of_probabilities if which == "mean" else _of_predictors)(alpha, rows)
+        return (_of_means if which == "mean" else _of_predictors)(alpha, rows)
+    if fitted.spec.parts:
+        return _of_means(alpha, rows)[:, 0]
     if rows.random:
         return _with_random_effects(alpha, which, rows)
     fitted.block.require("means")
@@ -41,9 +43,9 @@ def _with_random_effects(alpha: float, which: str, rows: Predicted) -> Floats:
     fitted, design, eta, parts, spread = *rows[:3], [], rows.spread
     (averaged,) = fitted.means(eta, spread)
     assert spread is not None and averaged.by_variance is not None
-    is_averaged = (spread.variance > 0) & (which == "mean")
-    by_variances = spread.jacobian * np.where(
-        is_averaged, averaged.by_variance[0] / averaged.gradient, 0
+    is_averaged = (spread.variance[0] > 0) & (which == "mean")
+    by_variances = spread.chain(
+        np.where(is_averaged, averaged.by_variance[0] / averaged.gradient, 0)
     )
     for block in _blocks(len(eta), len(fitted.parameters)):
         gradients = np.column_stack([design.take(block).by_row(), by_variances[:, block].T])
@@ -56,8 +58,8 @@ def _with_random_effects(alpha: float, which: str, rows: Predicted) -> Floats:
     return np.where(is_averaged, overall, mean_interval(fitted.family, eta, errors, critical))
 
 
-def _of_probabilities(alpha: float, rows: Predicted) -> Floats:
-    """The `INTERVAL_COLUMNS` of each outcome's probability, of shape (4, outcomes, rows)."""
+def _of_means(alpha: float, rows: Predicted) -> Floats:
+    """The `INTERVAL_COLUMNS` of the means that several η give, of shape (4, means, rows)."""
     fitted, design, parts = rows.fitted, rows.design, []
     equations = fitted.parameters.equations
     assert equations is not None
@@ -66,10 +68,8 @@ def _of_probabilities(alpha: float, rows: Predicted) -> Floats:
         for mean in fitted.means(own.eta, spread):
             gradients = to_dense(row_kronecker(mean.gradient.T[:, None], x) @ equations.loadings)
             if spread is not None and mean.by_variance:
-                gradients[:, fitted.parameters.variances] = (
-                    spread.jacobian * mean.by_variance[0]
-                ).T
-            errors, critical = _delta_method(own, alpha, gradients, mean.gradient.sum(axis=0))
+                gradients[:, fitted.parameters.variances] = spread.chain(mean.by_variance[0]).T
+            errors, critical = _delta_method(own, alpha, gradients, mean.gradient)
             figures.append([mean.value, np.where(mean.at_limit, np.nan, errors), critical])
         parts.append(figures)
     p, errors, critical = np.concatenate(parts, axis=2).swapaxes(0, 1)
@@ -95,19 +95,20 @@ def _blocks(n_rows: int, width: int) -> list[slice]:
 
 
 def _delta_method(
-    rows: Predicted, alpha: float, gradients: Explicit, by_shift: Floats | float = 1.0
+    rows: Predicted, alpha: float, gradients: Explicit, by_eta: Floats | None = None
 ) -> Floats:
     """The errors and critical values of the rows' estimates, whose `gradients` in β are rows.
 
-    `by_shift` is their derivative in the effects of the rows' known groups.
+    `by_eta` is their gradient in η, which the effects of known groups move. By default they are η.
     """
     fitted = rows.fitted
     given: Floats = np.zeros(1)
     jacobian = fitted.estimate.basis.contract(to_dense(gradients).T)
     if fitted.block.random and rows.random:
-        slopes, given = fitted.block.random.shift_errors(rows.random)
-        jacobian += 0 if slopes is None else slopes * by_shift
-    errors = np.hypot(fitted.estimate.errors(Design.of(jacobian)), np.sqrt(given) * by_shift)
+        by_eta = np.ones(jacobian.shape[1]) if by_eta is None else by_eta
+        slopes, given = fitted.block.random.shift_errors(rows.random, by_eta)
+        jacobian += slopes
+    errors = np.hypot(fitted.estimate.errors(Design.of(jacobian)), np.sqrt(given))
     critical = critical_value(alpha, fitted.df_of_predictions(jacobian.transpose))
     return np.array(np.broadcast_arrays(errors, critical))
 

@@ -9,7 +9,7 @@ import scipy
 
 from irls.arrays import Floats, Mask
 from irls.columns.table import Table
-from irls.distributions.distribution import Mean
+from irls.distributions.mean import Mean
 from irls.effects.counterfactuals import GRADIENT, LIMITS, VALUE, Counterfactual, Patched, Setting
 from irls.effects.prediction import equation_values
 from irls.effects.variables import checked_column
@@ -94,8 +94,8 @@ class Predictions:
 def _gradient(rows: Counterfactual, mean: Mean) -> Floats:
     gradient: Floats = rows.predictors.tdot(mean.gradient * rows.weights)
     if mean.by_variance and rows.spread:
-        by_variance = mean.by_variance[0] * rows.weights
-        gradient[rows.fitted.parameters.variances] += rows.spread.jacobian @ by_variance
+        by_variances = rows.spread.chain(mean.by_variance[0])
+        gradient[rows.fitted.parameters.variances] += by_variances @ rows.weights
     return gradient
 
 

@@ -111,7 +111,9 @@ def _with_offset(spec: Spec, offset: Any) -> Spec:
     if not spec.offset_columns:
         raise IrlsError("The model was fitted without an offset, so predict cannot take one.")
     column = OptionColumn("offset", offset if isinstance(offset, str) else None)
-    return replace(spec, offsets=(), inputs=replace(spec.inputs, offset=column))
+    parts = (replace(spec.parts[0], offsets=()), spec.parts[1]) if spec.parts else ()
+    kept = tuple(factor for factor in spec.offsets if parts and factor.code in parts[1].offsets)
+    return replace(spec, offsets=kept, parts=parts, inputs=replace(spec.inputs, offset=column))
 
 
 def frame_or_schema(data: Any) -> Frame:
@@ -176,7 +178,7 @@ def held_out(
     require_columns(frame, list(inputs.group_columns))
     factors = [*spec.factors.values(), spec.response.factor, *spec.offsets]
     table = read_used(frame, {}, [*names, *inputs.group_columns, *also], factors, inputs)
-    batch = make_batch(spec.part(())[0], fitted.family, {}, table)
+    batch = make_batch(replace(spec.part(())[0], parts=spec.parts), fitted.family, {}, table)
     if batch is None:
         raise IrlsError("The held-out data has no complete rows. Check its missing values.")
     return batch, Encoder(spec, table)

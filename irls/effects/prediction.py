@@ -11,7 +11,7 @@ from irls.arrays import Floats
 from irls.blocks.random_effects import RowEffects
 from irls.columns.output import Names, shape_of
 from irls.columns.table import Table
-from irls.distributions.distribution import Spread
+from irls.distributions.mean import Spread
 from irls.effects.new_rows import for_each_row
 from irls.effects.unseen import REFUSED, Unseen
 from irls.errors import counted, warn
@@ -44,12 +44,12 @@ class Predicted(NamedTuple):
         random = None
         if block := fitted.block.random:
             random = block.of_rows(Encoder(fitted.spec, table))
-            offset = block.shift(random) + (np.zeros(table.n_rows) if offset is None else offset)
+            offset = block.shift(random) + (0 if offset is None else offset)
         return cls(fitted, design, determined_eta(fitted, design, offset), offset, random)
 
     def take(self, rows: slice) -> "Predicted":
         offset, random = (
-            None if self.offset is None else self.offset[rows],
+            None if self.offset is None else self.offset[..., rows],
             self.random and self.random.take(rows),
         )
         return Predicted(self.fitted, self.design.take(rows), self.eta[..., rows], offset, random)
@@ -82,7 +82,7 @@ def equation_values(fitted: FittedModel, matrix: Any, offset: Floats | None) -> 
 
 def mean(rows: Predicted) -> Floats:
     means, spread = rows.fitted.distribution.mean(rows.eta), rows.spread
-    if spread is not None and len(new := np.flatnonzero(spread.variance)):
+    if spread is not None and len(new := np.flatnonzero(spread.variance.any(axis=0))):
         averaged = rows.fitted.means(rows.eta[..., new], spread.take(new))
         means = means.copy()  # under the identity link they are η itself
         means[..., new] = np.reshape([each.value for each in averaged], means[..., new].shape)
@@ -149,7 +149,9 @@ def determined_eta(fitted: FittedModel, design: Design, offset: Floats | None) -
         eta = fitted.eta(design, offset)
     else:
         eta = in_blocks(
-            lambda rows: fitted.eta(design.take(rows), None if offset is None else offset[rows]),
+            lambda rows: fitted.eta(
+                design.take(rows), None if offset is None else offset[..., rows]
+            ),
             design.n_rows,
             design.block_rows,
         )

@@ -69,11 +69,17 @@ def without_ratio(fitted: FittedModel) -> Mask:
 
 def by_outcome(fitted: FittedModel, table: Callable[[FittedModel], pd.DataFrame]) -> pd.DataFrame:
     """A table for each set of coefficients, one under the other, after any `outcome` column."""
-    tables = [table(each) for each in fitted.by_predictor]
+    tables, heading = [*map(table, fitted.by_predictor)], fitted.parameters.heading
+    if fitted.spec.parts:  # each has its own kind of ratio
+        for k, each in enumerate(fitted.by_predictor):
+            own = {ratio_name(each).replace(" ", "_"): "ratio"}
+            tables[k] = tables[k].rename(columns=own).assign(kind=ratio_name(each))
     stacked = pd.concat(tables, ignore_index=True)
     if outcomes := fitted.parameters.outcomes:
-        stacked = stacked.rename(columns={"outcome": "outcome_"})
-        stacked.insert(0, "outcome", [k for k in outcomes for _ in range(len(tables[0]))])
+        stacked = stacked.rename(columns={heading: f"{heading}_"})
+        stacked.insert(
+            0, heading, [k for k, own in zip(outcomes, tables, strict=True) for _ in own.index]
+        )
     return stacked
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from irls.arrays import Floats, Ints
-from irls.distributions.distribution import Spread
+from irls.distributions.mean import Spread
 from irls.effects.counterfactuals import Counterfactual
 from irls.effects.derivatives import changes_level, derivative
 from irls.effects.variables import Variable
@@ -84,8 +84,8 @@ class Slope:
                 second = np.where(is_tail, eta_x, second)
             slope = np.atleast_2d(mu_eta * eta_x).sum(axis=0)
             if mean.by_variance and rise:  # x moves the variance v that μ is averaged over
-                slope += mean.by_variance[0] * rise.variance
-                second = second + mean.by_variance[1] * rise.variance
+                slope += (mean.by_variance[0] * rise.variance).sum(axis=0)
+                second = second + np.einsum("v...n,vn->...n", mean.by_variance[1], rise.variance)
             if fitted.estimate.limit is not None:
                 slope[np.isinf(mu)] = np.nan  # an infinite mean has no slope
             if self.is_elasticity:  # the quotient rule
@@ -94,9 +94,10 @@ class Slope:
             gradient += fitted.parameters.on(tangent).tdot(mu_eta * weights)
             if mean.by_variance and spread and rise:
                 mu_v, mu_eta_v, mu_v_v = mean.by_variance
-                slope_v = np.atleast_2d(mu_eta_v * eta_x).sum(axis=0) + mu_v_v * rise.variance
+                slope_v = (mu_eta_v * eta_x).reshape(len(mu_v), -1, len(mu)).sum(axis=1)
+                slope_v += (mu_v_v * rise.variance).sum(axis=1)
                 slope_v -= slope * mu_v / mu if self.is_elasticity else 0
-                by_variances = spread.jacobian * slope_v + rise.jacobian * mu_v
+                by_variances = spread.chain(slope_v) + rise.chain(mu_v)
                 gradient[fitted.parameters.variances] += by_variances @ weights
                 moves = moves or bool(rise.variance.any())
             sums.append(np.concatenate([[slope.dot(weights), 0, jumps, moves], gradient]))
@@ -125,7 +126,7 @@ class Slope:
         spec, table, name = rows.fitted.spec, rows.table, self.name
         parts: list[Any] = []
         jumps, moves = False, name in spec.inputs.offset_columns
-        eta_x = np.full(table.n_rows, float(moves))
+        eta_x = np.full(table.n_rows, float(moves)) * spec.offset_loadings(None)
         for factor in spec.right_side:
             if name not in factor.columns:
                 continue
@@ -138,7 +139,7 @@ class Slope:
                 jumps, slopes[is_jump] = True, 0
             moves = moves or bool(slopes.any())
             if factor.code not in spec.factors:
-                eta_x += slopes[0]
+                eta_x += slopes[0] * spec.offset_loadings(factor.code)
                 continue
             part, columns = spec.part(term for term in spec.terms if factor.code in term.factors)
             values = {code: rows.value(code) for code in part.factors if code != factor.code}

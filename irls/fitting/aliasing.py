@@ -35,7 +35,7 @@ def choose_aliased(parameters: Parameters, rank: Rank, find: Callable[[Ints], Ra
 
     `find` gives the rank of some columns.
     """
-    if rank.null_space is None:
+    if rank.null_space is None or parameters.spec.parts:  # two parts keep the earlier columns
         return rank
     # Every set of coefficients has the collinearities of X, so the first set decides for all.
     places = parameters.positions

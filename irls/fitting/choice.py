@@ -13,7 +13,8 @@ from irls.fitting.conditional.fit import Conditional
 from irls.fitting.mixed.fit import MarginalMaximum
 from irls.fitting.model import Estimator, Model
 from irls.fitting.ordinary import Newton
-from irls.formula.bars import Bars, split_bars
+from irls.fitting.two_part import TwoPartMaximum
+from irls.formula.bars import Bars, split_parts
 from irls.options import Options
 from irls.penalties import choose_penalty
 
@@ -21,7 +22,7 @@ from irls.penalties import choose_penalty
 def choose_model(formula: Any, distribution: Distribution, options: Options) -> Model:
     family, bars = distribution.family, Bars("")
     if isinstance(formula, str) and options.group is None:
-        bars = split_bars(formula)
+        bars, _ = split_parts(formula, options.zeros)
     for name, value in (("quadrature", options.quadrature), ("reml", options.reml)):
         if value is not None and not bars.random:
             raise IrlsError(f"{name}= is for a formula with a random term, (1 | group). Drop it.")
@@ -36,6 +37,8 @@ def choose_model(formula: Any, distribution: Distribution, options: Options) -> 
         block, estimator = FixedEffects(), Absorption
     else:
         block, estimator = Block(), Newton
+    if options.zeros:
+        estimator = TwoPartMaximum
     distribution.check_options(options)
     if options.firth or options.ridge:
         block.require("penalty")

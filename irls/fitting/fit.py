@@ -181,6 +181,8 @@ class Fit:
 
         The factors keep their levels, their reference and whatever their transforms learned.
         """
+        if self.spec.parts:
+            raise IrlsError("crude=True is not for two parts. Fit each term alone, and pass those.")
         used = [*terms, *(term for random in self.spec.random for term in random.terms)]
         factors = {code: self.spec.factors[code] for term in used for code in term.factors}
         categorical = frozenset(code for code, factor in factors.items() if factor.levels)
@@ -317,5 +319,5 @@ class Fit:
 
 
 def _exposure_by_cell(batch: Batch) -> Sums:
-    exposure = batch.weighted(np.exp(batch.row_offsets))
+    exposure = batch.weighted(np.exp(batch.first_offsets))
     return Sums(cells.sums(exposure) for cells in batch.groups)

@@ -125,7 +125,7 @@ def find_separation(
             if nobs == problem.totals.nobs:
                 raise complete_separation_error(problem)
             limit = Limit(found.null_space, whitening, normals, direction, nobs)
-            moved = partial(likelihood.separated, limit.null_space)
+            moved = partial(likelihood.separated, limit)
             return Separation(limit, rows.apply(partial(_excluding, moved)), found.basis)
         # No direction may move the stuck rows, so no row in their span is a suspect any more.
         free = scipy.linalg.null_space(triangle(stuck), rcond=cones.TOLERANCE)
@@ -139,7 +139,7 @@ def _can_be_separated(
 ) -> Mask:
     rows = suspects(batch)
     if known is not None:
-        rows = rows | likelihood.separated(known.null_space, batch)
+        rows = rows | likelihood.separated(known, batch)
     return np.asarray(rows & (likelihood.sides(batch) != 0))
 
 
@@ -193,7 +193,7 @@ def _distinct_normals(likelihood: Likelihood, space: NullSpace, cap: float, batc
     rows, signs = likelihood.comparisons(batch, moved), sides[moved]
     _, first = np.unique(signs * signatures(space, rows), return_index=True)
     normals = rows.take(first).dot(space.directions) * signs[first, None]
-    is_perfect = moved if moved.ndim == 1 else (moved | (sides == 0)).all(axis=0)
+    is_perfect = likelihood.has_no_loss(moved, batch)
     nobs = is_perfect.sum() if batch.freq_weights is None else batch.freq_weights[is_perfect].sum()
     return Sums((_Distinct(normals, cap, likelihood.family.penalties), float(nobs)))
 
@@ -205,9 +205,8 @@ def separates_all(problem: Problem, beta: Floats) -> bool:
 
 def _count_unseparated(likelihood: Likelihood, beta: Floats, batch: Batch) -> int:
     sides = likelihood.sides(batch)
-    count = len(batch) if sides.ndim == 1 else np.count_nonzero(sides)
-    margins = sides.ravel() * likelihood.comparisons(batch).dot(beta)
-    return int(count - np.count_nonzero(margins > 0.1))
+    margins = sides * likelihood.comparisons(batch).dot(beta).reshape(sides.shape)
+    return int(np.count_nonzero(~likelihood.has_no_loss(margins > 0.1, batch)))
 
 
 def complete_separation_error(problem: Problem) -> SeparationError:

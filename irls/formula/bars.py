@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from irls.errors import IrlsError
 from irls.formula.parse import QUOTED
+from irls.options import Zeros
 
 _LOGICAL_OR = "A logical or is written I((a == 1) | (b == 1))."
 
@@ -16,6 +17,7 @@ class RandomText(NamedTuple):
     formula: str
     grouping: tuple[str, ...]
     is_correlated: bool
+    part: int = 0
 
 
 class Bars(NamedTuple):
@@ -58,6 +60,32 @@ def split_bars(text: str) -> Bars:
         before = before[:-1] if before.endswith("+") else before + "1"
         text = before.ljust(end) + text[end:]
     return Bars(text[: bars[0]] if bars else text, absorbed, random)
+
+
+def split_parts(text: str, zeros: Zeros | None) -> tuple[Bars, str | None]:
+    """A formula's bars, with the random terms of any zero part too, and that part's own formula."""
+    bars = split_bars(text)
+    if zeros is None:
+        return bars, None
+    own = bars._replace(random=bars.random * zeros.takes_random_terms)
+    if zeros.text is not None:
+        own = split_bars(f"{text.partition('~')[0]}~ {zeros.text.strip().removeprefix('~')}")
+    if bars.absorbed or own.absorbed:
+        raise IrlsError(
+            "A two-part model takes no bar. Pass the terms of its zero part as zeros='x + z', and "
+            "write fixed effects as terms, C(firm)."
+        )
+    if own.random and not zeros.takes_random_terms:
+        raise IrlsError(
+            "A zero-inflated model takes random terms only in its count. Leave them out of zeros=, "
+            "or use irls.hurdle, which takes them in both parts."
+        )
+    spelt = {frozenset(grouping): grouping for grouping in bars.groupings}
+    random = (
+        term._replace(grouping=spelt.get(frozenset(term.grouping), term.grouping), part=1)
+        for term in own.random
+    )
+    return bars._replace(random=(*bars.random, *random)), own.text
 
 
 def _find_bars(text: str) -> tuple[list[int], list[tuple[int, int, int]]]:

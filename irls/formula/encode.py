@@ -95,10 +95,14 @@ class Encoder:
         return self.spec.absorbed.by_key[key]
 
     def offset(self) -> Floats | None:
-        """The sum of the formula's offsets and the option's."""
+        """The sum of the formula's offsets and the option's. Two parts have one for each η."""
+        codes: list[str | None] = [factor.code for factor in self.spec.offsets]
         parts = [self.numbers(factor)[0] for factor in self.spec.offsets]
         if (column := self.spec.inputs.offset) is not None:
             parts.append(option_numbers(self.table, column))
+        if self.spec.parts:
+            loadings = map(self.spec.offset_loadings, [*codes, None])
+            parts = [each * loading for each, loading in zip(parts, loadings, strict=False)]
         if self.spec.absorbed:
             parts.append(self._dummies.dot(self.spec.absorbed.limits))
         return reduce(operator.add, parts) if parts else None

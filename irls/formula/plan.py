@@ -12,7 +12,7 @@ from irls.columns.frames import Frame
 from irls.columns.read import read_column
 from irls.columns.table import Table
 from irls.errors import IrlsError
-from irls.formula.bars import Bars, RandomText, split_bars
+from irls.formula.bars import Bars, RandomText, split_parts
 from irls.formula.factor import Factor
 from irls.formula.inputs import Inputs, find_inputs
 from irls.formula.parse import Formula, FormulaError, most_columns, parse, quoting_hint
@@ -32,6 +32,7 @@ class Plan:
     inputs: Inputs
     outside: dict[str, Any]
     random: list[tuple[RandomText, Formula]]
+    zeros: Formula | None
 
     def locate(self, error: FormulaError) -> IrlsError:
         """The error with a caret under its place in the formula."""
@@ -64,40 +65,54 @@ def make_plan(text: str, frame: Frame, options: Options, in_memory: bool) -> Pla
     outside: dict[str, Any] | None = {} if in_memory else None  # Dask takes no arrays
     inputs = find_inputs(options, frame, outside)
     try:
-        bars = split_bars(text)
+        bars, zeros = split_parts(text, options.zeros)
         _check_bars(text, bars, inputs, frame, in_memory)
         inputs = replace(inputs, absorbed=bars.absorbed, random=bars.groupings)
         if len(bars.groupings) == 1:  # of several, only the rows show which is the outermost
             inputs = replace(inputs, group=bars.groupings[0])
-        plan = _resolved(bars, frame, options, inputs, outside)
+        plan = _resolved(bars, zeros, frame, options, inputs, outside)
     except IrlsError as error:
         raise IrlsError(f"{quoting_hint(text, frame.others(()))}{error}") from None
     return plan if bars.text == text else replace(plan, formula=replace(plan.formula, text=text))
 
 
 def _resolved(
-    bars: Bars, frame: Frame, options: Options, inputs: Inputs, outside: dict[str, Any] | None
+    bars: Bars,
+    zeros: str | None,
+    frame: Frame,
+    options: Options,
+    inputs: Inputs,
+    outside: dict[str, Any] | None,
 ) -> Plan:
     find = partial(resolve, frame=frame, env=options.env, outside=outside)
     formula = parse(bars.text, None, most_columns(options))
     random = [(term, _random_formula(term)) for term in bars.random]
-    codes = [code for _, own in random for code in own.factors]
+    second = None if zeros is None else parse(zeros)
+    if second and options.zeros and options.zeros.text is None:
+        second = replace(second, offsets=())
+    formulas = [formula, *filter(None, [second])]
     try:
-        response, offsets = find(formula.response), tuple(map(find, formula.offsets))
+        offset_codes = dict.fromkeys(code for each in formulas for code in each.offsets)
+        response, offsets = find(formula.response), tuple(map(find, offset_codes))
         if response.columns and {*response.columns} <= {*bars.columns}:
             raise IrlsError(
                 f"The response {response.code} is also after the bar, where its levels would "
                 "predict it perfectly. Leave it out there."
             )
-        if "." in formula.spans:
+        if any("." in each.spans for each in formulas):
             used = {*inputs.columns, *(c for f in (response, *offsets) for c in f.columns)}
-            formula = parse(bars.text, frame.others(used), most_columns(options))
-        factors = {code: find(code) for code in dict.fromkeys([*formula.factors, *codes])}
-        for code in formula.spans.keys() - {*factors, formula.response, *formula.offsets}:
+            with_dots = (parse(f.text, frame.others(used), most_columns(options)) for f in formulas)
+            formulas = [
+                replace(a, offsets=b.offsets) for a, b in zip(with_dots, formulas, strict=True)
+            ]
+        codes = (code for each in (*formulas, *(own for _, own in random)) for code in each.factors)
+        factors = {code: find(code) for code in dict.fromkeys(codes)}
+        for code in formulas[0].spans.keys() - {*factors, formula.response, *formula.offsets}:
             find(code, outside={})  # so that a misspelt name after a minus is refused
     except FormulaError as error:
-        raise _with_spans(formula, random).locate(error) from None
-    return Plan(formula, response, factors, offsets, inputs, outside or {}, random)
+        raise _with_spans(formulas[0], random).locate(error) from None
+    second = formulas[1] if second else None
+    return Plan(formulas[0], response, factors, offsets, inputs, outside or {}, random, second)
 
 
 def _random_formula(term: RandomText) -> Formula:
@@ -112,7 +127,9 @@ def _random_formula(term: RandomText) -> Formula:
 
 def _with_spans(formula: Formula, random: list[tuple[RandomText, Formula]]) -> Formula:
     """The formula with the places of its random terms' factors too."""
-    spans = {code: span for _, own in random for code, span in own.spans.items()}
+    spans = {
+        code: span for term, own in random if not term.part for code, span in own.spans.items()
+    }
     return replace(formula, spans=spans | formula.spans)
 
 
@@ -133,7 +150,7 @@ def _check_bars(text: str, bars: Bars, inputs: Inputs, frame: Frame, in_memory: 
         raise IrlsError(f"After the bar: {frame.describe_unknown(lacking[0])}")
     if bars.absorbed:
         _require_no_logical_or(text, len(bars.text), frame)
-    for formula, (group, *others), _ in bars.random:
+    for formula, (group, *others), *_ in bars.random:
         slope = formula.partition("~")[2].strip()
         if not others and slope != "1" and _is_boolean(frame, group):
             raise IrlsError(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, ClassVar, Protocol, TypeAlias
 
@@ -21,16 +21,16 @@ from irls.formula.factor import Factor, Value, Witness
 from irls.formula.inputs import OptionColumn
 from irls.formula.learning import TYPES_DIFFER, Known, TransformState, Unlearned
 from irls.formula.levels import FEWER_LEVELS, C, Categorical, LevelCounts, Levels
-from irls.formula.parse import MAX_COLUMNS, most_columns, quoted
+from irls.formula.parse import MAX_COLUMNS, Formula, most_columns, quoted
 from irls.formula.plan import Plan
 from irls.formula.response import Response, cleaned, reference_key
 from irls.formula.row_counts import RowCounts
 from irls.formula.rowwise import check_dropped_rows, is_rowwise, witnesses
-from irls.formula.spec import RandomTerm, Spec, arrange_absorbed
+from irls.formula.spec import Part, RandomTerm, Spec, arrange_absorbed
 from irls.formula.syntax import expects_text
 from irls.formula.terms import arrange
 from irls.formula.unpenalized import without_references
-from irls.options import Options
+from irls.options import Options, Zeros
 
 MAX_FACTORS_IN_TERM = 14
 
@@ -258,7 +258,11 @@ def _assemble(
 ) -> Spec:
     limit = most_columns(options)
     sizes = {code: len(f.levels.values) for code, f in plan.factors.items() if f.levels}
-    formulas = [plan.formula, *(own for _, own in plan.random)] if sizes else []
+    formulas = (
+        [plan.formula, plan.zeros or plan.formula, *(own for _, own in plan.random)]
+        if sizes
+        else []
+    )
     for term in (term for formula in formulas for term in formula.terms):
         counts = [sizes[code] for code in term if code in sizes]
         if len(counts) > MAX_FACTORS_IN_TERM or math.prod(counts) > 10 * MAX_COLUMNS:
@@ -271,19 +275,33 @@ def _assemble(
     else:
         terms = arrange(written, frozenset(sizes))
     random = tuple(
-        RandomTerm(text.grouping, arrange(own.terms, frozenset(sizes)), text.is_correlated)
+        RandomTerm(
+            text.grouping, arrange(own.terms, frozenset(sizes)), text.is_correlated, text.part
+        )
         for text, own in plan.random
     )
     parts = response, plan.factors, terms, plan.offsets, plan.inputs
     spec = Spec(plan.formula.text, *parts, random=random)
+    if plan.zeros and options.zeros:
+        spec = _with_zero_part(spec, plan.formula, plan.zeros, options.zeros)
     if options.unpenalized is not None:
         spec = without_references(spec, options.unpenalized)
     if sizes or any(factor.width > 1 for factor in plan.factors.values()):
         if (total := sum(map(spec.width, spec.terms))) > limit:
-            raise _too_wide(total, max(terms, key=spec.width).name, limit)
+            raise _too_wide(total, max(spec.terms, key=spec.width).name, limit)
         if not (total or is_absorbed):
             raise IrlsError("The model has no columns. Keep the intercept.")
     return spec
+
+
+def _with_zero_part(spec: Spec, first: Formula, second: Formula, zeros: Zeros) -> Spec:
+    """Each part is coded as it would be alone. Terms of levels stay first, as in patsy."""
+    categorical = frozenset(code for code, factor in spec.factors.items() if factor.levels)
+    own = spec.terms, arrange(second.terms, categorical)
+    every = dict.fromkeys([*arrange(((),), categorical), *own[0], *own[1]])
+    terms = tuple(sorted(every, key=lambda term: not categorical.issuperset(term.factors)))
+    parts = tuple(map(Part, zeros.names, own, (first.offsets, second.offsets)))
+    return replace(spec, terms=terms, parts=parts, zeros=(zeros.text or "").strip())
 
 
 def _too_wide(n_columns: int, term: str, limit: int) -> IrlsError:

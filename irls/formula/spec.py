@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from irls.arrays import Ints
+from irls.arrays import Floats, Ints
 from irls.formula.factor import Factor
 from irls.formula.groupings import Absorbed
 from irls.formula.inputs import Inputs
@@ -40,6 +40,17 @@ class RandomTerm:
     grouping: tuple[str, ...]
     terms: tuple[Term, ...]
     is_correlated: bool
+    part: int = 0
+    """In a two-part model, 1 if it is in the zero part."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """One part of a two-part model: its name, its own `terms`, and the codes of its offsets."""
+
+    name: str
+    terms: tuple[Term, ...]
+    offsets: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -56,6 +67,10 @@ class Spec:
     """Set only to predict: rows are then coded with the fixed effects beside the terms."""
     random: tuple[RandomTerm, ...] = ()
     """Their factors are among the `factors`."""
+    parts: tuple[Part, ...] = ()
+    """Those of a two-part model. `terms` has an intercept and the terms of both, each once."""
+    zeros: str = ""
+    """The right side of the zero part, if the user wrote one."""
 
     @cached_property
     def random_parts(self) -> "dict[RandomTerm, Spec]":
@@ -69,7 +84,7 @@ class Spec:
 
     def _with_only(self, terms: tuple[Term, ...]) -> "Spec":
         factors = {code: self.factors[code] for term in terms for code in term.factors}
-        return replace(self, terms=terms, factors=factors, absorbed=None, random=())
+        return replace(self, terms=terms, factors=factors, absorbed=None, random=(), parts=())
 
     @property
     def has_intercept(self) -> bool:
@@ -103,6 +118,13 @@ class Spec:
     @property
     def has_offset(self) -> bool:
         return bool(self.offsets) or self.inputs.offset is not None
+
+    def offset_loadings(self, code: str | None) -> Floats | float:
+        """What an offset, or for None the option's, is multiplied by in each linear predictor."""
+        if not self.parts:
+            return 1.0
+        first, second = (code in part.offsets for part in self.parts)
+        return np.array([[first or code is None], [second], [0]], float)
 
     @property
     def offset_columns(self) -> list[str]:

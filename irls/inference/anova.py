@@ -47,7 +47,10 @@ def anova(fitted: FittedModel, fit: Fit | None, by: str) -> pd.DataFrame:
         tests = {name: test(terms, []) for name, terms in spec.terms_using.items() if terms}
     else:
         tests = {
-            term.name: test([term], [t for t in spec.terms if {*term.factors} < {*t.factors}])
+            term.name: test(
+                [t for t in spec.terms if {*term.factors} == {*t.factors}],
+                [t for t in spec.terms if {*term.factors} < {*t.factors}],
+            )
             for term in spec.terms
             if term.factors
         }

@@ -16,7 +16,7 @@ import pandas as pd
 import scipy
 
 from irls.arrays import Floats, Ints
-from irls.coefficients.null_space import NullSpace
+from irls.coefficients.limit import Limit
 from irls.distributions.events import BinomialGlm
 from irls.distributions.likelihood import Likelihood
 from irls.errors import IrlsError, SeparationError, listing, warn
@@ -112,7 +112,7 @@ class _Cut:
     likelihood: Likelihood
     basis: Basis
     gamma: Floats
-    limit: NullSpace | None
+    limit: Limit | None
 
     def rows(self, batch: Batch) -> Batch:
         batch = _at_most(self.place, batch)
@@ -137,10 +137,7 @@ def _covariance(
 
     Under robust or clustered errors, the scores' own products take the place of the model's.
     """
-    cuts = [
-        _Cut(j, f.likelihood, f.basis, f.gamma, f.limit.null_space if f.limit else None)
-        for j, f in enumerate(fits)
-    ]
+    cuts = [_Cut(j, f.likelihood, f.basis, f.gamma, f.limit) for j, f in enumerate(fits)]
     scores, errors = _CutScores(cuts, common), fitted.covariance
     bread = scipy.linalg.block_diag(
         *(c @ f.inverse_information() @ c.T for c, f in zip(changes, fits, strict=True))

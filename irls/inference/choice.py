@@ -58,7 +58,9 @@ def choose_covariance(data: Data, model: Model, options: Options) -> Covariance:
         return ModelBased("nonrobust", information)
     if cov_type in LEVERAGE_POWERS and inputs.group_columns:
         return Clustered(cov_type, information, (GROUP,), sampling_weights=sampling)
-    if cov_type in LEVERAGE_POWERS and (model.block.has_effects or data.spec.response.outcomes):
+    if cov_type in LEVERAGE_POWERS and (
+        model.block.has_effects or data.spec.response.outcomes or data.spec.parts
+    ):
         is_block = model.block.has_effects
         reason = "absorbed effects do not give" if is_block else "this model does not have"
         raise IrlsError(

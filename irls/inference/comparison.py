@@ -91,6 +91,9 @@ def check_nested(
 ) -> None:
     """Refuse a smaller model that the larger cannot reproduce, and warn where that is unknown."""
     has_columns = {*smaller.spec.column_names} <= {*larger.spec.column_names}
+    if larger.spec.parts:
+        names = [{*f.parameters.names[f.parameters.reported]} for f in (smaller, larger)]
+        has_columns, fits = names[0] <= names[1], (None, None)
     # The same code gives other columns if a variable of the caller's had another value.
     shared = smaller.spec.factors.keys() & larger.spec.factors.keys()
     values = [[repr(f.spec.factors[code].variables) for code in shared] for f in (smaller, larger)]
@@ -188,6 +191,14 @@ def compare(smaller: FittedModel, larger: FittedModel, fit: Fit | None) -> Test:
             )
         model = fit.model.with_family(larger.family.with_nuisance_fixed())
         small = fit.refit(fit.spec, model, lambda batch: batch).statistics
+    if "dispersion" in larger.family.nuisance and not large.is_marginal:  # that of a gamma part
+        if fit is None:
+            raise IrlsError(
+                "lr_test refits the smaller gamma hurdle. Fit it again, or use wald_test()."
+            )
+        small = fit.refit(
+            fit.spec, fit.model.with_family(larger.family), lambda batch: batch
+        ).statistics
     gain = small.loss - large.loss + large.constant - small.constant  # the constants differ with θ
     if large.is_marginal:
         gain = larger.log_likelihood(large.loss) - smaller.log_likelihood(small.loss)

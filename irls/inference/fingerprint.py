@@ -32,7 +32,7 @@ def _hash_sums(names: list[str], ranks: Floats, batch: Batch) -> Sums:
     outcome = pd.util.hash_array(pd.util.hash_array(y) + row_bits(weights))
     outcome |= 1  # an odd multiplier loses no bits
     table = batch.table
-    columns = [batch.row_offsets, *(table.columns[name] for name in names)]
+    columns = [batch.first_offsets, *(table.columns[name] for name in names)]
     return Sums(int(v) for v in (outcome.sum(), *(row_bits(c).dot(outcome) for c in columns)))
 
 

@@ -12,7 +12,8 @@ from irls.arrays import Floats, Ints, Mask
 from irls.blocks.block import Block
 from irls.coefficients.estimate import Estimate, SavedCovariance
 from irls.distributions.description import Description
-from irls.distributions.distribution import Distribution, Mean, Spread
+from irls.distributions.distribution import Distribution
+from irls.distributions.mean import Mean, Spread
 from irls.distributions.parameters import Parameters
 from irls.distributions.statistics import FitStatistics
 from irls.errors import IrlsError
@@ -44,6 +45,8 @@ class FittedModel:
     trace: Trace
     predictor: int | None = None
     """The one that this is a view of, where each outcome has a predictor. See `by_predictor`."""
+    whole: Spec | None = None
+    """In a view of one of two parts, `spec` is that part's, and this is the model's."""
 
     @classmethod
     def of(cls, fit: Fit, covariance: Covariance) -> "FittedModel":
@@ -84,7 +87,7 @@ class FittedModel:
 
     @cached_property
     def parameters(self) -> Parameters:
-        return self.block.parameters(self.distribution.parameters(self.spec))
+        return self.block.parameters(self.distribution.parameters(self.whole or self.spec))
 
     @property
     def nuisance(self) -> dict[str, float]:
@@ -141,17 +144,36 @@ class FittedModel:
     @property
     def n_estimated(self) -> int:
         """Those and any dispersion, which with random effects is a coefficient already."""
-        return self.n_parameters + (0 if self.block.random else self.family.extra_parameters)
+        random = self.block.random
+        return self.n_parameters + (
+            0 if random and random.has_dispersion else self.family.extra_parameters
+        )
 
     @property
     def by_predictor(self) -> list["FittedModel"]:
-        """A view of this fit for each outcome that has its own coefficients, or else itself."""
-        return [replace(self, predictor=k) for k in range(len(self.parameters.outcomes))] or [self]
+        """A view of this fit for each outcome or part with its own coefficients, or else itself."""
+        return [*map(self._view, range(len(self.parameters.outcomes)))] or [self]
+
+    @property
+    def by_part(self) -> list["FittedModel"]:
+        """The views that have terms of their own, or else itself."""
+        return self.by_predictor if self.spec.parts else [self]
+
+    def _view(self, predictor: int) -> "FittedModel":
+        if not self.spec.parts:
+            return replace(self, predictor=predictor)
+        spec, _ = self.spec.part(self.spec.parts[predictor].terms)
+        tallies = [
+            self.statistics.tallies[self.spec.factor_terms.index(t)] for t in spec.factor_terms
+        ]
+        sums = replace(self.statistics, tallies=tallies, exposures=None)
+        return replace(self, predictor=predictor, spec=spec, whole=self.spec, statistics=sums)
 
     @property
     def positions(self) -> Ints:
         """The coefficient of each column of X."""
-        return np.asarray(self.parameters.positions[self.predictor or 0])
+        places = self.parameters.positions[self.predictor or 0]
+        return np.asarray(places[places >= 0] if self.whole else places)
 
     def eta(self, design: Design, offset: Floats | None) -> Floats:
         """The linear predictors of any rows: ±inf at a limit, NaN where they are not determined."""
@@ -209,7 +231,8 @@ class FittedModel:
     @property
     def df_model(self) -> int:
         constants = 1 if self.block.n_levels else len(self.parameters.intercepts)
-        return self.n_parameters - constants - len(self.parameters.variances)
+        others = len(self.parameters) - int(self.parameters.reported.stop)
+        return self.n_parameters - constants - others
 
     @property
     def df_resid(self) -> int:

@@ -36,7 +36,7 @@ def wald_test(fitted: FittedModel, hypothesis: Any) -> Test:
         hypothesis += [f"{fitted.parameters.names[j]} = 0" for j in columns]
     parameters = fitted.parameters
     constraints, values = linear_constraint(hypothesis, parameters.names[parameters.reported])
-    constraints = np.pad(constraints, ((0, 0), (0, len(parameters.variances))))
+    constraints = np.pad(constraints, ((0, 0), (0, len(parameters) - parameters.reported.stop)))
     lengths = np.linalg.norm(constraints, axis=1, keepdims=True)
     count = len(constraints)
     if not lengths.all() or (count > 1 and np.linalg.matrix_rank(constraints / lengths) < count):

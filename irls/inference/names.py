@@ -30,13 +30,15 @@ class Names:
                 places[name] = [int(j) for term in terms for j in of_term[term]]
         places |= {term.name: columns.tolist() for term, columns in of_term.items()}
         if parameters.outcomes:  # a column's name alone stands for it in every outcome's equation
-            places |= zip(spec.column_names, parameters.positions.T.tolist(), strict=True)
+            for name, own in zip(spec.column_names, parameters.positions.T.tolist(), strict=True):
+                places[name] = [j for j in own if j >= 0]
             # Only the baseline's names keep these empty lists, which let `split` refuse them.
             for outcome in spec.response.outcomes:
                 places |= {f"{formatting.level(outcome)}:{name}": [] for name in spec.column_names}
         for outcome, own in zip(parameters.outcomes, parameters.positions, strict=False):
             for term, columns in spec.term_columns.items():
-                places[f"{formatting.level(outcome)}:{term.name}"] = own[columns].tolist()
+                if own[columns].min(initial=0) >= 0:
+                    places[f"{formatting.level(outcome)}:{term.name}"] = own[columns].tolist()
         places |= {name: [j] for j, name in enumerate(parameters.names[parameters.reported])}
         shown = listing(map(formatting.readable, parameters.names[parameters.reported]), 12)
         return cls(places, f"The coefficients are {shown}.")

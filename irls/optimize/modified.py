@@ -152,3 +152,16 @@ class Differenced:
 
     def information(self, beta: Floats) -> Any:
         return self.objective.information(beta)
+
+
+def with_positive_curvature(point: Point) -> Point:
+    """The point, with any clearly negative curvature of its Hessian turned positive."""
+    hessian = point.hessian
+    if hessian is None or factorize(hessian) is not None or not np.isfinite(hessian).all():
+        return point
+    sizes = np.sqrt(np.abs(hessian.diagonal())).clip(min=1e-150)
+    curvatures, axes = np.linalg.eigh(hessian / sizes / sizes[:, None])
+    if curvatures[0] > -_FLAT:  # singular, which is for the caller to find
+        return point
+    axes *= sizes[:, None]
+    return point._replace(hessian=axes * np.abs(curvatures).clip(min=1e-3) @ axes.T)

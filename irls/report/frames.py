@@ -46,7 +46,11 @@ def read_estimates(frame: pd.DataFrame) -> Estimates:
     if list(frame)[:1] == ["estimate"] and all(frame.index.names):  # the index has the labels
         frame = frame.reset_index()
     source, columns = Provenance.of(frame), [str(column) for column in frame]
-    ratio = None if "estimate" in frame else next((c for c in columns if c.endswith("_ratio")), "")
+    ratio = (
+        None
+        if "estimate" in frame
+        else next((c for c in columns if f"_{c}".endswith("_ratio")), "")
+    )
     figures = frame.rename(columns={ratio: "estimate"})
     if lacking := [name for name in ("estimate", "conf_low", "conf_high") if name not in figures]:
         raise IrlsError(

@@ -154,7 +154,7 @@ class Analysis:
         chosen = {"p_value": self.p_values(wald), "conf_low": low, "conf_high": high}
         parameters, labels = self.fitted.parameters, dict[str, Any]()
         if parameters.outcomes:
-            labels["outcome"] = [k for k in parameters.outcomes for _ in parameters.positions[0]]
+            labels[parameters.heading] = parameters.outcome_of_each
         columns = {**labels, "term": parameters.terms, **wald, **chosen}
         return pd.DataFrame({k: v[parameters.reported] for k, v in columns.items()}, copy=False)
 

@@ -5,13 +5,19 @@ from irls.results.binomial import BinomialResult
 from irls.results.categories import MultinomialResult, OrdinalResult
 from irls.results.glm import GlmResult
 from irls.results.grouped import ConditionalResult
-from irls.results.mixed import MixedBinomialResult, MixedGlmResult, MixedOrdinalResult
+from irls.results.mixed import (
+    MixedBinomialResult,
+    MixedGlmResult,
+    MixedOrdinalResult,
+    MixedTwoPartResult,
+)
 from irls.results.result import Result
 from irls.results.selecting import (
     ElasticNetBinomialResult,
     ElasticNetGlmResult,
     ElasticNetMultinomialResult,
 )
+from irls.results.two_part import TwoPartResult
 
 # By the kind of response, and then for each block or penalty that has methods of its own.
 _RESULTS: dict[str, dict[str | None, type[Result]]] = {
@@ -23,6 +29,8 @@ _RESULTS: dict[str, dict[str | None, type[Result]]] = {
         "path": ElasticNetBinomialResult,
     },
     "multinomial": {None: MultinomialResult, "path": ElasticNetMultinomialResult},
+    "hurdle": {None: TwoPartResult, "random_effects": MixedTwoPartResult},
+    "zero_inflated": {None: TwoPartResult, "random_effects": MixedTwoPartResult},
     "ordinal": {None: OrdinalResult, "random_effects": MixedOrdinalResult},
 }
 

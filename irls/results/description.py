@@ -46,7 +46,7 @@ def summarise(
         ratio_name=ratio_name(fitted) if exponentiate else None,
         statistic_name=letter if penalty.allows_tests and not penalty.tests_by_profile else None,
         has_p_values=penalty.allows_tests,
-        sections=sections(fitted, with_thresholds=not exponentiate),
+        sections=sections(fitted, are_ratios=exponentiate),
     )
     small_print = [*notes.cautions(fitted), *penalty.summary_notes(profiled)]
     if "fmi" in tidy:
@@ -64,7 +64,8 @@ def summarise(
 
 def _without_ratio(fitted: FittedModel) -> Mask:
     flags = np.zeros(fitted.parameters.reported.stop, bool)
-    flags[fitted.parameters.positions] = without_ratio(fitted)
+    for each in fitted.by_predictor:
+        flags[each.positions] = without_ratio(each)
     return flags
 
 
@@ -143,8 +144,9 @@ def _model_facts(fitted: FittedModel) -> dict[str, str]:
     subpop = spec.inputs.subpop
     facts = {
         "Formula": re.sub(r"\s*\n\s*", " ", spec.formula.strip()),
+        "Zeros": spec.zeros,
         "Modelled": fitted.quantity + per_trial,
-        "Family": f"{family.label}, {family.link.name} link",
+        "Family": family.label if spec.parts else f"{family.label}, {family.link.name} link",
         "Rows": _rows(fitted),
         "Missing": listing(gaps, 20, lambda gap: f"{gap[0]} ({counted(gap[1], 'row')})"),
         **fitted.description.response_facts,
@@ -189,6 +191,12 @@ def _weights(spec: Spec) -> str:
 
 def _offset(spec: Spec) -> str:
     given = [spec.inputs.offset.name or "an array"] if spec.inputs.offset else []
+    if spec.parts and spec.parts[1].offsets:
+        first, second = (
+            " + ".join([*spec.parts[0].offsets, *given]),
+            " + ".join(spec.parts[1].offsets),
+        )
+        return f"{first or 'none'}; for the zeros, {second}"
     return " + ".join([*(factor.code for factor in spec.offsets), *given])
 
 
@@ -232,6 +240,7 @@ def _fit_facts(
     if fitted.reports_likelihood and not math.isnan(figures["llf"]):
         facts["Log-likelihood"] = figure("llf") + null("llnull")
     repeats_llf = fitted.statistics.is_marginal and fitted.family.estimates_dispersion
+    repeats_llf |= bool(fitted.spec.parts)
     if fitted.reports_likelihood and not (math.isnan(figures["deviance"]) or repeats_llf):
         facts["Deviance"] = figure("deviance", df) + null("null_deviance", df + fitted.df_model)
     facts |= {

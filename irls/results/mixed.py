@@ -32,6 +32,7 @@ from irls.results.categories import OrdinalResult
 from irls.results.description import provenance
 from irls.results.glm import GlmResult
 from irls.results.grouped import GroupedResult
+from irls.results.two_part import TwoPartResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -399,3 +400,7 @@ class MixedOrdinalResult(MixedResult, OrdinalResult):
             "Brant's test has no form with random terms. Fit the model without them, with the "
             "groups as cluster=, and test that."
         )
+
+
+class MixedTwoPartResult(MixedResult, TwoPartResult):  # type: ignore[misc]
+    """A fitted two-part model with random effects, whose terms are called ``part:term``."""

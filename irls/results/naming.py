@@ -73,25 +73,25 @@ def long_terms(spec: Spec, most: int = MANY_COLUMNS) -> dict[Term, Ints]:
 
 
 def sections(
-    fitted: FittedModel, most: int = MANY_COLUMNS, with_thresholds: bool = True
+    fitted: FittedModel, most: int = MANY_COLUMNS, are_ratios: bool = False
 ) -> list[Section]:
     """The coefficients of a summary: each outcome's under its name, and any thresholds last."""
-    parameters, long = fitted.parameters, long_terms(fitted.spec, most)
-    folded = [
-        f"{term.name} ({counted(len(columns), 'coefficient')})" for term, columns in long.items()
-    ]
-    hidden = [j for columns in long.values() for j in columns]
-    if parameters.thresholds:
-        hidden.append(0)  # the intercept, whose place they take
+    parameters, found = fitted.parameters, []
     labels = [formatting.readable(name) for name in parameters.terms]
-    response, headings = fitted.spec.response.factor.code, [""]
-    if parameters.outcomes:
-        headings = [f"{response} = {formatting.level(outcome)}" for outcome in parameters.outcomes]
-    found = [
-        Section(heading, np.delete(places, hidden).tolist(), folded, labels)
-        for heading, places in zip(headings, parameters.positions, strict=True)
-    ]
-    if parameters.thresholds and with_thresholds:
+    for each, outcome in itertools.zip_longest(fitted.by_predictor, parameters.outcomes):
+        long = long_terms(each.spec, most)
+        folded = [f"{term.name} ({counted(len(own), 'coefficient')})" for term, own in long.items()]
+        hidden = [j for columns in long.values() for j in columns]
+        if parameters.thresholds:
+            hidden.append(0)  # the intercept, whose place they take
+        heading = ""
+        if fitted.spec.parts:
+            scale = f"{each.ratio_name}s" if are_ratios else f"log {each.ratio_name}s"
+            heading = f"{outcome}: {each.quantity}, in {scale}"
+        elif parameters.outcomes:
+            heading = f"{fitted.spec.response.factor.code} = {formatting.level(outcome)}"
+        found.append(Section(heading, np.delete(each.positions, hidden).tolist(), folded, labels))
+    if parameters.thresholds and not are_ratios:
         found.append(Section("Thresholds", list(parameters.thresholds), [], labels))
     return found
 
@@ -104,6 +104,9 @@ def forest_ratio(fitted: FittedModel) -> str | None:
 def forest_label(fitted: FittedModel, alpha: float) -> str:
     """The label of a forest plot's axis, such as 'Odds ratio for cured = yes (95% CI)'."""
     measure = (forest_ratio(fitted) or "coefficient").capitalize()
+    if fitted.spec.parts:
+        pairs = zip(fitted.by_part, fitted.parameters.outcomes, strict=True)
+        measure = " or ".join(f"{each.ratio_name} ({part})" for each, part in pairs).capitalize()
     return f"{measure} for {_subject(fitted)}{_confidence(fitted, alpha)}"
 
 
@@ -134,15 +137,15 @@ def forest_rows(fitted: FittedModel, tidy: pd.DataFrame, terms: Selectors) -> pd
         figures = table.drop(columns="outcome", errors="ignore").iloc[:, 1]
         is_selected = figures != (1 if forest_ratio(fitted) else 0)
         table = table[is_selected].copy() if is_selected.any() else table
-    if "outcome" in table:
-        outcomes = map(formatting.level, table.pop("outcome"))
+    if fitted.parameters.outcomes:
+        outcomes = map(formatting.level, table.pop(fitted.parameters.heading))
         table["term"] = [f"{k}: {term}" for k, term in zip(outcomes, table["term"], strict=True)]
     return table
 
 
 def _forest_rows(fitted: FittedModel, tidy: pd.DataFrame, terms: Selectors) -> pd.DataFrame:
     spec, coefficients = fitted.spec, coefficient_names(fitted.spec)
-    own = tidy.iloc[fitted.positions].drop(columns="outcome", errors="ignore")
+    own = tidy.iloc[fitted.positions].drop(columns=["outcome", "part"], errors="ignore")
     by_label = {name.label: name for name in coefficients}
     if forest_ratio(fitted):
         table = ratio_rows(fitted, tidy, {})

@@ -1,6 +1,7 @@
 """The notes under a summary or a table: what a reader must know before trusting the figures."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -195,12 +196,11 @@ def baseline_note(fitted: FittedModel) -> str | None:
 
 def ratio_notes(analysis: Analysis) -> list[str]:
     """Which other exponentiated coefficients are not the ratios that they seem to be."""
-    fitted = analysis.fitted
-    return [
-        *curve_notes(fitted.spec),
-        *reference_notes(fitted),
-        *interaction_notes(analysis, "ratio"),
-    ]
+    found = []
+    for fitted in analysis.fitted.by_part:
+        found += [*curve_notes(fitted.spec), *reference_notes(fitted)]
+        found += interaction_notes(replace(analysis, fitted=fitted), "ratio")
+    return list(dict.fromkeys(found))
 
 
 def reference_notes(fitted: FittedModel) -> list[str]:

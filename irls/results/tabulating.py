@@ -51,7 +51,7 @@ def coefficient_column(
         **description.provenance(fitted).footer,
         "Family": words.family,
         "Groups": f"{fitted.row_counts.groups:,}" if fitted.row_counts.groups else "",
-        "Link": fitted.family.link.name,
+        "Link": words.link or fitted.family.link.name,
         "Penalty": penalty.label,
         "Estimates": kind,
         "Errors": penalty.errors_name or fitted.covariance.label,

@@ -164,7 +164,7 @@ def _cleaned(mixtures: Floats, inverse: Floats) -> Floats:
 
 def _row_hashes(likelihood: Likelihood, beta: Floats, batch: Batch) -> Array:
     """Hashes of the rows' own values, which are the same in any block or partition."""
-    eta = np.atleast_2d(likelihood.predictors(batch).dot(beta)).sum(axis=0) + batch.row_offsets
+    eta = np.atleast_2d(likelihood.predictors(batch).dot(beta)).sum(axis=0) + batch.first_offsets
     return np.asarray(pd.util.hash_array(pd.util.hash_array(eta) + pd.util.hash_array(batch.y)))
 
 

@@ -92,6 +92,11 @@ class Batch:
     def row_offsets(self) -> Floats:
         return np.zeros(len(self)) if self.offset is None else self.offset
 
+    @property
+    def first_offsets(self) -> Floats:
+        """Those of the first linear predictor, which in a two-part model is the count's."""
+        return np.asarray(np.atleast_2d(self.row_offsets)[0])
+
     def weighted(self, values: Floats) -> Floats:
         return values if self.weights is None else values * self.weights
 
@@ -166,7 +171,7 @@ class Batch:
 
         def joined(parts: list[Floats | None]) -> Floats | None:
             present = [part for part in parts if part is not None]
-            return np.concatenate(present) if present else None
+            return np.concatenate(present, axis=-1) if present else None
 
         design = Design.concatenate([batch.design for batch in batches])
         y = np.concatenate([batch.y for batch in batches])

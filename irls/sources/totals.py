@@ -74,7 +74,7 @@ class Totals:
             len(y) if batch.freq_weights is None else float(batch.freq_weights.sum()),
             len(y) if weights is None else float(weights.sum()),
             float(weighted_y.sum()),
-            0.0 if batch.offset is None else batch.total(batch.offset),
+            0.0 if batch.offset is None else batch.total(batch.first_offsets),
             saturated_loss,
             best,
             n_fractional,

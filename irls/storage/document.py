@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 from irls.blocks.block import Block
 from irls.blocks.random_effects import RandomEffects
 from irls.coefficients.estimate import Estimate
+from irls.distributions import TWO_PART
 from irls.distributions.distribution import Distribution
 from irls.errors import IrlsError
 from irls.fitting.conditional.fit import CONDITIONAL_LOGIT
@@ -60,6 +61,7 @@ def _distribution(c: Context) -> Distribution:
     inputs = c.formula.inputs
     c.field["model"].require(
         distribution.is_categorical == bool(c.n_outcomes)
+        and (c.model in TWO_PART) == bool(c.formula.parts)
         and (c.model == "conditional") == bool(inputs.group and not inputs.random)
         and (not inputs.random or inputs.group in ((), *inputs.random)),
         "that of the formula's outcomes and group",

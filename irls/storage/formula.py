@@ -19,7 +19,7 @@ from irls.formula.levels import Contrast, Levels
 from irls.formula.names import freeze
 from irls.formula.parse import MAX_COLUMNS
 from irls.formula.response import Response
-from irls.formula.spec import RandomTerm, Spec
+from irls.formula.spec import Part, RandomTerm, Spec
 from irls.formula.terms import Term
 from irls.storage.allowed import first_disallowed
 from irls.storage.codecs import (
@@ -201,6 +201,13 @@ _RANDOM_TERM = record(
         lambda terms, _: 0 < len(terms) == len({*terms}), "distinct terms"
     ),
     correlated=("is_correlated", BOOLEAN),
+    part=integer(0, lambda c: max(len(c.parts) - 1, 0)),
+)
+_PART = record(
+    Part,
+    name=TEXT,
+    terms=list_of(_TERM.where(lambda term, c: term in c.all_terms, "one of the terms"), into=tuple),
+    offsets=list_of(choice(lambda c: c.offset_codes), into=tuple),
 )
 
 
@@ -245,7 +252,9 @@ def _spec(c: Context) -> Spec:
     values, baseline = tuple(map(bin_or_level, outcomes.values)), outcomes.reference or 0
     response = Response(_factor(c.response), c.event, c.non_event, values, baseline)
     offsets = tuple(map(_factor, c.offsets))
-    spec = Spec(c.text, response, factors, c.terms, offsets, c.options, random=c.random)
+    spec = Spec(
+        c.text, response, factors, c.terms, offsets, c.options, None, c.random, c.parts, c.zeros
+    )
     widths = [sum(map(spec.width, term.terms)) for term in c.random]
     c.field["random"].require(
         tuple({term.grouping: None for term in c.random}) == c.options.random
@@ -280,6 +289,10 @@ FORMULA = record(
     codes=Computed(lambda c: dict.fromkeys(factor.code for factor in c.factors)),
     offsets=list_of(_FACTOR),
     terms=list_of(_TERM, into=tuple),
+    all_terms=Computed(lambda c: c.terms),
+    offset_codes=Computed(lambda c: [factor.code for factor in c.offsets]),
+    parts=list_of(_PART, into=tuple).where(lambda parts, _: len(parts) in (0, 2), "two or none"),
+    zeros=TEXT,
     random=list_of(_RANDOM_TERM, into=tuple),
     options=("inputs", _OPTIONS),
     columns=("column_names", list_of(TEXT)),

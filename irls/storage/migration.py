@@ -89,12 +89,14 @@ def _fit_of_version_2(fit: Field) -> dict[str, Any]:
         fit["model"].text() == "random_intercept",
     )
     groupings = [formula["options"]["group"].of_type(list)] if is_mixed else []
-    intercept = {"terms": [{"factors": [], "blocks": [[]]}], "correlated": True}
+    intercept = {"terms": [{"factors": [], "blocks": [[]]}], "correlated": True, "part": 0}
     return _extended(
         fit,
         model="glm" if is_mixed else fit["model"].value,
         formula=_extended(
             formula,
+            parts=[],
+            zeros="",
             random=[intercept | {"grouping": columns} for columns in groupings],
             options=_extended(formula["options"], random=groupings),
         ),

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from irls.distributions import CATEGORICAL, find_categorical, find_glm
+from irls.distributions import CATEGORICAL, TWO_PART, find_categorical, find_glm, find_two_part
 from irls.distributions.distribution import Distribution
 from irls.distributions.glm import Glm
 from irls.families import FAMILIES
@@ -85,9 +85,29 @@ _CATEGORICAL = record(
     link=("family.link.name", TEXT),
     **dict.fromkeys(["power", "theta", "theta_se", "theta_fixed"], NULL),
 )
+
+
+def _two_part(c: Context) -> Distribution:
+    distribution = find_two_part(c.model, c.name)
+    names = "is_joint", "theta", "theta_se", "dispersion", "has_zeros", "gain"
+    family = replace(distribution.family, **{name: getattr(c, name) for name in names})
+    return replace(distribution, family=family)
+
+
+_TWO_PART = record(
+    _two_part,
+    name=("family.base", choice(lambda c: TWO_PART[c.model].bases)),
+    is_joint=("family.is_joint", BOOLEAN),
+    theta=("family.theta", number(0, finite=False)),
+    theta_se=("family.theta_se", number_or_nan(least=0)),
+    dispersion=("family.dispersion", POSITIVE),
+    has_zeros=("family.has_zeros", BOOLEAN),
+    gain=("family.gain", number()),
+)
 DISTRIBUTIONS: dict[str, tuple[type[Distribution], Codec]] = {
     "glm": (Glm, _GLM),
     **{kind: (distribution, _CATEGORICAL) for kind, (distribution, _) in CATEGORICAL.items()},
+    **{kind: (distribution, _TWO_PART) for kind, distribution in TWO_PART.items()},
 }
 FAMILY = variants(DISTRIBUTIONS, lambda _, c: c.model if c.model in DISTRIBUTIONS else "glm")
 

@@ -29,7 +29,7 @@ from irls.fitting.mixed.solve import NODE_COUNTS, Optimum, Search, inverse_hessi
 from irls.fitting.mixed.working import information_slopes
 from irls.fitting.model import Model
 from irls.fitting.ordinary import Newton
-from irls.fitting.problem import build_problem
+from irls.fitting.problem import Problem, build_problem
 from irls.fitting.solve import Solution, solve
 from irls.fitting.theta import NOT_OVERDISPERSED
 from irls.formula.encode import Encoder
@@ -44,6 +44,10 @@ from irls.sources.rows import Rows
 @dataclass(frozen=True)
 class MarginalMaximum(Newton):
     """The maximum of the marginal likelihood, or for a linear model of the restricted one."""
+
+    def ungrouped(self, problem: Problem) -> Solution:
+        """The fit without the random effects, which gives the start, the aliasing and any limit."""
+        return solve(problem)
 
     def fit(self, model: Model, data: Data, start: Floats | None) -> "MixedFit":
         block = model.block.random
@@ -63,7 +67,7 @@ class MarginalMaximum(Newton):
             data, spec=groupings.spec, row_counts=replace(data.row_counts, groups=n_groups)
         )
         problem = build_problem(replace(data, rows=groupings.rows), model)
-        plain = Fit(model, problem, solve(problem), data)
+        plain = Fit(model, problem, self.ungrouped(problem), data)
         if problem.family.is_least_squares:
             if not plain.statistics.scale > 0:
                 raise IrlsError(
@@ -79,7 +83,7 @@ class MarginalMaximum(Newton):
             block.is_chosen,
             block.is_reml,
         )
-        rows = groupings.arranged(plain.finite_rows)
+        rows = groupings.arranged(plain.finite_rows, problem.likelihood)
         loss = MarginalLoss(marginal, in_parts(rows))
         identification.require_identified(loss)
         identification.require_apart_from_terms(loss, groupings.levels, plain.gamma)
@@ -148,7 +152,9 @@ class MixedFit(Fit):
             effects=self._sums.effects,
             sd_ratio=optimum.sd_ratio,
         )
-        family = _with_dispersion(plain.family, psi[fixed.stop], inverse[fixed.stop, fixed.stop])
+        family = plain.family
+        if self.random.has_dispersion:
+            family = _with_dispersion(family, psi[fixed.stop], inverse[fixed.stop, fixed.stop])
         parameters = self.random.parameters(plain.parameters)
         problem = replace(
             plain.problem, likelihood=replace(marginal, family=family), parameters=parameters
@@ -172,7 +178,7 @@ class MixedFit(Fit):
         if (
             self.statistics.is_indicator
             or self.random.has_dispersion
-            or self.spec.response.outcomes
+            or self._plain.parameters.shape
         ):
             return math.nan
         sums = replace(self.statistics, df_finite=self.df_finite - self._sums.n_effective)
@@ -289,15 +295,15 @@ class MixedFit(Fit):
         problem = replace(plain, rows=rows)
         solution = solve(problem, None, free[:-count])
         marginal = replace(self._marginal, n_nodes=_count_nodes(self._given_block, self._groupings))
-        loss = MarginalLoss(marginal, in_parts(self._groupings.arranged(solution.rows)))
+        loss = MarginalLoss(
+            marginal, in_parts(self._groupings.arranged(solution.rows, plain.likelihood))
+        )
         search = Search(problem, loss, len(solution.gamma))
         return search.optimum(solution.gamma, self._plain.statistics.scale).newton.point.loss
 
 
 def _with_dispersion(family: Family, kappa: float, variance: float) -> Family:
     """The family with the θ that this dispersion stands for, if it has one to estimate."""
-    if "theta" in family.fixed:
-        return family
     if not kappa:
         return family.with_nuisance(theta=math.inf, theta_se=math.nan)
     return family.with_nuisance(

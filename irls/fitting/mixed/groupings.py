@@ -9,6 +9,7 @@ import scipy
 from irls.arrays import Floats
 from irls.blocks.structure import EffectsOf, Structure, term_sizes
 from irls.columns.column import example_rows
+from irls.distributions.likelihood import Likelihood
 from irls.errors import IrlsError
 from irls.formatting import readable
 from irls.formula.encode import Encoder
@@ -77,12 +78,14 @@ class Groupings:
         groupings = (replace(g, whitening=g.whitening * unit) for g in self.structure.groupings)
         return replace(self, structure=Structure(tuple(groupings)))
 
-    def arranged(self, rows: Rows) -> Rows:
+    def arranged(self, rows: Rows, likelihood: Likelihood) -> Rows:
         """Rows that came from `rows`, with whitened columns, and sorted by group."""
         order = [self.spec.inputs.random.index(each.columns) for each in self.structure.groupings]
         rows = replace(rows, sample=None).apply(
             partial(_in_order, self.structure, order, self.is_nested)
         )
+        parts = [each.parts for each in self.structure.groupings]
+        rows = rows.apply(partial(likelihood.with_one_predictor, parts=parts))
         return in_runs(self.spec.inputs, rows) if self.is_nested else rows.apply(_by_first_grouping)
 
 

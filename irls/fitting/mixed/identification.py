@@ -38,7 +38,7 @@ def require_variation(spec: Spec, family: Family, levels: list[Grouping], counts
         too_alike = "the groups' standard deviation has no finite estimate"
     for grouping, (n_large, n_mixed) in zip(levels, counts, strict=True):
         name = grouping.name
-        if not n_large and (is_binary or family.extra_parameters):
+        if not n_large and (is_binary or family.extra_parameters or spec.parts):
             raise IrlsError(
                 f"Every group of {name} has one row, and {too_few}. Drop its random terms."
             )

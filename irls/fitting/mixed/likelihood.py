@@ -107,7 +107,8 @@ class MarginalLikelihood(Likelihood):
     @property
     def has_exact_hessian(self) -> bool:
         """Louis' formula needs enough nodes, and its terms cancel where the integrand is sharp."""
-        return self.n_nodes > 3 and not (self.is_chosen or self.is_sharp)
+        is_exact = self.n_nodes > 3 and not (self.is_chosen or self.is_sharp)
+        return is_exact and self.conditional.is_log_concave
 
     @property
     def is_even(self) -> bool:

@@ -70,7 +70,7 @@ class Working:
     def row_roots(self) -> Floats:
         """The rows' part of the information, as a root of shape (rows, predictors, ψ)."""
         roots = np.zeros((len(self.residuals), 1 + len(self._others), self.residuals.shape[1]))
-        weights = np.sqrt(self.modes.rows.curvature)
+        weights = np.sqrt(self.modes.rows.curvature.clip(min=0))
         roots[:, 0] = self.residuals * weights[:, None]
         for k, ((places, values), slopes) in enumerate(
             zip(self._others, self._slopes, strict=True)

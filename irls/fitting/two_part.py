@@ -1,0 +1,242 @@
+"""The fit of a two-part model: the best of some starts, and then any limit of the whole model."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NoReturn, cast
+
+import numpy as np
+import scipy
+
+from irls.arrays import Floats
+from irls.distributions.two_part.distribution import TwoPart
+from irls.distributions.two_part.likelihood import FAR, TwoPartLikelihood
+from irls.errors import ConvergenceError, FitError, IrlsError, listing, warn
+from irls.families import find_family
+from irls.families.two_part import TwoPartFamily
+from irls.fitting.dispersion import dispersion, overdispersion
+from irls.fitting.fit import Fit
+from irls.fitting.mixed.fit import MarginalMaximum
+from irls.fitting.model import Estimator, Model
+from irls.fitting.problem import Problem, build_problem
+from irls.fitting.solve import Solution, solve
+from irls.matrix.basis import Basis
+from irls.matrix.design import Design
+from irls.sources.batch import Batch
+from irls.sources.load import Data
+from irls.sources.rows import Rows
+
+_SAME_LOSS = 1e-6
+_HELD_BY_BARRIER = 0.05  # its share of the information on log θ
+_NO_ROWS = 1e-4  # an expected number of structural zeros
+_NO_ERROR = 100  # a standard error of log odds
+
+
+@dataclass(frozen=True)
+class TwoPartMaximum(Estimator):
+    def prepared(self, model: Model, data: Data) -> Data:
+        name, family = data.spec.response.factor.code, _distribution(model).family
+        if data.totals.highest == 0:
+            raise IrlsError(f"The response {name} is 0 in every row, so there is nothing to model.")
+        if data.totals.lowest > 0:
+            instead = f"{family.base!r}, or 'truncated_poisson' if it could not have been 0"
+            instead = "'gamma' and the log link" if family.is_gamma else instead
+            raise IrlsError(
+                f"The response {name} has no zeros, so it has no zero part. Use irls.glm with the "
+                f"family {instead}."
+            )
+        return data
+
+    def fit(self, model: Model, data: Data, start: Floats | None) -> Fit:
+        fit = self._fit(model, data, start)
+        while simpler := _without_structural_zeros(fit) or _at_limit_of_theta(fit):
+            fit = self._fit(model.with_family(simpler[0]), data, simpler[1])
+        family = _distribution(fit.model).family
+        if family.is_joint and family.is_gamma and not model.block.random:
+            return self._at_pearsons_dispersion(fit)
+        if family.is_joint:
+            t, variance = _log_theta(fit)
+            theta, error = math.exp(t), math.exp(t) * math.sqrt(variance)
+            fit.family = replace(family, theta=theta, theta_se=error, dispersion=1 / theta)
+        if model.block.random:
+            _require_finite_zero_part(fit)
+            ungrouped = _best(_problem(data, fit.model), None).newton.point.loss
+            fit.statistics = replace(fit.statistics, ungrouped_loss=ungrouped)
+        for note in _distribution(fit.model).limit_notes():
+            warn(note)
+        return fit
+
+    def reweighting(self, fit: Fit) -> NoReturn:
+        raise IrlsError("validate() does not refit a two-part model. Use score() on held-out rows.")
+
+    def _fit(self, model: Model, data: Data, start: Floats | None) -> Fit:
+        if model.block.random:
+            return _Marginal(self.max_iter, self.tol).fit(model, data, start)
+        problem = _problem(data, model)
+        return _TwoPartFit(model, problem, _best(problem, start), data)
+
+    def _at_pearsons_dispersion(self, likeliest: Fit) -> Fit:
+        """Errors and tests take Pearson's dispersion, which holds if the amounts are not gamma."""
+        rows, count, weight, df = _positive_rows(likeliest)
+        if df <= 0:
+            raise FitError(
+                "The positive rows are too few to estimate a dispersion. Drop some terms."
+            )
+        pearson = dispersion(find_family("gamma", "log"), rows, np.ones(1), df * weight / count)
+        family = replace(_distribution(likeliest.model).family, is_joint=False, dispersion=pearson)
+        start = None if likeliest.limit else likeliest.solution.beta[:-1]
+        fit = self._fit(likeliest.model.with_family(family), likeliest.data, start)
+        fit.family = replace(family, gain=fit.least_loss - likeliest.least_loss)
+        return fit
+
+
+def _distribution(model: Model) -> TwoPart:
+    return cast(TwoPart, model.distribution)
+
+
+def _problem(data: Data, model: Model) -> Problem:
+    """A count's loss is a difference of terms that grow with it, and so is their rounding error."""
+    problem, totals = build_problem(data, model), data.totals
+    noise = 1e-13 * totals.response * problem.family.counts_events + 1e-12 * totals.weight
+    tolerance = max(problem.control.tolerance, noise / 100)
+    control = replace(problem.control, noise=problem.control.noise + noise, tolerance=tolerance)
+    return replace(problem, control=control)
+
+
+def _best(problem: Problem, start: Floats | None) -> Solution:
+    """The first of the lowest ends of the descents from some starts."""
+    found, failures = list[Solution](), []
+    for each in _starts(problem, start, found):
+        try:
+            found.append(solve(problem, each))
+        except FitError as failure:
+            failures.append(failure)
+    if not found:
+        error = ConvergenceError(
+            "The two-part model did not converge. Its zero part is often hard to tell from its "
+            "count: give it fewer terms, as with zeros='1', merge sparse levels, or look for "
+            "extreme values."
+        )
+        error.cost_trace = failures[0].cost_trace
+        raise error
+    least = min(each.newton.point.loss for each in found)
+    return next(each for each in found if each.newton.point.loss < least + _SAME_LOSS)
+
+
+def _starts(problem: Problem, start: Floats | None, found: list[Solution]) -> Iterator[Any]:
+    """The zeros may be mostly structural or mostly the count's, and each can make a peak.
+
+    On large data, an ordinary optimum that has been `found` from the first start stands.
+    """
+    yield start
+    likelihood, null = cast(TwoPartLikelihood, problem.likelihood), problem.null.coefficients
+    if likelihood.is_log_concave or not likelihood.family.has_zeros:
+        return
+    if found and found[0].limit is None and problem.rows.sample is not None:
+        return
+    predictors, columns = likelihood.places
+    for zeta, t in ((1.0, 2.0), (-2.0, -1.0)):
+        yield null + np.where(columns == 0, np.array([0, zeta, t])[predictors], 0)
+
+
+# Limits. Each gives the family of the simpler model that a fit tends to, and a start for that.
+
+
+def _without_structural_zeros(fit: Fit) -> tuple[TwoPartFamily, Floats | None] | None:
+    likelihood = _distribution(fit.model).likelihood
+    if likelihood.is_log_concave or not likelihood.family.has_zeros:
+        return None
+    if fit.finite_rows.sum(partial(_structural_zeros, likelihood, _fixed(fit))) > _NO_ROWS:
+        return None
+    return replace(likelihood.family, has_zeros=False), None
+
+
+def _structural_zeros(likelihood: TwoPartLikelihood, gamma: Floats, batch: Batch) -> float:
+    _, zeta, _ = likelihood.arguments(likelihood.predictors(batch).dot(gamma), batch)
+    return batch.total(scipy.special.expit(zeta))
+
+
+def _at_limit_of_theta(fit: Fit) -> tuple[TwoPartFamily, Floats | None] | None:
+    likelihood = _distribution(fit.model).likelihood
+    if not likelihood.family.is_joint or likelihood.family.is_gamma:
+        return None
+    t, variance = _log_theta(fit)
+    if fit.statistics.weight * likelihood.barrier_at(t)[0] * variance < _HELD_BY_BARRIER:
+        return None
+    start = None if t < 0 or fit.limit else fit.solution.beta[: fit.parameters.nuisance.start]
+    return replace(likelihood.family, is_joint=False, theta=math.inf if t > 0 else 0.0), start
+
+
+def _fixed(fit: Fit) -> Floats:
+    """γ without the variances of any random effects."""
+    return fit.gamma[: len(fit.gamma) - len(fit.parameters.variances)]
+
+
+def _variances(fit: Fit) -> Floats:
+    return fit.basis.expand(fit.basis.expand(fit.solution.inverse_hessian).T).diagonal()
+
+
+def _log_theta(fit: Fit) -> tuple[float, float]:
+    """Its estimate and variance."""
+    (place,) = fit.parameters.nuisance
+    return float(fit.solution.beta[place]), float(_variances(fit)[place])
+
+
+def _require_finite_zero_part(fit: Fit) -> None:
+    """With random effects, a limit that the rows reach only through them is not worked out."""
+    is_lost = fit.parameters.of_levels & (_variances(fit) > _NO_ERROR**2)
+    if names := [fit.parameters.names[j] for j in np.flatnonzero(is_lost)]:
+        raise ConvergenceError(
+            f"There is no finite estimate for {listing(names, show=str)}: in some levels the count "
+            "and the random effects explain all the zeros. Give the zero part fewer terms, as with "
+            "zeros='1', or merge those levels."
+        )
+
+
+def _positive_rows(fit: Fit) -> tuple[Rows, float, float, float]:
+    """The rows with y > 0, whose one column is their η. Then their number, their weight, and their
+    residual degrees of freedom.
+    """
+    likelihood, own = _distribution(fit.model).likelihood, fit.finite_rows
+    partitions = own.partitions.apply(partial(_positive, likelihood, fit.gamma, own.basis))
+    rows = Rows(partitions, own.n_rows, Basis.of(1))
+    count, weight = rows.sum(_sizes)
+    return (
+        rows,
+        count,
+        weight,
+        count - np.count_nonzero(likelihood.places[0, fit.basis.columns] == 0),
+    )
+
+
+def _positive(likelihood: TwoPartLikelihood, gamma: Floats, basis: Basis, batch: Batch) -> Any:
+    eta, _, _ = likelihood.arguments(likelihood.predictors(batch.along(basis)).dot(gamma), batch)
+    if not (rows := (batch.y > 0) & (eta > -FAR)).any():
+        return None
+    copies = None if batch.freq_weights is None else batch.freq_weights[rows]
+    return Batch(Design.of(eta[None, rows]), batch.y[rows], batch.row_weights[rows], None, copies)
+
+
+def _sizes(batch: Batch) -> Floats:
+    return np.array([batch.nobs, batch.row_weights.sum()])
+
+
+class _TwoPartFit(Fit):
+    def overdispersion(self) -> float:
+        """That of the positive counts, if they are Poisson's."""
+        if _distribution(self.model).family.base != "poisson" or self.statistics.is_indicator:
+            return math.nan
+        rows, _, _, df = _positive_rows(self)
+        sums = replace(self.statistics, df_finite=df)
+        return overdispersion(find_family("truncated_poisson", None), rows, np.ones(1), sums)
+
+
+@dataclass(frozen=True)
+class _Marginal(MarginalMaximum):
+    def ungrouped(self, problem: Problem) -> Solution:
+        """θ is held large, or it would take the groups' variance and then explain all the zeros."""
+        likelihood = cast(TwoPartLikelihood, problem.likelihood)
+        if not likelihood.is_log_concave:
+            likelihood = replace(likelihood, barrier=1.0)
+        return _best(replace(problem, likelihood=likelihood), None)
