@@ -9,7 +9,7 @@ from typing import Any, Literal, Unpack, cast, overload
 import numpy as np
 
 from irls.blocks.block import Block
-from irls.distributions import find_categorical, find_glm
+from irls.distributions import find_categorical, find_glm, find_ordinal
 from irls.distributions.distribution import Distribution
 from irls.errors import IrlsError, whole_number
 from irls.families import FamilyName, LinkName
@@ -415,6 +415,7 @@ def ordinal(
     link: Literal["logit", "probit", "cloglog"] = "logit",
     order: Sequence[Any] | None = None,
     *,
+    nonparallel: str | Sequence[str] = (),
     reference: Mapping[str, Any] | None = None,
     weights: Values | None = None,
     freq_weights: Values | None = None,
@@ -445,6 +446,15 @@ def ordinal(
     order : list, optional
         The outcomes from lowest to highest. It is needed unless the response is numeric or an
         ordered categorical: text is never sorted into an order.
+    nonparallel : str or list of str
+        Terms that get a slope at each threshold, named as in ``low|high:x``: partial proportional
+        odds. They stay in the formula, and have the sign of the other slopes, which is the
+        opposite of ``clm(nominal=)``'s. A column stands for the terms made of it alone, so an
+        interaction must be named itself.
+
+        Where the curves cross, a row's probabilities are NaN, with a warning. A level that lacks
+        the lowest or the highest outcome has an infinite slope there. One that lacks an outcome
+        in between, or two at one end, is refused. `ridge` shrinks each slope toward zero.
     cov_type : str, optional
         "HC2" and "HC3" need a `cluster`.
 
@@ -461,9 +471,13 @@ def ordinal(
     >>> pain = irls.ordinal("pain ~ drug", ward, order=order, freq_weights=counts)
     >>> pain.params.round(2).to_dict()
     {'drug': -0.98, 'none|mild': -1.39, 'mild|severe': 0.41}
+    >>> ward["n"] = [10, 20, 20, 20, 25, 5]
+    >>> free = irls.ordinal("pain ~ drug", ward, order=order, freq_weights="n", nonparallel="drug")
+    >>> free.params.round(2).head(2).to_dict()
+    {'none|mild:drug': -0.98, 'mild|severe:drug': -1.79}
     """
     options = _options(locals(), information="observed")
-    return cast(OrdinalResult, _estimate(formula, data, find_categorical("ordinal", link), options))
+    return cast(OrdinalResult, _estimate(formula, data, find_ordinal(link, nonparallel), options))
 
 
 @explains_other_options()

@@ -183,7 +183,7 @@ ELSEWHERE = {
     "link": "Its link is fixed. For another, use irls.glm, or irls.ordinal for ordered outcomes.",
     "power": "It is for irls.glm with the 'tweedie' family.",
     "theta": "It is for irls.glm with the 'negative_binomial' family.",
-    "order": "It is for irls.ordinal.",
+    "order nonparallel": "It is for irls.ordinal.",
     "group": (
         "For errors that allow for groups, use cluster=. To compare rows within a group, use "
         "irls.clogit, or in a GLM 'y ~ x | group' or 'y ~ x + (1 | group)'."

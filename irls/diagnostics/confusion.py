@@ -12,6 +12,7 @@ from irls.columns.output import index_of, likeliest
 from irls.diagnostics.calibration import wilson
 from irls.diagnostics.outcomes import Coverage, Outcomes, outcome_labels, with_chosen_weights
 from irls.diagnostics.residuals import fitted_eta
+from irls.errors import IrlsError
 from irls.inference.fitted import FittedModel
 from irls.matrix.coded import Cells
 from irls.sources.batch import Batch
@@ -51,6 +52,11 @@ def event_counts(fitted: FittedModel, threshold: float, batch: Batch, eta: Float
 def outcome_counts(fitted: FittedModel, batch: Batch, eta: Floats) -> Floats:
     """The `Count` of several outcomes, of which the likeliest is predicted."""
     codes = batch.y, likeliest(fitted.distribution.mean(eta))
+    if np.isnan(codes[1]).any():
+        raise IrlsError(
+            "Some rows have no likeliest outcome, as their probabilities are NaN. Pass the rows "
+            "where predict() gives numbers as data=."
+        )
     observed, predicted = (Cells((), each.astype(np.intp), batch.n_outcomes) for each in codes)
     return observed.crossed(predicted, batch.weights)
 

@@ -1,11 +1,14 @@
 """The distributions of a response, and their registry."""
 
+from collections.abc import Collection, Sequence
+
 from irls.distributions.categorical import CategoricalDistribution
 from irls.distributions.events import BinomialGlm, PoissonGlm
 from irls.distributions.glm import Glm
 from irls.distributions.multinomial import Multinomial
+from irls.distributions.nonparallel import Nonparallel
 from irls.distributions.ordinal import Ordinal
-from irls.errors import require_choice
+from irls.errors import IrlsError, require_choice
 from irls.families import find_family
 from irls.families.categorical import Categorical, Ordered, Unordered
 
@@ -33,3 +36,16 @@ def find_categorical(name: str, link: str) -> CategoricalDistribution:
     links = {each.name: each for each in family.links}
     require_choice("link", link, links)
     return distribution(family(links[link]))  # type: ignore[arg-type]
+
+
+def find_ordinal(link: str, nonparallel: str | Sequence[str] | None) -> CategoricalDistribution:
+    """The ordinal model, in which the `nonparallel` terms have a slope at each threshold."""
+    parallel = find_categorical("ordinal", link)
+    names = [nonparallel] if isinstance(nonparallel, str) else nonparallel
+    if names is None:
+        return parallel
+    if not (isinstance(names, Collection) and all(isinstance(name, str) for name in names)):
+        raise IrlsError(
+            f"nonparallel={nonparallel!r} must name terms of the formula, as in ['country']."
+        )
+    return Nonparallel(parallel.family, names=tuple(map(str, names))) if len(names) else parallel

@@ -18,6 +18,8 @@ class Description:
     parameter_facts: dict[str, tuple[float, str]] = field(default_factory=dict)
     """The parameters besides β by label, each with a remark for the summary."""
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    """The notes that a user must have even without reading the summary."""
 
     # Advice
     finite_alternatives: str = "ridge="

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from irls.arrays import Floats, Mask
+from irls.arrays import Floats, Ints, Mask
 from irls.coefficients.limit import Limit
 from irls.distributions.description import Description
 from irls.distributions.likelihood import Likelihood
@@ -18,8 +18,10 @@ from irls.formula.factor import Factor
 from irls.formula.levels import LevelCounts
 from irls.formula.response import Response
 from irls.formula.spec import Spec
+from irls.matrix.design import Design
 from irls.matrix.equations import Equations
 from irls.options import Options
+from irls.sources.rows import Rows
 
 
 class Mean(NamedTuple):
@@ -51,6 +53,8 @@ class Spread(NamedTuple):
 
 WithLimits: TypeAlias = Callable[[Floats, Any], Floats]
 """Writes ±inf or NaN over one linear predictor, given the matrix that makes it."""
+Predictor: TypeAlias = Callable[[Design, Floats | None], Floats]
+"""A fit's η for some rows and their offset."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +99,12 @@ class Distribution(ABC):
     @abstractmethod
     def likelihood(self) -> Likelihood:
         """That of independent rows."""
+
+    def examined(
+        self, spec: Spec, sums: FitStatistics, aliased: Ints, rows: Rows, eta: Predictor
+    ) -> Self:
+        """This distribution with what it must report of a fit. An unsound one is refused."""
+        return self
 
     # Predicting
 

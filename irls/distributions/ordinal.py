@@ -35,7 +35,7 @@ from irls.formula.response import Response
 from irls.formula.spec import Spec
 from irls.matrix.basis import Basis
 from irls.matrix.coded import Cells
-from irls.matrix.equations import Equations
+from irls.matrix.equations import Equations, Linear
 from irls.matrix.explicit import Explicit, join, row_kronecker, to_dense
 from irls.matrix.stacked import RowMatrices, Stacked, sparse_group_sums
 from irls.optimize.control import Control
@@ -59,6 +59,11 @@ class _Between(Stacked):
     """
 
     outcomes: Cells
+
+    @classmethod
+    def of(cls, batch: Batch, n_outcomes: int) -> "_Between":
+        assert batch.basis is not None
+        return cls(batch.design, batch.basis, Cells((), batch.y.astype(np.intp), n_outcomes))
 
     def split(self, beta: Floats) -> tuple[Floats, Floats]:
         """The coefficients of X's columns, and the thresholds with a zero at each end."""
@@ -136,7 +141,7 @@ class _OrdinalRows(GivenEffects):
 
     n_others = 1
 
-    def __init__(self, likelihood: "_OrdinalLikelihood", batch: Batch, gamma: Floats) -> None:
+    def __init__(self, likelihood: "OrdinalLikelihood", batch: Batch, gamma: Floats) -> None:
         self._link, self._batch = likelihood.family.link, batch
         self._predictors, self._is_open = likelihood.predictors(batch), likelihood.is_open(batch)
         below, above = likelihood.eta(self._predictors, batch, gamma)
@@ -164,12 +169,12 @@ class _OrdinalRows(GivenEffects):
 
 
 @dataclass(frozen=True)
-class _OrdinalLikelihood(CategoricalLikelihood):
+class OrdinalLikelihood(CategoricalLikelihood):
     """A row lies between two thresholds. Separation takes one or both infinitely far from it."""
 
     def null_model(self, data: Data) -> NullModel:
         """Without an offset, the thresholds cut F at the outcomes' cumulative shares."""
-        totals, n_slopes = data.totals, len(data.spec.column_names) - 1
+        totals, n_slopes = data.totals, len(data.rows.basis) - (self.n_outcomes - 1)
         thresholds = self.family.link.linkfun(totals.outcomes.cumsum()[:-1] / totals.weight)
         loss = self._entropy(totals)
         if data.spec.has_offset:
@@ -187,10 +192,8 @@ class _OrdinalLikelihood(CategoricalLikelihood):
             self.family, totals, 0.0, loss, 0.0, np.append(np.zeros(n_slopes), thresholds)
         )
 
-    def predictors(self, batch: Batch) -> _Between:
-        assert batch.basis is not None
-        outcomes = Cells((), batch.y.astype(np.intp), self.n_outcomes)
-        return _Between(batch.design, batch.basis, outcomes)
+    def predictors(self, batch: Batch) -> Stacked:
+        return _Between.of(batch, self.n_outcomes)
 
     def given_effects(self, batch: Batch, coefficients: Floats) -> GivenEffects:
         return _OrdinalRows(self, batch, coefficients)
@@ -231,9 +234,12 @@ class _OrdinalLikelihood(CategoricalLikelihood):
     def sides(self, batch: Batch) -> Floats:
         return np.asarray(_SIDES * self.is_open(replace(batch, excluded=None)))
 
-    def comparisons(self, batch: Batch, chosen: Mask | None = None) -> _Cuts:
+    def comparisons(self, batch: Batch, chosen: Mask | None = None) -> Linear:
         is_upper, rows = np.nonzero(np.ones((2, len(batch)), bool) if chosen is None else chosen)
-        return _Cuts(self.predictors(batch), rows, batch.y[rows].astype(np.intp) + is_upper)
+        return self._cuts(batch, rows, batch.y[rows].astype(np.intp) + is_upper)
+
+    def _cuts(self, batch: Batch, rows: Ints, thresholds: Ints) -> Linear:
+        return _Cuts(_Between.of(batch, self.n_outcomes), rows, thresholds)
 
     def one_sided_cells(self, tally: Floats) -> Mask:
         counts = tally[BY_OUTCOME:]
@@ -275,9 +281,13 @@ class Ordinal(CategoricalDistribution):
             order = sorted(seen.counts)
         return Response.from_outcomes(factor, seen, order, None)
 
+    def threshold_names(self, spec: Spec) -> list[str]:
+        levels = map(formatting.level, spec.response.outcomes)
+        return list(map("|".join, itertools.pairwise(levels)))
+
     def parameters(self, spec: Spec) -> Parameters:
-        levels, n_slopes = map(formatting.level, spec.response.outcomes), len(spec.column_names) - 1
-        names = spec.column_names[1:] + list(map("|".join, itertools.pairwise(levels)))
+        names = spec.column_names[1:] + self.threshold_names(spec)
+        n_slopes = len(spec.column_names) - 1
         thresholds = range(n_slopes, len(names))
         places = np.tile(np.arange(-1, n_slopes), (len(thresholds), 1))
         places[:, 0] = thresholds
@@ -286,7 +296,7 @@ class Ordinal(CategoricalDistribution):
 
     @property
     def likelihood(self) -> Likelihood:
-        return _OrdinalLikelihood(self.family, self.n_outcomes)
+        return OrdinalLikelihood(self.family, self.n_outcomes)
 
     # Predicting
 

@@ -20,7 +20,8 @@ class Parameters:
     columns), says which coefficient goes with each column in each predictor, and `equations` give
     each predictor its design. A multinomial model has a predictor for each of its `outcomes` but
     the baseline. The `thresholds` together take the place of the intercept. The `variances` are
-    those of random effects, and are reported apart from the others.
+    those of random effects, and are reported apart from the others. If some slopes differ between
+    the thresholds, `cuts` names these, and a parallel slope is in every row of `positions`.
     """
 
     spec: Spec
@@ -30,6 +31,7 @@ class Parameters:
     thresholds: range = range(0)
     variances: range = range(0)
     equations: Equations | None = None
+    cuts: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, spec: Spec) -> "Parameters":
@@ -55,11 +57,27 @@ class Parameters:
         """Each coefficient's name without its outcome."""
         return self.spec.column_names * len(self.outcomes) or self.names
 
+    @property
+    def headings(self) -> list[Any]:
+        """The outcomes or the thresholds that have coefficients of their own."""
+        return self.outcomes or self.cuts
+
+    @property
+    def nonparallel(self) -> Mask:
+        """The columns whose slope differs between the thresholds."""
+        differs = (self.positions[0] != self.positions[-1]) & bool(self.cuts)
+        return np.asarray(differs & (np.arange(len(differs)) > 0))
+
+    def of_columns(self, columns: Ints | slice) -> Ints:
+        """The coefficients of some columns, in all the predictors."""
+        places = self.positions[:, columns]
+        return np.unique(places) if self.cuts else places.ravel()
+
     @cached_property
     def of_term(self) -> dict[Term, Ints]:
         """The coefficients of each term, in all the predictors."""
         return {
-            term: self.positions[:, columns].ravel() if term.factors else self.intercepts
+            term: self.of_columns(columns) if term.factors else self.intercepts
             for term, columns in self.spec.term_columns.items()
         }
 
@@ -72,7 +90,7 @@ class Parameters:
     @property
     def slopes(self) -> Ints:
         """All the coefficients but the `intercepts`."""
-        return self.positions[:, self.spec.has_intercept :].ravel()
+        return self.of_columns(slice(self.spec.has_intercept, None))
 
     @property
     def of_levels(self) -> Mask:

@@ -107,7 +107,7 @@ def effect_curves(
         quantity = f"{kind[0].upper()}{kind[1:]}{gap}against {against}"
         if outcomes and fitted.ratio_name:
             quantity += f",\n{fitted.quantity}"
-        outcomes = fitted.parameters.outcomes
+        outcomes = fitted.parameters.headings
     elif takes_rows:
         tables = [_averages(each, population, variable, x, alpha) for each in grids]
         quantity = f"Average {quantity}" if average else quantity

@@ -68,12 +68,13 @@ def without_ratio(fitted: FittedModel) -> Mask:
 
 
 def by_outcome(fitted: FittedModel, table: Callable[[FittedModel], pd.DataFrame]) -> pd.DataFrame:
-    """A table for each set of coefficients, one under the other, after any `outcome` column."""
+    """A table for each set of coefficients, one under the other, after its outcome or threshold."""
     tables = [table(each) for each in fitted.by_predictor]
     stacked = pd.concat(tables, ignore_index=True)
-    if outcomes := fitted.parameters.outcomes:
-        stacked = stacked.rename(columns={"outcome": "outcome_"})
-        stacked.insert(0, "outcome", [k for k in outcomes for _ in range(len(tables[0]))])
+    if headings := fitted.parameters.headings:
+        name = "threshold" if fitted.parameters.cuts else "outcome"
+        stacked = stacked.rename(columns={name: f"{name}_"})
+        stacked.insert(0, name, [k for k in headings for _ in range(len(tables[0]))])
     return stacked
 
 

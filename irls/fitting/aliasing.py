@@ -41,9 +41,9 @@ def choose_aliased(parameters: Parameters, rank: Rank, find: Callable[[Ints], Ra
     places = parameters.positions
     directions = rank.null_space.directions[places[0]]
     dropped = _columns_to_drop(
-        parameters.spec, directions[:, directions.any(axis=0)], rank.sizes[places[0]]
+        parameters, directions[:, directions.any(axis=0)], rank.sizes[places[0]]
     )
-    dropped = places[:, dropped].ravel()
+    dropped = parameters.of_columns(dropped)
     if len(dropped) != len(rank.dropped) or np.array_equal(dropped, rank.dropped):
         return rank
     others = find(np.delete(np.arange(len(rank.sizes)), dropped))
@@ -51,12 +51,16 @@ def choose_aliased(parameters: Parameters, rank: Rank, find: Callable[[Ints], Ra
     return rank if len(others.dropped) else Rank(others.basis, dropped, rank.null_space, rank.sizes)
 
 
-def _columns_to_drop(spec: Spec, null_space: Floats, sizes: Floats) -> Ints:
+def _columns_to_drop(parameters: Parameters, null_space: Floats, sizes: Floats) -> Ints:
     """Go through the candidates, and drop as many of each one's columns as the null space can."""
-    empty = sizes == 0
+    spec, nonparallel, empty = parameters.spec, parameters.nonparallel, sizes == 0
     directions = null_space[:, ~null_space[empty].any(axis=0)].T.copy()
     dropped = np.flatnonzero(empty).tolist()
-    for term, columns, copies in sorted(_candidates(spec), key=lambda c: _precedence(spec, c)):
+    # A parallel slope cannot stand in for nonparallel ones, so it gives way to them.
+    candidates = sorted(
+        _candidates(spec), key=lambda c: (nonparallel[c.columns].any(), _precedence(spec, c))
+    )
+    for term, columns, copies in candidates:
         if not directions[:, columns].any():
             continue
         # A term never loses for the sake of an interaction that contains it.

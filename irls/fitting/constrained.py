@@ -82,13 +82,15 @@ def solve_holding(
     problem: Problem, best: Solution, margin: float, held: Floats, free: Ints, start: Floats | None
 ) -> float:
     """The loss of a whole new fit of the `free` coefficients, with the others' values in `held`."""
-    problem, thresholds = _loosened(problem), problem.parameters.thresholds
-    for column in np.setdiff1d(thresholds, free).tolist():
-        # The null model's other thresholds must go along with it, to stay in order.
-        assert problem.null.coefficients is not None
-        null = problem.null.coefficients.copy()
-        null[thresholds] += held[column] - null[column]
-        problem.null = replace(problem.null, coefficients=null - held)
+    problem, parameters = _loosened(problem), problem.parameters
+    for together in (parameters.thresholds, *parameters.positions.T[parameters.nonparallel]):
+        for column in np.setdiff1d(together, free)[:1].tolist():
+            # The null model's other thresholds must go along with it, to stay in order.
+            assert problem.null.coefficients is not None
+            null = problem.null.coefficients.copy()
+            null[together] += held[column] - null[column]
+            null[column] = 0
+            problem.null = replace(problem.null, coefficients=null)
     if held.any():
         problem.rows = problem.rows.apply(partial(shifted, problem.likelihood, held))
     refit = solve(problem, start, free)

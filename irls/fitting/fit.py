@@ -190,7 +190,8 @@ class Fit:
         else:
             arranged = arrange(((), *written), categorical)
         spec = replace(self.spec, factors=factors, terms=arranged)
-        return self.refit(spec, self.model, partial(recoded, spec))
+        model = replace(self.model, distribution=self.model.distribution.for_spec(spec))
+        return self.refit(spec, model, partial(recoded, spec))
 
     def refit(self, spec: Spec, model: Model, change: Callable[[Batch], Batch]) -> "Fit":
         """Another model's fit to these rows after a `change`."""

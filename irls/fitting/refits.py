@@ -196,9 +196,9 @@ class Refits:
                 by_term[block] = covariance[block]
         ridge, places = shrinkage(parameters), parameters.positions
         last = np.ix_(places[:, -1], places[:, -1])
-        between_sets = ridge[last] if ridge.ndim == 2 else np.eye(1)
+        between_sets = ridge[last] if ridge.ndim == 2 else np.eye(len(places)) / len(places)
         matrix = np.zeros((len(parameters), len(parameters)))
-        matrix[np.ix_(places.ravel(), places.ravel())] = np.kron(between_sets, by_term)
+        np.add.at(matrix, np.ix_(places.ravel(), places.ravel()), np.kron(between_sets, by_term))
         # A column that is aliased in all the rows may have no variance to hold it.
         sizes = np.zeros(len(parameters))
         sizes[places] = np.where(moments.diagonal() > 0, moments.diagonal(), 1)

@@ -39,13 +39,19 @@ MAX_COEFFICIENTS = 3000
 
 
 def brant_test(fitted: FittedModel, fit: Fit) -> pd.DataFrame:
-    """Wald tests of equal slopes: overall, and then for each term."""
+    """Wald tests of equal slopes: overall, and then for each term that has only one."""
     parameters, spec = fitted.parameters, fitted.spec
     fitted.penalty.require_tests("The test of proportional odds", fitted.family)
     n_cuts, size = len(parameters.thresholds), len(spec.column_names)
     if n_cuts < 2 or size < 2:
         raise IrlsError(
             "The test compares slopes between thresholds, so it needs three outcomes and a term."
+        )
+    parallel = [t for t in spec.terms[1:] if not parameters.nonparallel[spec.term_columns[t]].any()]
+    if not parallel:
+        raise IrlsError(
+            "Every term is nonparallel already, so there is nothing left to test. To see whether "
+            "they need to be, use irls.lr_test against the fit without nonparallel=."
         )
     if n_cuts * size > MAX_COEFFICIENTS:
         raise IrlsError(
@@ -74,8 +80,8 @@ def brant_test(fitted: FittedModel, fit: Fit) -> pd.DataFrame:
         quadratic = Quadratic.of(gamma.ravel(), covariance, constraints, 0.0)
         return quadratic.test(errors, fitted.df_inference)
 
-    tests = {"Overall": test(np.arange(1, size))}
-    tests |= {term.name: test(spec.term_columns[term]) for term in spec.terms[1:]}
+    tests = {"Overall": test(np.flatnonzero(~parameters.nonparallel)[1:])}
+    tests |= {term.name: test(spec.term_columns[term]) for term in parallel}
     table = table_of_tests(tests, "term")
     untested = table.index[table["statistic"].isna() & (table["df"] > 0)].tolist()
     if untested:

@@ -25,6 +25,12 @@ def check_comparable(smaller: FittedModel, larger: FittedModel, differing: list[
     outcomes = [[*map(str, f.spec.response.outcomes)] for f in (smaller, larger)]
     if smaller.parameters.thresholds and outcomes[0] != outcomes[1]:
         raise IrlsError("The fits order their outcomes differently. Give them the same order=.")
+    if not _nonparallel(smaller) <= _nonparallel(larger):
+        raise IrlsError(
+            "The first fit has nonparallel slopes that the second lacks. Pass the smaller first, "
+            "and write the terms that they share alike. Compare models that are not nested by "
+            "their aic."
+        )
     # Only variances may be added: at zero, the groups' likelihood is that of the rows.
     first, second = ((f.block.kind, f.spec.inputs.group) for f in (smaller, larger))
     if larger.block.random and (smaller.block.random or first == ("terms", ())):
@@ -56,6 +62,11 @@ def check_comparable(smaller: FittedModel, larger: FittedModel, differing: list[
             f"{larger.n_estimated} against {smaller.n_estimated}. Pass the "
             "smaller first; compare models that are not nested by their aic."
         )
+
+
+def _nonparallel(fitted: FittedModel) -> set[str]:
+    columns = np.flatnonzero(fitted.parameters.nonparallel)
+    return {fitted.spec.column_names[j] for j in columns}
 
 
 def _covariances(fitted: FittedModel) -> set[tuple[frozenset[str], frozenset[str]]]:
@@ -163,6 +174,8 @@ def _spans(smaller: Fit, larger: Fit) -> bool:
 
 def _has_its_loss(smaller: Fit, larger: Fit) -> bool:
     """Whether the larger, with the smaller's coefficients by name, has the smaller's loss."""
+    if smaller.parameters.cuts or larger.parameters.cuts:  # such a likelihood is of one spec
+        return False
     beta = dict(zip(smaller.parameters.names, smaller.basis.expand(smaller.gamma), strict=True))
     placed = np.array([beta.get(name, 0.0) for name in larger.parameters.names])
     return smaller.has_loss_on(larger, placed)

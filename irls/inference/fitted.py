@@ -66,7 +66,7 @@ class FittedModel:
         family = fit.family
         if covariance.sampling_weights:  # a nuisance parameter's error comes from the likelihood
             family = family.with_nuisance(theta_se=math.nan)
-        return cls(
+        fitted = cls(
             fit.spec,
             replace(fit.model.distribution, family=family),
             fit.block,
@@ -77,6 +77,10 @@ class FittedModel:
             fit.statistics,
             fit.trace(),
         )
+        light = replace(fitted, covariance=replace(covariance, degrees=None))  # see `for_passes`
+        about = fit.spec, fit.statistics, fit.aliased, fit.data.rows, light.eta
+        examined = fitted.distribution.examined(*about)
+        return fitted if examined is fitted.distribution else replace(fitted, distribution=examined)
 
     @property
     def family(self) -> Family:
@@ -145,8 +149,8 @@ class FittedModel:
 
     @property
     def by_predictor(self) -> list["FittedModel"]:
-        """A view of this fit for each outcome that has its own coefficients, or else itself."""
-        return [replace(self, predictor=k) for k in range(len(self.parameters.outcomes))] or [self]
+        """A view of this fit for each outcome or threshold with its own slopes, or else itself."""
+        return [replace(self, predictor=k) for k in range(len(self.parameters.headings))] or [self]
 
     @property
     def positions(self) -> Ints:

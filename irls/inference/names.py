@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from irls import formatting
 from irls.distributions.parameters import Parameters
 from irls.errors import IrlsError, listing
@@ -34,7 +36,9 @@ class Names:
             # Only the baseline's names keep these empty lists, which let `split` refuse them.
             for outcome in spec.response.outcomes:
                 places |= {f"{formatting.level(outcome)}:{name}": [] for name in spec.column_names}
-        for outcome, own in zip(parameters.outcomes, parameters.positions, strict=False):
+        for j in np.flatnonzero(parameters.nonparallel):
+            places[spec.column_names[j]] = parameters.positions[:, j].tolist()
+        for outcome, own in zip(parameters.headings, parameters.positions, strict=False):
             for term, columns in spec.term_columns.items():
                 places[f"{formatting.level(outcome)}:{term.name}"] = own[columns].tolist()
         places |= {name: [j] for j, name in enumerate(parameters.names[parameters.reported])}

@@ -63,7 +63,8 @@ class CategoryResult(Result):
             As for a logit.
         which : {"mean", "class", "linear"}
             "mean" gives a column for each outcome, and "class" a Series of outcomes. "linear"
-            gives a multinomial model's log odds against the baseline, and an ordinal model's x′β.
+            gives a multinomial model's log odds against the baseline, and an ordinal model's x′β,
+            which under `nonparallel=` has a column for each threshold.
 
         Examples
         --------
@@ -221,7 +222,8 @@ class OrdinalResult(CategoryResult):
         """Brant's test that the slopes are the same at every threshold: overall, and by term.
 
         It compares the slopes of a binary fit at each threshold, with this fit's link and kind of
-        errors. A small p-value says that one slope does not describe the term.
+        errors. A small p-value says that one slope does not describe the term: refit with
+        ``nonparallel=[term]``. Such a fit's test is of the terms that still have one slope.
 
         Returns
         -------

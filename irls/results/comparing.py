@@ -189,7 +189,7 @@ def _columns(
         hashes = model._analysis.fingerprint() if len(models) > 1 else {}
         rows, refits = of_rows(hashes), crude_fits(model) if crude else None
         offset = next((hashes[key] for key in hashes.keys() - rows.keys()), None)
-        outcomes = [*map(formatting.level, model._fitted.parameters.outcomes)]
+        outcomes = [*map(formatting.level, model._fitted.parameters.headings)]
         for index, outcome in enumerate(outcomes or [""]):
             column = replace(column_of(model, index), fingerprint=rows)
             if refits is not None:

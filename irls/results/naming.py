@@ -87,9 +87,12 @@ def sections(
     response, headings = fitted.spec.response.factor.code, [""]
     if parameters.outcomes:
         headings = [f"{response} = {formatting.level(outcome)}" for outcome in parameters.outcomes]
+    shown = np.delete(parameters.positions, hidden, axis=1)
     found = [
-        Section(heading, np.delete(places, hidden).tolist(), folded, labels)
-        for heading, places in zip(headings, parameters.positions, strict=True)
+        Section(heading, places.tolist(), folded, labels)
+        for heading, places in zip(
+            headings, [np.unique(shown)] if parameters.cuts else shown, strict=True
+        )
     ]
     if parameters.thresholds and with_thresholds:
         found.append(Section("Thresholds", list(parameters.thresholds), [], labels))
@@ -129,6 +132,8 @@ def forest_rows(fitted: FittedModel, tidy: pd.DataFrame, terms: Selectors) -> pd
 
     The columns are `term`, the figure and its bounds, and a `remark` on a figure that is missing.
     """
+    if fitted.parameters.cuts:
+        return _forest_rows_by_threshold(fitted, tidy, terms)
     table = by_outcome(fitted, lambda each: _forest_rows(each, tidy, terms))
     if fitted.penalty.without_errors and terms is None:  # a lasso can have thousands of zeros
         figures = table.drop(columns="outcome", errors="ignore").iloc[:, 1]
@@ -138,6 +143,24 @@ def forest_rows(fitted: FittedModel, tidy: pd.DataFrame, terms: Selectors) -> pd
         outcomes = map(formatting.level, table.pop("outcome"))
         table["term"] = [f"{k}: {term}" for k, term in zip(outcomes, table["term"], strict=True)]
     return table
+
+
+def _forest_rows_by_threshold(
+    fitted: FittedModel, tidy: pd.DataFrame, terms: Selectors
+) -> pd.DataFrame:
+    """A nonparallel slope's rows stand together. A parallel one and a reference have one row."""
+    parameters, rows = fitted.parameters, []
+    tables = [_forest_rows(each, tidy, terms) for each in fitted.by_predictor]
+    differ = {
+        formatting.readable(n) for n in np.array(fitted.spec.column_names)[parameters.nonparallel]
+    }
+    for lines in zip(*(table.to_dict("records") for table in tables), strict=True):
+        if (label := lines[0]["term"]) in differ:
+            pairs = zip(parameters.cuts, lines, strict=True)
+            rows += [line | {"term": f"{cut}: {label}"} for cut, line in pairs]
+        else:
+            rows.append(lines[0])
+    return pd.DataFrame(rows, columns=tables[0].columns)
 
 
 def _forest_rows(fitted: FittedModel, tidy: pd.DataFrame, terms: Selectors) -> pd.DataFrame:

@@ -29,6 +29,7 @@ def cautions(fitted: FittedModel) -> list[str]:
     doubts = [_base_note(fitted), _bias_note(fitted), misfit_note(fitted)]
     doubts += [
         *words.notes,
+        *words.warnings,
         *fitted.block.warnings,
         covariance.caution(fitted.spec, words),
         fitted.penalty.caution(fitted.statistics.scale),
@@ -40,7 +41,7 @@ def warn_of_doubts(fitted: FittedModel, chose_errors: bool) -> None:
     """Warn of what a user must know even without reading the summary."""
     misfit = None if chose_errors else misfit_note(fitted)
     doubts = [*missing_estimates(fitted), _bias_note(fitted), misfit, *fitted.block.warnings]
-    for note in filter(None, doubts):
+    for note in filter(None, [*doubts, *fitted.description.warnings]):
         warn(note)
 
 

@@ -47,7 +47,7 @@ def periods_term(
     found = estimated or found
     if along is None:
         return found[0] if len(found) == 1 and (terms is None or len(asked) == 1) else None
-    if len(found) != 1 or fitted.parameters.outcomes:
+    if len(found) != 1 or fitted.parameters.headings:
         raise IrlsError(
             f"along={along!r} must name a factor of numbers or dates that is in one term, with one "
             f"coefficient a period, as C({along}) or C({along}):treated. Choose among several "
@@ -125,7 +125,7 @@ def _identify(fitted: FittedModel, term: Term, code: str) -> _Identification:
 def base_coefficients(fitted: FittedModel) -> list[int]:
     """The coefficients that are aliased only because their period is the reference."""
     spec, found = fitted.spec, []
-    for term in () if fitted.parameters.outcomes else spec.terms:
+    for term in () if fitted.parameters.headings else spec.terms:
         for code in term.factors if len(term.factors) > 1 else ():
             levels = spec.factors[code].levels
             if levels and _count_periods(spec, term, code):

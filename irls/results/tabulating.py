@@ -41,7 +41,8 @@ def coefficient_column(
     shown = {name.label: entries[j] for name, j, is_hidden in rows if not is_hidden}
     if thresholds := fitted.parameters.thresholds:
         del shown["Intercept"]
-        for j in () if exponentiate else thresholds:
+        own = fitted.positions[:1] if fitted.parameters.cuts else thresholds
+        for j in () if exponentiate else own:
             label = fitted.parameters.names[j]
             names.append(Name(label, "Thresholds", exact=label))
             shown[label] = entries[j]

@@ -93,6 +93,7 @@ def _fit_of_version_2(fit: Field) -> dict[str, Any]:
     return _extended(
         fit,
         model="glm" if is_mixed else fit["model"].value,
+        family=_extended(fit["family"], nonparallel=None),
         formula=_extended(
             formula,
             random=[intercept | {"grouping": columns} for columns in groupings],

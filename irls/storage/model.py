@@ -9,6 +9,7 @@ import numpy as np
 from irls.distributions import CATEGORICAL, find_categorical, find_glm
 from irls.distributions.distribution import Distribution
 from irls.distributions.glm import Glm
+from irls.distributions.nonparallel import Nonparallel
 from irls.families import FAMILIES
 from irls.fitting.mixed.degrees import Satterthwaite
 from irls.formula.inputs import GROUP, Inputs
@@ -78,12 +79,28 @@ _GLM = record(
         lambda d: "theta" in d.family.fixed if "theta" in d.family.nuisance else None,
         BOOLEAN.when(_has_theta),
     ),
+    nonparallel=NULL,
+)
+
+
+def _categorical(c: Context) -> Distribution:
+    if not c.nonparallel:
+        return find_categorical(c.name, c.link)
+    c.field["nonparallel"].require(c.name == "ordinal", f"null for the {c.name} model")
+    return Nonparallel(find_categorical(c.name, c.link).family, **c.nonparallel)
+
+
+_NONPARALLEL = record(
+    dict,
+    terms=("names", list_of(TEXT, into=tuple).where(lambda names, _: names, "one name or more")),
+    crossed_rows=("n_crossed", integer(least=0)),
 )
 _CATEGORICAL = record(
-    lambda c: find_categorical(c.name, c.link),
+    _categorical,
     name=("family.name", choice(lambda c: [c.model])),
     link=("family.link.name", TEXT),
     **dict.fromkeys(["power", "theta", "theta_se", "theta_fixed"], NULL),
+    nonparallel=(lambda d: d if isinstance(d, Nonparallel) else None, _NONPARALLEL.optional()),
 )
 DISTRIBUTIONS: dict[str, tuple[type[Distribution], Codec]] = {
     "glm": (Glm, _GLM),

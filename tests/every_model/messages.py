@@ -31,7 +31,7 @@ REFUSED_KEYWORDS = {
         "event": _NO_KEYWORD + "Every outcome is modelled",
         f"trials in {_GLM} Np": "@= is for binomial models, not {family}",
         "trials": _NO_KEYWORD + "Give each outcome a row",
-        "order": _NO_KEYWORD + "It is for irls.ordinal",
+        "order, nonparallel": _NO_KEYWORD + "It is for irls.ordinal",
         "group": _NO_KEYWORD + "For errors that allow for groups, use cluster=",
         "quadrature in mu cl Nl Np Nm": _NO_KEYWORD + "It is for random terms",
         "quadrature in Rc": "Quadrature is for one grouping with one or two random effects.* @=",

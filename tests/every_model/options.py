@@ -124,6 +124,15 @@ def order(case):
 
 
 @check
+def nonparallel(case):
+    """Reversing the outcomes reverses the thresholds, and the sign of each one's slope."""
+    fit = case.refit(nonparallel="g")
+    back = case.refit(nonparallel="g", order=[2, 1, 0])
+    yield back.params["1|0:g[T.b]"], -fit.params["0|1:g[T.b]"]
+    yield fit.df_model, case.fit.df_model + 2
+
+
+@check
 def group(case):
     """Its labels do not matter, and a net with a fold for each group has the groups for folds."""
     if case.model.is_net:

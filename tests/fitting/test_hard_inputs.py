@@ -49,6 +49,10 @@ def lasso(formula, data, family):
     return irls.elastic_net(formula, data, family, penalty=0.2 / len(data), standardize=False)
 
 
+def nonparallel(formula, data):
+    return irls.ordinal(f"{formula} + C(h)", data, nonparallel="h")
+
+
 class Model(NamedTuple):
     function: Callable
     response: str
@@ -70,6 +74,7 @@ MODELS = {
     "choice": Model(partial(irls.clogit, group="set"), "chosen"),
     "multinomial": Model(irls.multinomial, "grade"),
     "ordinal": Model(irls.ordinal, "grade"),
+    "nonparallel": Model(nonparallel, "grade"),
     "fixed effects": Model(irls.logit, "y", "| g"),
     "two-way counts": Model(poisson, "count", "| g + h"),
     "truncated counts": Model(partial(irls.glm, family="truncated_poisson"), "positive"),

@@ -168,6 +168,11 @@ def ordinal(terms, frame, **options):
     return irls.ordinal(f"y ~ {terms}", frame.assign(y=y), **options)
 
 
+def nonparallel(terms, frame, **options):
+    """The tested terms have a slope at each threshold, and the middle one's are tested."""
+    return ordinal(terms, frame, nonparallel=[name for name in frame if name[0] == "a"], **options)
+
+
 def conditional(terms, frame, **options):
     """Each row becomes a choice among itself and two rivals whose terms are zero."""
     data, place = frame.loc[frame.index.repeat(3)].copy(), np.tile([0, 1, 2], len(frame))
@@ -216,6 +221,7 @@ MODELS = {
     "Inv. gauss.": glm(_inverse_gaussian, "inverse_gaussian", "log"),
     "Multinom.": multinomial,
     "Ordinal": ordinal,
+    "Nonparallel": nonparallel,
     "Cond.": conditional,
     "Mixed": mixed,
 }
@@ -260,7 +266,7 @@ def rejections(model, sample):
     terms = " + ".join([*arms, "x"]) + sample.bar
     fits = [MODELS[model](terms, frame, **sample.options) for frame in sample.frames]
     fit = irls.pool(fits) if fits[1:] else fits[0]
-    names = [f"1:{name}" for name in arms] if model == "Multinom." else arms
+    names = [{"Multinom.": "1:", "Nonparallel": "1|2:"}.get(model, "") + name for name in arms]
     truth = sample.effect / (2 if model == "Risk ratio" else 1)
     tests = (fit.wald_test([f"{name} = {value:f}" for name in names]) for value in (truth, 0))
     return [test.p_value < 0.05 for test in tests]
