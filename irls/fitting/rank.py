@@ -110,7 +110,7 @@ def recondition(basis: Basis, information: Callable[[Basis], Floats]) -> Basis:
     """A basis of the same columns in which the `information` is well conditioned."""
     for _ in range(_MAX_ROUNDS // 3):
         matrix = information(basis)
-        if not (np.isfinite(matrix).all() and matrix.diagonal().all()):
+        if not (np.isfinite(matrix).all() and (matrix.diagonal() > 0).all()):
             break
         suspects, residuals, _, _ = _nearly_aliased(matrix, np.zeros(len(matrix)))
         if not len(suspects):

@@ -294,6 +294,17 @@ def test_a_far_row_that_is_fitted_perfectly_changes_nothing(size):
     assert_allclose(fit_of("x + z", data, "z").params, fit_of("x + z", DATA, "z").params, atol=1e-7)
 
 
+@pytest.mark.filterwarnings("ignore:The curves .* cross")
+def test_a_profile_far_out_where_rounding_makes_the_information_negative():
+    x = [-83, -53, -149, -60, 104, -105, 167, 28, 15, -110, 90, -111, -100, 139, 112]
+    z = [55, 147, 17, -30, -18, -122, 156, 67, -182, -102, 88, 68, 91, 93, -107]
+    data = pd.DataFrame({"x": x, "z": z}) / 100
+    data = data.assign(g=[*"aaacaabbcbccaab"], y=[*map(int, "100030444043044")])
+    fit = fit_of("x + z + g", data, "z", link="cloglog")
+    low, high = fit.conf_int(method="profile").to_numpy().T
+    assert ((low < fit.params) & (fit.params < high)).all()
+
+
 # Other routes
 
 
