@@ -25,7 +25,7 @@ from tests.storage.damage import places, refused_edits
 
 pytestmark = quietly
 FOLDER = generate.ROOT / f"version_{VERSION}"
-FIRST_VERSIONS = dict.fromkeys(["truncated_poisson", *generate.MIXED], 3)
+FIRST_VERSIONS = dict.fromkeys(["truncated_poisson", *generate.MIXED], 3) | {"nonparallel": 3}
 every_case = pytest.mark.parametrize("name", CASES)
 
 
@@ -151,6 +151,7 @@ def test_each_key_holds_something_in_some_kept_file():
     """The response and the offsets have the keys of any factor."""
     used = {(way[0], way[-1]) for way, is_used in kept_keys() if is_used}
     used.add(("fixed_effects", "infinite_levels_decide"))  # only a migration sets it
+    used.add(("family", "crossed_rows"))  # such a fit warns, so its own tests save it
     assert {(way[0], way[-1]) for way in written_keys()} == used
 
 
