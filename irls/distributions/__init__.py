@@ -1,14 +1,17 @@
 """The distributions of a response, and their registry."""
 
+from collections.abc import Collection, Sequence
+
 from irls.distributions.categorical import CategoricalDistribution
 from irls.distributions.events import BinomialGlm, PoissonGlm
 from irls.distributions.glm import Glm
 from irls.distributions.multinomial import Multinomial
+from irls.distributions.nonparallel import Nonparallel
 from irls.distributions.ordinal import Ordinal
 from irls.distributions.two_part.distribution import TwoPart
 from irls.distributions.two_part.hurdle import Hurdle
 from irls.distributions.two_part.zero_inflated import ZeroInflated
-from irls.errors import require_choice
+from irls.errors import IrlsError, require_choice
 from irls.families import find_family
 from irls.families.categorical import Categorical, Ordered, Unordered
 from irls.families.links import Log
@@ -44,3 +47,16 @@ def find_categorical(name: str, link: str) -> CategoricalDistribution:
 def find_two_part(name: str, family: str) -> TwoPart:
     require_choice("family", family, TWO_PART[name].bases)
     return TWO_PART[name](TwoPartFamily(Log(), name, family, is_joint=family != "poisson"))
+
+
+def find_ordinal(link: str, nonparallel: str | Sequence[str] | None) -> CategoricalDistribution:
+    """The ordinal model, in which the `nonparallel` terms have a slope at each threshold."""
+    parallel = find_categorical("ordinal", link)
+    names = [nonparallel] if isinstance(nonparallel, str) else nonparallel
+    if names is None:
+        return parallel
+    if not (isinstance(names, Collection) and all(isinstance(name, str) for name in names)):
+        raise IrlsError(
+            f"nonparallel={nonparallel!r} must name terms of the formula, as in ['country']."
+        )
+    return Nonparallel(parallel.family, names=tuple(map(str, names))) if len(names) else parallel

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
-from irls.arrays import Floats, Mask
+from irls.arrays import Floats, Ints, Mask
 from irls.coefficients.limit import Limit
 from irls.distributions.averaging import averaged
 from irls.distributions.description import Description
@@ -20,11 +20,15 @@ from irls.formula.factor import Factor
 from irls.formula.levels import LevelCounts
 from irls.formula.response import Response
 from irls.formula.spec import Spec
+from irls.matrix.design import Design
 from irls.matrix.equations import Equations
 from irls.options import Options
+from irls.sources.rows import Rows
 
 WithLimits: TypeAlias = Callable[[Floats, Any], Floats]
 """Writes ±inf or NaN over one linear predictor, given the matrix that makes it."""
+Predictor: TypeAlias = Callable[[Design, Floats | None], Floats]
+"""A fit's η for some rows and their offset."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,12 @@ class Distribution(ABC):
     @abstractmethod
     def likelihood(self) -> Likelihood:
         """That of independent rows."""
+
+    def examined(
+        self, spec: Spec, sums: FitStatistics, aliased: Ints, rows: Rows, eta: Predictor
+    ) -> Self:
+        """This distribution with what it must report of a fit. An unsound one is refused."""
+        return self
 
     # Predicting
 

@@ -22,6 +22,8 @@ class Parameters:
     the baseline. The `thresholds` together take the place of the intercept. The `variances` are
     those of random effects, and are reported apart from the others, as is a `nuisance` before them.
     In a two-part model the `outcomes` are the parts, and a column that one lacks has the place −1.
+    If some slopes differ between the thresholds, `cuts` names these, and a parallel slope is in
+    every row of `positions`.
     """
 
     spec: Spec
@@ -32,6 +34,7 @@ class Parameters:
     variances: range = range(0)
     equations: Equations | None = None
     nuisance: range = range(0)
+    cuts: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, spec: Spec) -> "Parameters":
@@ -61,8 +64,8 @@ class Parameters:
 
     @property
     def heading(self) -> str:
-        """What the `outcomes` are called in a table."""
-        return "part" if self.spec.parts else "outcome"
+        """What the `headings` are called in a table."""
+        return "part" if self.spec.parts else "threshold" if self.cuts else "outcome"
 
     @property
     def outcome_of_each(self) -> list[Any]:
@@ -70,11 +73,27 @@ class Parameters:
         pairs = zip(self.outcomes, self.positions, strict=False)
         return [outcome for outcome, places in pairs for _ in _used(places)]
 
+    @property
+    def headings(self) -> list[Any]:
+        """The outcomes or the thresholds that have coefficients of their own."""
+        return self.outcomes or self.cuts
+
+    @property
+    def nonparallel(self) -> Mask:
+        """The columns whose slope differs between the thresholds."""
+        differs = (self.positions[0] != self.positions[-1]) & bool(self.cuts)
+        return np.asarray(differs & (np.arange(len(differs)) > 0))
+
+    def of_columns(self, columns: Ints | slice) -> Ints:
+        """The coefficients of some columns, in all the predictors."""
+        places = self.positions[:, columns]
+        return np.unique(places) if self.cuts else _used(places)
+
     @cached_property
     def of_term(self) -> dict[Term, Ints]:
         """The coefficients of each term, in all the predictors."""
         return {
-            term: _used(self.positions[:, columns]) if term.factors else self.intercepts
+            term: self.of_columns(columns) if term.factors else self.intercepts
             for term, columns in self.spec.term_columns.items()
         }
 
@@ -87,7 +106,7 @@ class Parameters:
     @property
     def slopes(self) -> Ints:
         """All the coefficients but the `intercepts`."""
-        return _used(self.positions[:, self.spec.has_intercept :])
+        return self.of_columns(slice(self.spec.has_intercept, None))
 
     @property
     def of_levels(self) -> Mask:

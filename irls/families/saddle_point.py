@@ -51,5 +51,5 @@ def by_count(function: Callable[[Floats], Floats], counts: Floats) -> Floats:
         counts.max(initial=0) < counts.size / 4
         and ((whole := counts.astype(np.intp)) == counts).all()
     ):
-        return function(np.arange(whole.max() + 1.0)).take(whole)
+        return function(np.arange(whole.max() + 1.0)).take(whole, axis=-1)
     return function(counts)

@@ -69,7 +69,7 @@ class FittedModel:
         family = fit.family
         if covariance.sampling_weights:  # a nuisance parameter's error comes from the likelihood
             family = family.with_nuisance(theta_se=math.nan)
-        return cls(
+        fitted = cls(
             fit.spec,
             replace(fit.model.distribution, family=family),
             fit.block,
@@ -80,6 +80,10 @@ class FittedModel:
             fit.statistics,
             fit.trace(),
         )
+        light = replace(fitted, covariance=replace(covariance, degrees=None))  # see `for_passes`
+        about = fit.spec, fit.statistics, fit.aliased, fit.data.rows, light.eta
+        examined = fitted.distribution.examined(*about)
+        return fitted if examined is fitted.distribution else replace(fitted, distribution=examined)
 
     @property
     def family(self) -> Family:
@@ -151,8 +155,8 @@ class FittedModel:
 
     @property
     def by_predictor(self) -> list["FittedModel"]:
-        """A view of this fit for each outcome or part with its own coefficients, or else itself."""
-        return [*map(self._view, range(len(self.parameters.outcomes)))] or [self]
+        """A view of this fit for each outcome, part or threshold with its own slopes, or itself."""
+        return [*map(self._view, range(len(self.parameters.headings)))] or [self]
 
     @property
     def by_part(self) -> list["FittedModel"]:

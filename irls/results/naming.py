@@ -91,6 +91,8 @@ def sections(
         elif parameters.outcomes:
             heading = f"{fitted.spec.response.factor.code} = {formatting.level(outcome)}"
         found.append(Section(heading, np.delete(each.positions, hidden).tolist(), folded, labels))
+    if parameters.cuts:  # the thresholds share some slopes, so they have one section
+        found = [replace(found[0], positions=sorted({j for each in found for j in each.positions}))]
     if parameters.thresholds and not are_ratios:
         found.append(Section("Thresholds", list(parameters.thresholds), [], labels))
     return found
@@ -132,6 +134,8 @@ def forest_rows(fitted: FittedModel, tidy: pd.DataFrame, terms: Selectors) -> pd
 
     The columns are `term`, the figure and its bounds, and a `remark` on a figure that is missing.
     """
+    if fitted.parameters.cuts:
+        return _forest_rows_by_threshold(fitted, tidy, terms)
     table = by_outcome(fitted, lambda each: _forest_rows(each, tidy, terms))
     if fitted.penalty.without_errors and terms is None:  # a lasso can have thousands of zeros
         figures = table.drop(columns="outcome", errors="ignore").iloc[:, 1]
@@ -141,6 +145,24 @@ def forest_rows(fitted: FittedModel, tidy: pd.DataFrame, terms: Selectors) -> pd
         outcomes = map(formatting.level, table.pop(fitted.parameters.heading))
         table["term"] = [f"{k}: {term}" for k, term in zip(outcomes, table["term"], strict=True)]
     return table
+
+
+def _forest_rows_by_threshold(
+    fitted: FittedModel, tidy: pd.DataFrame, terms: Selectors
+) -> pd.DataFrame:
+    """A nonparallel slope's rows stand together. A parallel one and a reference have one row."""
+    parameters, rows = fitted.parameters, []
+    tables = [_forest_rows(each, tidy, terms) for each in fitted.by_predictor]
+    differ = {
+        formatting.readable(n) for n in np.array(fitted.spec.column_names)[parameters.nonparallel]
+    }
+    for lines in zip(*(table.to_dict("records") for table in tables), strict=True):
+        if (label := lines[0]["term"]) in differ:
+            pairs = zip(parameters.cuts, lines, strict=True)
+            rows += [line | {"term": f"{cut}: {label}"} for cut, line in pairs]
+        else:
+            rows.append(lines[0])
+    return pd.DataFrame(rows, columns=tables[0].columns)
 
 
 def _forest_rows(fitted: FittedModel, tidy: pd.DataFrame, terms: Selectors) -> pd.DataFrame:
