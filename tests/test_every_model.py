@@ -15,6 +15,7 @@ figure and gives NaN. Any other mark is a refusal, whose words are in `every_mod
     s  no errors are valid after selection    d  Dask does not give all the rows at once
     m  the result is pooled                   r  the link gives no ratios
     g  the groups have effects of their own   o  there are several outcomes
+    v  only a mean and a variance are fitted
 """
 
 import inspect
@@ -129,6 +130,9 @@ predict_interval         +  +  +  +  +  +  +  +  +  +  +  +  +  +  g  g  g  +  +
 resid_response           +  +  +  +  +  +  +  +  +  +  +  +  o  o  +  +  +  c  +  +  +  o  +  +  +  +  o  m
 resid_pearson            +  +  +  +  +  +  +  +  +  +  +  +  o  o  +  +  +  c  +  +  +  o  +  +  +  +  o  m
 resid_deviance           +  +  +  +  +  +  +  +  +  +  +  +  o  o  +  +  +  c  +  +  +  o  +  +  +  +  o  m
+simulate                 +  +  v  +  v  +  +  +  +  v  +  +  +  +  +  +  +  c  +  +  +  +  +  +  +  +  +  m
+predict_distribution     .  .  v  +  v  +  +  .  .  v  .  .  .  .  .  +  .  c  .  +  +  .  .  .  .  +  .  m
+quantile_residuals       +  +  v  +  v  +  +  +  +  v  +  +  o  +  +  +  +  c  +  +  +  +  +  +  +  +  o  m
 influence                +  +  +  +  +  +  +  +  +  +  p  p  o  o  g  g  g  c  g  g  g  o  g  g  p  p  o  m
 dfbetas                  +  +  +  +  +  +  +  +  +  +  p  p  o  o  g  g  g  c  g  g  g  o  g  g  p  p  o  m
 vif                      +  +  +  +  +  +  +  +  +  +  +  +  .  .  +  +  +  .  +  +  +  .  +  +  s  s  .  m
@@ -173,6 +177,8 @@ plot_cost                +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
 plot_coefficients        +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
 plot_effect              +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  c  +  +  +  +  +  +  +  +  +  m
 plot_residuals           +  +  +  +  +  +  +  +  +  +  +  +  o  o  +  +  +  c  +  +  +  o  +  +  +  +  o  m
+plot_quantiles           +  +  v  +  v  +  +  +  +  v  +  +  o  +  +  +  +  c  +  +  +  +  +  +  +  +  o  m
+plot_rootogram           .  .  v  +  v  +  +  .  .  v  .  .  .  .  .  +  .  c  .  +  +  .  .  .  .  +  .  m
 plot_boundary            +  +  +  .  .  .  .  .  .  .  +  +  +  +  g  .  .  c  g  .  .  g  .  g  +  .  +  m
 plot_roc                 +  +  +  .  .  .  .  .  .  .  +  +  o  o  +  .  .  c  +  .  .  o  .  +  +  .  o  m
 plot_calibration         +  +  +  .  .  .  .  .  .  .  +  +  o  o  +  .  .  c  +  .  .  o  .  +  +  .  o  m

@@ -21,7 +21,14 @@ if TYPE_CHECKING:
     from irls.blocks.random_effects import RandomEffects
 
 Need: TypeAlias = Literal[
-    "penalty", "sampling weights", "whole weights", "means", "row errors", "influence", "refits"
+    "penalty",
+    "sampling weights",
+    "whole weights",
+    "means",
+    "row errors",
+    "influence",
+    "refits",
+    "distribution",
 ]
 
 

@@ -26,6 +26,10 @@ class MatchedSets(Block):
             "average or to draw. Use odds_ratios() or plot_effect(..., reference=). For risks, fit "
             "a random intercept, (1 | group)."
         ),
+        "distribution": (
+            "{what} needs each row's own risk, which a conditional logit does not estimate. Fit a "
+            "random intercept, (1 | group)."
+        ),
         "refits": (
             "validate() scores each row on its own, but a conditional logit predicts only within "
             "a group. Hold some groups out, and compare their outcomes with predict()."

@@ -20,7 +20,7 @@ from irls.errors import IrlsError
 from irls.families.family import Family
 from irls.families.normal import averaging_nodes
 from irls.formula.encode import Encoder
-from irls.formula.groupings import Grouping
+from irls.formula.groupings import Grouping, factorized
 from irls.formula.row_counts import RowCounts
 from irls.formula.spec import Spec
 from irls.matrix.explicit import square_root
@@ -195,6 +195,19 @@ class RandomEffects(Block):
         parts = zip(self.effects, rows.masked(are_known=True), rows.places, strict=False)
         return sum((each.values[:, at] * z).sum(axis=0) for each, z, at in parts)
 
+    def among_themselves(self, encoder: Encoder) -> RowEffects:
+        """These rows with their groups numbered afresh, whether or not the fit knows them."""
+        codes = [factorized(encoder.table, each.columns)[0] for each in self.structure.groupings]
+        return RowEffects(self.columns(encoder), codes)
+
+    def draw(self, rows: RowEffects, rng: np.random.Generator) -> Floats:
+        """What new effects, drawn once for each group, add to each row's η."""
+        shifts = (
+            ((factor @ rng.standard_normal((len(factor), at.max() + 1)))[:, at] * z).sum(axis=0)
+            for factor, z, at in zip(self.factors, *rows, strict=True)
+        )
+        return np.asarray(sum(shifts))
+
     def shift_errors(self, rows: RowEffects) -> tuple[Floats | None, Floats]:
         """The shift's derivatives in γ, and its variance given γ (Booth and Hobert, 1998)."""
         columns, slopes, variance = rows.masked(are_known=True), [], np.zeros(len(rows.places[0]))
@@ -313,7 +326,7 @@ class RandomEffects(Block):
             overdispersion=(
                 "The counts are overdispersed within groups: Pearson's dispersion is "
                 f"{{dispersion:.3g}} where the {family.name} family assumes 1, so the errors of "
-                f"terms that vary within groups are too small. {fix}."
+                f"terms that vary within groups are too small. {fix}.{family.zeros_advice}"
             ),
             grouping="groups",
             grouping_facts={"Groups": f"{sizes} used; {self._method(family)}"},

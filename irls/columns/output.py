@@ -26,7 +26,15 @@ class ByOutcome:
     columns: Sequence[str]
 
 
-Names: TypeAlias = str | Sequence[Any] | Classes | ByOutcome
+@dataclass(frozen=True)
+class Coded:
+    """A frame with these `columns` of `labels`, from their places."""
+
+    columns: Sequence[Any]
+    labels: Sequence[Any]
+
+
+Names: TypeAlias = str | Sequence[Any] | Classes | ByOutcome | Coded
 """One name for a Series, or a frame's columns, or one of the forms above."""
 
 
@@ -42,6 +50,8 @@ def shape_of(names: Names, n_rows: int) -> tuple[int, ...]:
         return len(names.columns), len(names.outcomes), n_rows
     if isinstance(names, Classes):
         return len(names.labels), n_rows
+    if isinstance(names, Coded):
+        return len(names.columns), n_rows
     return (n_rows,) if isinstance(names, str) else (len(names), n_rows)
 
 
@@ -52,6 +62,10 @@ def likeliest(p: Floats) -> Floats:
     return np.where(is_clear, known.argmax(axis=0), np.nan)
 
 
+def _at_places(labels: Sequence[Any], places: Floats) -> "pd.Series[Any]":
+    return pd.Series(labels).reindex(np.nan_to_num(places, nan=-1).astype(np.intp))
+
+
 def labelled(values: Array, index: "pd.Index[Any]", names: Names) -> Any:
     """A Series or a frame that owns `values`."""
     # Changing it must leave the fit's and the user's alone. A range has no array to copy.
@@ -59,8 +73,10 @@ def labelled(values: Array, index: "pd.Index[Any]", names: Names) -> Any:
     if isinstance(names, str):
         return pd.Series(values, index, name=names, copy=False)
     if isinstance(names, Classes):
-        places = np.nan_to_num(likeliest(values), nan=-1).astype(np.intp)
-        return pd.Series(names.labels, name=names.name).reindex(places).set_axis(index)
+        return _at_places(names.labels, likeliest(values)).set_axis(index).rename(names.name)
+    if isinstance(names, Coded):
+        columns = (_at_places(names.labels, places).array for places in values)
+        return pd.DataFrame(dict(zip(names.columns, columns, strict=True)), index)
     if isinstance(names, ByOutcome):
         count, long = len(names.outcomes), values.transpose(0, 2, 1).reshape(len(values), -1)
         frame = labelled(long, index.repeat(count), names.columns)

@@ -19,6 +19,7 @@ from irls.distributions.statistics import FitStatistics
 from irls.errors import IrlsError, listing
 from irls.families.binomial import Binomial
 from irls.families.categorical import Categorical
+from irls.families.laws import Law, Places
 from irls.families.probability_links import Logit
 from irls.formula.spec import Spec
 from irls.matrix.basis import Basis
@@ -73,6 +74,9 @@ class CategoricalDistribution(Distribution):
         """They are built on the log odds of each outcome against all the others."""
         is_rounded = ((mean == 0) | (mean == 1)) & np.isfinite(error)
         return np.where(is_rounded, mean, _LOGIT.bounds(mean, error, critical))
+
+    def law(self, eta: Floats, scale: float, sizes: Floats) -> Law:
+        return Places(self.mean(eta))
 
     def _description(
         self, spec: Spec, sums: FitStatistics, title: str, quantity: str

@@ -14,6 +14,7 @@ from irls.distributions.likelihood import Likelihood
 from irls.distributions.parameters import Parameters
 from irls.distributions.statistics import FitStatistics
 from irls.families.family import Family
+from irls.families.laws import Law
 from irls.formula.factor import Factor
 from irls.formula.levels import LevelCounts
 from irls.formula.response import Response
@@ -113,6 +114,14 @@ class Distribution(ABC):
     @abstractmethod
     def bounds(self, mean: Floats, error: Floats, critical: Any) -> Floats:
         """The intervals of some means, of shape (2, means), which stay in the mean's range."""
+
+    def law(self, eta: Floats, scale: float, sizes: Floats) -> Law:
+        """Each row's whole distribution, at the dispersion `scale`.
+
+        `sizes` has the trials or the exposure of a count, or the precision of an amount, and is
+        otherwise 1. With trials or an exposure, it is the distribution of the count.
+        """
+        return self.family.law(eta, scale, sizes)
 
     def predictors(self, spec: Spec) -> dict[Any, Equations]:
         """Of several η, those that a user is shown: by outcome, or a single one under None."""

@@ -94,6 +94,7 @@ class Glm(Distribution):
             )
         shortfall = "about {root:.2g} times too small"
         advice = f"Use the family {family.wider_families}. In a panel, pass cluster=."
+        advice += family.zeros_advice
         if family.is_truncated:
             shortfall = "too small and the estimates biased, since the counts are truncated"
             advice = "Robust or clustered errors do not mend that."

@@ -13,6 +13,7 @@ from irls import formatting
 from irls.arrays import Floats
 from irls.columns.frames import Frame, as_table, library_of
 from irls.columns.output import Names, labelled, shape_of
+from irls.columns.table import Table
 from irls.errors import IrlsError, listing, warn
 from irls.formula.encode import Encoder
 from irls.formula.inputs import Inputs, OptionColumn, require_column
@@ -32,20 +33,24 @@ def for_each_row(
     names: Names,
     group: tuple[str, ...] = (),
     freq_weights: OptionColumn | None = None,
+    weights: OptionColumn | None = None,
 ) -> Any:
     """`compute` on the complete rows of `new`, and NaN in the others.
 
-    Its table also has the `group` columns, and the `freq_weights` if `new` has them.
+    Its table also has the `group` columns, and the `freq_weights` and `weights` if `new` has them.
     """
     spec = _with_offset(spec, offset)
     require_rowwise(spec)
-    new = as_table(new, [*spec.used_columns, *group])
-    if freq_weights and freq_weights.key not in frame_or_schema(new):
-        freq_weights = None
+    new = as_table(new, [*spec.used_columns, *group, *([weights.key] if weights else [])])
+    freq_weights, weights = (
+        column if column and column.key in frame_or_schema(new) else None
+        for column in (freq_weights, weights)
+    )
     inputs = Inputs(
         offset=spec.inputs.offset,
         absorbed=spec.inputs.absorbed,
         group=group,
+        weights=weights,
         freq_weights=freq_weights,
     )
     columns = list(dict.fromkeys([*spec.used_columns, *group, *inputs.weight_columns]))
@@ -81,10 +86,22 @@ def _for_frame(
     with serial_blas if len(frame) > 1 else nullcontext(), np.errstate(all="ignore"):
         table = read_used(frame, given, columns, spec.right_side, inputs)
         values = compute(Encoder(spec, table)) if table.n_rows else np.empty(shape_of(names, 0))
+    return _in_all_rows(table, values, names)
+
+
+def _in_all_rows(table: Table, values: Floats, names: Names) -> Any:
+    """The values of a table's rows, with NaN in those of its frame that it left out."""
+    assert table.frame_index is not None
     if table.kept is not None:
-        complete, values = values, np.full(shape_of(names, len(frame)), np.nan)
+        complete, values = values, np.full(shape_of(names, len(table.frame_index)), np.nan)
         values[..., table.kept] = complete
-    return labelled(values, frame.index, names)
+    return labelled(values, table.frame_index, names)
+
+
+def in_kind_of(data: Any, table: Table, values: Floats, names: Names) -> Any:
+    """The values of a `table` that was read from `data`, as `for_each_row` would give them."""
+    found = _in_all_rows(table, values, names)
+    return _as_polars(found) if library_of(data) == "polars" else found
 
 
 def _as_polars(result: Any) -> Any:
@@ -95,7 +112,9 @@ def _as_polars(result: Any) -> Any:
         if result.dtype.kind in "fiub":
             return pl.Series(str(result.name), result.to_numpy(), nan_to_null=True)
         labels = (formatting.level(v) if isinstance(v, pd.Interval) else v for v in result)
-        return pl.Series(result.name, [None if pd.isna(v) else v for v in labels], strict=False)
+        return pl.Series(
+            str(result.name), [None if pd.isna(v) else v for v in labels], strict=False
+        )
     return pl.DataFrame([_as_polars(result[name]) for name in result])
 
 

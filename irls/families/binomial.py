@@ -9,6 +9,7 @@ import scipy
 from irls.arrays import Floats, Mask
 from irls.errors import IrlsError, listing
 from irls.families.family import Family, RowDerivatives
+from irls.families.laws import Law
 from irls.families.links import Link
 from irls.families.probability_links import (
     Cauchit,
@@ -82,6 +83,9 @@ class Binomial(Family):
     def variance(self, mean: Floats) -> Floats:
         return mean * (1 - mean)
 
+    def law(self, eta: Floats, scale: float, sizes: Floats) -> Law:
+        return scipy.stats.binom(sizes.astype(np.int64), self.link.linkinv(eta))
+
     def saturated_loss(self, y: Floats) -> Floats:
         return np.asarray(scipy.special.entr(y) + scipy.special.entr(1 - y))
 
@@ -141,6 +145,7 @@ class QuasiBinomial(Binomial):
     name = "quasibinomial"
     estimates_dispersion = True
     quasi_name = None
+    with_distribution = "the family 'binomial', with + (1 | row) if the counts are overdispersed"
 
 
 def which_event_error(name: str, values: list[Any]) -> IrlsError:

@@ -3,9 +3,11 @@
 import math
 
 import numpy as np
+import scipy
 
 from irls.arrays import Floats, Mask
 from irls.families.family import Family, RowDerivatives
+from irls.families.laws import Law
 from irls.families.links import SMALLEST_MEAN, Identity, Inverse, InverseSquared, Log
 
 
@@ -31,6 +33,9 @@ class Gaussian(Family):
 
     def variance(self, mean: Floats) -> Floats:
         return np.ones_like(mean)
+
+    def law(self, eta: Floats, scale: float, sizes: Floats) -> Law:
+        return scipy.stats.norm(self.link.linkinv(eta), np.sqrt(scale / sizes))
 
     def constant(self, y: Floats, weights: Floats) -> Floats:
         return np.log(weights) / 2
@@ -71,6 +76,9 @@ class Gamma(PositiveFamily):
     def variance(self, mean: Floats) -> Floats:
         return mean**2
 
+    def law(self, eta: Floats, scale: float, sizes: Floats) -> Law:
+        return scipy.stats.gamma(sizes / scale, scale=self.link.linkinv(eta) * scale / sizes)
+
     def constant(self, y: Floats, weights: Floats) -> Floats:
         return -weights * np.log(y)
 
@@ -101,6 +109,9 @@ class InverseGaussian(PositiveFamily):
 
     def variance(self, mean: Floats) -> Floats:
         return mean * mean**2
+
+    def law(self, eta: Floats, scale: float, sizes: Floats) -> Law:
+        return scipy.stats.invgauss(self.link.linkinv(eta) * scale / sizes, scale=sizes / scale)
 
     def constant(self, y: Floats, weights: Floats) -> Floats:
         return weights * np.log(y) * -1.5

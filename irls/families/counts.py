@@ -6,9 +6,11 @@ from functools import cached_property, partial
 from typing import ClassVar
 
 import numpy as np
+import scipy
 
 from irls.arrays import Floats, Mask
 from irls.families.family import Family, RowDerivatives
+from irls.families.laws import Law
 from irls.families.links import SMALLEST_MEAN, Log
 from irls.families.saddle_point import (
     by_count,
@@ -28,6 +30,11 @@ class Poisson(Family):
     counts_events = True
     fractions: ClassVar[str | None] = "rates over known exposures"
     wider_families = "'quasipoisson', or with many rows for each coefficient 'negative_binomial'"
+    # Plain overdispersion has more zeros than Poisson's too, so that fit cannot tell the two apart.
+    zeros_advice = (
+        " If the negative binomial's plot_rootogram() still shows too many zeros, use irls.hurdle "
+        "or irls.zero_inflated."
+    )
     ratio_names: ClassVar = {"log": "rate ratio"}
 
     def derivatives(self, eta: Floats, y: Floats, expected: bool = False) -> RowDerivatives:
@@ -36,6 +43,9 @@ class Poisson(Family):
 
     def variance(self, mean: Floats) -> Floats:
         return mean
+
+    def law(self, eta: Floats, scale: float, sizes: Floats) -> Law:
+        return scipy.stats.poisson(sizes * np.exp(eta))
 
     def saturated_loss(self, y: Floats) -> Floats:
         return np.asarray(y - y * np.log(y + (y == 0)))
@@ -54,6 +64,7 @@ class QuasiPoisson(Poisson):
     name = "quasipoisson"
     estimates_dispersion = True
     quasi_name = None
+    with_distribution = "the family 'negative_binomial'"
 
 
 @dataclass(frozen=True)
@@ -101,6 +112,11 @@ class NegativeBinomial(Poisson):
 
     def variance(self, mean: Floats) -> Floats:
         return mean + mean**2 / self.theta
+
+    def law(self, eta: Floats, scale: float, sizes: Floats) -> Law:
+        if self.is_canonical:
+            return super().law(eta, scale, sizes)
+        return scipy.stats.nbinom(self.theta, np.exp(self._log_shares(eta)[1]))
 
     def saturated_loss(self, y: Floats) -> Floats:
         if self.is_canonical:

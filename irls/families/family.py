@@ -9,6 +9,7 @@ import numpy as np
 
 from irls.arrays import Floats, Mask
 from irls.errors import ConvergenceError, IrlsError
+from irls.families.laws import Law
 from irls.families.links import Link, Log
 
 
@@ -56,6 +57,10 @@ class Family(ABC):
     """The fractional responses that weights can make into whole counts, if any can."""
     wider_families: ClassVar[str] = ""
     """For a likelihood of whole counts, what to use if they are overdispersed."""
+    zeros_advice: ClassVar[str] = ""
+    """A further sentence, if excess zeros may be the cause of that."""
+    with_distribution: ClassVar[str] = ""
+    """If it fits only a mean and a variance, the model to use for a whole distribution."""
     is_truncated: ClassVar[bool] = False
     """Whether zeros are never seen, so that the mean is above the rate exp(η)."""
     extra_parameters: ClassVar[int] = 0
@@ -100,6 +105,10 @@ class Family(ABC):
     @abstractmethod
     def variance(self, mean: Floats) -> Floats:
         """V(μ)."""
+
+    def law(self, eta: Floats, scale: float, sizes: Floats) -> Law:
+        """Each row's distribution, as `Distribution.law` describes it."""
+        raise NotImplementedError
 
     def saturated_loss(self, y: Floats) -> Floats:
         """The loss at μ = y. The deviance is twice the loss above it."""

@@ -11,6 +11,7 @@ import scipy
 
 from irls.arrays import Floats, Mask
 from irls.families.family import Family, RowDerivatives
+from irls.families.laws import AboveZero, Law
 from irls.families.links import Link
 from irls.families.saddle_point import divergence, factorial_rest
 
@@ -75,6 +76,9 @@ class TruncatedPoisson(Family):
 
     def variance(self, mean: Floats) -> Floats:
         return _variance(self.link.linkfun(mean))
+
+    def law(self, eta: Floats, scale: float, sizes: Floats) -> Law:
+        return AboveZero(scipy.stats.poisson(np.maximum(np.exp(eta), 1e-100)))
 
     def saturated_loss(self, y: Floats) -> Floats:
         return self._loss(y, self.link.linkfun(y))

@@ -24,6 +24,7 @@ class Tweedie(Family):
     canonical_link = None
     support = "zero or more (above zero, if power is 2 or more)"
     estimates_dispersion = True
+    with_distribution = "the family 'gamma', or if there are zeros irls.hurdle with that family"
 
     @property
     def fixed(self) -> dict[str, float]:

@@ -27,7 +27,7 @@ class Grouping:
     @classmethod
     def learn(cls, table: Table, columns: tuple[str, ...]) -> tuple["Grouping", Cells]:
         """The grouping of these rows, and each row's level."""
-        codes, levels = _factorized(table, columns)
+        codes, levels = factorized(table, columns)
         return cls(columns, levels), Cells(columns, codes.astype(np.int32), len(levels))
 
     @property
@@ -38,7 +38,7 @@ class Grouping:
         """Each row's level, or −1 for one that the fit never saw. A known level in another type
         is refused, as it would pass for a new one.
         """
-        codes, levels = _factorized(table, self.columns)
+        codes, levels = factorized(table, self.columns)
         places = self.plain.get_indexer(_plain(levels))
         if (places < 0).any():
             for known, new in zip(_parts(self.levels), _parts(levels), strict=True):
@@ -54,7 +54,7 @@ class Grouping:
     def cells(self, table: Table) -> Cells:
         """Each row's level. One that the fit never saw is refused."""
         if (unseen := (places := self.places(table)) < 0).any():
-            levels = _factorized(table.take(np.flatnonzero(unseen)), self.columns)[1]
+            levels = factorized(table.take(np.flatnonzero(unseen)), self.columns)[1]
             raise UnseenLevel(
                 f"Cannot use {self.name}: the fit never saw the level {listing(levels.tolist())}, "
                 f"so it has no effect for it. Its levels are such as "
@@ -111,7 +111,7 @@ def _plain(levels: "pd.Index[Any]") -> "pd.Index[Any]":
     return pd.Index([plain_level(level) for level in levels], dtype=object, name=levels.name)
 
 
-def _factorized(table: Table, columns: tuple[str, ...]) -> tuple[Ints, "pd.Index[Any]"]:
+def factorized(table: Table, columns: tuple[str, ...]) -> tuple[Ints, "pd.Index[Any]"]:
     """Each row's code, and the values or combinations of values that occur."""
     (codes, levels), *others = (_codes(name, table.columns[name]) for name in columns)
     if not others:

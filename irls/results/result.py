@@ -27,8 +27,7 @@ from irls.results.estimating import Estimating
 from irls.results.lacking import NotHere, where_to_find
 from irls.results.naming import coefficient_label, forest_label, forest_ratio, forest_rows
 from irls.results.periods import contrast_label, period_rows, periods_term
-from irls.results.predicting import Predicting
-from irls.results.scoring import Scoring
+from irls.results.simulating import Simulating
 from irls.storage.saving import File, write_file
 
 if TYPE_CHECKING:
@@ -37,7 +36,7 @@ if TYPE_CHECKING:
 _TEXT: Any = pd.Index([""]).dtype  # the type of text: str in pandas 3, and object before
 
 
-class Result(Predicting, Scoring, Estimating):
+class Result(Simulating, Estimating):
     """A fitted model, as `logit`, its relatives and `load` return it. It is immutable.
 
     Each kind of model has a subclass, which adds the methods that make sense for it alone.

@@ -11,6 +11,7 @@ _EVENTS = (
     "roc, calibration, hosmer_lemeshow, confusion_matrix, sensitivity_specificity, boundary, "
     "plot_boundary, plot_roc, plot_calibration"
 )
+_WHOLE = "simulate, predict_distribution, quantile_residuals, plot_quantiles, plot_rootogram"
 _GLM = "qb po qp nb tp ga gm tw Fp Fg Rp Rn Rg"
 _MIXED = "Rl Rp Rn Ro Rg Rc"
 _NO_KEYWORD = r"(irls\.{function}|The {family} family) takes no @=\. "
@@ -89,6 +90,7 @@ REFUSED_NAMES = {
         "group_covariance, variance_components, plot_group_effects": "@ is for random terms",
         "penalty, selected, path, cv, plot_path, plot_cv": "@ is for irls.elastic_net",
         "fits, df, fmi": "@ is for the result of irls.pool",
+        "predict_distribution, plot_rootogram": r"@\(\) is for a response of counts",
         "irls.compare_auc": "@ takes two fitted models of events",
     },
     "p": {
@@ -119,6 +121,7 @@ REFUSED_NAMES = {
         "irls.table crude": "crude=True needs one data set",
         "irls.pool": "Fit 1 is pooled already",
         "irls.lr_test": "@ rests on the likelihood, and a pooled result has none",
+        _WHOLE: r"@\(\) is not pooled",
         "*": "@ is not pooled",
     },
     "g": {
@@ -133,10 +136,15 @@ REFUSED_NAMES = {
     "c": {
         "margins, marginal_effects, plot_effect": f"{_NO_LEVELS} to average or to draw",
         "validate": r"@\(\) scores each row on its own, but a conditional logit",
+        _WHOLE: r"@\(\) needs each row's own risk, which a conditional logit does not estimate",
         "*": "@ needs each row's own risk, which a conditional logit does not estimate",
     },
     "r": {"odds_ratios": "Under the {link} link, exponentiated coefficients are no ratio"},
-    "o": {"*": "@ is for a model with one prediction a row, and this one has one for each outcome"},
+    "o": {
+        _WHOLE: r"@\(\) needs outcomes that have an order",
+        "*": "@ is for a model with one prediction a row, and this one has one for each outcome",
+    },
+    "v": {"*": r"@\(\) needs the response's whole distribution, and the {family} family fits only"},
 }
 
 # Every other cell must be silent.

@@ -409,6 +409,36 @@ def resid_deviance(case):
     yield found, np.sign(fit.resid_response) * np.sqrt(squares)
 
 
+def _marginal_means(case):
+    return oracle.means(case, case.used, marginal=True)(oracle.coefficients(case.fit))
+
+
+@check
+def simulate(case):
+    """Each row's draws have its mean, or its chance of the first outcome, within 5 errors."""
+    draws = case.fit.simulate(400)
+    yield case.fit.simulate(400, data=case.used), draws
+    draws = draws == case.fit.outcomes[0] if hasattr(case.fit, "outcomes") else draws
+    mean = _marginal_means(case)[0]
+    variance = mean * (1 - mean) if draws.max(axis=None) == 1 else draws.var(axis=1)
+    yield (abs(draws.mean(axis=1) - mean) < 5 * (variance / 400) ** 0.5).all(), True
+
+
+@check
+def predict_distribution(case):
+    for new in (None, case.used):
+        found = case.fit.predict_distribution(new, up_to=800)
+        yield found @ np.arange(801), fitted_means(case)[0]
+        yield found.sum(axis=1), np.ones(len(found))
+
+
+@check
+def quantile_residuals(case):
+    found = case.fit.quantile_residuals()
+    yield case.fit.quantile_residuals(data=case.used), found
+    yield abs(found.mean()) < 0.3 and 0.8 < found.std() < 1.2, True
+
+
 def _weighted_design(case):
     """W^½X."""
     fit, eta = case.fit, case.fit.linear_predictor.to_numpy()
@@ -796,6 +826,20 @@ def plot_effect(case):
 def plot_residuals(case):
     ax = case.fit.plot_residuals("g", ax=axes())
     yield drawn(ax, case.data.groupby("g")[case.model.response].mean())
+
+
+@check
+def plot_quantiles(case):
+    yield drawn(case.fit.plot_quantiles(ax=axes()), case.fit.quantile_residuals())
+
+
+@check
+def plot_rootogram(case):
+    bars = sorted(case.fit.plot_rootogram(up_to=3, ax=axes()).patches, key=lambda bar: bar.get_x())
+    yield (
+        [bar.get_height() ** 2 for bar in bars],
+        np.unique(response(case).clip(max=4), return_counts=True)[1],
+    )
 
 
 @check

@@ -1,6 +1,6 @@
 """Plots that check a fit: its cost, ROC curve, calibration and binned residuals."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -71,7 +71,7 @@ def _draw_diagonal(ax: "Axes", index: int) -> None:
 def draw_residuals(ax: "Axes | None", table: pd.DataFrame, along: str, response: str) -> "Axes":
     x, residual, error = table.to_numpy().T
     ax = canvas.open_axes(ax)
-    lines = _draw_means(ax, x, residual, np.abs(residual) > 2 * error, "bin mean")
+    lines = draw_points(ax, x, residual, np.abs(residual) > 2 * error, "bin mean")
     look = {"color": canvas.ink(ax), "alpha": 0.15, "zorder": 0.9, "label": "±2 standard errors"}
     band: Artist
     if len(x) > 1:
@@ -90,7 +90,7 @@ def draw_levels(
     """Each level's actual mean, over the range that the model expects of it within `bounds`."""
     actual, expected, error = table.to_numpy().T
     ax, x = canvas.open_axes(ax), np.arange(len(table))
-    lines = _draw_means(ax, x, actual, np.abs(actual - expected) > 2 * error, "actual")
+    lines = draw_points(ax, x, actual, np.abs(actual - expected) > 2 * error, "actual")
     look = {"color": canvas.ink(ax), "zorder": 0.9}
     marks = ax.hlines(expected, x - 0.3, x + 0.3, label="expected", **look)
     edges = np.add.outer(x, [-0.3, 0.3, np.nan]).ravel()  # NaN parts one level from the next
@@ -104,11 +104,13 @@ def draw_levels(
     return ax
 
 
-def _draw_means(ax: "Axes", x: Array, y: Floats, outside: Mask, label: str) -> "list[Artist]":
+def draw_points(
+    ax: "Axes", x: Array, y: Floats, outside: Mask, label: str, **look: Any
+) -> "list[Artist]":
     """Dots, and crosses for those that lie `outside` the band."""
-    lines = ax.plot(x[~outside], y[~outside], "o", color=canvas.colour(0), label=label)
+    lines = ax.plot(x[~outside], y[~outside], "o", color=canvas.colour(0), label=label, **look)
     if outside.any():
         lines += ax.plot(
-            x[outside], y[outside], "X", color=canvas.colour(1), label="outside the band"
+            x[outside], y[outside], "X", color=canvas.colour(1), label="outside the band", **look
         )
     return [*lines]
