@@ -19,7 +19,7 @@ from irls.distributions.statistics import FitStatistics
 from irls.errors import IrlsError
 from irls.families.family import Family
 from irls.formula.encode import Encoder
-from irls.formula.groupings import Grouping
+from irls.formula.groupings import Grouping, factorized
 from irls.formula.row_counts import RowCounts
 from irls.formula.spec import Spec
 from irls.matrix.explicit import square_root
@@ -200,13 +200,32 @@ class RandomEffects(Block):
             return [columns]
         return [[z * (own == k) for z, own in zip(columns, owners, strict=True)] for k in (0, 1)]
 
+    def among_themselves(self, encoder: Encoder) -> RowEffects:
+        """These rows with their groups numbered afresh, whether or not the fit knows them."""
+        codes = [factorized(encoder.table, each.columns)[0] for each in self.structure.groupings]
+        return RowEffects(self.columns(encoder), codes)
+
+    def like_eta(self, by_part: Floats) -> Floats:
+        """Values of shape (parts, rows), in a shape that adds to η."""
+        return np.asarray(by_part[0] if self.n_parts == 1 else np.pad(by_part, ((0, 1), (0, 0))))
+
+    def _shift(self, values: list[Floats], columns: list[Floats], places: list[Ints]) -> Floats:
+        shifts = np.zeros((self.n_parts, len(places[0])))
+        for shift, own in zip(shifts, self._by_part(columns), strict=True):
+            for effects, z, at in zip(values, own, places, strict=False):
+                shift += (effects[:, at] * z).sum(axis=0)
+        return self.like_eta(shifts)
+
     def shift(self, rows: RowEffects) -> Floats:
-        """What the effects of its known groups add to each row's η, or to each part's."""
-        shifts = np.zeros((3 if self.n_parts > 1 else 1, len(rows.places[0])))
-        for shift, columns in zip(shifts, self._by_part(rows.masked(True)), strict=False):
-            for each, z, at in zip(self.effects, columns, rows.places, strict=False):
-                shift += (each.values[:, at] * z).sum(axis=0)
-        return shifts if self.n_parts > 1 else shifts[0]
+        """What the effects of its known groups add to each row's η."""
+        return self._shift([each.values for each in self.effects], rows.masked(True), rows.places)
+
+    def draw(self, rows: RowEffects, rng: np.random.Generator) -> Floats:
+        """What new effects, drawn once for each group, add to each row's η."""
+        pairs = zip(self.factors, rows.places, strict=True)
+        return self._shift(
+            [f @ rng.standard_normal((len(f), at.max() + 1)) for f, at in pairs], *rows
+        )
 
     def shift_errors(self, rows: RowEffects, by_eta: Floats) -> tuple[Floats | float, Floats]:
         """Of a function with the gradient `by_eta`: its derivatives in γ through the `shift`, and
@@ -332,7 +351,7 @@ class RandomEffects(Block):
             overdispersion=(
                 "The counts are overdispersed within groups: Pearson's dispersion is "
                 f"{{dispersion:.3g}} where the {family.name} family assumes 1, so the errors of "
-                f"terms that vary within groups are too small. {fix}."
+                f"terms that vary within groups are too small. {fix}.{family.zeros_advice}"
             ),
             grouping="groups",
             grouping_facts={"Groups": f"{sizes} used; {self._method(family)}"},

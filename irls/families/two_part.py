@@ -126,6 +126,16 @@ class TwoPartFamily(Poisson):
         value = y * (log_ratio - eta) + own
         return zero, Terms(value, -y * q, own_t - y * p, bend, -bend, bend + own_t_t)
 
+    def untruncated(self, eta: Floats, t: float) -> Any:
+        """The count or amount in `scipy.stats`."""
+        eta, theta = self.natural(eta, t)
+        if self.is_gamma:
+            return scipy.stats.gamma(theta, scale=np.exp(eta) / theta)
+        if theta == math.inf:
+            return scipy.stats.poisson(np.exp(eta))
+        # The floor keeps a chance of y > 0 in a rounded probability, for a hurdle to divide by.
+        return scipy.stats.nbinom(theta, 1 / (1 + np.maximum(np.exp(eta) / theta, 1e-15)))
+
     def gamma_terms(self, eta: Floats, t: float, y: Floats) -> Terms:
         """The negative logarithm of the density of a positive amount."""
         eta, shape = self.natural(eta, t)

@@ -92,7 +92,7 @@ def sections(
             heading = f"{fitted.spec.response.factor.code} = {formatting.level(outcome)}"
         found.append(Section(heading, np.delete(each.positions, hidden).tolist(), folded, labels))
     if parameters.cuts:  # the thresholds share some slopes, so they have one section
-        found = [replace(found[0], positions=sorted({j for each in found for j in each.positions}))]
+        found = [found[0]._replace(places=sorted({j for each in found for j in each.places}))]
     if parameters.thresholds and not are_ratios:
         found.append(Section("Thresholds", list(parameters.thresholds), [], labels))
     return found

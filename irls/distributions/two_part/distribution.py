@@ -23,6 +23,7 @@ from irls.distributions.two_part.likelihood import FAR, TwoPartLikelihood, logis
 from irls.errors import IrlsError
 from irls.families.binomial import Binomial
 from irls.families.counts import Poisson
+from irls.families.laws import Law, WithZeros
 from irls.families.links import Log
 from irls.families.probability_links import Logit
 from irls.families.two_part import Terms, TwoPartFamily
@@ -171,6 +172,13 @@ class TwoPart(Distribution):
         return mean._replace(
             by_variance=(sign * np.array(first), sign * np.array(second), sign * np.array(third))
         )
+
+    def law(self, eta: Floats, scale: float, sizes: Floats) -> Law:
+        rest = self._count_law(eta[0], self.log_theta(eta))
+        return WithZeros(rest, logistic(self.reaching(eta))[0])
+
+    def _count_law(self, eta: Floats, t: float) -> Any:
+        return self.family.untruncated(eta, t)
 
     def losses(self, y: Floats, eta: Floats) -> Floats:
         """Each row's negative log-likelihood."""

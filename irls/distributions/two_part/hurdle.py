@@ -18,6 +18,7 @@ from irls.distributions.two_part.likelihood import (
     chained,
     logistic,
 )
+from irls.families.laws import AboveZero
 from irls.families.two_part import Terms
 from irls.matrix.by_part import Curvatures
 from irls.sources.batch import Batch
@@ -93,6 +94,10 @@ class Hurdle(TwoPart):
         if self.family.is_gamma:
             positive = Part("positive", f"E({response} | {response} > 0)", "mean ratio")
         return positive, Part("any", f"P({response} > 0)", "odds ratio")
+
+    def _count_law(self, eta: Floats, t: float) -> Any:
+        rest = self.family.untruncated(eta, t)
+        return rest if self.family.is_gamma else AboveZero(rest)
 
     def _count_factor(self, eta: Floats, t: float) -> Terms:
         if self.predicts_zero:
