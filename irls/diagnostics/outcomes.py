@@ -51,7 +51,10 @@ def held_out_rows(
 def _eta(fitted: FittedModel, encoder: Encoder) -> Floats:
     rows = fitted, encoder.design(), encoder.offset()
     if fitted.block.random and fitted.block.random.effects:
-        return fitted.distribution.eta_of(mean(Predicted.of(*rows, encoder.table)))
+        predicted = Predicted.of(*rows, encoder.table)
+        if predicted.spread and predicted.spread.variance.any():
+            return fitted.distribution.eta_of(mean(predicted))
+        return predicted.eta
     return determined_eta(*rows)
 
 

@@ -95,7 +95,7 @@ def conditional_table(
     alpha: float,
 ) -> pd.DataFrame:
     """The columns of `odds_ratios`, then one for each variable that is held or runs on a curve."""
-    spec, heading = fitted.spec, ratio_name(fitted).replace(" ", "_")
+    spec, heading = fitted.whole or fitted.spec, ratio_name(fitted).replace(" ", "_")
     by, at = read_names(by, spec, "by"), read_at(at, spec)
     free = [name for name in spec.free_variables if name not in by]
     names = free if variables is None else read_names(variables, spec)
@@ -103,6 +103,12 @@ def conditional_table(
         raise IrlsError("Name the variable of the ratio in variables=, and others in by=.")
     require_not_absorbed(spec, names)
     references = read_references(reference, names, fitted)
+    if fitted.whole:  # a part's ratios do not depend on the variables that it lacks
+        own = fitted.spec.variables
+        names, by = ([name for name in each if name in own] for each in (names, by))
+        at = {name: values for name, values in at.items() if name in own}
+        if not names:
+            return pd.DataFrame()
     needed = [*names, *by, *at, *(other for name in names for other in moderators(fitted, name))]
     described = population.variables(needed)
     if variables is None:  # a time has no unit, unless at= gives it values
@@ -146,7 +152,7 @@ def read_references(reference: Any, names: list[str], fitted: FittedModel) -> di
         if len(names) > 1:
             raise IrlsError("With several variables, reference= takes a dict of them and values.")
         reference = {names[0]: reference}
-    values = read_at(reference, fitted.spec, option="reference")
+    values = read_at(reference, fitted.whole or fitted.spec, option="reference")
     if wrong := [name for name in values if name not in names or len(values[name]) > 1]:
         raise IrlsError(
             f"reference= takes one value for a variable whose ratio is asked for, which is not so "

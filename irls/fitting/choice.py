@@ -13,7 +13,7 @@ from irls.fitting.conditional.fit import Conditional
 from irls.fitting.mixed.fit import MarginalMaximum
 from irls.fitting.model import Estimator, Model
 from irls.fitting.ordinary import Newton
-from irls.fitting.two_part import TwoPartMaximum
+from irls.fitting.two_part.fit import TwoPartMaximum
 from irls.formula.bars import Bars, split_parts
 from irls.options import Options
 from irls.penalties import choose_penalty

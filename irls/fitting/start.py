@@ -31,6 +31,8 @@ def descend(problem: Problem, rows: Rows, start: Floats | None) -> NewtonResult:
         if start is None
         else minimize(objective, problem.likelihood.start(rows, start), control)
     )
+    if newton and not problem.likelihood.is_log_concave:  # its caller tries several starts
+        return newton
     search, is_convex = problem.penalty.search(rows), problem.family.is_convex
     is_failure = newton and not (newton.converged or newton.paused)
     if newton is None or (is_failure and newton.n_steps < control.max_iter):

@@ -187,7 +187,8 @@ class TwoPart(Distribution):
 
     def eta_of(self, mean: Floats) -> Floats:
         raise IrlsError(
-            "A two-part model is not scored on averages over levels or groups. Use predict()."
+            "A two-part model is scored only on levels and groups that it knows. For the others, "
+            "compare predict() or predict_distribution() with the response."
         )
 
     def bounds(self, mean: Floats, error: Floats, critical: Any) -> Floats:

@@ -21,6 +21,7 @@ from irls.families.family import RowDerivatives
 from irls.families.two_part import Terms, TwoPartFamily
 from irls.matrix.basis import Basis
 from irls.matrix.by_part import ByPart, ChosenPredictors, Curvatures
+from irls.matrix.cholesky import factorize
 from irls.matrix.design import Design
 from irls.matrix.explicit import Explicit, to_dense
 from irls.matrix.stacked import RowMatrices, StackedGram
@@ -139,6 +140,14 @@ class TwoPartLikelihood(Likelihood):
 
     def on(self, rows: Rows, expected: bool = False) -> Loss:
         return _CautiousLoss(self, rows, expected)
+
+    def start(self, rows: Rows, beta: Floats) -> Floats:
+        """With some coefficients left out, the others make up for them, and so keep to β's peak."""
+        if len(basis := rows.basis) == len(beta):
+            return basis.locate(beta)
+        gram = basis.contract(rows.in_own_columns().sum(self.comparison_gram).to_array())
+        cholesky = factorize(basis.contract(gram.T))
+        return basis.locate(beta) if cholesky is None else cholesky.solve(gram @ beta)
 
     def hessian_cost(self, design: Design) -> float:
         return 0.0  # the rows' derivatives cost more, so every step gets a Hessian

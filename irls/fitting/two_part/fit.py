@@ -1,7 +1,6 @@
 """The fit of a two-part model: the best of some starts, and then any limit of the whole model."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NoReturn, cast
@@ -20,14 +19,14 @@ from irls.fitting.fit import Fit
 from irls.fitting.mixed.fit import MarginalMaximum
 from irls.fitting.model import Estimator, Model
 from irls.fitting.problem import Problem, build_problem
-from irls.fitting.solve import Solution, solve
+from irls.fitting.solve import Solution
+from irls.fitting.two_part.peaks import highest_peak
 from irls.matrix.basis import Basis
 from irls.matrix.design import Design
 from irls.sources.batch import Batch
 from irls.sources.load import Data
 from irls.sources.rows import Rows
 
-_SAME_LOSS = 1e-6
 _HELD_BY_BARRIER = 0.05  # its share of the information on log θ
 _NO_ROWS = 1e-4  # an expected number of structural zeros
 _NO_ERROR = 100  # a standard error of log odds
@@ -61,7 +60,7 @@ class TwoPartMaximum(Estimator):
             fit.family = replace(family, theta=theta, theta_se=error, dispersion=1 / theta)
         if model.block.random:
             _require_finite_zero_part(fit)
-            ungrouped = _best(_problem(data, fit.model), None).newton.point.loss
+            ungrouped = highest_peak(_problem(data, fit.model), None).loss
             fit.statistics = replace(fit.statistics, ungrouped_loss=ungrouped)
         for note in _distribution(fit.model).limit_notes():
             warn(note)
@@ -74,7 +73,10 @@ class TwoPartMaximum(Estimator):
         if model.block.random:
             return _Marginal(self.max_iter, self.tol).fit(model, data, start)
         problem = _problem(data, model)
-        return _TwoPartFit(model, problem, _best(problem, start), data)
+        peak = highest_peak(problem, start)
+        fit = _TwoPartFit(model, problem, peak.solution, data)
+        fit.start = peak.start
+        return fit
 
     def _at_pearsons_dispersion(self, likeliest: Fit) -> Fit:
         """Errors and tests take Pearson's dispersion, which holds if the amounts are not gamma."""
@@ -104,42 +106,6 @@ def _problem(data: Data, model: Model) -> Problem:
     return replace(problem, control=control)
 
 
-def _best(problem: Problem, start: Floats | None) -> Solution:
-    """The first of the lowest ends of the descents from some starts."""
-    found, failures = list[Solution](), []
-    for each in _starts(problem, start, found):
-        try:
-            found.append(solve(problem, each))
-        except FitError as failure:
-            failures.append(failure)
-    if not found:
-        error = ConvergenceError(
-            "The two-part model did not converge. Its zero part is often hard to tell from its "
-            "count: give it fewer terms, as with zeros='1', merge sparse levels, or look for "
-            "extreme values."
-        )
-        error.cost_trace = failures[0].cost_trace
-        raise error
-    least = min(each.newton.point.loss for each in found)
-    return next(each for each in found if each.newton.point.loss < least + _SAME_LOSS)
-
-
-def _starts(problem: Problem, start: Floats | None, found: list[Solution]) -> Iterator[Any]:
-    """The zeros may be mostly structural or mostly the count's, and each can make a peak.
-
-    On large data, an ordinary optimum that has been `found` from the first start stands.
-    """
-    yield start
-    likelihood, null = cast(TwoPartLikelihood, problem.likelihood), problem.null.coefficients
-    if likelihood.is_log_concave or not likelihood.family.has_zeros:
-        return
-    if found and found[0].limit is None and problem.rows.sample is not None:
-        return
-    predictors, columns = likelihood.places
-    for zeta, t in ((1.0, 2.0), (-2.0, -1.0)):
-        yield null + np.where(columns == 0, np.array([0, zeta, t])[predictors], 0)
-
-
 # Limits. Each gives the family of the simpler model that a fit tends to, and a start for that.
 
 
@@ -164,7 +130,8 @@ def _at_limit_of_theta(fit: Fit) -> tuple[TwoPartFamily, Floats | None] | None:
     t, variance = _log_theta(fit)
     if fit.statistics.weight * likelihood.barrier_at(t)[0] * variance < _HELD_BY_BARRIER:
         return None
-    start = None if t < 0 or fit.limit else fit.solution.beta[: fit.parameters.nuisance.start]
+    start = getattr(fit, "start", None) if fit.limit else fit.solution.beta
+    start = None if start is None or t < 0 else start[: fit.parameters.nuisance.start]
     return replace(likelihood.family, is_joint=False, theta=math.inf if t > 0 else 0.0), start
 
 
@@ -223,6 +190,9 @@ def _sizes(batch: Batch) -> Floats:
 
 
 class _TwoPartFit(Fit):
+    start: Floats | None
+    """Where its descent began. Under separation that tells its peak, and the finite part does not."""
+
     def overdispersion(self) -> float:
         """That of the positive counts, if they are Poisson's."""
         if _distribution(self.model).family.base != "poisson" or self.statistics.is_indicator:
@@ -239,4 +209,4 @@ class _Marginal(MarginalMaximum):
         likelihood = cast(TwoPartLikelihood, problem.likelihood)
         if not likelihood.is_log_concave:
             likelihood = replace(likelihood, barrier=1.0)
-        return _best(replace(problem, likelihood=likelihood), None)
+        return highest_peak(replace(problem, likelihood=likelihood), None).solution

@@ -1,0 +1,1 @@
+"""The fits of the hurdle and the zero-inflated model."""
