@@ -33,6 +33,7 @@ def test_a_signature_can_be_read(function):
         "fold_groups",
         "unpenalized",
         "reml",
+        "zeros",
     }
 
 

@@ -73,7 +73,8 @@ def by_outcome(fitted: FittedModel, table: Callable[[FittedModel], pd.DataFrame]
     if fitted.spec.parts:  # each has its own kind of ratio
         for k, each in enumerate(fitted.by_predictor):
             own = {ratio_name(each).replace(" ", "_"): "ratio"}
-            tables[k] = tables[k].rename(columns=own).assign(kind=ratio_name(each))
+            if len(tables[k]):
+                tables[k] = tables[k].rename(columns=own).assign(kind=ratio_name(each))
     stacked = pd.concat(tables, ignore_index=True)
     if headings := fitted.parameters.headings:
         stacked = stacked.rename(columns={heading: f"{heading}_"})

@@ -90,6 +90,8 @@ def aliasing_note(fitted: FittedModel) -> str | None:
         return None
     is_reported = ~np.isin(estimate.aliased, base_coefficients(fitted))
     aliased, involved = estimate.aliased[is_reported], estimate.dependencies()[:, is_reported] != 0
+    if fitted.spec.parts:
+        return _aliasing_in_parts(fitted)
     absorbs, absorber = fitted.block.absorbs_intercept, f"the {fitted.description.absorber}"
     is_alone, notes = (involved.sum(axis=0) == 1) & absorbs, []
     if is_alone.any():
@@ -113,6 +115,15 @@ def aliasing_note(fitted: FittedModel) -> str | None:
             f"{after}. Drop the redundant terms; the other estimates are as without those columns."
         )
     return " ".join(notes) or None
+
+
+def _aliasing_in_parts(fitted: FittedModel) -> str:
+    names = listing((fitted.parameters.names[j] for j in fitted.estimate.aliased), 20, str)
+    return (
+        f"Aliased, so reported as NaN: {names}. In the rows that its part uses, each is zero or a "
+        "combination of other columns. A hurdle's positive part does not use the zeros, so it has "
+        "no estimate for a level that has nothing else. The other estimates stand."
+    )
 
 
 def missing_errors_note(fitted: FittedModel) -> str | None:

@@ -15,8 +15,8 @@ from irls.effects import prediction
 from irls.effects.unseen import Choice
 from irls.errors import require_choice
 from irls.inference.fitted import FittedModel
+from irls.results.binomial import BinomialResult
 from irls.results.by_formula import MaybeMixed
-from irls.results.glm import GlmResult
 from irls.results.lacking import NotHere, where_to_find
 from irls.sources.batch import Batch
 
@@ -38,7 +38,7 @@ class TwoPartResult(MaybeMixed):
 
     def _why_not(self, name: str) -> str | None:
         reason = super()._why_not(name)
-        if reason or not hasattr(GlmResult, name):
+        if reason or not hasattr(BinomialResult, name):
             return reason
         return (
             f"{name} is for a model with one linear predictor, and this one has two. Check it with "

@@ -46,6 +46,10 @@ class Model:
         return self.function is irls.elastic_net
 
     @property
+    def has_two_parts(self):
+        return self.function in (irls.hurdle, irls.zero_inflated)
+
+    @property
     def is_pooled(self):
         return self.function is pooled_logit
 
@@ -90,6 +94,8 @@ MODELS = {
     "Np": Model("Poisson net", irls.elastic_net, "count", _NET | _POISSON),
     "Nm": Model("multinomial net", irls.elastic_net, "grade", _NET | {"family": "multinomial"}),
     "MI": Model("pooled logit", pooled_logit, "event"),
+    "Hu": Model("hurdle", irls.hurdle, "trips", _POISSON),
+    "Zi": Model("zero-inflated", irls.zero_inflated, "catch", _NEGATIVE),
 }
 
 
@@ -120,6 +126,8 @@ def simulate(rng, n_rows, n_units):
     responses["visits"] = rng.poisson(mean**2 * rng.gamma(3, 1 / 3, n_rows))
     # Events are commoner in the later items.
     for_options["item"] = rng.binomial(5, 0.4 + 0.2 * responses["event"])
+    responses["trips"] = responses["event"] * responses["positive"]
+    responses["catch"] = responses["event"] * rng.poisson(4 * mean * rng.gamma(4, 1 / 4, n_rows))
     return pd.DataFrame({"x": x, "z": z, "g": g} | responses | for_options)
 
 

@@ -23,6 +23,11 @@ _THROUGH_GROUP = "A row's influence runs through its group's effect"
 
 REFUSED_KEYWORDS = {
     ".": {
+        "link in Hu Zi": _NO_KEYWORD + "Its count or amount has the log link",
+        "power, theta in Hu Zi": _NO_KEYWORD + "Its θ is estimated",
+        "event, trials in Hu Zi": _NO_KEYWORD + "Its response is a count or an amount",
+        "firth, ridge in Hu Zi": _NO_KEYWORD + "It takes no penalty",
+        "zeros": _NO_KEYWORD + "It is for irls.hurdle and irls.zero_inflated",
         "family, link": _NO_KEYWORD + "Its @ is fixed",
         f"power in {_GLM} Nl Np": "@= is for the tweedie family, not {family}",
         "power": _NO_KEYWORD + "It is for irls.glm with the 'tweedie' family",
@@ -40,7 +45,7 @@ REFUSED_KEYWORDS = {
         "reml in Rp Rn": "REML is for the family 'gaussian'. Drop @=",
         f"reml in {_GLM}": "@= is for a formula with a random term",
         "reml": _NO_KEYWORD + "It is for random terms.* with the family 'gaussian'",
-        "information in or Ro": _NO_KEYWORD + "Its errors come from the observed information",
+        "information in or Ro Hu Zi": _NO_KEYWORD + "Its errors come from the observed information",
         "information": _NO_KEYWORD + "The expected and the observed information are the same",
         "firth in Nl Np Nm": _NO_KEYWORD + "Its own penalty keeps the estimates finite",
         "firth in mu or Ro cl": _NO_KEYWORD + "It is for irls.logit",
@@ -81,10 +86,10 @@ REFUSED_NAMES = {
         "proportional_odds_test": "@ is for irls.ordinal",
         "n_groups": "@ is for irls.clogit and random terms",
         "rsquared, rsquared_within": "@ is for a linear model",
-        f"theta_se in {_MIXED}": "@ is for irls.glm with the 'negative_binomial' family",
+        f"theta_se in {_MIXED} Hu": "@ is for irls.glm with the 'negative_binomial' family",
         "theta, theta_se": "theta is for irls.glm with the 'negative_binomial' family",
         "vif": "@ is for a GLM",
-        "fixed_effects in mu or Ro cl Nm": "@ is for a GLM whose formula has a bar",
+        "fixed_effects in mu or Ro cl Nm Hu Zi": "@ is for a GLM whose formula has a bar",
         "fixed_effects": "The model has no fixed effects",
         "group_sd, icc, quadrature, group_test, group_sd_interval, group_effects, "
         "group_covariance, variance_components, plot_group_effects": "@ is for random terms",
@@ -144,6 +149,11 @@ REFUSED_NAMES = {
         _WHOLE: r"@\(\) needs outcomes that have an order",
         "*": "@ is for a model with one prediction a row, and this one has one for each outcome",
     },
+    "2": {
+        "validate": r"@\(\) does not refit a two-part model",
+        "irls.table crude": "crude=True is not for two parts",
+        "*": "@ is for a model with one linear predictor, and this one has two",
+    },
     "v": {"*": r"@\(\) needs the response's whole distribution, and the {family} family fits only"},
 }
 
@@ -154,6 +164,8 @@ WARNINGS = {
     f"aliased in {_GLM} lo pr fi mu or Fl cl Rl Ro Rc MI": (
         r"Aliased, so reported as NaN: I\(2 \* x\)\."
     ),
+    "aliased in Hu Zi": r"Aliased, so reported as NaN: \w+:I\(2 \* x\), \w+:I",
+    "separated in Hu Zi": r"Separation: .* estimate for \w+:g\[T\.d\]|Aliased, so reported as NaN: positive:g",
     "separated in lo pr qb po qp nb tp tw mu or Fl Fp cl Rl Rp Rn Ro Rc MI": (
         r"Separation: .* no finite estimate for (1:)?g\[T\.d\]"
     ),

@@ -59,6 +59,8 @@ def null_fit(case):
         return SimpleNamespace(llf=llf, deviance=-2 * llf)
     if hasattr(fit, "outcomes"):
         return irls.multinomial("grade ~ 1", case.data)
+    if model.has_two_parts:
+        return case.refit(terms="1")
     fixed = {"negative_binomial": same_theta(fit), "tweedie": {"power": 1.5}}
     formula = f"{model.response} ~ 1"
     return irls.glm(formula, case.data, fit.family, fit.link, **fixed.get(fit.family, {}))
@@ -73,7 +75,10 @@ def reference_distribution(case):
 
 def name_of_x(fit):
     """The last equation's slope of x: its label in `params`, and its name in an expression."""
-    return ((2, "x"), "2:x") if fit.params.index.nlevels == 2 else ("x", "x")
+    if fit.params.index.nlevels == 1:
+        return "x", "x"
+    last = fit.params.index[-1][0]
+    return (last, "x"), f"{last}:x"
 
 
 def axes():
@@ -122,7 +127,7 @@ def cov_params(case):
         return
     other = case.refit(terms="I(x + z) + z + g").bse
     x = name_of_x(case.fit)[0]
-    z = "z" if x == "x" else (2, "z")
+    z = "z" if x == "x" else (x[0], "z")
     yield covariance[x][x] + covariance[z][z] - 2 * covariance[x][z], other[z] ** 2
 
 
@@ -150,6 +155,9 @@ def profile(case):
             yield rises[0], rises[1]
         else:
             yield rises, [stats.chi2.isf(0.1, 1)] * 2
+    elif case.model.has_two_parts:
+        held = case.refit(zeros=f"z + g + offset({low} * x)")
+        yield held.deviance - fit.deviance, stats.chi2.isf(0.1, 1)
     elif hasattr(fit, "baseline"):  # it takes no offset
         swapped = case.refit(reference={"grade": 2}).conf_int(0.1, "profile")
         yield low, -swapped.loc[(0, "x"), "conf_high"]
@@ -181,7 +189,7 @@ def aliased(case):
 def separated(case):
     """A level whose rows all have the lowest outcome."""
     data = case.data.copy()
-    data.loc[:5, ["event", "count", "spread", "visits", "grade"]] = 0
+    data.loc[:5, ["event", "count", "spread", "visits", "grade", "trips", "catch"]] = 0
     data.loc[:5, ["g", "positive"]] = ["d", 1]
     model, names = case.model, case.refit(data).separated
     is_penalised = model.is_net or {*model.options} & {"firth", "ridge"}
@@ -251,21 +259,25 @@ def link(case):
 @check
 def df_model(case):
     fit, model = case.fit, case.model
-    constants = 2 if hasattr(fit, "outcomes") else not model.is_conditional
+    constants = 2 if hasattr(fit, "outcomes") or model.has_two_parts else not model.is_conditional
     yield fit.df_model, n_estimated(case) - constants
 
 
 @check
 def df_resid(case):
     """With random terms it counts the variances and any dispersion, as lme4 does."""
-    count = n_parameters(case) if case.model.is_mixed else n_estimated(case)
+    count = (
+        n_parameters(case) if case.model.is_mixed or case.model.has_two_parts else n_estimated(case)
+    )
     yield case.fit.df_resid, case.fit.nobs - count
 
 
 @check
 def deviance(case):
     fit, y = case.fit, response(case)
-    if case.model.is_mixed or case.model.is_conditional:
+    if case.model.has_two_parts:  # it has no saturated model
+        yield fit.deviance, -2 * fit.llf
+    elif case.model.is_mixed or case.model.is_conditional:
         saturated = stats.poisson.logpmf(y, y).sum() if fit.family == "poisson" else 0
         if fit.family == "negative_binomial":
             saturated = stats.nbinom.logpmf(y, fit.theta, fit.theta / (fit.theta + y)).sum()
@@ -298,7 +310,7 @@ def llr(case):
 
 @check
 def llr_pvalue(case):
-    fit, df = case.fit, 8 if hasattr(case.fit, "baseline") else 4
+    fit, df = case.fit, 4 * case.fit.params.index.nlevels
     if case.model.is_pooled or case.model.is_mixed:
         yield np.log(fit.llr_pvalue), np.log(fit.wald_test("x, z, g").p_value)
     else:
@@ -340,6 +352,8 @@ def theta(case):
 def theta_se(case):
     if case.model.is_mixed:
         yield case.fit.theta_se, Marginal(case).errors()[-1]
+    elif case.model.has_two_parts:  # it allows for the coefficients being estimated
+        yield case.fit.theta_se, oracle.two_part_errors(case)[-1]
     else:
         low, middle, high = _likelihood_near_theta(case)
         yield case.fit.theta_se, 1e-3 / np.sqrt(2 * middle - low - high)
@@ -347,6 +361,9 @@ def theta_se(case):
 
 def _likelihood_near_theta(case):
     thetas = case.fit.theta + 1e-3 * np.array([[-1], [0], [1]])
+    if case.model.has_two_parts:
+        beta = oracle.coefficients(case.fit)
+        return [oracle.two_parts(case, case.used, beta, t).sum() for t in thetas.ravel()]
     shares = thetas / (thetas + fitted_means(case))
     return stats.nbinom.logpmf(response(case), thetas, shares).sum(axis=1)
 
@@ -491,7 +508,9 @@ def anova(case):
         yield found["p_value"], fit.pvalues["x"]
     elif case.model.is_reml:  # Satterthwaite's test
         yield found["statistic"], fit.wald_test("x").statistic
-    elif case.model.is_mixed and hasattr(fit, "theta"):  # θ is estimated again
+    elif (
+        case.model.is_mixed and hasattr(fit, "theta")
+    ) or case.model.has_two_parts:  # θ is estimated again
         smaller = case.refit(case.used, case.terms.replace("x + ", "", 1))
         yield found["statistic"], 2 * (fit.llf - smaller.llf)
     elif "firth" in case.model.options:
@@ -512,7 +531,7 @@ def estimate(case):
 def odds_ratios(case):
     """A ratio through all the terms is that of two predictions."""
     fit, table = case.fit, case.fit.odds_ratios()
-    (column,) = (name for name in table if name.endswith("_ratio"))
+    (column,) = (name for name in table if name.endswith("ratio"))
     yield table[table["term"] == "x"][column].iloc[-1], np.exp(fit.params[name_of_x(fit)[0]])
     pair = case.used.iloc[[0, 0]].assign(z=[-1, 1])
     held = {name: pair[name].iloc[0] for name in ("g", "flag") if name in case.terms}
@@ -565,7 +584,10 @@ def _estimates(case, call, expected, *labels):
 def score(case):
     fit, rows = case.fit, case.used[::2]
     found, mean = fit.score(rows), oracle.means(case, rows)(oracle.coefficients(fit))
-    each = oracle.deviances(fit, rows[case.model.response].to_numpy(), mean)
+    if case.model.has_two_parts:
+        each = -2 * oracle.two_parts(case, rows, oracle.coefficients(fit))
+    else:
+        each = oracle.deviances(fit, rows[case.model.response].to_numpy(), mean)
     yield found["deviance"], np.average(each, weights=case.weights(rows))
 
 

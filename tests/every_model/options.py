@@ -52,6 +52,12 @@ def within(fit):
 @check
 def family(case):
     """On events, another family than the model's own reaches that family's optimum."""
+    if case.model.has_two_parts:
+        changed = case.but(case.data.assign(trips=case.data["catch"], catch=case.data["trips"]))
+        other = "poisson" if case.fit.family != "poisson" else "negative_binomial"
+        yield changed.but(family=other).fit.family, other
+        yield at_optimum(changed.but(family=other))
+        return
     other = "poisson" if case.fit.family == "binomial" else "binomial"
     unset = dict.fromkeys(case.model.options.keys() & {"link", "power"})
     events = case.data.assign(**{case.model.response: case.data["event"]})
@@ -133,6 +139,13 @@ def nonparallel(case):
 
 
 @check
+def zeros(case):
+    """By default it is the formula's own right side."""
+    yield case.refit(zeros=case.terms).params, case.fit.params
+    yield case.refit(zeros="z").params.index[-2:].get_level_values(1).tolist(), ["Intercept", "z"]
+
+
+@check
 def group(case):
     """Its labels do not matter, and a net with a fold for each group has the groups for folds."""
     if case.model.is_net:
@@ -180,7 +193,11 @@ def offset(case):
     label, half = "Intercept" if "ridge" in case.model.options else "x", 0.5 * case.data["x"]
     values = half.to_numpy() if label == "x" else np.full(len(half), 0.5)
     moved, expected = case.refit(offset=values, **spared).params, case.refit(**spared).params
-    yield moved + 0.5 * (moved.index == label), expected
+    yield moved + 0.5 * np.isin(range(len(moved)), _first_place(moved, label)), expected
+
+
+def _first_place(params, term):
+    return params.index.get_level_values(-1).tolist().index(term)
 
 
 # The rows
@@ -443,6 +460,8 @@ def tol(case):
     if case.fit.link == "identity" and not case.model.is_mixed:  # least squares takes one step
         case = case.but(link="log")
     near = first(case.fit).params + 1e-5
+    if case.model.function is irls.zero_inflated:
+        near = np.append(near, np.log(case.fit.theta))
     loose, tight = (case.refit(tol=each, start=near) for each in (0.1, 1e-14))
     yield tight.params, case.fit.params
     yield first(loose).n_iter < first(tight).n_iter, True

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import special, stats
 
+import irls
+
 _INVERSE_LINKS = {
     "logit": special.expit,
     "probit": special.ndtr,
@@ -27,6 +29,8 @@ def linear(case, rows):
     terms = fit.params.index.get_level_values(-1)
     x = design[[name for name in design if name in terms]].to_numpy()
     offset = rows[case.options["offset"]].to_numpy() if "offset" in case.options else 0
+    if case.model.has_two_parts:
+        offset = np.array([[1], [0]]) * offset
     n_equations = len(terms) // len(terms.unique())
     return lambda beta: beta[: n_equations * x.shape[1]].reshape(n_equations, -1) @ x.T + offset
 
@@ -79,6 +83,14 @@ def means(case, rows, marginal=False):
         thresholds = beta[1 - len(fit.outcomes) :, None]
         return np.diff(inverse(thresholds - eta(beta) - shift), axis=-2, prepend=0, append=1)
 
+    def of_two_parts(beta):
+        count, odds = eta(beta)
+        if case.model.function is irls.hurdle:
+            return (special.expit(odds) * _INVERSE_LINKS["log_rate"](count))[None]
+        return (special.expit(-odds) * np.exp(count))[None]
+
+    if case.model.has_two_parts:
+        return of_two_parts
     if case.model.is_conditional:
         return of_choices
     if hasattr(fit, "baseline"):
@@ -133,10 +145,37 @@ def deviances(fit, y, mean):
     return 2 * masses @ ((mean - y) ** 2 * root**3 / variance(fit, t))
 
 
+def two_parts(case, rows, beta, theta=None):
+    """Each row's log-likelihood in a hurdle or a zero-inflated model."""
+    y, (count, odds) = rows[case.model.response].to_numpy(), linear(case, rows)(beta)
+    law, share = stats.poisson(np.exp(count)), special.expit(odds)
+    if case.fit.family == "negative_binomial":
+        theta = theta or case.fit.theta
+        law = stats.nbinom(theta, theta / (theta + np.exp(count)))
+    if case.model.function is irls.hurdle:
+        return np.log(np.where(y > 0, share * law.pmf(y) / law.sf(0), 1 - share))
+    return np.log(share * (y == 0) + (1 - share) * law.pmf(y))
+
+
+def two_part_errors(case):
+    """Those of β and then θ, by second differences of the likelihood."""
+    estimate = np.append(coefficients(case.fit), case.fit.theta)
+    steps = 1e-3 * np.eye(len(estimate))
+
+    def at(step):
+        *beta, theta = estimate + step
+        return two_parts(case, case.used, np.array(beta), theta).sum()
+
+    sums = [[at(a + b) - at(a - b) - at(b - a) + at(-a - b) for a in steps] for b in steps]
+    return np.sqrt(np.diag(np.linalg.inv(np.array(sums) / -4e-6)))
+
+
 def log_likelihood(case):
     """Of an unweighted fit without random terms."""
     fit, rows = case.fit, case.used
     y, beta = rows[case.model.response].to_numpy(), coefficients(fit)
+    if case.model.has_two_parts:
+        return two_parts(case, rows, beta).sum()
     if case.model.is_conditional:
         eta = linear(case, rows)(beta)[0]
         return sum(_conditional(y[own], eta[own]) for own in _units(rows))
@@ -169,6 +208,8 @@ def _objective(case):
     """The log-likelihood at dispersion 1 as a function of β, with Firth's or a ridge's penalty."""
     fit, rows, options = case.fit, case.used, case.model.options
     y, eta, mean = rows[case.model.response].to_numpy(), linear(case, rows), means(case, rows)
+    if case.model.has_two_parts:
+        return lambda beta: two_parts(case, rows, beta).sum()
     if case.model.is_conditional:
         return lambda beta: sum(_conditional(y[own], eta(beta)[0, own]) for own in _units(rows))
 

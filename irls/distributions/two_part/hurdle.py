@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import scipy
 
 from irls.arrays import Floats, Mask
 from irls.distributions.two_part.distribution import Part, TwoPart
@@ -96,6 +97,8 @@ class Hurdle(TwoPart):
         return positive, Part("any", f"P({response} > 0)", "odds ratio")
 
     def _count_law(self, eta: Floats, t: float) -> Any:
+        if self.family.theta == 0:
+            return scipy.stats.logser(logistic(eta)[0].clip(1e-300, 1 - 1e-16))
         rest = self.family.untruncated(eta, t)
         return rest if self.family.is_gamma else AboveZero(rest)
 

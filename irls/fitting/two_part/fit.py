@@ -45,6 +45,10 @@ class TwoPartMaximum(Estimator):
                 f"The response {name} has no zeros, so it has no zero part. Use irls.glm with the "
                 f"family {instead}."
             )
+        if data.totals.highest == 1 and not family.is_gamma:
+            raise IrlsError(
+                f"The response {name} is only 0 or 1, so it has one part. Use irls.logit."
+            )
         return data
 
     def fit(self, model: Model, data: Data, start: Floats | None) -> Fit:

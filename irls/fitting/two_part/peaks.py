@@ -54,13 +54,18 @@ def highest_peak(problem: Problem, start: Floats | None) -> Peak:
     if not found:
         error = ConvergenceError(
             "The two-part model did not converge. Its zero part is often hard to tell from its "
-            "count: give it fewer terms, as with zeros='1', merge sparse levels, or look for "
-            "extreme values."
+            "count: give it fewer terms, as with zeros='1'. Or merge sparse levels, look for "
+            "extreme values, or raise max_iter."
         )
         error.cost_trace = failures[0].cost_trace
         raise error
     least = min(each.loss for each in found)
-    return next(each for each in found if each.loss < least + _SAME)
+    best = next(each for each in found if each.loss < least + _SAME)
+    if best.start is not start:  # the rough descent counts as the first step
+        null = cast(Floats, problem.null.coefficients)
+        best.solution.newton.betas.insert(0, best.solution.basis.locate(null))
+        best.solution.newton.losses.insert(0, max(problem.null.loss, best.solution.newton.losses[0]))
+    return best
 
 
 def _promising(problem: Problem, likelihood: TwoPartLikelihood) -> Iterator[Floats]:
@@ -88,10 +93,10 @@ def _starts(problem: Problem, likelihood: TwoPartLikelihood) -> Iterator[Floats]
 
 
 def _rough(problem: Problem, likelihood: TwoPartLikelihood, start: Floats) -> Point:
-    basis, sample = Basis.of(len(start)), problem.rows.sample
+    basis, sample, own = Basis.of(len(start)), problem.rows.sample, problem.control
     rows = (problem.rows if sample is None else Rows.of(sample)).along(basis)
     strengths = _RIDGE * (likelihood.on(rows).information(start).diagonal() + 1)
     if sample is not None:  # a rare level may have no rows in it, or one outcome
         strengths += problem.parameters.of_levels & (likelihood.places[1] > 0)
-    control = Control(_ROUGH_STEPS, _SAME_PEAK / 4, problem.control.noise)
+    control = Control(min(_ROUGH_STEPS, own.max_iter), _SAME_PEAK / 4, own.noise)
     return minimize(Quadratic(likelihood.on(rows), strengths, basis), start, control).point

@@ -64,7 +64,9 @@ CASES = {
         "Q('total.fruits') ~ nutrient + amd + (1 | popu) + (1 | gen)",
         "nutrient",
     ),
-    "seizures": Case("MASS/epil", "zero_inflated", "poisson", "y ~ lbase + trt + (1 | subject)", "1"),
+    "seizures": Case(
+        "MASS/epil", "zero_inflated", "poisson", "y ~ lbase + trt + (1 | subject)", "1"
+    ),
     "ticks as amounts": Case(
         "lme4/grouseticks", "hurdle", "gamma", f"{TICKS} + (1 | LOCATION)", "(1 | LOCATION)"
     ),
