@@ -86,8 +86,8 @@ class Downhill:
     def at(self, beta: Floats, with_hessian: bool) -> Point:
         point, last = self.objective.at(beta, with_hessian), slice(self.n_convex, None)
         profile = None if point.hessian is None else profile_axes(point.hessian, self.n_convex)
-        if profile is None or point.hessian is None:
-            return point
+        if profile is None or point.hessian is None:  # a two-part model may not be convex in them
+            return with_positive_curvature(point)
         curvatures, axes = profile
         reach = (1 + np.abs(beta[last] @ axes[last])) / 2
         raised = np.maximum(np.abs(curvatures), np.abs(point.gradient @ axes) / reach).clip(_FLAT)

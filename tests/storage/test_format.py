@@ -25,7 +25,9 @@ from tests.storage.damage import places, refused_edits
 
 pytestmark = quietly
 FOLDER = generate.ROOT / f"version_{VERSION}"
-FIRST_VERSIONS = dict.fromkeys(["truncated_poisson", *generate.MIXED], 3) | {"nonparallel": 3}
+FIRST_VERSIONS = dict.fromkeys(
+    ["truncated_poisson", "nonparallel", *generate.MIXED, *generate.TWO_PART], 3
+)
 every_case = pytest.mark.parametrize("name", CASES)
 
 
@@ -191,6 +193,9 @@ def test_the_manual_has_each_key_in_the_section_of_its_part():
         ("random_nested", {"family", "group", "random", "random_effects", "own_df"}),
         ("random_crossed", {"model", "group", "random", "random_effects"}),
         ("random_ordinal", {"model", "family", "outcomes", "random_effects", "own_df"}),
+        ("hurdle", {"model", "family", "parts", "zeros", "offsets"}),
+        ("hurdle_random", {"model", "family", "parts", "random"}),
+        ("zero_inflated", {"family", "limit"}),
         ("fixed_theta", {"family", "exposure"}),
         ("tweedie", {"family", "penalty"}),
         ("survey", {"errors", "options", "rows"}),

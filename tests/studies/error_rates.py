@@ -191,6 +191,22 @@ def mixed(terms, frame, size=4, **options):
     return irls.logit(f"y ~ {terms} + (1 | unit)", data, trials="n", **options)
 
 
+def hurdle(terms, frame, **options):
+    """Both parts depend on the terms, and the positive one is tested."""
+    share, eta = expit(frame.eta + 0.5), frame.eta + 1
+    zero = stats.nbinom.pmf(0, 2, 2 / (2 + np.exp(eta)))
+    above = ((frame.u - 1) / share + 1).clip(lower=1e-9)
+    y = (frame.u > 1 - share) * _count(zero + above * (1 - zero), eta, theta=2)
+    return irls.hurdle(f"y ~ {terms}", frame.assign(y=y), **options)
+
+
+def zero_inflated(terms, frame, **options):
+    """The zero part is fitted with all the terms, though it needs none. The count is tested."""
+    above = ((frame.u - 0.3) / 0.7).clip(lower=1e-12)
+    y = _count(above, frame.eta + 1.5, theta=2)
+    return irls.zero_inflated(f"y ~ {terms}", frame.assign(y=y), **options)
+
+
 def _count(u, eta, theta=np.inf):
     if theta == np.inf:
         return stats.poisson.ppf(u, np.exp(eta))
@@ -224,10 +240,13 @@ MODELS = {
     "Nonparallel": nonparallel,
     "Cond.": conditional,
     "Mixed": mixed,
+    "Hurdle": hurdle,
+    "Zero-infl.": zero_inflated,
 }
+PREFIXES = {"Multinom.": "1:", "Nonparallel": "1|2:", "Hurdle": "positive:", "Zero-infl.": "count:"}
 ABSORBING = ["Linear", "Poisson", "Neg. bin.", "Trunc. Poisson", "Gamma", "Inv. gauss."]
 WEIGHTED = [name for name in MODELS if name != "Mixed"]
-RANDOM = ["Linear", "Logit", "Poisson", "Neg. bin.", "Gamma", "Ordinal"]
+RANDOM = ["Linear", "Logit", "Poisson", "Neg. bin.", "Gamma", "Ordinal", "Hurdle", "Zero-infl."]
 DESIGNS = {
     "60 rows": (partial(independent, 60), MODELS),
     "400 rows": (partial(independent, 400), MODELS),
@@ -266,7 +285,7 @@ def rejections(model, sample):
     terms = " + ".join([*arms, "x"]) + sample.bar
     fits = [MODELS[model](terms, frame, **sample.options) for frame in sample.frames]
     fit = irls.pool(fits) if fits[1:] else fits[0]
-    names = [{"Multinom.": "1:", "Nonparallel": "1|2:"}.get(model, "") + name for name in arms]
+    names = [PREFIXES.get(model, "") + name for name in arms]
     truth = sample.effect / (2 if model == "Risk ratio" else 1)
     tests = (fit.wald_test([f"{name} = {value:f}" for name in names]) for value in (truth, 0))
     return [test.p_value < 0.05 for test in tests]

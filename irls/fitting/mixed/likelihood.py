@@ -26,7 +26,6 @@ from irls.matrix.elimination import factorizer
 from irls.matrix.explicit import Explicit
 from irls.matrix.gram import Gram
 from irls.matrix.random_design import RandomColumns, RandomDesign
-from irls.optimize.modified import with_positive_curvature
 from irls.optimize.objective import Point
 from irls.progress import count_pass
 from irls.sources.batch import Batch
@@ -267,8 +266,7 @@ class MarginalLoss:
         if with_hessian and not marginal.has_exact_hessian:
             hessian[len(own) :, len(own) :] += _through_covariances(structure, factors, by_factors)
         gradient = np.append(own, structure.pack(by_factors))
-        point = Point(psi, loss, gradient, hessian if with_hessian else None, (0, 0))
-        return point if marginal.conditional.is_log_concave else with_positive_curvature(point)
+        return Point(psi, loss, gradient, hessian if with_hessian else None, (0, 0))
 
     def gram(self, psi: Floats) -> Floats:
         """X′X, for the derivatives X of η in the fixed coefficients, in rows that have any say."""
