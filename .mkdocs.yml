@@ -13,6 +13,7 @@ nav:
       - reporting.md
   - Other outcomes:
       - families.md
+      - zeros.md
       - categories.md
   - Other designs:
       - groups.md

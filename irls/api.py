@@ -543,7 +543,11 @@ def hurdle(
 
     Examples
     --------
-    >>> irls.hurdle("retakes ~ exam1", students).params.round(2)
+    >>> table = {"visits": [0, 1, 2, 3] * 2, "insured": [0] * 4 + [1] * 4}
+    >>> people = [60, 20, 12, 8, 30, 25, 25, 20]
+    >>> both = irls.hurdle("visits ~ insured", table, "poisson", freq_weights=people)
+    >>> both.params.round(2).xs("insured", level="term").to_dict()
+    {'positive': 0.24, 'any': 1.25}
     """
     return _two_part("hurdle", locals())
 
@@ -594,7 +598,10 @@ def zero_inflated(
 
     Examples
     --------
-    >>> irls.zero_inflated("retakes ~ exam1", students, zeros="1").params.round(2)
+    >>> table, anglers = {"fish": [0, 1, 2, 3, 4]}, [60, 10, 14, 10, 6]
+    >>> catch = irls.zero_inflated("fish ~ 1", table, "poisson", freq_weights=anglers)
+    >>> catch.params.round(2).to_dict()
+    {('count', 'Intercept'): 0.68, ('zero', 'Intercept'): 0.15}
     """
     return _two_part("zero_inflated", locals())
 

@@ -40,6 +40,8 @@ def test_docstring_examples(students):
     names = {"irls": irls, "np": np, "pd": pd, "students": students, "fit": fit}
     schools = students.assign(school=students["exam2"].rank(method="first") // 9)
     names["mixed"] = irls.logit("admitted ~ exam1 + (1 | school)", schools)
+    retakes = (students["exam1"] < students["exam2"] - 25) * (students["exam2"] % 7 // 2 + 1) ** 2
+    names["two_part"] = irls.hurdle("retakes ~ exam1", students.assign(retakes=retakes))
     guesses = (students.replace({"exam2": {students["exam2"][0]: v}}) for v in (50, 65, 80))
     names["pooled"] = irls.pool(irls.logit(fit.formula, each) for each in guesses)
     flags = doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
@@ -59,6 +61,7 @@ def test_every_public_function_has_an_example():
         irls.ConditionalResult,
         irls.MixedResult,
         irls.ElasticNetResult,
+        irls.TwoPartResult,
     ):
         functions += [getattr(kind, name) for name in dir(kind) if name[0] != "_"]
     assert [f.__name__ for f in functions if callable(f) and ">>>" not in (f.__doc__ or "")] == []
@@ -110,7 +113,8 @@ def generic():
     )
 
 
-@pytest.mark.filterwarnings("ignore:The counts are overdispersed")  # by the groups' effects
+@pytest.mark.filterwarnings("ignore:The (positive )?counts are overdispersed")  # by the groups
+@pytest.mark.filterwarnings("ignore:The count explains all the zeros")
 @pytest.mark.filterwarnings(  # the groups of g differ in their intercepts, and nothing else does
     "ignore:The fit is singular", "ignore:The groups of", "ignore:The counts are not overdispersed"
 )

@@ -180,6 +180,10 @@ class Spec:
         """How many leading columns depend on the rows' levels alone."""
         return self.has_intercept + sum(self.width(term) for term in self.factor_terms)
 
+    def random_name(self, random: RandomTerm, term: Term) -> str:
+        """The name of one term of a `random` term, after its part if the model has two."""
+        return f"{self.parts[random.part].name}:{term.name}" if self.parts else term.name
+
     def variables_of(self, term: Term) -> set[str]:
         return {name for code in term.factors for name in self.factors[code].columns}
 

@@ -95,7 +95,8 @@ def random_term_test(fitted: FittedModel, fit: Fit, grouping: str, term: str | N
     known = {":".join(columns): columns for columns in fitted.spec.inputs.random}
     if grouping not in known:
         raise IrlsError(f"The model has no grouping {grouping!r}. It has {listing(known)}.")
-    names = [t.name for r in fitted.spec.random if r.grouping == known[grouping] for t in r.terms]
+    own = [each for each in fitted.spec.random if each.grouping == known[grouping]]
+    names = [fitted.spec.random_name(each, t) for each in own for t in each.terms]
     if term is not None and term not in names:
         raise IrlsError(f"{grouping} has no random term {term!r}. It has {listing(names)}.")
     loss, count = fit.without_random(known[grouping], term)

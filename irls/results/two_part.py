@@ -33,7 +33,7 @@ class TwoPartResult(MaybeMixed):
     P(y = 0). In `wald_test` and `estimate` a coefficient is called ``part:term``. A term alone
     stands for its coefficients in both parts, as it does in `anova`.
 
-    In the examples, `two_part` is the fit of ``irls.hurdle("retakes ~ exam1", students)``.
+    In the examples, `two_part` is the fit of ``irls.hurdle("retakes ~ exam1", ...)``.
     """
 
     def _why_not(self, name: str) -> str | None:
@@ -113,7 +113,7 @@ class TwoPartResult(MaybeMixed):
         Examples
         --------
         >>> two_part.predict({"exam1": 40}, "zero").round(2).tolist()
-        [0.62]
+        [0.24]
         """
         require_choice("which", which, ("mean", "zero", "linear"))
         rule, parts = self._analysis.unseen(unseen), self._fitted.parameters.outcomes

@@ -165,7 +165,7 @@ WARNINGS = {
         r"Aliased, so reported as NaN: I\(2 \* x\)\."
     ),
     "aliased in Hu Zi": r"Aliased, so reported as NaN: \w+:I\(2 \* x\), \w+:I",
-    "separated in Hu Zi": r"Separation: .* estimate for \w+:g\[T\.d\]|Aliased, so reported as NaN: positive:g",
+    "separated in Hu Zi": r"Separation: .* for \w+:g\[T\.d\]|Aliased, .* NaN: positive:g",
     "separated in lo pr qb po qp nb tp tw mu or Fl Fp cl Rl Rp Rn Ro Rc MI": (
         r"Separation: .* no finite estimate for (1:)?g\[T\.d\]"
     ),

@@ -236,9 +236,8 @@ class MixedFit(Fit):
         kept = []
         for term in self.spec.random:
             if term.grouping == grouping:
-                term = replace(
-                    term, terms=tuple(t for t in term.terms if name not in (None, t.name))
-                )
+                own = (t for t in term.terms if name not in (None, self.spec.random_name(term, t)))
+                term = replace(term, terms=tuple(own))
             kept += [term] if term.terms else []
         if not kept:
             return self.statistics.ungrouped_loss, len(self.random.theta)

@@ -139,7 +139,8 @@ def require_apart_from_terms(loss: MarginalLoss, levels: list[Grouping], gamma: 
     for each, taken, total in zip(loss.marginal.structure.groupings, between, squares, strict=True):
         left = total - np.tensordot(taken, inverse)
         for term in each.terms:
-            if scipy.linalg.eigvalsh(left[term, term], total[term, term])[0] < _ABSORBED:
+            shares = scipy.linalg.eigvals(left[term, term], total[term, term])
+            if np.abs(shares).min() < _ABSORBED:  # in a mixture, one may be negative
                 names = listing(map(readable, each.names[term]))
                 raise IrlsError(
                     f"The fixed terms can stand in for the random effects {names} of {each.name}, "

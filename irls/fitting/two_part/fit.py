@@ -195,7 +195,7 @@ def _sizes(batch: Batch) -> Floats:
 
 class _TwoPartFit(Fit):
     start: Floats | None
-    """Where its descent began. Under separation that tells its peak, and the finite part does not."""
+    """Where its descent began. At a limit that tells its peak, and the finite part does not."""
 
     def overdispersion(self) -> float:
         """That of the positive counts, if they are Poisson's."""

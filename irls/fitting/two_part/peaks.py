@@ -64,7 +64,9 @@ def highest_peak(problem: Problem, start: Floats | None) -> Peak:
     if best.start is not start:  # the rough descent counts as the first step
         null = cast(Floats, problem.null.coefficients)
         best.solution.newton.betas.insert(0, best.solution.basis.locate(null))
-        best.solution.newton.losses.insert(0, max(problem.null.loss, best.solution.newton.losses[0]))
+        best.solution.newton.losses.insert(
+            0, max(problem.null.loss, best.solution.newton.losses[0])
+        )
     return best
 
 
