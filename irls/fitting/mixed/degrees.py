@@ -79,12 +79,8 @@ class Satterthwaite(DegreesOfFreedom):
     def joint(self, constraints: Floats) -> float:
         own = constraints[: len(self.covariance)]
         if not self.is_linear:
-            return float(self.of(self._axes(own)).min(initial=self.most))
-        # F has the mean of the t² along the covariance's axes (Fai and Cornelius, 1996).
-        each = self.of((own @ np.linalg.eigh(own.T @ self.covariance @ own)[1]).T)
-        if each.min() <= _FEWEST:
-            return float(min(each.max(), _FEWEST))
-        return float(2 + 1 / np.mean(1 / (each - 2)))
+            return min(_combined(self.of(self._axes(own))), self.most)
+        return _combined(self.of((own @ np.linalg.eigh(own.T @ self.covariance @ own)[1]).T))
 
     def as_regression(self, columns: Ints) -> tuple[float, float] | None:
         own = self.basis.expand(np.eye(len(self.basis)))[columns, : len(self.covariance)]
@@ -97,3 +93,11 @@ class Satterthwaite(DegreesOfFreedom):
         # A linear model's ν is from maximum likelihood here, and so counts the rows.
         left = float(np.clip(df[least] - taken * self.is_linear, _FEWEST, self.most))
         return left + taken, left
+
+
+def _combined(each: Floats) -> float:
+    """Those of the F that has the mean of independent t² on `each` (Fai and Cornelius, 1996)."""
+    if each.min(initial=np.inf) <= _FEWEST:
+        return float(min(each.max(), _FEWEST))
+    excess = float((1 / (each - 2)).sum())
+    return 2 + len(each) / excess if excess else np.inf

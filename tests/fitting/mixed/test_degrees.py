@@ -92,3 +92,10 @@ def test_a_far_value_on_a_row_that_is_predicted_well_changes_nothing(clinics):
     row, formula = clinics.y.idxmax(), "y ~ arm + x + (1 | g)"
     far = irls.logit(formula, clinics.assign(x=clinics.x.mask(clinics.index == row, 99_999_999)))
     assert_allclose(far.tidy().df, irls.logit(formula, clinics.drop(row)).tidy().df, rtol=1e-3)
+
+
+def test_a_joint_test_combines_the_degrees_of_freedom_of_its_terms(equal):
+    """F(3, ν) has the mean of two t² on 4.8 degrees of freedom and one z²."""
+    fit = irls.logit("y ~ arm + x + (1 | g)", equal)
+    df = fit.wald_test(["arm[T.b] = 0", "arm[T.c] = 0", "x = 0"]).df_denominator
+    assert 3 * df / (df - 2) == pytest.approx(2 * 4.8 / 2.8 + 1, rel=0.01)
