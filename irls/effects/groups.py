@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from irls.arrays import Floats, Ints
-from irls.columns.frames import Frame
+from irls.columns.frames import Frame, as_table
 from irls.columns.output import Names, labelled, shape_of
 from irls.columns.table import Table
 from irls.effects.intervals import bounded
@@ -44,7 +44,9 @@ def predict_in_groups(
     group = inputs.group_columns if reads_groups else ()
     if group == (GROUP.key,):
         raise IrlsError("The fit's groups were an array. To predict, fit with them as a column.")
-    if inputs.random and not all(name in frame_or_schema(new) for name in group):
+    if inputs.random and not all(
+        name in frame_or_schema(as_table(new, [*group])) for name in group
+    ):
         raise IrlsError(
             f"To predict for known groups, the new rows need the columns {listing(group)}. To "
             "average over the groups, pass marginal=True."
