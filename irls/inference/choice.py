@@ -32,8 +32,9 @@ def choose_covariance(data: Data, model: Model, options: Options) -> Covariance:
     information, penalty = model.estimator.information, model.penalty
     if penalty.without_errors:
         return ModelBased("nonrobust", information)
-    if cov_type != "nonrobust" or inputs.cluster:
-        _refuse_sampling_weights(data, model)
+    are_robust = bool(inputs.cluster) or inputs.is_survey or cov_type not in (None, "nonrobust")
+    if are_robust or cov_type is None:
+        _refuse_sampling_weights(data, model, are_robust)
     # An estimated dispersion absorbs the unit of the weights.
     sampling = inputs.weights is not None and not model.family.estimates_dispersion
     if inputs.is_survey:
@@ -111,10 +112,14 @@ def _are_sampling_weights(data: Data, model: Model, is_penalised: bool) -> bool:
     return True
 
 
-def _refuse_sampling_weights(data: Data, model: Model) -> None:
+def _refuse_sampling_weights(data: Data, model: Model, are_errors_robust: bool) -> None:
     """Refuse weights that may be a sample's, if no errors would make the block right for them."""
     if data.spec.inputs.weights is None or "sampling weights" not in model.block.refusals:
         return
+    # Where a dispersion is estimated, only the errors that are asked for tell the weights' kind.
+    if are_errors_robust and model.family.estimates_dispersion and _weights(data).not_one:
+        own = " If they are inverse variances, drop cluster= and cov_type=."
+        model.block.require("sampling weights", totals=own)
     with suppress(IrlsError):  # their meaning is unclear
         if not _are_sampling_weights(data, model, is_penalised=False):
             return

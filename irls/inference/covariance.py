@@ -148,7 +148,10 @@ class ModelBased(Covariance):
     def caution(self, spec: Spec, words: Description) -> str | None:
         if spec.inputs.weights is None:
             return None
+        need = "robust or clustered errors, on a fit without a penalty: cov_type='HC3', or cluster="
+        if spec.inputs.random:
+            need = "a model without the random terms, with the groups as cluster="
         return (
             f"These errors take the weights for {words.weights_meaning}. Sampling weights need "
-            "robust or clustered errors, on a fit without a penalty: cov_type='HC3', or cluster=."
+            f"{need}."
         )

@@ -71,3 +71,13 @@ def test_dask_says_what_to_do_with_each_kind_of_grouping():
         linear("y ~ x + (1 | site/g)", shuffled)
     fit = linear("y ~ x + (1 | site/g)", shuffled.shuffle(on=["site"]).persist())
     assert fit.llf == pytest.approx(linear("y ~ x + (1 | site/g)", DATA).llf)
+
+
+@pytest.mark.parametrize("errors", [{"cluster": "g"}, {"cov_type": "HC0"}, {"cov_type": "HC3"}])
+@pytest.mark.parametrize("family", [("gaussian",), ("gamma", "log")])
+def test_sampling_weights_are_refused_where_a_dispersion_would_hide_them(family, errors):
+    data = DATA.assign(y=np.exp(DATA.y / 4), w=1 + DATA.x**2)
+    with refuses(r"drop \(1 \| group\).*inverse variances"):
+        irls.glm("y ~ t + (1 | g)", data, *family, weights="w", **errors)
+    summary = irls.glm("y ~ t + (1 | g)", data, *family, weights="w").summary()
+    assert "need a model without the random terms" in " ".join(str(summary).split())
