@@ -16,7 +16,7 @@ from irls.distributions.given_effects import glm_rows
 from irls.distributions.mean import Mean, Spread
 from irls.distributions.parameters import Parameters
 from irls.distributions.statistics import FitStatistics
-from irls.errors import IrlsError
+from irls.errors import IrlsError, listing
 from irls.families.family import Family
 from irls.formula.encode import Encoder
 from irls.formula.groupings import Grouping, factorized
@@ -31,6 +31,7 @@ _LINKS = {
     "gaussian": ["identity"],
     **dict.fromkeys(["poisson", "negative_binomial", "gamma", "two_part"], ("log",)),
 }
+_TOLERATED_BIAS = 0.3  # in standard errors; it is strict because the errors are then too small too
 _FOR_EACH_ROW = "Number the rows in a column, and give it a random intercept too: + (1 | row)"
 _ON_REML = (
     "The likelihood, AIC and BIC are REML's, which compare only between fits with the same fixed "
@@ -83,8 +84,8 @@ class RandomEffects(Block):
     structure: Structure = field(default_factory=Structure)
     theta: Floats = field(default_factory=lambda: np.empty(0))
     effects: tuple[GroupEffects, ...] = ()
-    sd_ratio: float = 1.0
-    """The factor by which Laplace's approximation clearly distorts the first grouping's spread."""
+    laplace_bias: float = 0.0
+    """About how far Laplace's approximation moves the coefficients, in standard errors."""
 
     kind = "random_effects"
     has_effects = True
@@ -209,7 +210,9 @@ class RandomEffects(Block):
         """Values of shape (parts, rows), in a shape that adds to η."""
         return np.asarray(by_part[0] if self.n_parts == 1 else np.pad(by_part, ((0, 1), (0, 0))))
 
-    def _shift(self, values: list[Floats], columns: list[Floats], places: list[Ints]) -> Floats:
+    def shift_by(self, values: list[Floats], rows: RowEffects) -> Floats:
+        """What effects with these `values` add to each row's η."""
+        columns, places = rows
         shifts = np.zeros((self.n_parts, len(places[0])))
         for shift, own in zip(shifts, self._by_part(columns), strict=True):
             for effects, z, at in zip(values, own, places, strict=False):
@@ -218,13 +221,14 @@ class RandomEffects(Block):
 
     def shift(self, rows: RowEffects) -> Floats:
         """What the effects of its known groups add to each row's η."""
-        return self._shift([each.values for each in self.effects], rows.masked(True), rows.places)
+        known = rows._replace(columns=rows.masked(True))
+        return self.shift_by([each.values for each in self.effects], known)
 
     def draw(self, rows: RowEffects, rng: np.random.Generator) -> Floats:
         """What new effects, drawn once for each group, add to each row's η."""
         pairs = zip(self.factors, rows.places, strict=True)
-        return self._shift(
-            [f @ rng.standard_normal((len(f), at.max() + 1)) for f, at in pairs], *rows
+        return self.shift_by(
+            [f @ rng.standard_normal((len(f), at.max() + 1)) for f, at in pairs], rows
         )
 
     def shift_errors(self, rows: RowEffects, by_eta: Floats) -> tuple[Floats | float, Floats]:
@@ -276,12 +280,14 @@ class RandomEffects(Block):
     def residual_variance(self, family: Family, sums: FitStatistics) -> float:
         """A row's own variance on the scale of the link (Nakagawa et al., 2017).
 
-        A rate times its weight is a count, so `response` is the total count in any unit of time.
+        The row has the mean weight, so that the weights' unit does not matter. A rate times its
+        weight is a count, so `response` is the total count in any unit of time.
         """
+        dispersion = sums.scale * sums.nobs / sums.weight
         if family.link.name != "log":
-            return _LATENT_VARIANCES.get(family.link.name, sums.scale)
+            return _LATENT_VARIANCES.get(family.link.name, dispersion)
         if family.estimates_dispersion:
-            return math.log1p(sums.scale)
+            return math.log1p(dispersion)
         return math.log1p(sums.nobs / sums.response + 1 / family.nuisance.get("theta", math.inf))
 
     @property
@@ -296,16 +302,21 @@ class RandomEffects(Block):
             ]
         pairs = zip(self.structure.groupings, self.factors, strict=True)
         notes = [note for each, factor in pairs for note in each.singularities(factor)]
-        if self.sd_ratio != 1:
-            first, *_, last = (each.name for each in self.structure.groupings)
-            notes.append(
-                f"Laplace's approximation is poor here, as each group of {first} says little. With "
-                f"that grouping alone, it gives {self.sd_ratio:.2g} times the standard deviation "
-                "that exact integration does, and the coefficients move with that. Keep only the "
-                f"random terms of {first}, which then get quadrature, and allow for {last} as a "
-                "factor or, if it holds whole groups, as cluster=."
-            )
-        return notes
+        return notes + [self._on_laplace()] * (self.laplace_bias > _TOLERATED_BIAS)
+
+    def _on_laplace(self) -> str:
+        first, *others = (each.name for each in self.structure.groupings)
+        of_others = (
+            f" Pass {listing(others, show=str)} as cluster= if it holds whole groups, and "
+            "otherwise as a factor, which needs many rows at each level."
+        )
+        return (
+            f"Laplace's approximation is poor here, as each group of {first} says little. It moves "
+            f"the coefficients by roughly {self.laplace_bias:.1f} standard errors, and distorts "
+            "the variances. For coefficients averaged over the groups, drop the random terms and "
+            "pass their columns as cluster=. For conditional ones, keep only the random effects "
+            f"of {first}, and at most three, which then get quadrature.{of_others * bool(others)}"
+        )
 
     def values(self, family: Family, sums: FitStatistics) -> dict[Component, float]:
         """The standard deviations, correlations and shares of the variance."""
@@ -326,12 +337,16 @@ class RandomEffects(Block):
         self, words: Description, family: Family, spec: Spec, counts: RowCounts, sums: FitStatistics
     ) -> Description:
         structure, facts = self.structure, {}
+        remarks = {
+            "on the scale of the link": not family.is_least_squares,
+            "at the mean weight": family.estimates_dispersion and spec.inputs.weights is not None,
+        }
+        of_shares = ", ".join(remark for remark, applies in remarks.items() if applies)
         for component, value in self.values(family, sums).items():
-            is_latent = component.kind == "icc" and not family.is_least_squares
             label = structure.label(component)
             if self.is_one_intercept:
                 label = "Group SD" if component.kind == "sd" else "ICC"
-            facts[label] = value, "on the scale of the link" if is_latent else ""
+            facts[label] = value, of_shares if component.kind == "icc" else ""
         own = dict(words.parameter_facts)
         if family.is_least_squares:
             own = {"Residual SD": (math.sqrt(sums.scale), "")}

@@ -163,7 +163,7 @@ _RANDOM_EFFECTS = record(
     _random_effects,
     reml=("is_reml", BOOLEAN),
     quadrature=("n_nodes", integer(1, 2000)),
-    sd_ratio=number(least=0),
+    laplace_bias=number(least=0),
     quadrature_fixed=("is_chosen", BOOLEAN),
     theta=array(None).where(lambda theta, _: (np.abs(theta) < 1000).all(), "below 1,000"),
     groupings=(

@@ -1,8 +1,9 @@
-"""How far Laplace's approximation is from quadrature, where a model gets only the former.
+"""How far Laplace's approximation moves the estimates, where a model gets only that.
 
-It fails for groups that each say little, such as pairs with a rare outcome, and can then make a
-standard deviation a third too small or five times too large (Joe, 2008). The smallest groups are
-therefore fitted alone in both ways.
+It fails for groups that each say little, such as a few 0/1 rows (Joe, 2008). Its bias stays as the
+groups grow in number and the errors shrink, so it is measured in standard errors. Quadrature over
+the first grouping's effects, with the others' held at their modes, gives most of the gradient that
+the approximation misses, and one Newton step turns that into a change in the estimates.
 """
 
 import math
@@ -12,47 +13,40 @@ from functools import partial
 import numpy as np
 
 from irls.arrays import Floats
+from irls.blocks.random_effects import RandomEffects, RowEffects
 from irls.blocks.structure import Structure
 from irls.fitting.mixed.likelihood import MarginalLikelihood, MarginalLoss, Part
-from irls.fitting.mixed.solve import MAX_SD, NODE_COUNTS, Search
-from irls.fitting.mixed.start import with_rough_nodes
 from irls.matrix.random_design import RandomColumns
 
-_LITTLE = 2.0  # a group's information on η, which is at most a quarter for each binary row
-_TOLERATED_RATIO, _TOLERATED_LOSS = 1.25, 2.0
+_NODES = {1: 7, 2: 5, 3: 4, 4: 3, 5: 3, 6: 3}  # for each effect, by their number
+_AMPLE = 50.0  # information on each effect, with which a group's integrand is as good as normal
 
 
-def sd_ratio(search: Search, psi: Floats) -> float:
-    """The first grouping's spread by Laplace over that by quadrature, if they clearly differ.
-
-    It is otherwise 1.
-    """
-    marginal = search.loss.marginal
-    first = Structure(marginal.structure.groupings[:1])
-    if first.n_effects not in NODE_COUNTS:
-        return 1.0
-    information, n_groups = search.loss.sum(partial(_information, marginal, psi))
-    if information > _LITTLE * n_groups:
-        return 1.0
-    laplace = MarginalLoss(replace(marginal, structure=first), search.loss.parts.apply(_alone))
-    n_own = len(psi) - len(marginal.structure)
-    start = search.descend(laplace, psi[: n_own + len(first)], search.rough).point.beta
-    sd = min(float(np.linalg.norm(start[n_own:])), MAX_SD)
-    exact = search.descend(with_rough_nodes(laplace.with_(n_nodes=0), sd), start, search.rough)
-    ratio = sd / max(float(np.linalg.norm(exact.point.beta[n_own:])), 1e-3)
-    is_clear = exact.losses[0] - exact.point.loss > _TOLERATED_LOSS
-    return ratio if is_clear and abs(math.log(ratio)) > math.log(_TOLERATED_RATIO) else 1.0
+def laplace_bias(loss: MarginalLoss, psi: Floats, covariance: Floats) -> float:
+    """The largest bias of any combination of the coefficients, in its standard errors."""
+    marginal = loss.marginal
+    if len(marginal.structure.groupings[0].names) not in _NODES:
+        return 0.0
+    fixed = slice(len(psi) - marginal.n_variances)
+    step = (covariance @ loss.sum(partial(_missed_gradient, marginal, psi)))[fixed]
+    return math.sqrt(abs(step @ np.linalg.solve(covariance[fixed, fixed], step)))
 
 
-def _information(marginal: MarginalLikelihood, psi: Floats, part: Part) -> Floats:
-    return np.array([part.modes(marginal, psi).rows.curvature.sum(), part.design.shapes[0][1]])
-
-
-def _alone(parts: list[Part]) -> list[Part]:
-    """The same rows, with only their first grouping."""
-    found = []
-    for batch in (part.batch for part in parts):
-        assert batch.random is not None
-        columns = RandomColumns(batch.random.codes[:1], batch.random.values[:1], True)
-        found.append(Part(replace(batch, random=columns)))
-    return found
+def _missed_gradient(marginal: MarginalLikelihood, psi: Floats, part: Part) -> Floats:
+    first, design = Structure(marginal.structure.groupings[:1]), part.design
+    modes = part.modes(marginal, psi)
+    if modes.rows.curvature.sum() > _AMPLE * design.edges[1]:
+        return np.zeros(len(psi))
+    effects = design.split(design.times(modes.factors, modes.effects))
+    others = RandomEffects(structure=marginal.structure).shift_by(
+        [0 * effects[0], *effects[1:]], RowEffects(design.values, design.codes)
+    )
+    columns = RandomColumns(design.codes[:1], design.values[:1], True)
+    alone = Part(replace(part.batch, effects=others, random=columns))
+    own = psi[: len(psi) - len(marginal.structure) + len(first)]
+    modes, gradients = alone.modes(replace(marginal, structure=first), own), []
+    for n_nodes in (_NODES[first.n_effects], 1):
+        integral = replace(marginal, structure=first, n_nodes=n_nodes).integral(alone, modes, own)
+        by_theta = first.pack(integral.factor_gradients())
+        gradients.append(np.append(modes.response.tdot(integral.by_predictors), by_theta))
+    return np.pad(gradients[0] - gradients[1], (0, len(psi) - len(own)))

@@ -19,7 +19,7 @@ from irls.fitting.constrained import Losses, Plane, shifted
 from irls.fitting.dispersion import overdispersion
 from irls.fitting.fit import Fit, Trace
 from irls.fitting.mixed import identification
-from irls.fitting.mixed.accuracy import sd_ratio
+from irls.fitting.mixed.accuracy import laplace_bias
 from irls.fitting.mixed.components import ComponentProfile
 from irls.fitting.mixed.degrees import Satterthwaite
 from irls.fitting.mixed.effects import AtOptimum
@@ -90,8 +90,6 @@ class MarginalMaximum(Newton):
         start = None if start is None else plain.basis.locate(start)
         search = Search(problem, loss, len(plain.gamma), self.tol)
         optimum = search.optimum(plain.gamma, plain.statistics.scale, start)
-        if marginal.n_nodes == 1 and not (block.n_nodes or marginal.kind.is_linear):
-            optimum.sd_ratio = sd_ratio(search, optimum.newton.point.beta)
         fit = MixedFit(plain, groupings, rows, optimum, data)
         if block.has_dispersion and math.isinf(fit.family.nuisance.get("theta", 0)):
             warn(NOT_OVERDISPERSED)
@@ -104,7 +102,7 @@ def _count_nodes(block: RandomEffects, groupings: Groupings) -> int:
         return block.n_nodes
     if block.n_nodes > 1:
         raise IrlsError(
-            "Quadrature is for one grouping with one or two random effects. This model gets "
+            "Quadrature is for one grouping with up to three random effects. This model gets "
             "Laplace's approximation: drop quadrature=."
         )
     return 1
@@ -144,13 +142,14 @@ class MixedFit(Fit):
         basis = Basis(own.n_columns + count, columns, own.replaced, combinations)
         assert plain.block.random is not None
         self._given_block = plain.block.random
+        is_in_doubt = marginal.n_nodes == 1 and not self._given_block.n_nodes
         self.random: RandomEffects = replace(
             self._given_block,
             n_nodes=marginal.n_nodes,
             structure=marginal.structure,
             theta=theta,
             effects=self._sums.effects,
-            sd_ratio=optimum.sd_ratio,
+            laplace_bias=laplace_bias(optimum.loss, psi, inverse) if is_in_doubt else 0.0,
         )
         family = plain.family
         if self.random.has_dispersion:

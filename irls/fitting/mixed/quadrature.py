@@ -1,4 +1,4 @@
-"""Adaptive Gauss–Hermite quadrature, for one grouping with one or two effects.
+"""Adaptive Gauss–Hermite quadrature, for one grouping with up to three effects.
 
 A group's integrand is exp(h(u)), where h(u) = −Σ loss(η + Au) − u′u/2. The nodes are m + Cx, for
 its mode m and CC′ = M⁻¹, so that one node gives Laplace's approximation (Liu and Pierce, 1994).
@@ -82,8 +82,8 @@ class Nodes:
         slopes = np.einsum("ab,akg->bkg", self.factor, weighted) - self.effects * self.shares
         # dC is −C times the upper triangle of C′·dM·C, with half its diagonal.
         moments = product(transposed(self.scales), np.einsum("akg,bk->abg", slopes, self.points))
-        if len(moments) == 2:
-            moments[1, 0] = moments[0, 1]
+        lower = np.tril_indices(len(moments), -1)
+        moments[lower] = transposed(moments)[lower]
         moments += np.eye(len(moments))[:, :, None]
         return [
             self.mean(self.rows.score),

@@ -27,6 +27,7 @@ from irls.options import TOL
 NODE_COUNTS = {
     1: (7, 13, 21, 35, 57, 95, 161, 271, 450, 750, 1250),
     2: (3, 5, 7, 9, 13, 19, 27, 39, 57),
+    3: (3, 5, 7, 9, 13, 19),
 }
 """By the number of effects, the counts of nodes for each that are tried in turn."""
 MAX_SD, MAX_HELD_SD = 30.0, 100.0
@@ -48,7 +49,6 @@ class Optimum:
     loss: MarginalLoss
     newton: NewtonResult
     ungrouped_loss: float
-    sd_ratio: float = 1.0
 
 
 class Search:
@@ -141,6 +141,7 @@ class Search:
         least = 10 * (min(self._sd(psi), MAX_SD) - 1) if marginal.structure.n_effects == 1 else 0
         # Two effects take the square of the nodes, so on many rows a relative change has to do.
         slack = 1 + self.problem.totals.nobs / 1000 * (marginal.structure.n_effects - 1)
+        slack *= 100 if marginal.structure.n_effects > 2 else 1  # and three take the cube
         first, *others = (count for count in counts if count > least)
         self.loss = self.loss.with_(n_nodes=first)
         newton = self.descend(self.loss, psi, self.rough)
@@ -160,7 +161,7 @@ class Search:
             if is_same and self._sd(newton.point.beta) < 1.2 * self._sd(point.beta) + 0.1:
                 return newton
         if newton.converged and self._sd(newton.point.beta) <= MAX_SD:
-            advice = " Look for a far value in the slope's variable." * (counts is NODE_COUNTS[2])
+            advice = " Look for a far value in the slope's variable." * (counts != NODE_COUNTS[1])
             if marginal.family.name == "binomial":
                 advice = advice or " The conditional likelihood of irls.clogit needs none."
             warn(
