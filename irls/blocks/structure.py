@@ -54,16 +54,25 @@ class EffectsOf:
     parts: tuple[int, ...]
     """For each effect, the part of the model that it is in. Of two, each names its own effects."""
     has_two_parts: bool
+    owners: tuple[str, ...]
+    """For each effect, its term as a formula has it. A factor's levels share one."""
+    numbers: tuple[str, ...]
+    """The terms that are slopes of numbers, and so have an origin."""
 
     @classmethod
     def of(cls, spec: Spec, grouping: tuple[str, ...], whitening: Floats) -> "EffectsOf":
         names, parts, prefixes = [], [], [f"{part.name}:" for part in spec.parts] or [""]
+        owners, numbers = [], []
         for term, own in spec.random_parts.items():
             if term.grouping == grouping:
                 names += [prefixes[term.part] + name for name in own.column_names]
                 parts += [term.part] * len(own.column_names)
-        sizes = term_sizes(spec, grouping)
-        return cls(grouping, names, sizes, whitening, tuple(parts), bool(spec.parts))
+                for each in own.terms:
+                    owners += [prefixes[term.part] + each.name] * own.width(each)
+                    if each.factors and own.column_names[own.term_columns[each][0]] == each.name:
+                        numbers.append(owners[-1])
+        sizes, of_terms = term_sizes(spec, grouping), (tuple(owners), tuple(numbers))
+        return cls(grouping, names, sizes, whitening, tuple(parts), bool(spec.parts), *of_terms)
 
     @property
     def name(self) -> str:
@@ -100,20 +109,42 @@ class EffectsOf:
             if not rank:
                 yield (
                     f"The groups of {self.name} differ in {listing(names)} no more than chance "
-                    "would make them: the variance is estimated as 0. Dropping that random term "
-                    "gives the same fit."
+                    f"would make them: the variance is estimated as 0. {self._if_zero(term)}"
                 )
             elif rank < len(names):
-                # The slope that adds the least variance to η, beyond what the earlier columns do.
-                start = int(names[0].endswith("Intercept"))
-                weakest = names[start + int((own[start:] ** 2).sum(axis=1).argmin())]
                 how = "have a correlation of ±1" if len(names) == 2 else "are linearly dependent"
                 yield (
                     f"The fit is singular: in {self.name}, the random effects {listing(names)} "
                     f"{how}, so the data cannot tell them all apart. The estimates stand. For a "
-                    f"simpler model, drop the random slope of {weakest}, unless group_test() shows "
-                    "that it is needed."
+                    f"simpler model, {self._if_dependent(term, own)}."
                 )
+
+    def _if_zero(self, term: slice) -> str:
+        owner = self.owners[term.start]
+        if self.owners.count(owner) > self.owners[term].count(owner):
+            return f"The estimates stand. It is one of the columns of {owner}, which go together."
+        intercepts = [k for k, name in enumerate(self.names) if name.endswith("Intercept")]
+        apart = [
+            name
+            for name in self.numbers
+            if intercepts and not self.within_terms[intercepts, self.owners.index(name)].any()
+        ]
+        if not apart:
+            return "Dropping that random term gives the same fit."
+        return (
+            "Uncorrelated effects depend on where a slope's variable is 0, so first centre "
+            f"{listing(apart, show=str)} if 0 is not a typical value. Otherwise, dropping that "
+            "random term gives the same fit."
+        )
+
+    def _if_dependent(self, term: slice, factor: Floats) -> str:
+        owners, variances = np.array(self.owners[term]), (factor**2).sum(axis=1)
+        slopes = (owner for owner in self.owners[term] if not owner.endswith("Intercept"))
+        # The slope that adds the least variance to η, beyond what the earlier columns do.
+        weakest = min(slopes, key=lambda owner: variances[owners == owner].mean())
+        if set(self.owners) == {weakest}:
+            return f"write (1 | {self.name}) in their place"
+        return f"drop the random slope of {weakest}, unless group_test() shows that it is needed"
 
 
 @dataclass(frozen=True)
@@ -172,7 +203,7 @@ class Structure:
 
     @cached_property
     def shares(self) -> list[Component]:
-        """The intraclass correlations, of which each random intercept has one."""
+        """Each random intercept's share of the variance. A lone one is the ICC."""
         sds = (c for c in self.components if c.kind == "sd")
         return [c._replace(kind="icc") for c in sds if self.term_of(c) == "Intercept"]
 
@@ -184,7 +215,8 @@ class Structure:
         """Its kind in short, its grouping, and its terms."""
         each = self.groupings[component.grouping]
         if component.kind == "icc":
-            return "ICC", each.name, ()
+            # Beside other groupings it leaves their variances out, which a nested ICC would add.
+            return "Variance share" if self.shares[1:] else "ICC", each.name, ()
         terms = tuple(each.names[k] for k in dict.fromkeys(component[2:]))
         return "SD" if component.kind == "sd" else "Corr", each.name, terms
 

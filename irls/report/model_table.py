@@ -199,7 +199,10 @@ def _footer(columns: list[ModelColumn], style: Style) -> list[list[str]]:
         lines = [line for line in lines if line not in ("Family", "Link", "Estimates")]
     relabelled = {line: style.labels.get(name, line) for name, line in STATISTICS.items()}
     footers, variances = [column.footer for column in columns], []
-    if any(c.random and c.source == "fit" and "Group SD" not in c.footer for c in columns):
+    if any(
+        c.random and c.source == "fit" and (is_clinical or "Group SD" not in c.footer)
+        for c in columns
+    ):
         variances = _random_rows(columns, style)
         footers = [
             c.footer | {"Groups": "", "Group SD": ""} if c.random else c.footer for c in columns
@@ -221,7 +224,7 @@ def _footer(columns: list[ModelColumn], style: Style) -> list[list[str]]:
 
 def _random_rows(columns: list[ModelColumn], style: Style) -> list[list[str]]:
     """Each grouping's count and, unless `stats=` chooses the statistics, its variances."""
-    kinds = ["SD", "Corr", "ICC", "Groups"] if style.stats is None else ["Groups"]
+    kinds = ["SD", "Corr", "ICC", "Variance share"] * (style.stats is None) + ["Groups"]
     lines = dict.fromkeys(line for c in columns for line in c.random if line.kind in kinds)
     return [
         [line.label(style.labels), *(column.random.get(line, "") for column in columns)]

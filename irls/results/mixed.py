@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
@@ -26,6 +25,7 @@ from irls.fitting.mixed.components import DISPERSION
 from irls.inference.components import all_components, random_term_test
 from irls.inference.distributions import Test, critical_value, grouping_test
 from irls.matrix.coded import Cells
+from irls.matrix.design import Design
 from irls.report.plots.caterpillar import draw_caterpillar
 from irls.results.binomial import BinomialResult
 from irls.results.categories import OrdinalResult
@@ -79,6 +79,10 @@ class MixedResult(GroupedResult):
         That is σ²/(Σσ² + v), where any variables with random slopes are 0. v is the residual
         variance, π²/3 for the logit, 1 for the probit, π²/6 for cloglog, log(1 + φ) for gamma, and
         log(1 + 1/ȳ + 1/θ) for counts. ȳ is the mean count of a row, also where rates are fitted.
+        With `weights`, the residual variance and φ are those of a row with the mean weight.
+
+        The shares are not cumulative. For the correlation of two rows in one inner group of a
+        nested design, add that grouping's share to those of the groupings around it.
         """
         return self._by_term("icc", self._random.structure.shares)
 
@@ -111,7 +115,8 @@ class MixedResult(GroupedResult):
         -------
         DataFrame
             The columns `grouping`, `term`, `statistic`, `estimate`, `conf_low` and `conf_high`. A
-            dispersion has the grouping "Residual".
+            dispersion has the grouping "Residual". The statistic "icc" is a grouping's own share,
+            as in `icc`.
 
         Examples
         --------
@@ -203,14 +208,17 @@ class MixedResult(GroupedResult):
         Parameters
         ----------
         alpha : float, optional
-            Give a frame, with each effect's error and 1 − `alpha` interval given the coefficients.
+            Give a frame, with each effect's error and 1 − `alpha` interval. They allow for the
+            coefficients and variances being estimated, to first order (Booth and Hobert, 1998), and
+            so are wider than lme4's. They are still too narrow if the groups are few and their
+            variance comes out small, and have no width if it is estimated as 0.
 
         Examples
         --------
         >>> list(mixed.group_effects(alpha=0.05))
         ['estimate', 'std_error', 'conf_low', 'conf_high']
         """
-        parts = self._effects()
+        parts = self._effects(alpha)
         if self._random.is_one_intercept:
             (((name, _), frame),) = parts.items()
         else:
@@ -219,21 +227,26 @@ class MixedResult(GroupedResult):
             return frame["estimate"].rename(name)
         source, quantity = provenance(self._fitted), self._fitted.linear_quantity
         source = replace(source, kind="group effects", alpha=alpha, quantity=quantity)
-        return source.attach(_with_bounds(frame, alpha))
+        return source.attach(frame)
 
-    def _effects(self) -> dict[tuple[str, str], pd.DataFrame]:
-        """By grouping and term, the groups' effects and their errors."""
-        parts = {}
+    def _effects(self, alpha: float | None) -> dict[tuple[str, str], pd.DataFrame]:
+        """By grouping and term, the groups' effects, and with `alpha` their intervals."""
+        fitted, parts = self._fitted, {}
         for each, found in zip(self._random.structure.groupings, self._random.effects, strict=True):
-            own, values = each.whitening, each.whitening.T @ found.values
-            variances = np.einsum("ac,abg,bc->cg", own, found.covariances[:, : len(own)], own)
-            for term, *columns in zip(
-                each.names, values, np.sqrt(variances.clip(min=0)), strict=True
-            ):
-                frame = pd.concat(
-                    map(found.grouping.series, columns), axis=1, keys=INTERVAL_COLUMNS[:2]
-                )
-                parts[each.name, term] = frame
+            for term, own in zip(each.names, each.whitening.T, strict=True):
+                columns = [values := own @ found.values]
+                if alpha is not None:
+                    slopes = own @ found.slopes
+                    given = np.einsum("a,abg,b->g", own, found.covariances[:, : len(own)], own)
+                    errors = np.hypot(
+                        fitted.estimate.errors(Design.of(slopes)), given.clip(0) ** 0.5
+                    )
+                    reach = errors * critical_value(
+                        alpha, fitted.df_of_predictions(slopes.transpose)
+                    )
+                    columns += [errors, values - reach, values + reach]
+                named = zip(INTERVAL_COLUMNS, map(found.grouping.series, columns), strict=False)
+                parts[each.name, term] = pd.concat(dict(named), axis=1)
         return parts
 
     def plot_group_effects(
@@ -261,10 +274,10 @@ class MixedResult(GroupedResult):
         'school'
         """
         name = self._grouping(grouping)
-        parts = {key[1]: part for key, part in self._effects().items() if key[0] == name}
+        parts = {key[1]: part for key, part in self._effects(alpha).items() if key[0] == name}
         if (term := term or next(iter(parts))) not in parts:
             raise IrlsError(f"{name} has no random effect {term!r}. It has {listing(parts)}.")
-        frame = _with_bounds(parts[term].set_axis(_labels(parts[term].index)), alpha)
+        frame = parts[term].set_axis(_labels(parts[term].index))
         what = "intercept" if term == "Intercept" else f"slope of {formatting.readable(term)}"
         interval = f"{formatting.percent(1 - alpha)} interval"
         link = self._fitted.family.link.name
@@ -354,12 +367,6 @@ def _stacked(parts: dict[tuple[str, str], pd.DataFrame]) -> pd.DataFrame:
     frames = [parts[key].set_axis(_labels(parts[key].index)) for key in keys]
     levels: Any = [groupings, terms]
     return pd.concat(frames, keys=keys, levels=levels, names=["grouping", "term", "group"])
-
-
-def _with_bounds(frame: pd.DataFrame, alpha: float) -> pd.DataFrame:
-    margin = critical_value(alpha, math.inf) * frame["std_error"]
-    bounds = {"conf_low": frame["estimate"] - margin, "conf_high": frame["estimate"] + margin}
-    return frame.assign(**bounds)
 
 
 class MixedGlmResult(MixedResult, GlmResult):

@@ -208,5 +208,7 @@ def _joint_p_value(analysis: Analysis, terms: list[Term]) -> float:
 def _notes(analysis: Analysis) -> Iterator[str]:
     spec, measure = analysis.fitted.spec, "ratio" if analysis.fitted.ratio_name else "difference"
     yield from interaction_notes(analysis, measure, ", though any counts are of all rows")
+    if spec.inputs.random and measure == "ratio":
+        yield "With random terms, a ratio is conditional: it compares rows of the same group."
     if term := baseline_term(spec):
         yield f"With no intercept, the levels of {term.name} are not compared with a reference."

@@ -11,6 +11,7 @@ from scipy.stats import chi2, norm
 from scipy.stats import t as student
 
 import irls
+from irls.coefficients.estimate import Estimate
 from tests.fitting.grouped.data import conditional, mixed, panel
 from tests.studies.group_oracle import group_logs
 from tests.support import design_of, prose, warns
@@ -70,7 +71,7 @@ def test_predictions_and_effects_average_over_the_intercepts(link):
     assert_estimates(changed, lambda theta: np.diff(margins(theta)), *estimate)
 
 
-def test_a_known_group_has_its_effect_and_that_effects_error():
+def test_a_known_group_has_its_effect_and_that_effects_error(monkeypatch):
     fit, theta, covariance = by_hand("logit")
 
     def eta(theta):
@@ -86,6 +87,7 @@ def test_a_known_group_has_its_effect_and_that_effects_error():
     # The critical value is at least z's, and at most that of a term between the groups.
     reach = (np.log(found["conf_high"] / (1 - found["conf_high"])) - eta(theta)) / errors
     assert reach.between(norm.isf(0.025) - 1e-5, student.isf(0.025, fit.tidy()["df"].min())).all()
+    monkeypatch.setattr(Estimate, "errors", lambda *_: 0)  # which leaves the error given θ
     assert_allclose(fit.group_effects(alpha=0.05)["std_error"].loc[0], own**0.5, rtol=1e-8)
     assert_allclose(fit.icc, theta[3] ** 2 / (theta[3] ** 2 + np.pi**2 / 3))
 

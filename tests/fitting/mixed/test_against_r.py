@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import irls
+from irls.coefficients.estimate import Estimate
 from tests.reference import mixed
 from tests.reference.mixed.cases import CASES
 
@@ -79,8 +80,9 @@ def test_variances(name):
 
 
 @having("effects")
-def test_group_effects(name):
+def test_group_effects(name, monkeypatch):
     fit = fitted(name)
+    monkeypatch.setattr(Estimate, "errors", lambda *_: 0)  # lme4 takes the estimates as known
     frame, ours = fit.group_effects(alpha=0.05), {}
     for key, row in zip(frame.index, frame[["estimate", "std_error"]].to_numpy(), strict=True):
         if frame.index.nlevels < 3:

@@ -59,14 +59,28 @@ def test_the_better_of_two_peaks_is_found():
     assert fit.llf > -1513.45
 
 
-@pytest.mark.filterwarnings("ignore:The groups of town differ")
-def test_laplaces_failure_in_pairs_is_reported_and_its_advice_finds_the_truth():
-    rng, family = np.random.default_rng(0), np.arange(1200) // 2
-    data = pd.DataFrame({"family": family, "town": family // 20, "x": rng.normal(size=1200)})
-    effects = rng.normal(0, 1.5, 600)[family] + rng.normal(0, 0.5, 30)[data.town]
-    data["y"] = rng.logistic(size=1200) < 0.7 * data.x - 3 + effects
-    with warns("Laplace's approximation is poor.*as cluster="):
-        fit = irls.logit("y ~ x + (1 | town/family)", data)
-    assert fit.group_sd["town:family", "Intercept"] > 3 * 1.5
-    low, high = irls.logit("y ~ x + (1 | family)", data, cluster="town").conf_int().loc["x"]
-    assert low < 0.7 < high
+@pytest.fixture(scope="module")
+def shifts(alike):
+    return alike.assign(shift=np.array([*"abc"])[alike.row % 3])
+
+
+@pytest.mark.parametrize(
+    ("term", "advice"),
+    [
+        ("(shift | g)", "drop the random slope of shift, unless"),
+        ("(0 + shift | g)", r"write \(1 \| g\) in their place"),
+        ("(shift || g)", "one of the columns of shift, which go together"),
+    ],
+)
+def test_the_advice_on_a_factor_can_be_followed(shifts, term, advice):
+    with warns(advice):
+        fit = linear(f"y ~ shift + {term}", shifts)
+    assert fit.llf == pytest.approx(linear("y ~ shift + (1 | g)", shifts).llf)
+
+
+def test_uncorrelated_effects_of_an_uncentred_slope_are_told_to_centre():
+    data = visits().assign(year=lambda d: d.t + 2000)
+    with warns("first centre year"):
+        far = linear("y ~ year + (year || g)", data)
+    centred = linear("y ~ year + (center(year) || g)", data)
+    assert centred.group_sd.min() > 0 and centred.llf > far.llf + 5
