@@ -44,8 +44,6 @@ class GivenEffects(ABC):
     has_dispersion: ClassVar[bool] = False
     is_linear: ClassVar[bool] = False
     """Whether the loss is quadratic in η, so that Laplace's approximation is exact."""
-    unit = 1.0
-    """What a step in the dispersion is a multiple of."""
 
     @abstractmethod
     def at(self, shift: Floats, other: int = 0, step: float = 0.0) -> RowDerivatives:
@@ -107,12 +105,12 @@ class DispersedRows(GlmRows):
         self.dispersion = float(coefficients[-1])
 
     def tdot(self, values: list[Floats]) -> Floats:
-        return np.append(super().tdot(values), values[1].sum() / self.unit)
+        return np.append(super().tdot(values), values[1].sum())
 
     def jacobians(self) -> list[Jacobian]:
         (of_eta,) = super().jacobians()
         last = slice(of_eta.columns.stop, of_eta.columns.stop + 1)
-        return [of_eta, Jacobian(last, np.full((len(self.eta), 1), 1 / self.unit))]
+        return [of_eta, Jacobian(last, np.ones((len(self.eta), 1)))]
 
 
 class NegativeBinomialRows(DispersedRows):
@@ -120,12 +118,12 @@ class NegativeBinomialRows(DispersedRows):
 
     def __init__(self, family: Family, batch: Batch, coefficients: Floats) -> None:
         super().__init__(family, batch, coefficients)
-        self.unit = abs(self.dispersion) + 1 / math.sqrt(1 + batch.y.max())
+        self._unit = abs(self.dispersion) + 1 / math.sqrt(1 + batch.y.max())
         self._families = {step: self._family(step) for step in (0.0, _STEP, -_STEP)}
 
     def _family(self, step: float) -> tuple[Family, Floats]:
         """The family at a step from κ, and what its loss leaves out."""
-        square, batch = (self.dispersion + self.unit * step) ** 2, self.batch
+        square, batch = (self.dispersion + self._unit * step) ** 2, self.batch
         family = self.family.with_nuisance(theta=1 / square if square > 1e-30 else math.inf)
         rest = -family.constant(batch.y, batch.row_weights)
         if not family.from_saturated:
@@ -136,6 +134,11 @@ class NegativeBinomialRows(DispersedRows):
         family, rest = self._families[step]
         loss, score, curvature = self._of(family, shift)
         return RowDerivatives(loss + rest, score, curvature)
+
+    def slopes(self, shift: Floats, rows: RowDerivatives) -> list[Slopes]:
+        """Those in κ itself, since the steps' unit differs from one set of rows to another."""
+        ((loss, score, curvature, second),), unit = super().slopes(shift, rows), self._unit
+        return [Slopes(loss / unit, score / unit, curvature / unit, second / unit**2)]
 
 
 class GammaRows(DispersedRows):

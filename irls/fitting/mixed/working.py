@@ -64,7 +64,7 @@ class Working:
         response = self.modes.response
         if response.has_dispersion and not response.is_linear:
             column = response.tdot([np.zeros(len(self.residuals)), self.modes.slopes[-1].second])
-            total[self.n_fixed, self.n_fixed] = abs(column[-1]) / response.unit
+            total[self.n_fixed, self.n_fixed] = abs(column[-1])
         return np.asarray(total)
 
     def row_roots(self) -> Floats:

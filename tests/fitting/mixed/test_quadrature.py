@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, gammaln, log_expit, log_ndtr, logsumexp
 
 import irls
+from irls.fitting.mixed import quadrature
 
 N_GROUPS, SIZE, FORMULA = 30, 6, "y ~ x + (x | g)"
 MODELS = ["logit", "probit", "poisson", "negative_binomial", "ordinal"]
@@ -114,3 +115,10 @@ def test_the_errors_are_those_of_the_hessian(model):
     assert_allclose(fit.bse[list(names.values())], errors[list(names)], rtol=1e-3)
     if model == "negative_binomial":
         assert fit.theta_se == pytest.approx(fit.theta * errors[-1], rel=1e-3)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_taking_a_few_groups_at_a_time_changes_nothing(model, monkeypatch):
+    whole = fitted(model)[1]
+    monkeypatch.setattr(quadrature, "_CHUNK_VALUES", 2000)
+    assert_allclose(fitted.__wrapped__(model)[1], whole, rtol=1e-6)
