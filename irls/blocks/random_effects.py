@@ -86,6 +86,8 @@ class RandomEffects(Block):
     effects: tuple[GroupEffects, ...] = ()
     laplace_bias: float = 0.0
     """About how far Laplace's approximation moves the coefficients, in standard errors."""
+    takes_estimates_as_known: bool = False
+    """Whether the effects' intervals do, as in a file of version 2."""
 
     kind = "random_effects"
     has_effects = True

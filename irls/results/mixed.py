@@ -236,7 +236,7 @@ class MixedResult(GroupedResult):
             for term, own in zip(each.names, each.whitening.T, strict=True):
                 columns = [values := own @ found.values]
                 if alpha is not None:
-                    slopes = own @ found.slopes
+                    slopes = own @ found.slopes * (not self._random.takes_estimates_as_known)
                     given = np.einsum("a,abg,b->g", own, found.covariances[:, : len(own)], own)
                     errors = np.hypot(
                         fitted.estimate.errors(Design.of(slopes)), given.clip(0) ** 0.5

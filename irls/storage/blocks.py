@@ -164,6 +164,7 @@ _RANDOM_EFFECTS = record(
     reml=("is_reml", BOOLEAN),
     quadrature=("n_nodes", integer(1, 2000)),
     laplace_bias=number(least=0),
+    takes_estimates_as_known=BOOLEAN,
     quadrature_fixed=("is_chosen", BOOLEAN),
     theta=array(None).where(lambda theta, _: (np.abs(theta) < 1000).all(), "below 1,000"),
     groupings=(

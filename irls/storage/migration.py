@@ -122,7 +122,14 @@ def _random_effects(intercept: Field, columns: list[str]) -> dict[str, Any]:
         "derivatives": intercept["derivatives"].value,
     }
     theta = [intercept["sd"].number(least=0)]
-    return _extended(intercept, reml=False, laplace_bias=0.0, theta=theta, groupings=[effects])
+    return _extended(
+        intercept,
+        reml=False,
+        laplace_bias=0.0,
+        takes_estimates_as_known=True,
+        theta=theta,
+        groupings=[effects],
+    )
 
 
 def _formula(field: Field) -> dict[str, Any]:

@@ -35,7 +35,7 @@ REFUSED_KEYWORDS = {
         "order, nonparallel": _NO_KEYWORD + "It is for irls.ordinal",
         "group": _NO_KEYWORD + "For errors that allow for groups, use cluster=",
         "quadrature in mu cl Nl Np Nm": _NO_KEYWORD + "It is for random terms",
-        "quadrature in Rc": "Quadrature is for one grouping with one or two random effects.* @=",
+        "quadrature in Rc": "Quadrature is for one grouping with up to three random effects.* @=",
         "quadrature": "@= is for a formula with a random term",
         "reml in Rp Rn": "REML is for the family 'gaussian'. Drop @=",
         f"reml in {_GLM}": "@= is for a formula with a random term",
