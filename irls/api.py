@@ -17,6 +17,7 @@ from irls.fitting.choice import choose_model
 from irls.fitting.conditional.fit import CONDITIONAL_LOGIT
 from irls.fitting.model import Model
 from irls.fitting.path.fit import RegularizationPath
+from irls.fitting.smooths.fit import with_smooths
 from irls.formula.bars import split_bars
 from irls.formula.names import caller_variables
 from irls.inference.choice import choose_covariance
@@ -67,6 +68,7 @@ def _fit(formula: str, frame: Any, model: Model, options: Options) -> Any:
     with working("Fitting", options.progress):
         data = load_data(formula, frame, model.distribution, model.block.absorbs_intercept, options)
         model = replace(model, distribution=model.distribution.for_spec(data.spec))
+        model = with_smooths(model, data.spec)
         data = model.estimator.prepared(model, data)
         covariance = choose_covariance(data, model, options)
         start = None

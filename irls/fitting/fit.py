@@ -121,6 +121,10 @@ class Fit:
             raise IrlsError(f"The {kind} information is singular. Pass the other as information=.")
         return cholesky.inverse()
 
+    def working_inverse(self, expected: bool = False) -> Floats:
+        """(X′WX + S)⁻¹ at fixed variances, exact enough for a large S to be taken off again."""
+        return self.inverse_information() if expected else self.solution.inverse_hessian
+
     def require_residuals(self) -> None:
         """Refuse to estimate a variance from a fit that passes through every row."""
         if self.df_finite <= 1e-6:
@@ -275,6 +279,11 @@ class Fit:
         """How much lower than the fit's a refit's loss may be, by rounding alone."""
         return 1e-4 * self.statistics.scale + self.problem.control.noise
 
+    def _quadratic_penalty(self) -> float:
+        """½β′Sβ, for a diagonal S."""
+        strengths = self.problem.strengths
+        return float(strengths @ self.basis.expand(self.gamma) ** 2) / 2 if strengths.any() else 0.0
+
     def _effective_parameters(self) -> float:
         """The trace of the hat matrix, p − tr(SH⁻¹), which shrinkage takes below p."""
         if not (strengths := self.problem.strengths).any():
@@ -290,6 +299,8 @@ class Fit:
         loss, null_loss = self.least_loss, null.loss
         if self.penalty.keeps_finite:
             loss = self.likelihood.on(self.finite_rows).at(self.gamma, with_hessian=False).loss
+        else:
+            loss -= self._quadratic_penalty()
         has_constant = self.spec.has_intercept or self.block.absorbs_intercept
         if not has_constant and null.coefficients is None:
             zero = np.zeros(self.basis.n_columns)  # as in R, the null model's η is the offset alone

@@ -52,6 +52,11 @@ class Estimator(ABC):
         """The likelihood that Newton's method starts on, and that separation is found in."""
         return model.distribution.likelihood
 
+    @property
+    def at_fixed_penalty(self) -> Estimator:
+        """The estimator that keeps the strength of the penalty, if this one would choose it."""
+        return self
+
     def prepared(self, model: Model, data: Data) -> Data:
         """The data without any rows that it has no use for. What it cannot fit is refused."""
         return data

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from irls.arrays import Floats
+from irls.arrays import Floats, Ints
 from irls.distributions.likelihood import Likelihood, NullModel, stopping_rule
 from irls.distributions.parameters import Parameters
 from irls.families.family import Family
@@ -37,6 +37,11 @@ class Problem:
     @property
     def family(self) -> Family:
         return self.likelihood.family
+
+    @property
+    def penalised(self) -> Ints:
+        """The coefficients that a smooth's penalty keeps from being aliased or infinite."""
+        return np.concatenate([np.empty(0, np.intp), *(c.columns[1:] for c in self.penalty.curves)])
 
     def least_gain(self, eta_range: tuple[float, float]) -> float:
         """The least loss that a row in this range of η would shed if it were separated."""

@@ -108,7 +108,8 @@ def find_separation(
     Suspects that no such direction separates join the other rows, and the search is repeated.
     It gives up if that null space has over `most` directions, as each takes a number a suspect.
     """
-    likelihood, rows, columns = problem.likelihood, problem.rows, rank.basis.columns
+    likelihood, rows = problem.likelihood, problem.rows
+    columns = np.setdiff1d(rank.basis.columns, problem.penalised)
     suspects = partial(_can_be_separated, likelihood, suspects, known)
     for _ in range(len(columns) + 1):
         others = replace(rows, sample=None).apply(partial(_excluding, suspects))
@@ -126,7 +127,8 @@ def find_separation(
                 raise complete_separation_error(problem)
             limit = Limit(found.null_space, whitening, normals, direction, nobs)
             moved = partial(likelihood.separated, limit)
-            return Separation(limit, rows.apply(partial(_excluding, moved)), found.basis)
+            basis = found.basis.including(problem.penalised)
+            return Separation(limit, rows.apply(partial(_excluding, moved)), basis)
         # No direction may move the stuck rows, so no row in their span is a suspect any more.
         free = scipy.linalg.null_space(triangle(stuck), rcond=cones.TOLERANCE)
         directions = found.null_space.directions @ whitening
@@ -200,6 +202,8 @@ def _distinct_normals(likelihood: Likelihood, space: NullSpace, cap: float, batc
 
 def separates_all(problem: Problem, beta: Floats) -> bool:
     """Whether β puts every row on the side of its outcome, which proves complete separation."""
+    beta = beta.copy()
+    beta[problem.penalised] = 0
     return not problem.rows.sum(partial(_count_unseparated, problem.likelihood, beta))
 
 
@@ -237,7 +241,9 @@ def _separating_terms(problem: Problem) -> list[str]:
         for term in needed[::-1]:
             kept = [t for t in spec.terms if t != term and (t in needed or not t.factors)]
             columns = [column for t in kept for column in problem.parameters.of_term[t]]
-            normals = scipy.linalg.orth(signed[:, columns])
+            normals = scipy.linalg.orth(
+                signed[:, np.setdiff1d(columns, problem.penalised).astype(int)]
+            )
             if normals.size and not len(cones.search(cones.unit_rows(normals))[1]):
                 needed.remove(term)
     return [term.name for term in needed]

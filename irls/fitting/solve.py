@@ -169,9 +169,11 @@ class _Repairs:
         """Drop aliased columns and orthogonalise nearly aliased ones. False if there are none."""
         likelihood, parameters = self.problem.likelihood, self.problem.parameters
         find = partial(find_rank, likelihood, self.rows, of_levels=parameters.of_levels)
-        self.rank = find(self.rows.basis.columns)
+        penalised = self.problem.penalised
+        self.rank = find(np.setdiff1d(self.rows.basis.columns, penalised))
         if self.rows.basis.is_identity:  # a refit on some of the columns reports only its loss
             self.rank = choose_aliased(parameters, self.rank, find)
+        self.rank = replace(self.rank, basis=self.rank.basis.including(penalised))
         self.rows = self.rows.along(self.rank.basis)
         return bool(len(self.rank.dropped) or len(self.rank.basis.replaced))
 

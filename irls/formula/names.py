@@ -29,6 +29,7 @@ TRANSFORMS: dict[str, Callable[..., Any]] = {
     "cr": splines.cr,
     "cc": splines.cc,
     "te": splines.te,
+    "s": splines.s,
 }
 """The functions that learn from the fitted rows. Each takes a `TransformState` first."""
 

@@ -40,6 +40,8 @@ class Formula:
     offsets: tuple[str, ...]
     spans: dict[str, tuple[int, int]]
     factors: tuple[str, ...]
+    by: tuple[str, ...] = ()
+    """The factors that were written as a smooth's by=."""
 
     def locate(self, error: FormulaError) -> IrlsError:
         """The error with a caret under its place in the formula."""

@@ -18,6 +18,7 @@ from irls.formula.inputs import Inputs, find_inputs
 from irls.formula.parse import Formula, FormulaError, most_columns, parse, quoting_hint
 from irls.formula.reading import read_used
 from irls.formula.resolve import resolve
+from irls.formula.smooths import with_by_expanded
 from irls.options import Options
 
 
@@ -105,10 +106,13 @@ def _resolved(
             formulas = [
                 replace(a, offsets=b.offsets) for a, b in zip(with_dots, formulas, strict=True)
             ]
+        written = formulas[0].factors
+        formulas = [with_by_expanded(each, options.env) for each in formulas]
         codes = (code for each in (*formulas, *(own for _, own in random)) for code in each.factors)
         factors = {code: find(code) for code in dict.fromkeys(codes)}
         for code in formulas[0].spans.keys() - {*factors, formula.response, *formula.offsets}:
-            find(code, outside={})  # so that a misspelt name after a minus is refused
+            if code not in written:
+                find(code, outside={})  # so that a misspelt name after a minus is refused
     except FormulaError as error:
         raise _with_spans(formulas[0], random).locate(error) from None
     second = formulas[1] if second else None

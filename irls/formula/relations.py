@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Collection
 
+from irls.formula.smooths import has_smooth
 from irls.formula.spec import Spec
 from irls.formula.terms import Term
 
@@ -11,7 +12,7 @@ _BASES = {"bs", "ns", "cr", "cc", "te", "poly"}
 
 def is_curve(spec: Spec, term: Term) -> bool:
     """Whether a term has a spline's or a polynomial's columns, which never change one at a time."""
-    return any(
+    return has_smooth(spec, term) or any(
         name in _BASES and name not in factor.columns
         for factor in (spec.factors[code] for code in term.factors)
         for name, _ in factor.expression.names

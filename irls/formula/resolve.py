@@ -22,7 +22,7 @@ _ADVICE = {
     "cbind": "Write 'successes ~ ...' and pass trials=.",
     "strata": "Use irls.clogit, and pass the column as group=. For a few large strata, C(g).",
     "cluster": "Pass the column as cluster=.",
-    "rcs s pspline nsk": "For a smooth curve write ns(x, 3), a restricted cubic spline.",
+    "rcs pspline nsk": "For a smooth curve write s(x), or ns(x, 3) for a restricted cubic spline.",
     "pol": "Write poly(x, 2).",
     "ifelse if_else fifelse cond": "Write np.where(x > 0, x, 0).",
     "cut cut2": "Write pd.cut(x, [-9, 0, 9], include_lowest=True), with your own bounds.",

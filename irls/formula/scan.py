@@ -26,6 +26,7 @@ from irls.formula.plan import Plan
 from irls.formula.response import Response, cleaned, reference_key
 from irls.formula.row_counts import RowCounts
 from irls.formula.rowwise import check_dropped_rows, is_rowwise, witnesses
+from irls.formula.smooths import require_levels
 from irls.formula.spec import Part, RandomTerm, Spec, arrange_absorbed
 from irls.formula.syntax import expects_text
 from irls.formula.terms import arrange
@@ -256,6 +257,7 @@ def _set_coding(
 def _assemble(
     plan: Plan, response: Response, reader: Reader, is_absorbed: bool, options: Options
 ) -> Spec:
+    require_levels(plan.formula, plan.factors)
     limit = most_columns(options)
     sizes = {code: len(f.levels.values) for code, f in plan.factors.items() if f.levels}
     formulas = (

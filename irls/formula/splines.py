@@ -1,4 +1,4 @@
-"""Spline bases: patsy's `bs`, `cr`, `cc` and `te`, and R's `ns`."""
+"""Spline bases: patsy's `bs`, `cr`, `cc` and `te`, R's `ns`, and mgcv's `s`."""
 
 import math
 from collections.abc import Callable
@@ -10,11 +10,11 @@ import scipy
 
 from irls.arrays import Floats
 from irls.errors import IrlsError, warn, whole_number
-from irls.formula.learning import Moments, TransformState
+from irls.formula.learning import Known, Moments, TransformState
 from irls.formula.parse import MAX_COLUMNS
 from irls.formula.transforms import MAX_DEGREE, by_blocks, numbers
 
-MAX_DF = 1000
+MAX_DF, MAX_KNOTS = 1000, 100
 _MOST_PIECES = 12  # with more polynomial pieces, SciPy's row-by-row loop is faster
 
 
@@ -104,6 +104,48 @@ def _cubic_regression(
 
 cr = partial(_cubic_regression, False)
 cc = partial(_cubic_regression, True)
+
+
+def s(learn: TransformState, x: Any, *others: Any, k: int = 10) -> Floats:
+    """mgcv's cubic regression spline of k knots, as a mixed model (Wood, 2017, section 5.8).
+
+    The first column is x. The others' coefficients b bend it, so that ∫f″² is in proportion to b′b.
+    All are centred.
+    """
+    if others:
+        raise IrlsError("it takes one variable, and k= by name, as in s(x, k=20)")
+    x, k = numbers(x, one_column=True), whole_number("k", k, 3, MAX_KNOTS)
+
+    def observe(freq_weights: Floats | None) -> Known:
+        if not learn.in_memory:
+            raise IrlsError("its knots need all the rows at once. Call .compute() on the columns")
+        if len(values := np.unique(x)) == 1:
+            raise IrlsError("its values do not vary. Leave it out")
+        places = np.linspace(0, len(values) - 1, min(k, len(values)))
+        below = places.astype(np.intp)
+        rises = values[np.ceil(places).astype(np.intp)] - values[below]
+        return Known((values[below] + places % 1 * rises).tolist())
+
+    knots = np.array(learn(observe))
+    at_knots = np.column_stack([knots - knots[0], _bends(knots)])
+    spline = scipy.interpolate.CubicSpline(knots, at_knots, bc_type="natural")
+    basis = _extrapolated_linearly(spline, knots, x)
+    basis -= learn(lambda copies: Known(np.average(basis, 0, copies).tolist()))
+    return basis
+
+
+def _bends(knots: Floats) -> Floats:
+    """The values at the knots of natural splines whose second derivatives are orthonormal."""
+    if len(knots) < 3:
+        return np.empty((len(knots), 0))
+    widths = np.diff(knots) / np.ptp(knots)
+    beside = np.diag(widths[1:-1] / 6, 1)
+    products = np.diag(widths[:-1] + widths[1:]) / 3 + beside + beside.T
+    # With second derivatives δ at the inner knots, ∫f″² is δ′Bδ, and the chords turn there by Bδ.
+    slopes = np.pad(np.linalg.cholesky(products).cumsum(axis=0), ((1, 0), (0, 0)))
+    slopes -= widths @ slopes
+    values = np.pad((widths[:, None] * slopes).cumsum(axis=0), ((1, 0), (0, 0)))
+    return np.asarray(values / np.sqrt(values.var(axis=0).sum()))
 
 
 def te(learn: TransformState, *bases: Any, constraints: Any = None) -> Floats:

@@ -287,7 +287,8 @@ class _Splitter:
             return Rule.STRICT
         if _looked_up(node) is not None:
             return Rule.STRICT if called_name(node) == "_function" else Rule.NAME
-        if (function := _looked_up(node.func)) in TRANSFORMS:
+        function = _looked_up(node.func)
+        if function in TRANSFORMS and not (function == "s" and self.is_user_code(node.func)):
             return Rule.TRANSFORM
         name = called_name(node) if function is None else self.canonical_names.get(function, "")
         keywords = {keyword.arg: keyword.value for keyword in node.keywords}

@@ -13,6 +13,7 @@ from irls.formula.terms import Term
 from irls.inference.distributions import Test, likelihood_test
 from irls.inference.fitted import FittedModel
 from irls.inference.hypotheses import wald_given
+from irls.inference.smooths import nonlinearity_test
 
 
 def anova(fitted: FittedModel, fit: Fit | None, by: str) -> pd.DataFrame:
@@ -54,6 +55,9 @@ def anova(fitted: FittedModel, fit: Fit | None, by: str) -> pd.DataFrame:
             for term in spec.terms
             if term.factors
         }
+    for term, columns in spec.term_columns.items() if by == "term" else ():
+        if curves := [each for each in fitted.penalty.curves if each.columns[0] in columns]:
+            tests[f"{term.name}, nonlinear"] = nonlinearity_test(curves)
     table = table_of_tests(tests, by)
     if fitted.block.random and fitted.family.is_least_squares:
         table.insert(1, "df_denominator", [each.df_denominator for each in tests.values()])

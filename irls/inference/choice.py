@@ -21,6 +21,7 @@ from irls.inference.covariance import Covariance, ModelBased
 from irls.inference.sandwich import LEVERAGE_POWERS, Clustered, Robust
 from irls.inference.survey import DesignBased
 from irls.options import Options
+from irls.penalties.smoothing import Smoothing
 from irls.sources.batch import Batch
 from irls.sources.load import Data
 from irls.sources.rows import Sums
@@ -28,6 +29,17 @@ from irls.sources.rows import Sums
 
 def choose_covariance(data: Data, model: Model, options: Options) -> Covariance:
     """The one that is asked for. By default it is model-based, unless the data rule that out."""
+    covariance = _chosen(data, model, options)
+    if isinstance(model.penalty, Smoothing) and not covariance.trusts_likelihood:
+        raise IrlsError(
+            f"A smooth is chosen by the likelihood, and this fit needs {covariance.label} errors, "
+            "which do not trust that. Use a spline of a fixed size, such as ns(x, 4). Or, for rows "
+            "in groups, keep s(x) and write + (1 | group) in place of cluster=."
+        )
+    return covariance
+
+
+def _chosen(data: Data, model: Model, options: Options) -> Covariance:
     cov_type, inputs = options.cov_type, data.spec.inputs
     information, penalty = model.estimator.information, model.penalty
     if penalty.without_errors:

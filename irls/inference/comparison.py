@@ -11,6 +11,7 @@ from irls.formula.spec import Spec
 from irls.inference.distributions import Test, likelihood_test, on_the_boundary
 from irls.inference.fingerprint import OFFSET, differ, row_bits
 from irls.inference.fitted import FittedModel
+from irls.inference.smooths import compare_smooths
 
 
 def check_comparable(smaller: FittedModel, larger: FittedModel, differing: list[str]) -> None:
@@ -56,7 +57,8 @@ def check_comparable(smaller: FittedModel, larger: FittedModel, differing: list[
                 "perfectly or fit exactly. Drop the rows that either removes"
             )
         raise IrlsError(f"The fits use different rows ({how}). {fix}, and fit both on the rest.")
-    if larger.n_estimated <= smaller.n_estimated:
+    has_smooths = smaller.penalty.curves or larger.penalty.curves
+    if larger.n_estimated <= smaller.n_estimated and not has_smooths:
         raise IrlsError(
             f"The second fit must have more parameters than the first, but has "
             f"{larger.n_estimated} against {smaller.n_estimated}. Pass the "
@@ -194,6 +196,8 @@ def _not_nested() -> IrlsError:
 
 def compare(smaller: FittedModel, larger: FittedModel, fit: Fit | None) -> Test:
     """Test twice the gain in log-likelihood over the larger's dispersion. `fit` is the smaller."""
+    if smaller.penalty.curves or larger.penalty.curves:
+        return compare_smooths(smaller, larger)
     small, large = smaller.statistics, larger.statistics
     if larger.block.n_levels and math.isfinite(larger.nuisance.get("theta_se", math.nan)):
         # An adjusted θ does not maximise the likelihood, so the two fits must share one.

@@ -143,7 +143,18 @@ class FittedModel:
         """The coefficients that are not aliased, and the effects that are not redundant."""
         if self.penalty.without_errors:  # for the lasso, by Zou, Hastie and Tibshirani (2007)
             return int(np.count_nonzero(self.estimate.gamma))
-        return self.block.count_parameters(self.estimate)
+        count = self.block.count_parameters(self.estimate)
+        for curve in self.penalty.curves:  # each counts by its effective degrees of freedom
+            count += curve.edf - np.isin(curve.columns, self.estimate.basis.columns).sum()
+        return count
+
+    def constraints_removing(self, columns: Ints) -> Floats:
+        """Those on β, as columns, that test these coefficients. A whole smooth has its own."""
+        curves = [each for each in self.penalty.curves if np.isin(each.columns, columns).all()]
+        blocks = [np.zeros((len(self.parameters), each.tested.shape[1])) for each in curves]
+        for block, curve in zip(blocks, curves, strict=True):
+            block[curve.columns], columns = curve.tested, np.setdiff1d(columns, curve.columns)
+        return np.hstack([self.estimate.constraints_removing(columns), *blocks])
 
     @property
     def n_estimated(self) -> int:

@@ -149,7 +149,7 @@ def _not_separated(fitted: FittedModel) -> Mask:
 
 def _wald_of_terms(fitted: FittedModel, columns: Ints) -> Test:
     """The test that the model needs none of these columns."""
-    constraints = fitted.estimate.constraints_removing(columns)
+    constraints = fitted.constraints_removing(columns)
     return _wald(fitted, constraints, 0.0, _not_separated(fitted))
 
 
@@ -158,7 +158,7 @@ def wald_or_nan(fitted: FittedModel, columns: Ints) -> Test:
     try:
         return _wald_of_terms(fitted, columns)
     except _Untestable:
-        df = fitted.estimate.constraints_removing(columns).shape[1]
+        df = fitted.constraints_removing(columns).shape[1]
         return Test.of("Wald", math.nan, df, fitted.df_inference)
 
 
@@ -171,7 +171,7 @@ def wald_given(fitted: FittedModel, columns: Ints, given: Ints) -> Test:
     if not len(given):
         return wald_or_nan(fitted, columns)
     estimate, known = fitted.estimate, _not_separated(fitted)
-    both, held = map(estimate.constraints_removing, (columns, given))
+    both, held = map(fitted.constraints_removing, (columns, given))
     cross = estimate.basis.contract(both).T @ estimate.covariance @ estimate.basis.contract(held)
     own = both @ np.linalg.qr(cross, "complete")[0][:, held.shape[1] :]
     try:
@@ -188,7 +188,7 @@ def ratio_test(fitted: FittedModel, gain: float, df: int) -> Test:
 
 def overall_test(fitted: FittedModel) -> Test:
     """The test of all coefficients but the intercept or the fixed effects; NaN if none is valid."""
-    if fitted.block.has_effects or not fitted.covariance.trusts_likelihood:
+    if fitted.block.has_effects or fitted.penalty.curves or not fitted.covariance.trusts_likelihood:
         try:
             return wald_or_nan(fitted, fitted.parameters.slopes)
         except IrlsError:  # the model was saved without its covariance

@@ -26,6 +26,7 @@ _NEARLY_LINEAR = 0.02
 def profile_intervals(fitted: FittedModel, fit: Fit, alpha: float) -> Floats:
     """The lower and upper bound of each coefficient."""
     fitted.require_likelihood("A profile interval", "method='wald'")
+    fitted.penalty.require_profile()
     values, errors = fitted.estimate.coefficients(), fitted.estimate.standard_errors()
     bounds = np.full((len(values), 2), np.nan)
     reported = np.arange(len(values))[fitted.parameters.reported]

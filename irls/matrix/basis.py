@@ -66,6 +66,12 @@ class Basis:
         combinations = np.hstack([self.combinations[:, kept], self.expand(gammas)])
         return Basis(self.n_columns, self.columns, replaced, combinations)
 
+    def including(self, columns: Ints) -> "Basis":
+        """This basis with some more of the model's own columns."""
+        merged = np.union1d(self.columns, columns)
+        replaced = np.searchsorted(merged, self.columns[self.replaced])
+        return Basis(self.n_columns, merged, replaced, self.combinations)
+
     def without(self, coordinates: Ints) -> "Basis":
         """This basis less some coordinates."""
         kept = ~np.isin(self.replaced, coordinates)

@@ -1,11 +1,12 @@
 """What the rest of the package may ask of a penalty. The base class is the absence of one."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from typing import ClassVar, Protocol
 
 import numpy as np
 
-from irls.arrays import Floats
+from irls.arrays import Floats, Ints
 from irls.distributions.likelihood import Loss
 from irls.distributions.parameters import Parameters
 from irls.families.family import Family
@@ -30,6 +31,20 @@ class MinimumSearch(Protocol):
 
 
 @dataclass(frozen=True)
+class Curve:
+    """One curve of a smooth. Its first column is linear, and the others have a penalty."""
+
+    name: str
+    columns: Ints
+    strength: float
+    edf: float = math.nan
+    tested: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    """As columns, the combinations of its coefficients that its test sets to zero."""
+    nonlinearity: float = 0.0
+    """What its bends add to the restricted log-likelihood."""
+
+
+@dataclass(frozen=True)
 class Penalty:
     """Something added to a model's loss, and what that leaves of the usual inference."""
 
@@ -44,6 +59,7 @@ class Penalty:
     """Whether p-values and intervals come from the penalised likelihood, and not from Wald's z."""
     errors_name: ClassVar[str | None] = None
     """What the inverse Hessian's errors are, if they are not standard errors."""
+    curves: ClassVar[tuple[Curve, ...]] = ()
 
     @property
     def label(self) -> str:
@@ -87,6 +103,9 @@ class Penalty:
 
     def require_tests(self, what: str, family: Family) -> None:
         """Refuse a test or a profile interval, if the penalty leaves none valid."""
+
+    def require_profile(self) -> None:
+        """Refuse a profile interval, if it is valid to test but not to profile."""
 
     def require_comparable(self, family: Family) -> None:
         """Refuse to compare two fits' likelihoods, if their penalties would differ."""

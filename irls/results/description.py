@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -10,11 +11,14 @@ import pandas as pd
 from irls import formatting
 from irls.arrays import Mask
 from irls.effects.ratios import ratio_name, without_ratio
-from irls.errors import counted, listing
+from irls.errors import IrlsError, counted, listing
 from irls.formula.spec import Spec
 from irls.inference.distributions import Test, grouping_test
 from irls.inference.fitted import FittedModel
+from irls.inference.hypotheses import wald_or_nan
+from irls.inference.smooths import nonlinearity_test
 from irls.penalties.elastic_net import ElasticNet
+from irls.penalties.penalty import Curve
 from irls.report import summary
 from irls.report.document import Document
 from irls.report.model_table import STATISTICS
@@ -46,7 +50,7 @@ def summarise(
         ratio_name=ratio_name(fitted) if exponentiate else None,
         statistic_name=letter if penalty.allows_tests and not penalty.tests_by_profile else None,
         has_p_values=penalty.allows_tests,
-        sections=sections(fitted, are_ratios=exponentiate),
+        sections=sections(fitted, are_ratios=exponentiate, lists_smooths=False),
     )
     small_print = [*notes.cautions(fitted), *penalty.summary_notes(profiled)]
     if "fmi" in tidy:
@@ -231,12 +235,14 @@ def _fit_facts(
 
     def figure(name: str, df: int | None = None) -> str:
         counts_df = df is not None and fitted.penalty.allows_tests
-        return formatting.likelihood(figures[name]) + (f" on {df:,} df" if counts_df else "")
+        return formatting.likelihood(figures[name]) + (
+            f" on {round(df, 1):,} df" if counts_df else ""
+        )
 
     def null(name: str, df: int | None = None) -> str:
         return "" if math.isnan(figures[name]) else f" (null model: {figure(name, df)})"
 
-    df, facts = fitted.df_resid, {}
+    df, facts = fitted.df_resid, {c.name: _of_curve(fitted, c) for c in fitted.penalty.curves}
     if fitted.reports_likelihood and not math.isnan(figures["llf"]):
         facts["Log-likelihood"] = figure("llf") + null("llnull")
     repeats_llf = fitted.statistics.is_marginal and fitted.family.estimates_dispersion
@@ -266,7 +272,17 @@ def _fit_facts(
     return facts
 
 
+def _of_curve(fitted: FittedModel, curve: Curve) -> str:
+    facts = [f"edf {curve.edf:.2f}"]
+    with suppress(IrlsError):  # the model was saved without its covariance
+        facts.append(f"no effect: {_p_value(wald_or_nan(fitted, curve.columns))}")
+    return "; ".join([*facts, f"straight: {_p_value(nonlinearity_test([curve]))}"])
+
+
 def _outcome(test: Test) -> str:
-    p_value = formatting.p_value(test.p_value)
-    p_value = p_value.replace("<", "< ") if "<" in p_value else f"= {p_value}"
-    return f"{test.label} = {formatting.likelihood(test.statistic)}, p {p_value}"
+    return f"{test.label} = {formatting.likelihood(test.statistic)}, {_p_value(test)}"
+
+
+def _p_value(test: Test) -> str:
+    text = formatting.p_value(test.p_value)
+    return "p " + (text.replace("<", "< ") if "<" in text else f"= {text}")

@@ -56,6 +56,13 @@ class GlmResult(MaybeMixed):
         return self._fitted.spec.response.event
 
     @property
+    def edf(self) -> pd.Series[float]:
+        """Each smooth curve's effective degrees of freedom, which are 1 for a straight line."""
+        if not (curves := self._fitted.penalty.curves):
+            raise NotHere(where_to_find("edf"))
+        return pd.Series({curve.name: curve.edf for curve in curves}, name="edf")
+
+    @property
     def theta(self) -> float:
         """The negative binomial's θ, in Var y = μ + μ²/θ. Other families have none."""
         return self._of_negative_binomial("theta")

@@ -11,6 +11,7 @@ from irls.effects.ratios import by_outcome, ratio_rows, without_reference
 from irls.errors import counted
 from irls.formula.factor import Factor
 from irls.formula.relations import is_compound
+from irls.formula.smooths import has_smooth
 from irls.formula.spec import Spec
 from irls.formula.terms import Term
 from irls.inference.fitted import FittedModel
@@ -64,23 +65,28 @@ def _contrasts(factor: Factor, piece: Piece) -> tuple[tuple[str, str], ...]:
 
 
 def long_terms(spec: Spec, most: int = MANY_COLUMNS) -> dict[Term, Ints]:
-    """The terms to which a factor gives more columns than anyone reads, with those columns."""
+    """The smooths, and the terms to which a factor gives more columns than anyone reads."""
     return {
         term: columns
         for term, columns in spec.term_columns.items()
-        if len(columns) > most and any(spec.factors[code].levels for code in term.factors)
+        if has_smooth(spec, term)
+        or (len(columns) > most and any(spec.factors[code].levels for code in term.factors))
     }
 
 
 def sections(
-    fitted: FittedModel, most: int = MANY_COLUMNS, are_ratios: bool = False
+    fitted: FittedModel,
+    most: int = MANY_COLUMNS,
+    are_ratios: bool = False,
+    lists_smooths: bool = True,
 ) -> list[Section]:
     """The coefficients of a summary: each outcome's under its name, and any thresholds last."""
     parameters, found = fitted.parameters, []
     labels = [formatting.readable(name) for name in parameters.terms]
     for each, outcome in itertools.zip_longest(fitted.by_predictor, parameters.outcomes):
         long = long_terms(each.spec, most)
-        folded = [f"{term.name} ({counted(len(own), 'coefficient')})" for term, own in long.items()]
+        listed = (term for term in long if lists_smooths or not has_smooth(each.spec, term))
+        folded = [f"{term.name} ({counted(len(long[term]), 'coefficient')})" for term in listed]
         hidden = [j for columns in long.values() for j in columns]
         if parameters.thresholds:
             hidden.append(0)  # the intercept, whose place they take

@@ -321,6 +321,7 @@ class Result(Simulating, Estimating):
         analysis = self._analysis
         is_linear_mixed = self._fitted.block.random and self._fitted.family.is_least_squares
         by_likelihood = self._fitted.covariance.trusts_likelihood and not is_linear_mixed
+        by_likelihood &= not self._fitted.penalty.curves
         fit = analysis.fit_for("anova()") if by_likelihood else None
         with analysis.working("Testing terms"):
             return anova(self._fitted, fit, by)

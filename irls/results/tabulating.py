@@ -62,6 +62,7 @@ def coefficient_column(
             if name != "llf" or fitted.reports_likelihood
         },
         **{label: formatting.number(value) for label, (value, _) in parameters},
+        **{f"EDF of {curve.name}": f"{curve.edf:.2f}" for curve in penalty.curves},
     }
     analysis = replace(result._analysis, fitted=fitted)
     on_ratios = interaction_notes(analysis, "ratio") if exponentiate else []

@@ -231,5 +231,5 @@ _NAMES: dict[Cost, str] = {
 }
 _COSTS = {name: cost for cost, names in _NAMES.items() for name in names.split()}
 _TAKE_TYPES = {"astype", "array", "asarray", "to_numpy", "arange", "linspace"}
-_DO_NOT_BROADCAST = set("isin map replace cut digitize interp getitem C bs ns cr cc te".split())
+_DO_NOT_BROADCAST = set("isin map replace cut digitize interp getitem C bs ns cr cc te s".split())
 _MAKE_NO_TEXT = set("eq ne isin C contains startswith endswith to_datetime".split())

@@ -21,8 +21,9 @@ from irls.inference.survey import DesignBased
 from irls.options import COV_TYPES, INFORMATIONS
 from irls.penalties.elastic_net import RULES, ElasticNet, Path
 from irls.penalties.firth import Firth
-from irls.penalties.penalty import Penalty
+from irls.penalties.penalty import Curve, Penalty
 from irls.penalties.ridge import Ridge
+from irls.penalties.smoothing import Smoothing
 from irls.sandwich.degrees import Bound, ByCoefficient
 from irls.storage.codecs import (
     BOOLEAN,
@@ -168,7 +169,17 @@ _ELASTIC_NET = record(
         _VALIDATION.optional(),
     ),
 )
+_CURVE = record(
+    Curve,
+    name=TEXT,
+    columns=positions("n_columns").where(lambda v, _: len(v), "one column or more"),
+    strength=POSITIVE,
+    edf=number(),
+    tested=array("columns", None),
+    nonlinearity=number(0),
+)
 _PENALTIES = {
+    "smoothing": (Smoothing, record(Smoothing, curves=list_of(_CURVE, into=tuple))),
     "firth": (Firth, record(Firth)),
     "ridge": (Ridge, record(Ridge, strength=POSITIVE.converted(after_read=float))),
     "elastic_net": (ElasticNet, _ELASTIC_NET),

@@ -82,6 +82,7 @@ class MarginalMaximum(Newton):
             _count_nodes(block, groupings),
             block.is_chosen,
             block.is_reml,
+            precision=_precision(plain),
         )
         rows = groupings.arranged(plain.finite_rows, problem.likelihood)
         loss = MarginalLoss(marginal, in_parts(rows))
@@ -94,6 +95,20 @@ class MarginalMaximum(Newton):
         if block.has_dispersion and math.isinf(fit.family.nuisance.get("theta", 0)):
             warn(NOT_OVERDISPERSED)
         return fit
+
+
+def _penalty_scale(problem: Problem) -> float:
+    """A rough dispersion. The ordinary loss leaves that out, and the marginal one does not."""
+    deviance = 2 * (problem.null.loss - problem.totals.saturated_loss)
+    return deviance / problem.totals.nobs if problem.family.estimates_dispersion else 1.0
+
+
+def _precision(plain: Fit) -> Floats | None:
+    """That of the normal prior on γ that a smooth's penalty stands for."""
+    if not (strengths := plain.problem.strengths).any():
+        return None
+    contract = plain.basis.contract
+    return contract(contract(np.diag(strengths / _penalty_scale(plain.problem))).T)
 
 
 def _count_nodes(block: RandomEffects, groupings: Groupings) -> int:
@@ -126,9 +141,11 @@ class MixedFit(Fit):
         self._marginal = marginal = replace(marginal, sd=float(np.linalg.norm(theta)))
         self._sums = AtOptimum.of(optimum.loss, psi, groupings.levels)
         inverse, fixed = inverse_hessian(hessian, self._n_fixed), slice(self._n_fixed)
+        prior = 0.0 if marginal.precision is None else marginal.precision
+        self._working_inverse = np.linalg.inv(self._sums.information + prior)
         if marginal.kind.is_linear:  # as in lme4, since the two kinds of estimate are uncorrelated
             of_variances = inverse[fixed.stop :, fixed.stop :]
-            inverse = scipy.linalg.block_diag(np.linalg.inv(self._sums.information), of_variances)
+            inverse = scipy.linalg.block_diag(self._working_inverse, of_variances)
 
         def padded(space: NullSpace) -> NullSpace:
             return NullSpace(np.pad(space.directions, ((0, count), (0, 0))))
@@ -156,7 +173,10 @@ class MixedFit(Fit):
             family = _with_dispersion(family, psi[fixed.stop], inverse[fixed.stop, fixed.stop])
         parameters = self.random.parameters(plain.parameters)
         problem = replace(
-            plain.problem, likelihood=replace(marginal, family=family), parameters=parameters
+            plain.problem,
+            likelihood=replace(marginal, family=family),
+            parameters=parameters,
+            strengths=np.pad(plain.problem.strengths / _penalty_scale(plain.problem), (0, count)),
         )
         solution = Solution(rows, basis, optimum.newton, inverse, rank, limit)
         super().__init__(plain.model, problem, solution, data, self.random)
@@ -172,6 +192,9 @@ class MixedFit(Fit):
     def inverse_information(self, kind: Information = "expected") -> Floats:
         return self.solution.inverse_hessian
 
+    def working_inverse(self, expected: bool = False) -> Floats:
+        return np.pad(self._working_inverse, (0, self._marginal.n_variances))
+
     def overdispersion(self) -> float:
         """The dispersion about the groups' own means, if 1 is clearly wrong, and otherwise NaN."""
         if (
@@ -186,7 +209,7 @@ class MixedFit(Fit):
 
     def degrees(self, covariance: Floats) -> Satterthwaite:
         sums, structure, first = self._sums, self.random.structure, self._n_fixed
-        inverse = np.linalg.inv(sums.information)
+        inverse = self._working_inverse
         if is_linear := self._marginal.kind.is_linear:
             by_sigma, by_entries = information_slopes(
                 sums.information, sums.between, self.random.factors
@@ -210,6 +233,11 @@ class MixedFit(Fit):
                 self.spec, self.row_counts, self.data.rows, self.family
             ).totals.saturated_log_likelihood
             sums, shift = replace(sums, saturated_loss=0.0, constant=best, loss_shift=0.0), best
+        if self.random.is_reml:  # a smooth's bends are integrated out, under their prior
+            strengths = self.problem.strengths
+            shift -= float(np.log(strengths[strengths > 0] / (2 * math.pi)).sum()) / 2
+        else:
+            shift -= self._quadratic_penalty()
         return replace(
             sums,
             loss=self.least_loss + shift,
@@ -247,7 +275,8 @@ class MixedFit(Fit):
         if self.random.n_nodes == 1:  # the smaller model might get quadrature
             block = replace(block, n_nodes=1)
         spec = replace(self.spec, random=tuple(kept), inputs=inputs)
-        smaller = self.refit(spec, replace(self.model, block=block), lambda batch: batch)
+        model = replace(self.model, block=block, estimator=self.model.estimator.at_fixed_penalty)
+        smaller = self.refit(spec, model, lambda batch: batch)
         loss = self.statistics.loss + smaller.least_loss - self.least_loss
         return loss, len(self.gamma) - len(smaller.gamma)
 

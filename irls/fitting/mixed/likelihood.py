@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import Any, Self, TypeVar
 
@@ -90,6 +90,7 @@ class MarginalLikelihood(Likelihood):
     is_reml: bool = False
     is_sharp: bool = False
     sd: float = 0.0
+    precision: Floats | None = field(default=None, compare=False)
 
     units_are_rows = False
 
@@ -252,9 +253,16 @@ class MarginalLoss:
         if not math.isfinite(loss) or not np.isfinite(own).all():
             return failure
         factors, n_fixed = marginal.factors(psi), len(psi) - marginal.n_variances
-        if marginal.is_reml:  # the fixed coefficients are integrated out too
-            information = hessian[:n_fixed, :n_fixed]
-            if (cholesky := factorize(information)) is None:
+        fixed = slice(n_fixed)
+        information = hessian[fixed, fixed].copy() if marginal.is_reml else None
+        if marginal.precision is not None:
+            pull = marginal.precision @ psi[fixed]
+            loss += float(pull @ psi[fixed]) / 2
+            own[fixed] += pull
+            if np.ndim(hessian):
+                hessian[fixed, fixed] += marginal.precision
+        if information is not None:  # REML integrates the fixed coefficients out too
+            if (cholesky := factorize(hessian[fixed, fixed])) is None:
                 return failure
             loss += (cholesky.log_determinant() - n_fixed * math.log(2 * math.pi)) / 2
             half = cholesky.inverse() / 2

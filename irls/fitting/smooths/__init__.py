@@ -1,0 +1,1 @@
+"""Fits with smooths, whose smoothness is chosen by REML."""

@@ -1,0 +1,1 @@
+"""Smooths of real data, as mgcv fits them."""
