@@ -189,7 +189,7 @@ def logit(
         Adds ``ridge/2`` times the sum of the squared coefficients, intercept excluded, to the
         negative log-likelihood.
     quadrature : int, optional
-        For one grouping with one or two random effects, the number of adaptive Gauss–Hermite
+        For one grouping with up to three random effects, the number of adaptive Gauss–Hermite
         points for each. By default there are enough that more change nothing. 1 is Laplace's
         approximation, which larger models always get, and which is the default of R's ``lme4``.
     missing : {"drop", "raise"}

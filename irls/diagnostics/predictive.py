@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import product
 
 import numpy as np
 import scipy
@@ -109,27 +108,26 @@ class Predictive:
         A large count's probability is a narrow peak in η, which Gauss's nodes would miss. So the
         trapezoidal rule halves its spacing until a row settles (Trefethen and Weideman, 2014).
         """
-        sd = np.sqrt(np.atleast_2d(self.variance))
-        varies, rows = [bool(each.any()) for each in sd], self._known()
+        eta, variance = self.fitted.distribution.partly_averaged(self.eta, self.variance)
+        own, sd, rows = replace(self, eta=eta), np.sqrt(variance), self._known()
+        varies = np.atleast_2d(sd).max(axis=0) > 0
         means, density = np.full((count, len(self)), np.nan), 1
         while len(rows) and density <= _FINEST:
-            nodes, weights = _grid(varies, density)
+            nodes, weights = _grid(density if varies.any() else 0)
             last = means[:, rows]
             for part in chunks(len(rows), _CHUNK_VALUES // (count * len(weights)) + 1):
                 at = np.repeat(rows[part], len(weights))
-                some = self.take(at)
-                shifts = sd[:, at] * np.tile(nodes, part.stop - part.start)
-                eta = some.eta + shifts.reshape(some.variance.shape)
+                some = own.take(at)
+                eta = some.eta + sd[..., at] * np.tile(nodes, part.stop - part.start)
                 found = values(replace(some, eta=eta)._law(), at)
                 means[:, rows[part]] = found.reshape(count, -1, len(weights)) @ weights
             has_settled = (np.abs(means[:, rows] - last) < _SETTLED).all(axis=0)
-            rows, density = rows[sd[:, rows].any(axis=0) & ~has_settled], 2 * density
+            rows, density = rows[varies[rows] & ~has_settled], 2 * density
         return means
 
 
-def _grid(varies: list[bool], density: int) -> tuple[Floats, Floats]:
-    """Even nodes, (predictors, nodes), and weights, for a standard normal in each that `varies`."""
-    line = np.linspace(-_REACH, _REACH, 2 * _REACH * density + 1)
-    nodes = np.array([*product(*(line if each else [0.0] for each in varies))]).T
-    weights = np.exp(-(nodes**2).sum(axis=0) / 2)
+def _grid(density: int) -> tuple[Floats, Floats]:
+    """Even nodes for a standard normal, so many to a unit, and their weights. 0 gives its mean."""
+    nodes = np.linspace(-_REACH, _REACH, 2 * _REACH * density + 1) * (density > 0)
+    weights = np.exp(-(nodes**2) / 2)
     return nodes, weights / weights.sum()

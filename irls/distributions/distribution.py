@@ -114,6 +114,10 @@ class Distribution(ABC):
         """
         return self.family.law(eta, scale, sizes)
 
+    def partly_averaged(self, eta: Floats, variance: Floats) -> tuple[Floats, Floats]:
+        """An η with the same `law` over random effects, and what is left of their `variance`."""
+        return eta, variance
+
     def predictors(self, spec: Spec) -> dict[Any, Equations]:
         """Of several η, those that a user is shown: by outcome, or a single one under None."""
         return {}

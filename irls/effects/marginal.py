@@ -31,7 +31,9 @@ def marginal_effects(
     """Each variable's effect, for each combination of `at` and each group."""
     require_choice("scale", scale, SCALES)
     if scale == "odds_ratio" and not fitted.family.is_probability:
-        raise IrlsError("Only a probability has odds. For this model use scale='ratio'.")
+        raise IrlsError(
+            "scale='odds_ratio' is for a model of events. For this one use scale='ratio'."
+        )
     if scale == "elasticity" and change is not None:
         raise IrlsError("An elasticity is a slope, so it takes no change=. Leave one of them out.")
     names = fitted.spec.free_variables if variables is None else read_names(variables, fitted.spec)

@@ -74,6 +74,9 @@ class Slope:
             # An elasticity needs the slope of η even in a row whose mean is at 0.
             at = np.where(is_tail, 0, eta)
             eta_x[..., fitted.not_estimable_along(replace(tangent, scale=steps), at)] = np.nan
+            # An infinite slope is a step, whose rise falls between the rows.
+            is_step = 1.0 * np.isinf(fitted.estimate.coefficients())
+            eta_x[fitted.parameters.on(tangent).dot(is_step) != 0] = np.nan
         eta_x[np.isnan(eta)] = np.nan
         sums, spread, rise = [], rows.spread, self._rise_in_spread(rows)
         for mean in rows.means:

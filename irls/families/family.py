@@ -140,7 +140,15 @@ class Family(ABC):
             )
 
     def _recoding_advice(self, name: str, y: Floats) -> str:
-        return "Correct or drop those rows, or choose another family."
+        advice = "Correct or drop those rows, or choose another family."
+        if self.estimates_dispersion and y.min() == 0:
+            advice += " For amounts with zeros, use irls.hurdle(..., 'gamma')."
+        return advice
+
+    @property
+    def needs_its_variance(self) -> bool:
+        """Whether overdispersion biases the estimates, and not only their errors."""
+        return self.is_truncated
 
     def is_certain(self, y: Floats) -> bool:
         """Whether a perfect fit gives these responses probability 1, so that no sums are needed."""

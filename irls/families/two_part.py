@@ -77,6 +77,10 @@ class TwoPartFamily(Poisson):
     def has_one_information(self) -> bool:
         return False
 
+    @property
+    def needs_its_variance(self) -> bool:
+        return self.base == "poisson"
+
     def log_likelihood(self, loss: float, deviance: float, nobs: float, weight: float) -> float:
         return self.gain - loss
 

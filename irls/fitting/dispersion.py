@@ -1,6 +1,7 @@
 """Pearson's dispersion, and whether counts vary more than their likelihood allows."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -34,10 +35,16 @@ def overdispersion(family: Family, rows: Rows, gamma: Floats, sums: FitStatistic
     if family.estimates_dispersion or family.extra_parameters or sums.is_binary(family):
         return math.nan
     df = sums.df_finite
+    if family.needs_its_variance and sums.weight != sums.nobs:  # the weights may be in any unit
+        rows = rows.apply(partial(_rescaled, sums.nobs / sums.weight))
     pearson, variance, observed, expected = rows.sum(partial(_pearson_with_variance, family, gamma))
     is_clear = df > 0 and pearson > max(_MATTERS * df, df + _SURE * math.sqrt(variance))
     # Rare events in short exposures inflate Pearson's χ², but not the errors of the coefficients.
     return float(pearson / df) if is_clear and observed > _MATTERS * expected else math.nan
+
+
+def _rescaled(factor: float, batch: Batch) -> Batch:
+    return replace(batch, weights=batch.row_weights * factor)
 
 
 def _pearson_with_variance(family: Family, gamma: Floats, batch: Batch) -> Sums:

@@ -220,6 +220,7 @@ def complete_separation_error(problem: Problem) -> SeparationError:
         remedy = "use fewer terms"
     elif inputs.group and problem.likelihood.units_are_rows:  # the start of a mixed model
         remedy += ", in a model without (1 | group)"
+    remedy += ", and ns(x, 3) in place of each smooth" * bool(problem.penalty.curves)
     terms = listing(_separating_terms(problem), 20, str)
     return SeparationError(
         f"The response {problem.spec.response.factor.code} is predicted perfectly in every row "

@@ -62,19 +62,24 @@ def split_bars(text: str) -> Bars:
     return Bars(text[: bars[0]] if bars else text, absorbed, random)
 
 
+_NO_BAR = (
+    "A two-part model takes no bar. Pass the terms of its zero part as zeros='x + z' or zeros='1', "
+    "and write fixed effects as terms, C(firm)."
+)
+
+
 def split_parts(text: str, zeros: Zeros | None) -> tuple[Bars, str | None]:
     """A formula's bars, with the random terms of any zero part too, and that part's own formula."""
+    if zeros and "|" in text and _find_bars(text)[0]:
+        raise IrlsError(_NO_BAR)
     bars = split_bars(text)
     if zeros is None:
         return bars, None
     own = bars._replace(random=bars.random * zeros.takes_random_terms)
     if zeros.text is not None:
         own = split_bars(f"{text.partition('~')[0]}~ {zeros.text.strip().removeprefix('~')}")
-    if bars.absorbed or own.absorbed:
-        raise IrlsError(
-            "A two-part model takes no bar. Pass the terms of its zero part as zeros='x + z', and "
-            "write fixed effects as terms, C(firm)."
-        )
+    if own.absorbed:
+        raise IrlsError(_NO_BAR)
     if own.random and not zeros.takes_random_terms:
         raise IrlsError(
             "A zero-inflated model takes random terms only in its count. Leave them out of zeros=, "

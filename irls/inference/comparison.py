@@ -107,6 +107,9 @@ def check_nested(
     if larger.spec.parts:
         names = [{*f.parameters.names[f.parameters.reported]} for f in (smaller, larger)]
         has_columns, fits = names[0] <= names[1], (None, None)
+        pairs = zip(smaller.by_part, larger.by_part, strict=False)
+        if any({*own.spec.variables} - {*other.spec.variables} for own, other in pairs):
+            raise _not_nested()
     # The same code gives other columns if a variable of the caller's had another value.
     shared = smaller.spec.factors.keys() & larger.spec.factors.keys()
     values = [[repr(f.spec.factors[code].variables) for code in shared] for f in (smaller, larger)]
@@ -127,7 +130,8 @@ def check_nested(
     if not has_columns:
         warn(
             "lr_test is valid only if the larger model contains the smaller. Their columns differ, "
-            "and checking needs both fits' rows in memory, in the same order. Make sure of it."
+            "and only a model of one part can be checked, with both fits' rows in memory and in "
+            "the same order. Make sure of it."
         )
 
 
@@ -222,7 +226,7 @@ def compare(smaller: FittedModel, larger: FittedModel, fit: Fit | None) -> Test:
     rounding = 1e-9 * (1 + abs(large.loss)) + 0.02 * large.is_marginal  # quadrature's error
     if gain < -rounding or math.isnan(gain):
         raise _not_nested()
-    count = larger.n_estimated - smaller.n_estimated
+    count = round(larger.n_estimated - smaller.n_estimated)
     if any(len(effects) == 1 for _, effects in _covariances(larger) - _covariances(smaller)):
         return on_the_boundary(gain, count)
     names = larger.parameters.names[larger.parameters.reported]

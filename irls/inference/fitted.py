@@ -56,6 +56,8 @@ class FittedModel:
             matrix, uninformed, missed = SavedCovariance.absent(len(fit.gamma), reason), None, None
         else:
             covariance, matrix, uninformed, missed = covariance.estimate(fit)
+            if fit.family.needs_its_variance and not covariance.trusts_likelihood:
+                covariance = replace(covariance, overdispersion=fit.overdispersion())
         estimate = Estimate(
             fit.basis,
             fit.gamma,
@@ -102,7 +104,11 @@ class FittedModel:
     def description(self) -> Description:
         spec, sums = self.spec, self.statistics
         words = self.distribution.describe(spec, sums, self.estimate.limit, self.predictor)
-        return self.block.describe(words, self.family, spec, self.row_counts, sums)
+        words = self.block.describe(words, self.family, spec, self.row_counts, sums)
+        if self.penalty.curves:
+            alternatives = f"ns(x, 3) in place of each smooth, and {words.finite_alternatives}"
+            return replace(words, finite_alternatives=alternatives)
+        return words
 
     def means(self, eta: Floats, spread: Spread | None) -> Iterable[Mean]:
         """The predictions with their derivatives, averaged over any `spread` of random effects."""
@@ -139,13 +145,13 @@ class FittedModel:
         return replace(self.for_rows, covariance=replace(self.covariance, degrees=None))
 
     @property
-    def n_parameters(self) -> int:
+    def n_parameters(self) -> float:
         """The coefficients that are not aliased, and the effects that are not redundant."""
         if self.penalty.without_errors:  # for the lasso, by Zou, Hastie and Tibshirani (2007)
             return int(np.count_nonzero(self.estimate.gamma))
-        count = self.block.count_parameters(self.estimate)
+        count: float = self.block.count_parameters(self.estimate)
         for curve in self.penalty.curves:  # each counts by its effective degrees of freedom
-            count += curve.edf - np.isin(curve.columns, self.estimate.basis.columns).sum()
+            count += curve.edf - int(np.isin(curve.columns, self.estimate.basis.columns).sum())
         return count
 
     def constraints_removing(self, columns: Ints) -> Floats:
@@ -157,7 +163,7 @@ class FittedModel:
         return np.hstack([self.estimate.constraints_removing(columns), *blocks])
 
     @property
-    def n_estimated(self) -> int:
+    def n_estimated(self) -> float:
         """Those and any dispersion, which with random effects is a coefficient already."""
         random = self.block.random
         return self.n_parameters + (
@@ -244,13 +250,13 @@ class FittedModel:
         return self.description.ratio_name
 
     @property
-    def df_model(self) -> int:
+    def df_model(self) -> float:
         constants = 1 if self.block.n_levels else len(self.parameters.intercepts)
         others = len(self.parameters) - int(self.parameters.reported.stop)
         return self.n_parameters - constants - others
 
     @property
-    def df_resid(self) -> int:
+    def df_resid(self) -> float:
         return self.statistics.nobs - self.n_parameters
 
     @property

@@ -181,9 +181,9 @@ def wald_given(fitted: FittedModel, columns: Ints, given: Ints) -> Test:
     return part.test(fitted.covariance, fitted.df_inference, combined)
 
 
-def ratio_test(fitted: FittedModel, gain: float, df: int) -> Test:
+def ratio_test(fitted: FittedModel, gain: float, df: float) -> Test:
     name = "Penalised likelihood ratio" if fitted.penalty.tests_by_profile else "Likelihood ratio"
-    return Test.of(name, fitted.chi_squared(gain), df, fitted.df_inference)
+    return Test.of(name, fitted.chi_squared(gain), round(df), fitted.df_inference)
 
 
 def overall_test(fitted: FittedModel) -> Test:
@@ -192,7 +192,7 @@ def overall_test(fitted: FittedModel) -> Test:
         try:
             return wald_or_nan(fitted, fitted.parameters.slopes)
         except IrlsError:  # the model was saved without its covariance
-            return Test.of("Wald", math.nan, fitted.df_model, math.inf)
+            return Test.of("Wald", math.nan, round(fitted.df_model), math.inf)
     gain = fitted.statistics.null_loss - fitted.statistics.loss
     return ratio_test(fitted, gain if fitted.penalty.allows_tests else math.nan, fitted.df_model)
 

@@ -41,6 +41,11 @@ def check_poolable(fits: Sequence[FittedModel], fingerprints: Sequence[dict[str,
 
 def _require_estimates(fit: FittedModel, number: int) -> None:
     fit.penalty.require_tests("Pooling", fit.family)
+    if fit.penalty.curves:
+        raise IrlsError(
+            "Each fit chooses its own smoothness, so the tests of smooths cannot be pooled. Use a "
+            "spline with given knots, such as ns(x, knots=[30, 50], lower_bound=0, upper_bound=99)."
+        )
     if fit.covariance.is_pooled:
         raise IrlsError(f"Fit {number} is pooled already. Pass the fits of the imputed data sets.")
     if fit.estimate.limit is not None:
@@ -59,6 +64,12 @@ def _require_same_model(first: FittedModel, fit: FittedModel, number: int) -> No
                 f"Fits 1 and {number} differ in their {what}: {describe(first)} against "
                 f"{describe(fit)}. Fit each imputed data set in the same way."
             )
+    if first.spec.parts and first.description.notes != fit.description.notes:
+        raise IrlsError(
+            f"Only one of fits 1 and {number} is at a limit, such as no inflation or a θ of 0 or "
+            "infinity, so they cannot be averaged. Fit the simpler model to all: the family "
+            "'poisson' if θ is infinite, and irls.glm if there is no inflation or θ is 0."
+        )
     names, own = first.parameters.names, fit.parameters.names
     aliased = [{f.parameters.names[j] for j in f.estimate.aliased} for f in (first, fit)]
     if own != names or aliased[0] != aliased[1] or {*first.spec.factors} != {*fit.spec.factors}:

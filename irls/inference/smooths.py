@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from irls.errors import IrlsError
-from irls.inference.components import on_the_boundary
-from irls.inference.distributions import Test
+from irls.inference.distributions import Test, on_the_boundary
 from irls.inference.fitted import FittedModel
 from irls.penalties.penalty import Curve
 

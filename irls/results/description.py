@@ -233,13 +233,13 @@ def _fit_facts(
 ) -> dict[str, str]:
     """The lines below a summary's coefficients."""
 
-    def figure(name: str, df: int | None = None) -> str:
+    def figure(name: str, df: float | None = None) -> str:
         counts_df = df is not None and fitted.penalty.allows_tests
         return formatting.likelihood(figures[name]) + (
-            f" on {round(df, 1):,} df" if counts_df else ""
+            f" on {round(df or 0, 1):,} df" if counts_df else ""
         )
 
-    def null(name: str, df: int | None = None) -> str:
+    def null(name: str, df: float | None = None) -> str:
         return "" if math.isnan(figures[name]) else f" (null model: {figure(name, df)})"
 
     df, facts = fitted.df_resid, {c.name: _of_curve(fitted, c) for c in fitted.penalty.curves}
@@ -275,14 +275,14 @@ def _fit_facts(
 def _of_curve(fitted: FittedModel, curve: Curve) -> str:
     facts = [f"edf {curve.edf:.2f}"]
     with suppress(IrlsError):  # the model was saved without its covariance
-        facts.append(f"no effect: {_p_value(wald_or_nan(fitted, curve.columns))}")
-    return "; ".join([*facts, f"straight: {_p_value(nonlinearity_test([curve]))}"])
+        facts.append(f"no effect: {p_equals(wald_or_nan(fitted, curve.columns).p_value)}")
+    return "; ".join([*facts, f"straight: {p_equals(nonlinearity_test([curve]).p_value)}"])
 
 
 def _outcome(test: Test) -> str:
-    return f"{test.label} = {formatting.likelihood(test.statistic)}, {_p_value(test)}"
+    return f"{test.label} = {formatting.likelihood(test.statistic)}, {p_equals(test.p_value)}"
 
 
-def _p_value(test: Test) -> str:
-    text = formatting.p_value(test.p_value)
+def p_equals(p_value: float) -> str:
+    text = formatting.p_value(p_value)
     return "p " + (text.replace("<", "< ") if "<" in text else f"= {text}")

@@ -201,7 +201,7 @@ class Estimating(Holder):
         if all(given is None for given in (variables, by, at, reference, hypothesis, data)):
             tidy, indicators = analysis.tidy(alpha, method), analysis.indicators()
             table = by_outcome(fitted, lambda each: ratio_rows(each, tidy, indicators))
-            source = self._source(f"{ratio_name(fitted)}s", 1.0, alpha)
+            source = self._ratio_source(alpha)
             source.footer["Intervals"] = "profile" if analysis.is_profiled(method) else ""
             source.cautions.extend(ratio_notes(analysis))
             return source.attach(table)
@@ -213,7 +213,7 @@ class Estimating(Holder):
         with analysis.working("Ratios"):
             asked = analysis.population(data), variables, by, at, reference, hypothesis, alpha
             table = by_outcome(fitted, lambda each: conditional_table(each, *asked))
-        source = self._source(f"{ratio_name(fitted)}s", 1.0, alpha)
+        source = self._ratio_source(alpha)
         return (_of_expressions(source) if "estimate" in table else source).attach(table)
 
     def estimate(
@@ -249,6 +249,12 @@ class Estimating(Holder):
         source.footer["Averaged over"] = over
         source.footer["Intervals"] = "Wald" if self._fitted.penalty.tests_by_profile else ""
         return source
+
+    def _ratio_source(self, alpha: float) -> Provenance:
+        """The ratios of two parts are each of that part's own quantity, and not of the mean."""
+        source = self._source(f"{ratio_name(self._fitted)}s", 1.0, alpha)
+        quantity = " or ".join(each.quantity for each in self._fitted.by_part)
+        return replace(source, footer=source.footer | {"Modelled": quantity}, quantity=quantity)
 
     def _of_means(self, source: Provenance) -> Provenance:
         quantity = self._fitted.mean_quantity

@@ -32,6 +32,7 @@ from irls.results.categories import OrdinalResult
 from irls.results.description import provenance
 from irls.results.glm import GlmResult
 from irls.results.grouped import GroupedResult
+from irls.results.lacking import NotHere
 from irls.results.two_part import TwoPartResult
 
 if TYPE_CHECKING:
@@ -84,6 +85,8 @@ class MixedResult(GroupedResult):
         The shares are not cumulative. For the correlation of two rows in one inner group of a
         nested design, add that grouping's share to those of the groupings around it.
         """
+        if self._fitted.spec.parts:
+            raise NotHere("icc has no single meaning in two parts. Use group_sd.")
         return self._by_term("icc", self._random.structure.shares)
 
     def _value(self, component: Component) -> float:
@@ -281,6 +284,10 @@ class MixedResult(GroupedResult):
         what = "intercept" if term == "Intercept" else f"slope of {formatting.readable(term)}"
         interval = f"{formatting.percent(1 - alpha)} interval"
         link = self._fitted.family.link.name
+        for view, part in zip(self._fitted.by_part, self._fitted.spec.parts, strict=False):
+            if term.startswith(f"{part.name}:"):
+                link = view.description.link
+                what = f"intercept in {part.name}" if term == f"{part.name}:Intercept" else what
         scale = "" if link == "identity" else f", on the {link} scale"
         label = f"Random {what}{scale} ({interval})"
         return draw_caterpillar(ax, frame, name, label)

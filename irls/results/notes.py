@@ -40,7 +40,7 @@ def cautions(fitted: FittedModel) -> list[str]:
 
 def warn_of_doubts(fitted: FittedModel, chose_errors: bool) -> None:
     """Warn of what a user must know even without reading the summary."""
-    misfit = None if chose_errors else misfit_note(fitted)
+    misfit = None if chose_errors and not fitted.family.needs_its_variance else misfit_note(fitted)
     doubts = [*missing_estimates(fitted), _bias_note(fitted), misfit, *fitted.block.warnings]
     for note in filter(None, [*doubts, *fitted.description.warnings]):
         warn(note)

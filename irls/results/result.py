@@ -174,12 +174,12 @@ class Result(Simulating, Estimating):
         return self._fitted.statistics.nobs
 
     @property
-    def df_model(self) -> int:
+    def df_model(self) -> float:
         """The coefficients that are not aliased, nor zero in an elastic net, less the intercept."""
         return self._fitted.df_model
 
     @property
-    def df_resid(self) -> int:
+    def df_resid(self) -> float:
         """`nobs` less the coefficients that are not aliased, and any random terms' variances."""
         return self._fitted.df_resid
 
@@ -321,7 +321,9 @@ class Result(Simulating, Estimating):
         analysis = self._analysis
         is_linear_mixed = self._fitted.block.random and self._fitted.family.is_least_squares
         by_likelihood = self._fitted.covariance.trusts_likelihood and not is_linear_mixed
-        by_likelihood &= not self._fitted.penalty.curves
+        # A mixture's refits find chance peaks, which would pass for effects.
+        is_mixture = not self._fitted.distribution.likelihood.is_log_concave
+        by_likelihood &= not (self._fitted.penalty.curves or is_mixture)
         fit = analysis.fit_for("anova()") if by_likelihood else None
         with analysis.working("Testing terms"):
             return anova(self._fitted, fit, by)

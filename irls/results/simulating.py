@@ -238,7 +238,7 @@ class Simulating(Predicting, Scoring):
             raise IrlsError(
                 f"{what} counts the rows equally, but the fit weights them ({weights.label}), so "
                 "a true model could fail. If a weight counts identical rows, pass it as "
-                "freq_weights=. For a sample, use plot_residuals(), or check an unweighted fit."
+                "freq_weights=. For a sample, check an unweighted fit."
             )
         rows = self._checked(what, data, "raise", True, with_effects=False)
         return rows, Observed.of(rows, size)

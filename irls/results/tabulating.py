@@ -7,11 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from irls import formatting
-from irls.arrays import Floats
+from irls.arrays import Floats, Ints
 from irls.effects.indicators import indicator_counts
 from irls.effects.ratios import ratio_name, without_ratio
 from irls.errors import IrlsError
 from irls.formula.relations import baseline_term, curves, is_compound
+from irls.formula.smooths import has_smooth
 from irls.formula.terms import Term
 from irls.inference import hypotheses
 from irls.inference.fitted import FittedModel
@@ -46,6 +47,13 @@ def coefficient_column(
             label = fitted.parameters.names[j]
             names.append(Name(label, "Thresholds", exact=label))
             shown[label] = entries[j]
+    for curve in penalty.curves:  # one row takes the place of its coefficients
+        for j in curve.columns:
+            shown.pop(names[j].label, None)
+        own = names[curve.columns[0]]
+        names.append(Name(curve.name, own.term, own.variables, exact=curve.name))
+        p_value = description.p_equals(_smooth_p_value(fitted, curve.columns))
+        shown[curve.name] = Entry(remark=f"edf {curve.edf:.1f}, {p_value}")
     statistics = _statistics(result._figures())
     parameters = words.parameter_facts.items()
     footer = {
@@ -62,7 +70,6 @@ def coefficient_column(
             if name != "llf" or fitted.reports_likelihood
         },
         **{label: formatting.number(value) for label, (value, _) in parameters},
-        **{f"EDF of {curve.name}": f"{curve.edf:.2f}" for curve in penalty.curves},
     }
     analysis = replace(result._analysis, fitted=fitted)
     on_ratios = interaction_notes(analysis, "ratio") if exponentiate else []
@@ -75,7 +82,7 @@ def coefficient_column(
         exponentiate,
         baseline_note=notes.baseline_note(fitted) if exponentiate else None,
         curve_notes=notes.curve_notes(fitted.spec) if exponentiate else {},
-        long_terms=tuple(term.name for term in long_terms(fitted.spec)),
+        long_terms=tuple(t.name for t in long_terms(fitted.spec) if not has_smooth(fitted.spec, t)),
         absorbed=[*map(absorbed_name, words.absorbed)],
         has_errors=not penalty.without_errors,
         random=_random_lines(fitted),
@@ -199,11 +206,20 @@ def _joint_p_value(analysis: Analysis, terms: list[Term]) -> float:
                 return math.nan
             loss, df = fit.loss_without(columns)
             return hypotheses.ratio_test(fitted, loss - fit.least_loss, df).p_value
+        if fitted.penalty.curves:
+            return _smooth_p_value(fitted, columns)
         constraints = np.equal.outer(columns, np.arange(len(fitted.parameters)))
         try:
             return hypotheses.wald_test(fitted, constraints.astype(np.float64)).p_value
         except IrlsError:  # a ridge fit, an infinite coefficient, or too few clusters
             return math.nan
+
+
+def _smooth_p_value(fitted: FittedModel, columns: Ints) -> float:
+    try:
+        return hypotheses.wald_or_nan(fitted, columns).p_value
+    except IrlsError:  # the model was saved without its covariance
+        return math.nan
 
 
 def _notes(analysis: Analysis) -> Iterator[str]:

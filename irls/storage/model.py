@@ -256,7 +256,7 @@ def _errors(build: Any, n_ways: Size, **own: Entry) -> Codec:
         "hotelling": ("is_hotelling", BOOLEAN),
         "own_df": ("degrees", variants(_DEGREES).optional()),
         "design": NULL,
-        "overdispersion": NULL,
+        "overdispersion": number_or_nan(least=1),
     }
     return record(build, **common | own)
 
@@ -265,7 +265,7 @@ def _cluster_columns(inputs: Inputs, cov_type: str) -> Any:
     return inputs.cluster or ((GROUP,) if inputs.group and cov_type in LEVERAGE_POWERS else ())
 
 
-_MODEL_BASED = _errors(ModelBased, 0, overdispersion=number_or_nan(least=1))
+_MODEL_BASED = _errors(ModelBased, 0)
 _ROBUST = _errors(
     lambda c: Robust(**c.attributes(), counts=c.clusters, test_df=c.df),
     lambda c: 1 if c.formula.inputs.group else 0,

@@ -506,7 +506,7 @@ def anova(case):
     fit, found = case.fit, case.fit.anova().loc["x"]
     if case.model.is_pooled:
         yield found["p_value"], fit.pvalues["x"]
-    elif case.model.is_reml:  # Satterthwaite's test
+    elif case.model.is_reml or case.model.function is irls.zero_inflated:
         yield found["statistic"], fit.wald_test("x").statistic
     elif (
         case.model.is_mixed and hasattr(fit, "theta")

@@ -26,7 +26,7 @@ from tests.storage.damage import places, refused_edits
 pytestmark = quietly
 FOLDER = generate.ROOT / f"version_{VERSION}"
 FIRST_VERSIONS = dict.fromkeys(
-    ["truncated_poisson", "nonparallel", *generate.MIXED, *generate.TWO_PART], 3
+    ["truncated_poisson", "nonparallel", *generate.MIXED, *generate.TWO_PART, *generate.SMOOTHS], 3
 )
 every_case = pytest.mark.parametrize("name", CASES)
 
@@ -153,6 +153,7 @@ def test_each_key_holds_something_in_some_kept_file():
     """The response and the offsets have the keys of any factor."""
     used = {(way[0], way[-1]) for way, is_used in kept_keys() if is_used}
     used.add(("fixed_effects", "infinite_levels_decide"))  # only a migration sets it
+    used.add(("random_effects", "takes_estimates_as_known"))  # likewise
     used.add(("family", "crossed_rows"))  # such a fit warns, so its own tests save it
     assert {(way[0], way[-1]) for way in written_keys()} == used
 
@@ -196,6 +197,7 @@ def test_the_manual_has_each_key_in_the_section_of_its_part():
         ("hurdle", {"model", "family", "parts", "zeros", "offsets"}),
         ("hurdle_random", {"model", "family", "parts", "random"}),
         ("zero_inflated", {"family", "limit"}),
+        ("smooths", {"penalty", "learned"}),
         ("fixed_theta", {"family", "exposure"}),
         ("tweedie", {"family", "penalty"}),
         ("survey", {"errors", "options", "rows"}),

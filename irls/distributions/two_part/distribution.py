@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import scipy
 
 from irls import formatting
 from irls.arrays import Floats
@@ -66,6 +67,7 @@ class TwoPart(Distribution):
     title: ClassVar[str]
     bases: ClassVar[tuple[str, ...]]
     likelihood_class: ClassVar[type[TwoPartLikelihood]]
+    separation_advice: ClassVar[str] = ""
     odds_sign: ClassVar[int]
     """+1 if ζ is the log odds of reaching the count, and −1 if of not reaching it."""
 
@@ -177,6 +179,14 @@ class TwoPart(Distribution):
         rest = self._count_law(eta[0], self.log_theta(eta))
         return WithZeros(rest, logistic(self.reaching(eta))[0])
 
+    def partly_averaged(self, eta: Floats, variance: Floats) -> tuple[Floats, Floats]:
+        """Every probability is linear in that of reaching the count, so its mean will do."""
+        if variance.ndim == 1 or not variance[1].any():
+            return eta, variance
+        (share,) = averaged(self._of_zeros, eta, variance[1], "logit", 1)
+        zeta = self.odds_sign * scipy.special.logit(share.value)
+        return np.array([eta[0], zeta, eta[2]]), variance * [[1], [0], [0]]
+
     def _count_law(self, eta: Floats, t: float) -> Any:
         return self.family.untruncated(eta, t)
 
@@ -222,6 +232,7 @@ class TwoPart(Distribution):
             notes=self.limit_notes(),
             finite_alternatives="fewer terms in that part",
             separation="one part predicts some rows with certainty",
+            separation_advice=self.separation_advice,
             undetermined_advice="Drop the aliased terms, or merge sparse levels.",
             overdispersion=(
                 "The positive counts are overdispersed: Pearson's dispersion is {dispersion:.3g} "

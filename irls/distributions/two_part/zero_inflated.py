@@ -64,6 +64,10 @@ class ZeroInflated(TwoPart):
     title = "Zero-inflated model"
     bases = "negative_binomial", "poisson"
     likelihood_class = _ZeroInflatedLikelihood
+    separation_advice = (
+        " This is common where there is little or no inflation. Try zeros='1', and compare the bic "
+        "with that of irls.glm."
+    )
     odds_sign = -1
 
     def parts(self, response: str) -> tuple[Part, Part]:

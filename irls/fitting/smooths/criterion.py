@@ -1,7 +1,7 @@
 """The restricted likelihood of the smoothing parameters, in a fit's working linear mixed model.
 
 A curve's bends b are random effects with the variance φσ², so their penalty is λ = 1/σ². With the
-other coefficients at their best, the loss in b is about a constant − r′b + ½b′Qb. No rows are needed.
+other coefficients at their best, the loss in b is about a constant − r′b + ½b′Qb.
 """
 
 import math
@@ -18,6 +18,7 @@ from irls.optimize.newton import minimize
 from irls.optimize.objective import Point
 
 _STRAIGHT = 3e-4  # a σ that stands for 0, as the bends then have its square in degrees of freedom
+_CLEARLY = 0.5
 _CONTROL = Control(max_iter=200, tolerance=1e-9, noise=1e-8)
 
 
@@ -43,7 +44,7 @@ class Criterion:
 
     @cached_property
     def _members(self) -> Floats:
-        return 1.0 * (np.unique(self.curves)[:, None] == self.curves)
+        return np.asarray(np.unique(self.curves)[:, None] == self.curves, np.float64)
 
     @cached_property
     def _units(self) -> Floats:
@@ -74,7 +75,7 @@ class Criterion:
             # An exact fit would leave only rounding error.
             left = max(self.straight_loss + loss, 0) + 1e-12 * self.straight_loss + 1e-300
             loss, scale = self.df_dispersion / 2 * math.log(left), 2 * left / self.df_dispersion
-        loss += cholesky.log_determinant() / 2 + self.drift @ (sd * u)
+        loss += cholesky.log_determinant() / 2 + float(self.drift @ (sd * u))
         # The derivatives in log σ, and then in t.
         hat, drift = np.eye(len(sd)) - inverse, 2 * u * (inverse @ (sd * self.drift))
         gradient = members @ (hat.diagonal() - u**2 / scale + drift)
@@ -90,18 +91,16 @@ class Criterion:
     def best(self, near: Floats | None) -> Point:
         """The minimum `near` some t. A curve that has none, or is straight there, starts half bent.
 
-        A straight line is then tried for each curve, as it may be a second minimum.
+        A straight line may be a second minimum. It is taken only if it is clearly the lower, as the
+        working model is not exact so far away.
         """
         start = (
             self._half_bent() if near is None else np.where(near > 0.01, near, self._half_bent())
         )
         point = minimize(Downhill(self, 0), start, _CONTROL).point
         for k in range(len(start)):
-            if (
-                point.beta[k]
-                and (other := self.straightened(point.beta, k)).loss < point.loss + 1e-7
-            ):
-                point = other
+            straight = self.straightened(point.beta, k)
+            point = straight if straight.loss < point.loss - _CLEARLY else point
         return point._replace(beta=np.abs(point.beta))
 
     def straightened(self, t: Floats, curve: int) -> Point:

@@ -27,7 +27,7 @@ from irls.sources.load import Data
 from irls.sources.rows import Rows
 
 _MOST_ROUNDS = 60
-_NO_GAIN = 1e-5  # in the restricted log-likelihood
+_NO_GAIN, _NO_COSTLY_GAIN = 1e-7, 1e-4  # in the restricted log-likelihood
 _FIRST_STRENGTH = 1e-4  # as a share of the information on a curve's bends
 
 
@@ -71,7 +71,9 @@ class Smoother(Estimator):
             working = _Working(fit)
             criterion, now = working.criterion, working.criterion.locate(working.sds)
             best = criterion.best(now if earlier else None)
-            if (gain := criterion.at(now, False).loss - best.loss) < _NO_GAIN:
+            gain = criterion.at(now, with_hessian=False).loss - best.loss
+            is_costly = fit.statistics.is_marginal or data.rows.sample is not None or earlier[9:]
+            if gain < (_NO_COSTLY_GAIN if is_costly else _NO_GAIN):
                 _extend_trace(fit, earlier)
                 losses = (criterion.straightened(best.beta, k).loss for k in range(len(now)))
                 names = (curve.name for curve in working.curves)
@@ -83,8 +85,9 @@ class Smoother(Estimator):
             t = now + share * (best.beta - now)
             curves, start = working.curves_at(t), None if fit.limit else working.coefficients_at(t)
         raise ConvergenceError(
-            f"REML found no best smoothness for {listing((c.name for c in curves), show=str)}. That "
-            "happens if a curve can predict the response perfectly. Lower k=, or write ns(x, 3)."
+            f"REML found no best smoothness for {listing((c.name for c in curves), show=str)}. "
+            "That happens if a curve can predict the response perfectly. Lower k=, or write "
+            "ns(x, 3)."
         )
 
 
@@ -92,8 +95,9 @@ def _extend_trace(fit: Fit, earlier: list[tuple[Floats, float]]) -> None:
     """Count each earlier round as a step, with the loss that the last penalty gives its end."""
     if not fit.statistics.is_marginal:
         newton, strengths = fit.solution.newton, fit.problem.strengths
+        losses = (loss + float(strengths @ beta**2) / 2 for beta, loss in earlier)
         newton.betas[:0] = [fit.basis.locate(beta) for beta, _ in earlier]
-        newton.losses[:0] = [loss + float(strengths @ beta**2) / 2 for beta, loss in earlier]
+        newton.losses[:0] = [min(loss, fit.problem.null.loss) for loss in losses]
 
 
 def _first_strength(model: Model, data: Data) -> float:
@@ -121,7 +125,9 @@ class _Working:
         self._follows = covariance[:, places] @ penalised  # the best β's derivatives in the bends
         pull = penalised @ self._bends
         drift = penalised @ fit.basis.expand(inverse @ _determinant_gradient(fit))[places]
-        loss = fit.least_loss - fit.statistics.saturated_loss
+        saturated = fit.statistics.saturated_loss
+        rounding = 1e-20 * (fit.problem.null.loss - saturated)  # all that an exact line leaves
+        loss = fit.least_loss - saturated + rounding
         df = _df_dispersion(fit, 2 * loss, len(fit.gamma) - len(places))
         precision, loss = penalised - np.diag(strengths[places]), loss + pull @ self._bends / 2
         self.criterion = Criterion(precision, pull, owners, drift, loss, df)
@@ -143,11 +149,11 @@ def _in_columns(fit: Fit, matrix: Floats) -> Floats:
 def _inverse(matrix: Floats) -> Floats:
     sizes = np.outer(*[np.sqrt(matrix.diagonal())] * 2)
     inverse = np.linalg.inv(matrix / sizes) / sizes
-    return np.asarray(inverse + inverse.T) / 2
+    return np.asarray((inverse + inverse.T) / 2)
 
 
 def _df_dispersion(fit: Fit, deviance: float, n_fixed: int) -> float:
-    """The penalised `deviance` over REML's dispersion. A mixed fit's loss has that in it already."""
+    """The penalised `deviance` over REML's dispersion. A mixed fit's loss already has that."""
     if fit.statistics.is_marginal or not fit.family.estimates_dispersion:
         return math.inf
     count = df = fit.n_finite

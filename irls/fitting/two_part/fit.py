@@ -39,16 +39,18 @@ class TwoPartMaximum(Estimator):
         if data.totals.highest == 0:
             raise IrlsError(f"The response {name} is 0 in every row, so there is nothing to model.")
         if data.totals.lowest > 0:
-            instead = f"{family.base!r}, or 'truncated_poisson' if it could not have been 0"
-            instead = "'gamma' and the log link" if family.is_gamma else instead
-            raise IrlsError(
-                f"The response {name} has no zeros, so it has no zero part. Use irls.glm with the "
-                f"family {instead}."
+            instead = (
+                f"If it could have been 0, use irls.glm with the family {family.base!r}. If the "
+                "zeros were left out, put them back. If there could be none, use the family "
+                "'truncated_poisson', which warns if the counts vary too much for it."
             )
+            instead = "Use irls.glm(..., 'gamma', 'log')." if family.is_gamma else instead
+            raise IrlsError(f"The response {name} has no zeros, so it has no zero part. {instead}")
         if data.totals.highest == 1 and not family.is_gamma:
             raise IrlsError(
                 f"The response {name} is only 0 or 1, so it has one part. Use irls.logit."
             )
+        _require_positive_references(data)
         return data
 
     def fit(self, model: Model, data: Data, start: Floats | None) -> Fit:
@@ -99,6 +101,25 @@ class TwoPartMaximum(Estimator):
 
 def _distribution(model: Model) -> TwoPart:
     return cast(TwoPart, model.distribution)
+
+
+def _require_positive_references(data: Data) -> None:
+    """A level of only zeros has no count or amount for the others to be compared with."""
+    spec = data.spec
+    for term, (totals, _) in zip(spec.factor_terms, data.totals.tallies, strict=True):
+        factor, is_reduced = spec.factors[term.factors[0]], not term.subterms[0][0][1]
+        if term in spec.parts[0].terms and not term.factors[1:] and is_reduced:
+            assert factor.levels is not None
+            if (place := factor.levels.reference) is not None and not totals[place]:
+                name, other = (
+                    factor.own_column or factor.code,
+                    factor.levels.values[totals.argmax()],
+                )
+                raise IrlsError(
+                    f"The response is always 0 in {factor.levels.values[place]!r}, the reference "
+                    f"level of {name}, so no ratio to that level exists. Choose another, as with "
+                    f"reference={{{name!r}: {other!r}}}."
+                )
 
 
 def _problem(data: Data, model: Model) -> Problem:

@@ -114,3 +114,31 @@ def test_overdispersed_positive_counts_are_sent_to_the_negative_binomial(model):
 def test_zeros_must_be_a_right_side(model, zeros):
     with refuses("must be the right side of a formula"):
         model("y ~ x", DATA, zeros=zeros)
+
+
+@pytest.mark.parametrize(
+    "errors", [{"cov_type": "HC0"}, {"cluster": "g", "weights": DATA["w"] / 99}]
+)
+@both_models
+def test_robust_errors_do_not_hide_the_bias_from_overdispersion(model, errors):
+    with warns("overdispersed.* biased"):
+        model("y ~ x + f", DATA, "poisson", zeros="z", **errors)
+    thousands = errors | {"weights": DATA["w"] * 1000}
+    assert model("I(plain * (z < 0)) ~ x + f", DATA, "poisson", zeros="1", **thousands).converged
+
+
+def test_a_frame_of_ratios_names_each_parts_quantity():
+    table = irls.table(irls.hurdle("y ~ x", DATA).odds_ratios())
+    assert "truncated at 0 or P(y > 0)" in prose(table) and "E(y)" not in prose(table)
+
+
+@both_models
+def test_fits_that_are_not_nested_in_each_part_are_refused(model):
+    with refuses("not nested"):
+        irls.lr_test(model("y ~ x", DATA, zeros="w"), model("y ~ x + w", DATA, zeros="x + z"))
+
+
+@pytest.mark.parametrize("formula", ["y ~ x | 1", "y ~ x | z", "y ~ x | log(w) + z"])
+def test_pscls_bar_is_sent_to_zeros(formula):
+    with refuses("takes no bar.* zeros="):
+        irls.hurdle(formula, DATA)

@@ -118,3 +118,23 @@ def test_on_few_rows_a_larger_model_is_never_less_likely(seed, n):
     )
     assert fit.llf > max(plain.llf, poisson.llf) - 1e-6
     assert fit.bse.max() < 1000
+
+
+@both_models
+def test_a_reference_level_of_only_zeros_is_refused_with_one_that_works(model):
+    rows = DATA.assign(y=DATA["y"] * (DATA["f"] != "a"))
+    with refuses("always 0 in 'a'.* reference={'f': 'b'}"):
+        model("y ~ f", rows)
+    with warns("Separation|Aliased"):
+        fit = model("y ~ f", rows, reference={"f": "b"})
+    others = model("y ~ f", rows[rows["f"] != "a"])
+    assert_allclose(*(f.params.xs("f[T.c]", level="term") for f in (fit, others)), rtol=1e-6)
+
+
+def test_a_step_has_no_slope():
+    rows = DATA.assign(y=(DATA["plain"] + 5) * (DATA["z"] < 1))
+    with warns("Separation.* little or no inflation"):
+        fit = irls.zero_inflated("y ~ x + z", rows, "poisson", zeros="z")
+    with warns("NaN"):
+        effects = fit.marginal_effects().set_index("variable")["estimate"]
+    assert np.isnan(effects["z"]) and effects["x"] > 0

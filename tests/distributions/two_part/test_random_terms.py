@@ -95,3 +95,8 @@ def test_a_negative_curvature_is_not_taken_for_absorbed_effects():
     sample = error_rates.between(9, 3, np.random.default_rng(3))
     fit = error_rates.zero_inflated("a1 + a2 + x" + sample.bar, *sample.frames)
     assert 0.2 < fit.group_sd.item() < 1.5
+
+
+def test_each_parts_intercepts_are_drawn_on_its_own_scale():
+    label = irls.hurdle(FORMULA, DATA).plot_group_effects("g", "any:Intercept").get_xlabel()
+    assert label.startswith("Random intercept in any, on the logit scale")
