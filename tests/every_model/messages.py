@@ -81,6 +81,8 @@ REFUSED_NAMES = {
     ".": {
         _EVENTS: r"@\(\) is about the probability of an event, .* for the {family} family",
         "event": "@ is for a model of one event",
+        "edf in MI": "@ is not pooled",
+        "edf": "@ is for a GLM whose formula has a smooth",
         "outcomes": "@ is for irls.multinomial and irls.ordinal",
         "baseline": r"@ is for irls.multinomial\.",
         "proportional_odds_test": "@ is for irls.ordinal",

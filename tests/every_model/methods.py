@@ -208,6 +208,7 @@ equals("aic", lambda fit, case: -2 * fit.llf + 2 * n_parameters(case))
 equals("bic", lambda fit, case: -2 * fit.llf + np.log(fit.nobs) * n_parameters(case))
 equals("prsquared", lambda fit, case: 1 - fit.llf / fit.llnull)
 equals("event", lambda fit, case: 1 if case.model.response == "event" else None)
+equals("edf", lambda fit, case: [])  # no column has a smooth; see fitting/test_smooths.py
 equals("outcomes", lambda fit, case: [0, 1, 2])
 equals("baseline", lambda fit, case: 0)
 equals("n_groups", lambda fit, case: case.data[groupings(case)].nunique().min())

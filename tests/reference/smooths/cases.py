@@ -40,7 +40,7 @@ CASES = {
         in_r="log(wages) ~ sex + s(age, by=sex) + s(education)",
     ),
     "births": Case("MASS/birthwt", "binomial", "low ~ s(age) + s(lwt) + smoke"),
-    "diabetes": Case("MASS/Pima.te", "binomial", "type ~ s(glu) + s(bmi) + s(age) + s(ped)"),
+    "diabetes": Case("MASS/Pima.te", "binomial", "type ~ s(glu) + s(age) + s(ped) + bmi"),
     "work": Case("carData/Mroz", "binomial", "lfp ~ s(age) + s(inc) + s(lwg) + k5", "probit"),
     "menarche": Case(
         "MASS/menarche",
