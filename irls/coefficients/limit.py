@@ -70,6 +70,11 @@ class Limit:
         return replace(self, null_space=NullSpace(every)), replace(self, null_space=of_slopes)
 
     @property
+    def for_passes(self) -> "Limit":
+        """Enough to tell which rows are separated, and small enough to send to a Dask worker."""
+        return replace(self, normals=self.normals[:0])
+
+    @property
     def heading(self) -> Floats:
         """One direction in β along which the limit is reached."""
         return np.asarray(self.null_space.directions @ self.whitening @ self.direction)

@@ -110,7 +110,7 @@ def find_separation(
     """
     likelihood, rows = problem.likelihood, problem.rows
     columns = np.setdiff1d(rank.basis.columns, problem.penalised)
-    suspects = partial(_can_be_separated, likelihood, suspects, known)
+    suspects = partial(_can_be_separated, likelihood, suspects, known and known.for_passes)
     for _ in range(len(columns) + 1):
         others = replace(rows, sample=None).apply(partial(_excluding, suspects))
         found = find_rank(likelihood, others, columns, problem.parameters.of_levels, rank.sizes)
@@ -126,7 +126,7 @@ def find_separation(
             if nobs == problem.totals.nobs:
                 raise complete_separation_error(problem)
             limit = Limit(found.null_space, whitening, normals, direction, nobs)
-            moved = partial(likelihood.separated, limit)
+            moved = partial(likelihood.separated, limit.for_passes)
             basis = found.basis.including(problem.penalised)
             return Separation(limit, rows.apply(partial(_excluding, moved)), basis)
         # No direction may move the stuck rows, so no row in their span is a suspect any more.

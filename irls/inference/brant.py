@@ -143,7 +143,10 @@ def _covariance(
 
     Under robust or clustered errors, the scores' own products take the place of the model's.
     """
-    cuts = [_Cut(j, f.likelihood, f.basis, f.gamma, f.limit) for j, f in enumerate(fits)]
+    cuts = [
+        _Cut(j, f.likelihood, f.basis, f.gamma, f.limit and f.limit.for_passes)
+        for j, f in enumerate(fits)
+    ]
     scores, errors = _CutScores(cuts, common), fitted.covariance
     bread = scipy.linalg.block_diag(
         *(c @ f.inverse_information() @ c.T for c, f in zip(changes, fits, strict=True))

@@ -99,7 +99,8 @@ def test_overdispersion_biases_the_estimates_and_the_warning_says_so():
     with pytest.warns(irls.IrlsWarning, match="overdispersed.*estimates biased") as caught:
         irls.glm(formula, data, "truncated_poisson")
     assert "quasipoisson" not in str(caught[0].message)
-    robust = irls.glm(formula, data, "truncated_poisson", cov_type="HC3")
+    with pytest.warns(irls.IrlsWarning, match="overdispersed.*estimates biased"):
+        robust = irls.glm(formula, data, "truncated_poisson", cov_type="HC3")
     assert robust.conf_int(alpha=1e-4).loc["x", "conf_high"] < 0.5
 
 

@@ -105,9 +105,9 @@ def test_tied_and_skewed_columns_need_no_help(values):
 
 
 def test_a_far_value_leaves_the_curve_of_the_others():
-    far = DATA.assign(x=DATA["x"].mask(DATA.index == 0, 99_999_999))
-    found = irls.logit(FIT.formula, far).predict(DATA[1:])
-    assert_allclose(found, FIT.predict(DATA[1:]), atol=0.03)
+    rows = simulate(3000)
+    far = rows.assign(x=rows["x"].mask(rows.index == 0, 99_999_999))
+    assert_allclose(*(irls.logit(FIT.formula, d).predict(rows[1:]) for d in (far, rows)), atol=0.03)
 
 
 def test_by_gives_each_level_its_own_curve_and_mean():

@@ -44,7 +44,7 @@ def assert_fitted(result):
         ("relevel(g, 'b')", "C(g)"),
         ("interaction(g, h)", "C(g):C(h)"),
         ("rcs(x, 4)", "ns(x, 3)"),
-        ("s(x)", "ns(x, 3)"),
+        ("pspline(x)", "s(x)"),
         ("pol(x, 2)", "poly(x, 2)"),
         ("ifelse(x > 0, x, 0)", "np.where(x > 0, x, 0)"),
         ("cut(x, 3)", "pd.cut(x, [-9, 0, 9], include_lowest=True)"),
