@@ -25,6 +25,7 @@ from irls.options import (
     ELSEWHERE,
     MAX_ITER,
     TOL,
+    Correlation,
     CovType,
     GlmKeywords,
     Information,
@@ -120,6 +121,8 @@ def logit(
     offset: Values | None = None,
     cov_type: CovType | None = None,
     cluster: Values | None = None,
+    correlation: Correlation | None = None,
+    time: Values | None = None,
     strata: Values | None = None,
     subpop: Values | None = None,
     lonely: Lonely = "raise",
@@ -169,6 +172,12 @@ def logit(
     cluster : column name, Series or array, or a list of up to three, optional
         Clustered errors. By default they are CR2, and each estimate has Satterthwaite's degrees of
         freedom, so that tests hold with few clusters too. ``"a:b"`` combines two columns into one.
+    correlation : {None, "exchangeable", "ar1"}
+        A working correlation within each `cluster`. The fit then solves the generalised estimating
+        equations, as R's ``geepack::geeglm``. It has `working_correlation` and `qic`, and no
+        likelihood. Rows may come in any order.
+    time : column name, Series or array, optional
+        For "ar1", each row's time as a number. Rows that are d apart have the correlation αᵈ.
     strata : column name, Series or array, optional
         A survey's strata, for the design-based errors of ``survey::svyglm``. `cluster` then names
         the sampling units within them, and `weights` the sampling weights.
@@ -240,6 +249,8 @@ def probit(
     offset: Values | None = None,
     cov_type: CovType | None = None,
     cluster: Values | None = None,
+    correlation: Correlation | None = None,
+    time: Values | None = None,
     strata: Values | None = None,
     subpop: Values | None = None,
     lonely: Lonely = "raise",
@@ -299,6 +310,8 @@ def glm(
     offset: Values | None = None,
     cov_type: CovType | None = None,
     cluster: Values | None = None,
+    correlation: Correlation | None = None,
+    time: Values | None = None,
     strata: Values | None = None,
     subpop: Values | None = None,
     lonely: Lonely = "raise",

@@ -22,10 +22,12 @@ MAX_ITER, TOL = 200, 1e-10
 
 CovType: TypeAlias = Literal["nonrobust", "HC0", "HC1", "HC2", "HC3"]
 Information: TypeAlias = Literal["expected", "observed"]
+Correlation: TypeAlias = Literal["exchangeable", "ar1"]
 Missing: TypeAlias = Literal["drop", "raise"]
 
 Lonely: TypeAlias = Literal["raise", "center"]
 COV_TYPES, INFORMATIONS, _MISSING = map(get_args, (CovType, Information, Missing))
+CORRELATIONS = get_args(Correlation)
 _NUMBER = (float, int, np.floating, np.integer)
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -68,6 +70,8 @@ class Options:
     offset: Values | None
     cov_type: CovType | None = None
     cluster: Values | None = None
+    correlation: Correlation | None = None
+    time: Values | None = None
     strata: Values | None = None
     subpop: Values | None = None
     lonely: Lonely = "raise"
@@ -90,6 +94,7 @@ class Options:
             require_choice("cov_type", self.cov_type, COV_TYPES)
         if self.information is not None:
             require_choice("information", self.information, INFORMATIONS)
+        self._check_correlation()
         require_choice("lonely", self.lonely, ("raise", "center"))
         require_choice("missing", self.missing, _MISSING)
         if not (np.isscalar(self.firth) and self.firth in (True, False)):
@@ -108,6 +113,18 @@ class Options:
         check_env(self.env)
         whole_number("max_iter", self.max_iter, 1)
         require_probability("tol", self.tol)
+
+    def _check_correlation(self) -> None:
+        if self.correlation is not None:
+            if str(self.correlation) == "independence":
+                raise IrlsError("Independence is what cluster= alone fits. Drop correlation=.")
+            require_choice("correlation", self.correlation, CORRELATIONS)
+            if self.cluster is None:
+                raise IrlsError("correlation= is within clusters. Pass their column as cluster=.")
+        if self.correlation == "ar1" and self.time is None:
+            raise IrlsError("correlation='ar1' needs each row's time. Pass its column as time=.")
+        if self.correlation != "ar1" and self.time is not None:
+            raise IrlsError("time= is for correlation='ar1'. Pass that, or drop time=.")
 
     @property
     def asks_for_sandwich(self) -> bool:
@@ -155,6 +172,8 @@ class GlmKeywords(_Keywords, total=False):
 
     cov_type: CovType | None
     cluster: Values | None
+    correlation: Correlation | None
+    time: Values | None
     strata: Values | None
     subpop: Values | None
     lonely: Lonely
@@ -207,6 +226,7 @@ ELSEWHERE = {
     "quadrature": "It is for random terms, (1 | group), in irls.logit, probit, ordinal or glm.",
     "reml": "It is for random terms, (1 | group), in irls.glm with the family 'gaussian'.",
     "zeros": "It is for irls.hurdle and irls.zero_inflated.",
+    "correlation time": "It is for irls.logit, probit and glm, beside cluster=.",
     "exposure": (
         "For a rate, put the exposure's logarithm in the formula as an offset: "
         "irls.glm('events ~ x + offset(log(years))', data, 'poisson')."

@@ -30,6 +30,7 @@ Need: TypeAlias = Literal[
     "influence",
     "refits",
     "distribution",
+    "likelihood",
 ]
 
 

@@ -20,6 +20,8 @@ class Description:
     notes: list[str] = field(default_factory=list)
     link: str = ""
     """That of the predictor that is described, if the family's is another's."""
+    method: str = ""
+    """How the estimates are found, if no likelihood is maximised."""
     warnings: list[str] = field(default_factory=list)
     """The notes that a user must have even without reading the summary."""
 

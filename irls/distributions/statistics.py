@@ -39,6 +39,8 @@ class FitStatistics:
     """With random effects, the least loss without them."""
     explained_within: float = math.nan
     """Under fixed effects, the sum of squares that the slopes explain beyond them."""
+    qic: float = math.nan
+    """Under a working correlation, Pan's criterion. `loss` and `null_loss` are then NaN."""
 
     @property
     def is_marginal(self) -> bool:

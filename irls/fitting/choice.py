@@ -6,10 +6,12 @@ from irls.blocks.block import Block
 from irls.blocks.fixed_effects import FixedEffects
 from irls.blocks.matched_sets import MatchedSets
 from irls.blocks.random_effects import RandomEffects
+from irls.blocks.working_correlation import WorkingCorrelation
 from irls.distributions.distribution import Distribution
 from irls.errors import IrlsError
 from irls.fitting.absorbed.fit import Absorption
 from irls.fitting.conditional.fit import Conditional
+from irls.fitting.gee.fit import Gee
 from irls.fitting.mixed.fit import MarginalMaximum
 from irls.fitting.model import Estimator, Model
 from irls.fitting.ordinary import Newton
@@ -39,6 +41,13 @@ def choose_model(formula: Any, distribution: Distribution, options: Options) -> 
         block, estimator = Block(), Newton
     if options.zeros:
         estimator = TwoPartMaximum
+    if options.correlation:
+        if estimator is not Newton:
+            raise IrlsError(
+                "correlation= is for a formula of plain terms, without fixed effects or random "
+                "terms. Drop those, or correlation= and any time=."
+            )
+        block, estimator = WorkingCorrelation(options.correlation), Gee
     distribution.check_options(options)
     if options.firth or options.ridge:
         block.require("penalty")

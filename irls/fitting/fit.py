@@ -248,8 +248,7 @@ class Fit:
         """The directions that move one unit's rows only: their number, and mixtures of them."""
         # With no such direction, the sandwich is near the bread times the mean deviance. If it is
         # above a millionth of that in every direction, the search can be skipped.
-        sums = self.statistics
-        if factorize(sandwich - 1e-6 * (sums.loss - sums.saturated_loss) / sums.nobs * bread):
+        if factorize(sandwich - 1e-6 * self._half_deviance / self.statistics.nobs * bread):
             return None
         about = self.finite_rows, self.likelihood, self.gamma, self.inverse_information()
         return of_units(*about, [c.key for c in units])
@@ -269,6 +268,10 @@ class Fit:
         """The root mean square of a column of a limit fit."""
         assert self.solution.rank is not None
         return float(self.solution.rank.sizes[column])
+
+    @property
+    def _half_deviance(self) -> float:
+        return self.statistics.loss - self.statistics.saturated_loss
 
     @property
     def _margin(self) -> float:

@@ -51,6 +51,7 @@ class Inputs:
     freq_weights: OptionColumn | None = None
     offset: OptionColumn | None = None
     cluster: tuple[OptionColumn, ...] = ()
+    time: OptionColumn | None = None
     absorbed: tuple[tuple[str, ...], ...] = ()
     """The columns of each factor after the formula's bar."""
     group: tuple[str, ...] = ()
@@ -112,8 +113,8 @@ class Inputs:
 
     @property
     def columns(self) -> list[str]:
-        subpop = [] if self.subpop is None else [self.subpop.key]
-        return self.weight_columns + self.offset_columns + self.label_columns + subpop
+        others = [column.key for column in (self.subpop, self.time) if column]
+        return self.weight_columns + self.offset_columns + self.label_columns + others
 
 
 def find_inputs(options: Options, frame: Frame, outside: dict[str, Any] | None) -> Inputs:
@@ -153,6 +154,7 @@ def find_inputs(options: Options, frame: Frame, outside: dict[str, Any] | None) 
         freq_weights=optional("freq_weights", options.freq_weights),
         offset=optional("offset", options.offset),
         cluster=tuple(map(labels, CLUSTER_OPTIONS, ways)),
+        time=optional("time", options.time),
         group=tuple(column("group", way).key for way in _group_ways(options.group, frame)),
         strata=None if options.strata is None else labels("strata", options.strata),
         subpop=optional("subpop", options.subpop),

@@ -316,8 +316,9 @@ class FittedModel:
         return price * self.n_estimated - 2 * llf if is_valid else math.nan
 
     def require_likelihood(self, what: str, instead: str) -> None:
-        """Refuse inference from the likelihood, if the penalty or the covariance rules it out."""
+        """Refuse inference from the likelihood, if the model or its covariance rules it out."""
         self.penalty.require_tests(what, self.family)
+        self.block.require("likelihood", what=what, instead=instead)
         covariance = self.covariance
         if not covariance.trusts_likelihood:
             may_refit = not (self.needs_sandwich or math.isnan(self.statistics.loss))

@@ -243,6 +243,6 @@ def _mean_statistics(fits: Sequence[FittedModel]) -> FitStatistics:
         return None if values[0] is None else np.mean(values, axis=0)
 
     averaged = "weight", "response", "scale", "tallies", "exposures", "outcomes"
-    losses = "loss", "null_loss", "ungrouped_loss", "explained_within"
+    losses = "loss", "null_loss", "ungrouped_loss", "explained_within", "qic"
     values: Any = {name: mean(name) for name in averaged} | dict.fromkeys(losses, math.nan)
     return replace(fits[0].statistics, nobs=round(float(mean("nobs"))), **values)

@@ -16,10 +16,11 @@ Layout: TypeAlias = Literal["stacked", "clinical"]
 
 STARS = (0.05, 0.01, 0.001)
 
-_DESCRIPTION = "Modelled Family Link Penalty Estimates Errors Clusters Groups".split()
+_DESCRIPTION = "Modelled Family Link Method Penalty Estimates Errors Clusters Groups".split()
 _USUAL_STATISTICS = (
-    "nobs llf aic bic prsquared rsquared rsquared_within scale theta group_sd".split()
-)
+    "nobs llf aic bic qic prsquared rsquared rsquared_within scale theta group_sd "
+    "working_correlation"
+).split()
 STATISTICS = {
     "nobs": "Rows",
     "df_model": "Model df",
@@ -33,6 +34,7 @@ STATISTICS = {
     "rsquared_within": "Within R-squared",
     "aic": "AIC",
     "bic": "BIC",
+    "qic": "QIC",
     "deviance": "Deviance",
     "null_deviance": "Null deviance",
     "scale": "Dispersion",
@@ -40,6 +42,7 @@ STATISTICS = {
     "theta": "Theta",
     "group_sd": "Group SD",
     "theta_se": "Theta's std err",
+    "working_correlation": "Working correlation",
 }
 
 

@@ -14,7 +14,7 @@ from irls.results import notes
 from irls.results.analysis import Analysis
 from irls.results.result import Result
 
-_SHARED_LINES = "Modelled Family Link Penalty Estimates Errors Clusters Groups Rows".split()
+_SHARED_LINES = "Modelled Family Link Method Penalty Estimates Errors Clusters Groups Rows".split()
 
 
 def crude_models(spec: Spec, indicators: Collection[str] = ()) -> list[list[Term]]:

@@ -243,9 +243,8 @@ def _fit_facts(
     repeats_llf |= bool(fitted.spec.parts)
     if fitted.reports_likelihood and not (math.isnan(figures["deviance"]) or repeats_llf):
         facts["Deviance"] = figure("deviance", df) + null("null_deviance", df + fitted.df_model)
-    facts |= {
-        name.upper(): figure(name) for name in ("aic", "bic") if not math.isnan(figures[name])
-    }
+    criteria = (name for name in ("aic", "bic", "qic") if name in figures)
+    facts |= {name.upper(): figure(name) for name in criteria if not math.isnan(figures[name])}
     if not math.isnan(figures["prsquared"]):
         facts["Pseudo R-squared"] = f"{figures['prsquared']:z.4f} (McFadden)"
     facts |= {STATISTICS[name]: f"{value:z.4f}" for name, value in fitted.r_squared.items()}

@@ -71,6 +71,31 @@ class GlmResult(MaybeMixed):
         return self._fitted.nuisance.get(name, math.nan)
 
     @property
+    def working_correlation(self) -> float:
+        """With `correlation=`, the α of two rows of a cluster: for "ar1", of rows 1 apart in time.
+
+        Examples
+        --------
+        >>> pairs = {"twins": [1, 1, 2, 2, 3, 3], "height": [170, 172, 160, 164, 178, 176]}
+        >>> twins = irls.glm(
+        ...     "height ~ 1", pairs, "gaussian", cluster="twins", correlation="exchangeable"
+        ... )
+        >>> round(twins.working_correlation, 6)
+        0.9
+        """
+        return self._of_gee("working_correlation", self._fitted.nuisance.get("working_correlation"))
+
+    @property
+    def qic(self) -> float:
+        """With `correlation=`, Pan's criterion, which takes the place of `aic`. Lower is better."""
+        return self._of_gee("qic", self._fitted.statistics.qic)
+
+    def _of_gee(self, name: str, value: float | None) -> float:
+        if value is None or math.isnan(value):
+            raise NotHere(where_to_find(name))
+        return value
+
+    @property
     def rsquared(self) -> float:
         """The share of the variance that a linear model explains. NaN for other models."""
         return self._fitted.r_squared.get("rsquared", math.nan)

@@ -25,6 +25,7 @@ _OWNERS = {
     "rsquared rsquared_within": "a linear model. Use prsquared",
     "fixed_effects": "a GLM whose formula has a bar, 'y ~ x | firm'",
     "vif": "a GLM. To check these terms, fit them by irls.logit or irls.glm",
+    "working_correlation qic": "irls.logit, probit or glm with correlation=",
     "baseline": "irls.multinomial",
     "outcomes": "irls.multinomial and irls.ordinal",
     "proportional_odds_test": "irls.ordinal",

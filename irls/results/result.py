@@ -185,7 +185,7 @@ class Result(Simulating, Estimating):
 
     @property
     def llf(self) -> float:
-        """The log-likelihood, without any penalty. NaN for quasi families and Tweedie."""
+        """The log-likelihood, without any penalty. NaN for quasi families, Tweedie and GEE."""
         return self._fitted.log_likelihood(self._fitted.statistics.loss)
 
     @property
@@ -273,6 +273,7 @@ class Result(Simulating, Estimating):
     def _figures(self) -> dict[str, float]:
         names = "nobs df_model df_resid llf llnull llr llr_pvalue prsquared aic bic".split()
         names += ["deviance", "null_deviance", "scale", "n_iter"]
+        names += [] if math.isnan(self._fitted.statistics.qic) else ["qic"]
         return (
             {name: getattr(self, name) for name in names}
             | self._fitted.nuisance
@@ -375,6 +376,7 @@ class Result(Simulating, Estimating):
         >>> len(fit.plot_cost().lines[0].get_xdata()) == fit.n_iter + 1
         True
         """
+        self._fitted.block.require("likelihood", what="plot_cost()", instead="param_trace")
         return draw_cost(ax, self._fitted.trace.costs)
 
     def plot_coefficients(

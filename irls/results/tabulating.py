@@ -53,13 +53,14 @@ def coefficient_column(
         "Family": words.family,
         "Groups": f"{fitted.row_counts.groups:,}" if fitted.row_counts.groups else "",
         "Link": words.link or fitted.family.link.name,
+        "Method": words.method,
         "Penalty": penalty.label,
         "Estimates": kind,
         "Errors": penalty.errors_name or fitted.covariance.label,
         **{
             STATISTICS[name]: statistics[name]
-            for name in ("llf", "aic", "bic", "prsquared", *fitted.r_squared)
-            if name != "llf" or fitted.reports_likelihood
+            for name in ("llf", "aic", "bic", "qic", "prsquared", *fitted.r_squared)
+            if name in statistics and (name != "llf" or fitted.reports_likelihood)
         },
         **{label: formatting.number(value) for label, (value, _) in parameters},
     }
@@ -103,7 +104,7 @@ def _statistics(figures: Mapping[str, float]) -> dict[str, str]:
             return formatting.number(round(value, 3), 1, 3)
         if name == "llr_pvalue":
             return formatting.p_value(value)
-        is_likelihood = name in ("llf", "llnull", "llr", "aic", "bic", "deviance", "null_deviance")
+        is_likelihood = name in "llf llnull llr aic bic qic deviance null_deviance".split()
         return formatting.likelihood(value) if is_likelihood else formatting.number(value)
 
     return {name: "" if math.isnan(value) else text(name, value) for name, value in figures.items()}

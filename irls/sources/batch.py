@@ -35,7 +35,8 @@ class Batch:
     `excluded`, and a refit's `offset`, then have the shape (predictors, rows). The design stays X,
     and `basis` has the coordinates of the coefficients. `effects` is each row's sum of the
     estimated effects of its groups, which is part of η. With `runs`, the rows are sorted by group,
-    and a block has whole groups. `random` has the columns of any random effects.
+    and a block has whole groups. `random` has the columns of any random effects. `gaps` has the
+    time since the group's previous row, which is infinite in its first.
     """
 
     design: Design
@@ -52,6 +53,7 @@ class Batch:
     effects: Floats | None = None
     runs: Runs | None = None
     random: RandomColumns | None = None
+    gaps: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -137,16 +139,16 @@ class Batch:
 
     def take(self, rows: RowIndex) -> "Batch":
         """Some rows of a whole batch."""
-        weights, offset, freq_weights, effects = (
+        weights, offset, freq_weights, effects, gaps = (
             None if values is None else values[..., rows]
-            for values in (self.weights, self.offset, self.freq_weights, self.effects)
+            for values in (self.weights, self.offset, self.freq_weights, self.effects, self.gaps)
         )
         excluded = None if self.excluded is None else self.excluded[..., rows]
         runs = self.runs.take(rows) if self.runs and isinstance(rows, slice) else None
         design, groups = self.design.take(rows), [cells.take(rows) for cells in self.groups]
         taken = design, self.y[rows], weights, offset, freq_weights, excluded, groups
-        random = self.random and self.random.take(rows)
-        return Batch(*taken, self.source, rows, self.n_outcomes, self.basis, effects, runs, random)
+        by_group = effects, runs, self.random and self.random.take(rows), gaps
+        return Batch(*taken, self.source, rows, self.n_outcomes, self.basis, *by_group)
 
     def keeping(self, rows: Ints) -> "Batch":
         """Some rows as a whole batch, with their labels."""

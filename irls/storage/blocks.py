@@ -1,4 +1,4 @@
-"""The blocks in a saved file: fixed effects and random effects, with their groupings."""
+"""The blocks in a saved file: fixed and random effects, and a working correlation."""
 
 import copy
 import datetime
@@ -17,6 +17,7 @@ from irls.blocks.fixed_effects import Effects, FixedEffects
 from irls.blocks.matched_sets import MatchedSets
 from irls.blocks.random_effects import GroupEffects, RandomEffects
 from irls.blocks.structure import EffectsOf, Structure, term_sizes
+from irls.blocks.working_correlation import WorkingCorrelation
 from irls.coefficients.limit import PROBES, RowsAtLimit
 from irls.coefficients.null_space import NullSpace
 from irls.columns.column import Level
@@ -30,6 +31,7 @@ from irls.storage.codecs import (
     Entry,
     Size,
     array,
+    choice,
     integer,
     list_of,
     number,
@@ -172,10 +174,17 @@ _RANDOM_EFFECTS = record(
     ),
 )
 
+_WORKING_CORRELATION = record(
+    WorkingCorrelation,
+    structure=choice(lambda c: ["ar1" if c.formula.inputs.time else "exchangeable"]),
+    alpha=number().where(lambda alpha, _: abs(alpha) < 1, "between -1 and 1"),
+)
+
 BLOCKS: dict[str, tuple[type[Block], Codec | None]] = {
     "terms": (Block, None),
     "conditional": (MatchedSets, None),
     "fixed_effects": (FixedEffects, _FIXED_EFFECTS),
     "random_effects": (RandomEffects, _RANDOM_EFFECTS),
+    "working_correlation": (WorkingCorrelation, _WORKING_CORRELATION),
 }
 """By `kind`, each block's class and, if it has estimates, the document's part of that name."""

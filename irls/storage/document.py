@@ -73,7 +73,8 @@ def _empty_block(c: Context) -> Block:
     """The block without its estimates, which says how many coefficients there are."""
     if c.formula.inputs.random:
         return RandomEffects.of(c.distribution.family, None, None)
-    ungrouped = "fixed_effects" if c.formula.inputs.absorbed else "terms"
+    plain = "working_correlation" if c.field["working_correlation"] else "terms"
+    ungrouped = "fixed_effects" if c.formula.inputs.absorbed else plain
     return BLOCKS[c.model if c.model == "conditional" else ungrouped][0]()
 
 

@@ -223,6 +223,7 @@ _OPTIONS = record(
     offset=_column("offset"),
     strata=_column("strata"),
     subpop=_column("subpop"),
+    time=_column("time"),
     cluster=list_of(TEXT, most=len(CLUSTER_OPTIONS)).converted(
         lambda columns: [column.key for column in columns],
         lambda keys: tuple(map(OptionColumn.from_key, CLUSTER_OPTIONS, keys)),

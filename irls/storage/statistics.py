@@ -107,7 +107,10 @@ STATISTICS = record(
     total_response=("response", number()),
     outcome_weights=("outcomes", _by_outcome()),
     binary_response=("is_indicator", BOOLEAN),
-    loss=number(),
+    loss=number(finite=False).where(
+        lambda loss, c: math.isnan(loss) if c.working_correlation else math.isfinite(loss),
+        "finite, or NaN under a working correlation",
+    ),
     null_loss=number(finite=False),
     saturated_loss=number(),
     ungrouped_loss=number_or_nan(),
@@ -116,6 +119,10 @@ STATISTICS = record(
     dispersion=("scale", number(least=0)),
     dispersion_df=("df_finite", number()),
     explained_within=number_or_nan(least=0),
+    qic=number_or_nan().where(
+        lambda qic, c: math.isfinite(qic) if c.working_correlation else math.isnan(qic),
+        "a number under a working correlation, and otherwise null",
+    ),
     cells=(
         lambda sums: zip_longest(sums.tallies, sums.exposures or ()),
         one_for_each("n_cells", _cell_counts, _CELLS),

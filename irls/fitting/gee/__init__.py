@@ -1,0 +1,1 @@
+"""Generalised estimating equations: a GLM's mean, fitted under a working correlation."""

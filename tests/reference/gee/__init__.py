@@ -1,0 +1,1 @@
+"""Two-part models of real data, as R fits them."""
