@@ -5,7 +5,8 @@ nb negative binomial, tp truncated Poisson, ga gaussian, gm gamma, tw Tweedie, f
 mu multinomial, or ordinal, cl conditional logit and MI a pooled logit. F is for fixed effects, R
 for random terms and N for an elastic net, each with l logit, p Poisson, n negative binomial,
 o ordinal, g gaussian or m multinomial. Rg has a random slope, and Rc is a logit with crossed
-intercepts. Hu is a Poisson hurdle, and Zi a zero-inflated negative binomial.
+intercepts. Hu is a Poisson hurdle, Zi a zero-inflated negative binomial, and GE a logit with
+an exchangeable working correlation.
 
 A cell is + where the row's check in `tests/every_model/` passes, and n where the model has no such
 figure and gives NaN. Any other mark is a refusal, whose words are in `every_model/messages.py`:
@@ -16,6 +17,7 @@ figure and gives NaN. Any other mark is a refusal, whose words are in `every_mod
     m  the result is pooled                   r  the link gives no ratios
     g  the groups have effects of their own   o  there are several outcomes
     v  only a mean and a variance are fitted  2  the model has two parts
+    w  it does not go with a working correlation
 """
 
 import inspect
@@ -33,168 +35,172 @@ from tests.every_model.compare import assert_agree
 from tests.support import refuses
 
 KEYWORDS = """
-                        lo pr qb po qp nb tp ga gm tw fi ri mu or Fl Fp Fg cl Rl Rp Rn Ro Rg Rc Nl Np Nm MI Hu Zi
-family                   .  .  +  +  +  +  +  +  +  +  .  .  .  .  .  +  +  .  .  +  +  .  +  .  +  +  +  .  +  +
-link                     .  .  +  +  +  +  +  +  +  +  .  .  .  +  .  +  +  .  .  +  +  +  +  .  +  +  +  .  .  .
-power                    .  .  .  .  .  .  .  .  .  +  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .
-theta                    .  .  .  .  .  +  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  .  .  .  .  .  .  .  .  .
-event                    +  +  +  +  .  .  .  .  .  .  +  +  .  .  +  +  .  +  +  +  .  .  .  +  +  +  .  +  .  .
-order                    .  .  .  .  .  .  .  .  .  .  .  .  .  +  .  .  .  .  .  .  .  +  .  .  .  .  .  .  .  .
-nonparallel              .  .  .  .  .  .  .  .  .  .  .  .  .  +  .  .  .  .  .  .  .  +  .  .  .  .  .  .  .  .
-zeros                    .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +
-group                    .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  .  .  .  .  .  .  +  +  +  .  .  .
-quadrature               .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  +  +  .  .  .  .  .  .  .
-reml                     .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  .  .  .  .  .  .  .
-reference                +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-offset                   +  +  +  +  +  +  +  +  +  +  +  +  o  +  +  +  +  +  +  +  +  +  +  +  +  +  o  +  +  +
-freq_weights             +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-weights                  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-weights sampling         +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  g  g  g  g  +  g  +  +  +  +  +  +
-trials                   +  +  +  .  .  .  .  .  .  .  +  +  .  .  +  .  .  .  +  .  .  .  .  +  +  .  .  +  .  .
-missing                  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-cluster                  +  +  +  +  +  +  +  +  +  +  p  p  +  +  +  +  +  +  +  +  +  +  +  g  s  s  s  +  +  +
-cluster HC3              +  +  +  +  +  +  +  +  +  +  p  p  +  +  +  +  +  +  +  +  +  +  +  g  s  s  s  +  +  +
-strata                   +  +  +  +  +  +  +  +  +  +  p  p  +  +  +  +  +  +  +  +  +  +  +  g  s  s  s  +  +  +
-subpop                   +  +  +  +  +  +  +  +  +  +  p  p  +  +  +  +  +  +  +  +  +  +  +  g  s  s  s  +  +  +
-lonely                   +  +  +  +  +  +  +  +  +  +  p  p  +  +  +  +  +  +  +  +  +  +  +  g  s  s  s  +  +  +
-information              +  +  +  +  +  +  +  +  +  +  +  +  .  .  +  +  +  .  +  +  +  .  +  +  s  s  s  +  .  .
+                        lo pr qb po qp nb tp ga gm tw fi ri mu or Fl Fp Fg cl Rl Rp Rn Ro Rg Rc Nl Np Nm MI Hu Zi GE
+family                   .  .  +  +  +  +  +  +  +  +  .  .  .  .  .  +  +  .  .  +  +  .  +  .  +  +  +  .  +  +  .
+link                     .  .  +  +  +  +  +  +  +  +  .  .  .  +  .  +  +  .  .  +  +  +  +  .  +  +  +  .  .  .  .
+power                    .  .  .  .  .  .  .  .  .  +  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .
+theta                    .  .  .  .  .  +  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  .  .  .  .  .  .  .  .  .  .
+event                    +  +  +  +  .  .  .  .  .  .  +  +  .  .  +  +  .  +  +  +  .  .  .  +  +  +  .  +  .  .  +
+order                    .  .  .  .  .  .  .  .  .  .  .  .  .  +  .  .  .  .  .  .  .  +  .  .  .  .  .  .  .  .  .
+nonparallel              .  .  .  .  .  .  .  .  .  .  .  .  .  +  .  .  .  .  .  .  .  +  .  .  .  .  .  .  .  .  .
+zeros                    .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  .
+group                    .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  .  .  .  .  .  .  +  +  +  .  .  .  .
+quadrature               .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  +  +  .  .  .  .  .  .  .  .
+reml                     .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  .  .  .  .  .  .  .  .
+reference                +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+offset                   +  +  +  +  +  +  +  +  +  +  +  +  o  +  +  +  +  +  +  +  +  +  +  +  +  +  o  +  +  +  +
+freq_weights             +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  w
+weights                  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  w
+weights sampling         +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  g  g  g  g  +  g  +  +  +  +  +  +  w
+trials                   +  +  +  .  .  .  .  .  .  .  +  +  .  .  +  .  .  .  +  .  .  .  .  +  +  .  .  +  .  .  +
+missing                  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+cluster                  +  +  +  +  +  +  +  +  +  +  p  p  +  +  +  +  +  +  +  +  +  +  +  g  s  s  s  +  +  +  +
+cluster HC3              +  +  +  +  +  +  +  +  +  +  p  p  +  +  +  +  +  +  +  +  +  +  +  g  s  s  s  +  +  +  +
+strata                   +  +  +  +  +  +  +  +  +  +  p  p  +  +  +  +  +  +  +  +  +  +  +  g  s  s  s  +  +  +  w
+subpop                   +  +  +  +  +  +  +  +  +  +  p  p  +  +  +  +  +  +  +  +  +  +  +  g  s  s  s  +  +  +  w
+lonely                   +  +  +  +  +  +  +  +  +  +  p  p  +  +  +  +  +  +  +  +  +  +  +  g  s  s  s  +  +  +  w
+correlation              +  +  +  +  +  w  +  +  +  +  w  w  .  .  w  w  w  .  w  w  w  .  w  w  .  .  .  +  .  .  +
+time                     +  +  +  +  +  w  +  +  +  +  w  w  .  .  w  w  w  .  w  w  w  .  w  w  .  .  .  +  .  .  +
+information              +  +  +  +  +  +  +  +  +  +  +  +  .  .  +  +  +  .  +  +  +  .  +  +  s  s  s  +  .  .  w
 
-                        lo pr qb po qp nb tp ga gm tw fi ri mu or Fl Fp Fg cl Rl Rp Rn Ro Rg Rc Nl Np Nm MI Hu Zi
-firth                    +  .  .  .  .  .  .  .  .  .  +  p  .  .  g  g  g  .  p  p  p  .  p  p  .  .  .  +  .  .
-ridge                    +  +  +  +  +  +  +  +  +  +  p  +  +  +  g  g  g  +  p  p  p  p  p  p  .  .  .  p  .  .
-penalty                  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .
-unpenalized              .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .
-l1_ratio                 .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .
-standardize              .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .
-folds                    .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .
-seed                     .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .
-start                    +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  .  .  .  +  +  +
-max_iter                 +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  .  .  .  +  +  +
-tol                      +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  .  .  .  +  +  +
-progress                 +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-env                      +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-cov_type nonrobust       +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  s  s  s  +  +  +
-cov_type HC0             +  +  +  +  +  +  +  +  +  +  p  p  +  +  +  +  +  +  +  +  +  +  +  g  s  s  s  +  +  +
-cov_type HC1             +  +  +  +  +  +  +  +  +  +  p  p  +  +  +  +  +  +  +  +  +  +  +  g  s  s  s  +  +  +
-cov_type HC2             +  +  +  +  +  +  +  +  +  +  p  p  h  h  h  h  h  +  +  +  +  +  +  g  s  s  s  +  h  h
-cov_type HC3             +  +  +  +  +  +  +  +  +  +  p  p  h  h  h  h  h  +  +  +  +  +  +  g  s  s  s  +  h  h
-data Polars              +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-data Dask                +  +  +  +  +  +  +  +  +  +  +  +  +  +  d  d  d  +  +  +  +  +  +  d  d  d  d  +  +  +
+                        lo pr qb po qp nb tp ga gm tw fi ri mu or Fl Fp Fg cl Rl Rp Rn Ro Rg Rc Nl Np Nm MI Hu Zi GE
+firth                    +  .  .  .  .  .  .  .  .  .  +  p  .  .  g  g  g  .  p  p  p  .  p  p  .  .  .  +  .  .  w
+ridge                    +  +  +  +  +  +  +  +  +  +  p  +  +  +  g  g  g  +  p  p  p  p  p  p  .  .  .  p  .  .  w
+penalty                  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .  .
+unpenalized              .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .  .
+l1_ratio                 .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .  .
+standardize              .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .  .
+folds                    .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .  .
+seed                     .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .  .
+start                    +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  .  .  .  +  +  +  +
+max_iter                 +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  .  .  .  +  +  +  +
+tol                      +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  .  .  .  +  +  +  +
+progress                 +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+env                      +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+cov_type nonrobust       +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  s  s  s  +  +  +  +
+cov_type HC0             +  +  +  +  +  +  +  +  +  +  p  p  +  +  +  +  +  +  +  +  +  +  +  g  s  s  s  +  +  +  +
+cov_type HC1             +  +  +  +  +  +  +  +  +  +  p  p  +  +  +  +  +  +  +  +  +  +  +  g  s  s  s  +  +  +  +
+cov_type HC2             +  +  +  +  +  +  +  +  +  +  p  p  h  h  h  h  h  +  +  +  +  +  +  g  s  s  s  +  h  h  +
+cov_type HC3             +  +  +  +  +  +  +  +  +  +  p  p  h  h  h  h  h  +  +  +  +  +  +  g  s  s  s  +  h  h  +
+data Polars              +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+data Dask                +  +  +  +  +  +  +  +  +  +  +  +  +  +  d  d  d  +  +  +  +  +  +  d  d  d  d  +  +  +  +
 """  # noqa: E501
 
 NAMES = """
-                        lo pr qb po qp nb tp ga gm tw fi ri mu or Fl Fp Fg cl Rl Rp Rn Ro Rg Rc Nl Np Nm MI Hu Zi
-params                   +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-bse                      +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  n  n  n  +  +  +
-tvalues                  +  +  +  +  +  +  +  +  +  +  +  n  +  +  +  +  +  +  +  +  +  +  +  +  n  n  n  +  +  +
-pvalues                  +  +  +  +  +  +  +  +  +  +  +  n  +  +  +  +  +  +  +  +  +  +  +  +  n  n  n  +  +  +
-cov_params               +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  s  s  s  +  +  +
-conf_int                 +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  s  s  s  +  +  +
-conf_int profile         +  +  +  +  +  +  +  +  +  +  +  p  +  +  +  +  +  +  +  +  +  +  +  +  s  s  s  m  +  +
-tidy                     +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-aliased                  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-separated                +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  m  +  +
-formula                  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-nobs                     +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-converged                +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-n_iter                   +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-llf                      +  +  n  +  n  +  +  +  +  n  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  n  +  +
-llnull                   +  +  n  +  n  +  +  +  +  n  +  +  +  +  +  +  +  +  n  n  n  n  n  n  +  +  +  n  +  +
-null_deviance            +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  n  n  n  n  n  n  +  +  +  n  +  +
-aic                      +  +  n  +  n  +  +  +  +  n  +  n  +  +  +  +  +  +  +  +  +  +  +  +  n  n  n  n  +  +
-bic                      +  +  n  +  n  +  +  +  +  n  +  n  +  +  +  +  +  +  +  +  +  +  +  +  n  n  n  n  +  +
-prsquared                +  +  n  +  n  +  +  n  n  n  +  +  +  +  +  +  n  +  n  n  n  n  n  n  +  +  +  n  +  +
-event                    +  +  +  +  +  +  +  +  +  +  +  +  .  .  +  +  +  +  +  +  +  .  +  +  +  +  .  m  .  .
-outcomes                 .  .  .  .  .  .  .  .  .  .  .  .  +  +  .  .  .  .  .  .  .  +  .  .  .  .  +  .  .  .
-baseline                 .  .  .  .  .  .  .  .  .  .  .  .  +  .  .  .  .  .  .  .  .  .  .  .  .  .  +  .  .  .
-n_groups                 .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  +  +  +  +  .  .  .  .  .  .
-rsquared                 n  n  n  n  n  n  n  +  n  n  n  n  .  .  n  n  +  .  n  n  n  .  n  n  n  n  .  m  .  .
+                        lo pr qb po qp nb tp ga gm tw fi ri mu or Fl Fp Fg cl Rl Rp Rn Ro Rg Rc Nl Np Nm MI Hu Zi GE
+params                   +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+bse                      +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  n  n  n  +  +  +  +
+tvalues                  +  +  +  +  +  +  +  +  +  +  +  n  +  +  +  +  +  +  +  +  +  +  +  +  n  n  n  +  +  +  +
+pvalues                  +  +  +  +  +  +  +  +  +  +  +  n  +  +  +  +  +  +  +  +  +  +  +  +  n  n  n  +  +  +  +
+cov_params               +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  s  s  s  +  +  +  +
+conf_int                 +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  s  s  s  +  +  +  +
+conf_int profile         +  +  +  +  +  +  +  +  +  +  +  p  +  +  +  +  +  +  +  +  +  +  +  +  s  s  s  m  +  +  w
+tidy                     +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+aliased                  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+separated                +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  m  +  +  w
+formula                  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+nobs                     +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+converged                +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+n_iter                   +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+llf                      +  +  n  +  n  +  +  +  +  n  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  n  +  +  n
+llnull                   +  +  n  +  n  +  +  +  +  n  +  +  +  +  +  +  +  +  n  n  n  n  n  n  +  +  +  n  +  +  n
+null_deviance            +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  n  n  n  n  n  n  +  +  +  n  +  +  n
+aic                      +  +  n  +  n  +  +  +  +  n  +  n  +  +  +  +  +  +  +  +  +  +  +  +  n  n  n  n  +  +  n
+bic                      +  +  n  +  n  +  +  +  +  n  +  n  +  +  +  +  +  +  +  +  +  +  +  +  n  n  n  n  +  +  n
+prsquared                +  +  n  +  n  +  +  n  n  n  +  +  +  +  +  +  n  +  n  n  n  n  n  n  +  +  +  n  +  +  n
+event                    +  +  +  +  +  +  +  +  +  +  +  +  .  .  +  +  +  +  +  +  +  .  +  +  +  +  .  m  .  .  +
+outcomes                 .  .  .  .  .  .  .  .  .  .  .  .  +  +  .  .  .  .  .  .  .  +  .  .  .  .  +  .  .  .  .
+baseline                 .  .  .  .  .  .  .  .  .  .  .  .  +  .  .  .  .  .  .  .  .  .  .  .  .  .  +  .  .  .  .
+n_groups                 .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  +  +  +  +  .  .  .  .  .  .  .
+rsquared                 n  n  n  n  n  n  n  +  n  n  n  n  .  .  n  n  +  .  n  n  n  .  n  n  n  n  .  m  .  .  n
 
-                        lo pr qb po qp nb tp ga gm tw fi ri mu or Fl Fp Fg cl Rl Rp Rn Ro Rg Rc Nl Np Nm MI Hu Zi
-rsquared_within          n  n  n  n  n  n  n  n  n  n  n  n  .  .  n  n  +  .  n  n  n  .  n  n  n  n  .  m  .  .
-family                   +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-link                     +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-df_model                 +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-df_resid                 +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-deviance                 +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  n  +  +
-scale                    +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-llr                      +  +  +  +  +  +  +  +  +  +  +  n  +  +  +  +  +  +  +  +  +  +  +  +  n  n  n  +  +  +
-llr_pvalue               +  +  +  +  +  +  +  +  +  +  +  n  +  +  +  +  +  +  +  +  +  +  +  +  n  n  n  +  +  +
-cost_trace               +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  n  +  +
-param_trace              +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  n  +  +
-glance                   +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-theta                    .  .  .  .  .  +  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  .  .  .  .  .  .  m  .  +
-theta_se                 .  .  .  .  .  +  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  .  .  .  .  .  .  m  .  +
-design_matrix            +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-predict                  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-fittedvalues             +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  m  +  +
-linear_predictor         +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  m  +  +
-predict_interval         +  +  +  +  +  +  +  +  +  +  +  +  +  +  g  g  g  +  +  +  +  +  +  +  s  s  s  m  +  +
-resid_response           +  +  +  +  +  +  +  +  +  +  +  +  o  o  +  +  +  c  +  +  +  o  +  +  +  +  o  m  +  +
-resid_pearson            +  +  +  +  +  +  +  +  +  +  +  +  o  o  +  +  +  c  +  +  +  o  +  +  +  +  o  m  2  2
-resid_deviance           +  +  +  +  +  +  +  +  +  +  +  +  o  o  +  +  +  c  +  +  +  o  +  +  +  +  o  m  2  2
-simulate                 +  +  v  +  v  +  +  +  +  v  +  +  +  +  +  +  +  c  +  +  +  +  +  +  +  +  +  m  +  +
-predict_distribution     .  .  v  +  v  +  +  .  .  v  .  .  .  .  .  +  .  c  .  +  +  .  .  .  .  +  .  m  +  +
-quantile_residuals       +  +  v  +  v  +  +  +  +  v  +  +  o  +  +  +  +  c  +  +  +  +  +  +  +  +  o  m  +  +
-influence                +  +  +  +  +  +  +  +  +  +  p  p  o  o  g  g  g  c  g  g  g  o  g  g  p  p  o  m  2  2
-dfbetas                  +  +  +  +  +  +  +  +  +  +  p  p  o  o  g  g  g  c  g  g  g  o  g  g  p  p  o  m  2  2
-vif                      +  +  +  +  +  +  +  +  +  +  +  +  .  .  +  +  +  .  +  +  +  .  +  +  s  s  .  m  .  .
+                        lo pr qb po qp nb tp ga gm tw fi ri mu or Fl Fp Fg cl Rl Rp Rn Ro Rg Rc Nl Np Nm MI Hu Zi GE
+rsquared_within          n  n  n  n  n  n  n  n  n  n  n  n  .  .  n  n  +  .  n  n  n  .  n  n  n  n  .  m  .  .  n
+family                   +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+link                     +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+df_model                 +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+df_resid                 +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+deviance                 +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  n  +  +  n
+scale                    +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+llr                      +  +  +  +  +  +  +  +  +  +  +  n  +  +  +  +  +  +  +  +  +  +  +  +  n  n  n  +  +  +  +
+llr_pvalue               +  +  +  +  +  +  +  +  +  +  +  n  +  +  +  +  +  +  +  +  +  +  +  +  n  n  n  +  +  +  +
+cost_trace               +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  n  +  +  n
+param_trace              +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  n  +  +  +
+glance                   +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+theta                    .  .  .  .  .  +  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  .  .  .  .  .  .  m  .  +  .
+theta_se                 .  .  .  .  .  +  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  .  .  .  .  .  .  m  .  +  .
+working_correlation      .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  m  .  .  +
+qic                      .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  m  .  .  +
+design_matrix            +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+predict                  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+fittedvalues             +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  m  +  +  +
+linear_predictor         +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  m  +  +  +
+predict_interval         +  +  +  +  +  +  +  +  +  +  +  +  +  +  g  g  g  +  +  +  +  +  +  +  s  s  s  m  +  +  +
+resid_response           +  +  +  +  +  +  +  +  +  +  +  +  o  o  +  +  +  c  +  +  +  o  +  +  +  +  o  m  +  +  +
+resid_pearson            +  +  +  +  +  +  +  +  +  +  +  +  o  o  +  +  +  c  +  +  +  o  +  +  +  +  o  m  2  2  +
+resid_deviance           +  +  +  +  +  +  +  +  +  +  +  +  o  o  +  +  +  c  +  +  +  o  +  +  +  +  o  m  2  2  +
+simulate                 +  +  v  +  v  +  +  +  +  v  +  +  +  +  +  +  +  c  +  +  +  +  +  +  +  +  +  m  +  +  w
+predict_distribution     .  .  v  +  v  +  +  .  .  v  .  .  .  .  .  +  .  c  .  +  +  .  .  .  .  +  .  m  +  +  w
+quantile_residuals       +  +  v  +  v  +  +  +  +  v  +  +  o  +  +  +  +  c  +  +  +  +  +  +  +  +  o  m  +  +  w
+influence                +  +  +  +  +  +  +  +  +  +  p  p  o  o  g  g  g  c  g  g  g  o  g  g  p  p  o  m  2  2  w
+dfbetas                  +  +  +  +  +  +  +  +  +  +  p  p  o  o  g  g  g  c  g  g  g  o  g  g  p  p  o  m  2  2  w
+vif                      +  +  +  +  +  +  +  +  +  +  +  +  .  .  +  +  +  .  +  +  +  .  +  +  s  s  .  m  .  .  +
 
-                        lo pr qb po qp nb tp ga gm tw fi ri mu or Fl Fp Fg cl Rl Rp Rn Ro Rg Rc Nl Np Nm MI Hu Zi
-wald_test                +  +  +  +  +  +  +  +  +  +  +  p  +  +  +  +  +  +  +  +  +  +  +  +  s  s  s  +  +  +
-anova                    +  +  +  +  +  +  +  +  +  +  +  p  +  +  +  +  +  +  +  +  +  +  +  +  s  s  s  +  +  +
-estimate                 +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-odds_ratios              +  r  +  +  +  +  +  r  +  +  +  +  +  +  +  +  r  +  +  +  +  +  r  +  +  +  +  +  +  +
-margins                  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  c  +  +  +  +  +  +  +  +  +  +  +  +
-marginal_effects         +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  c  +  +  +  +  +  +  +  +  +  +  +  +
-score                    +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  c  +  +  +  +  +  +  +  +  +  m  +  +
-validate                 +  +  +  +  +  +  +  +  +  +  +  +  +  +  g  g  g  c  g  g  g  g  g  g  +  +  +  m  2  2
-roc                      +  +  +  .  .  .  .  .  .  .  +  +  o  o  +  .  .  c  +  .  .  o  .  +  +  .  o  m  2  2
-calibration              +  +  +  .  .  .  .  .  .  .  +  +  o  o  +  .  .  c  +  .  .  o  .  +  +  .  o  m  2  2
-hosmer_lemeshow          +  +  +  .  .  .  .  .  .  .  +  +  o  o  +  .  .  c  +  .  .  o  .  +  +  .  o  m  2  2
-confusion_matrix         +  +  +  .  .  .  .  .  .  .  +  +  +  +  +  .  .  c  +  .  .  +  .  +  +  .  +  m  2  2
-sensitivity_specificity  +  +  +  .  .  .  .  .  .  .  +  +  o  o  +  .  .  c  +  .  .  o  .  +  +  .  o  m  2  2
-boundary                 +  +  +  .  .  .  .  .  .  .  +  +  o  o  g  .  .  c  g  .  .  o  .  g  +  .  o  m  2  2
-fixed_effects            .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .  .  .  .  .  .  .  .  m  .  .
-proportional_odds_test   .  .  .  .  .  .  .  .  .  .  .  .  .  +  .  .  .  .  .  .  .  g  .  .  .  .  .  .  .  .
-group_sd                 .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  +  +  +  .  .  .  .  .  .
-icc                      .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  +  +  +  .  .  .  .  .  .
-quadrature               .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  +  +  +  .  .  .  .  .  .
-group_test               .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  +  +  +  .  .  .  .  .  .
-group_sd_interval        .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  +  +  +  .  .  .  .  .  .
-group_effects            .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  +  +  +  .  .  .  .  .  .
-group_covariance         .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  +  +  +  .  .  .  .  .  .
-variance_components      .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  +  +  +  .  .  .  .  .  .
-plot_group_effects       .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  +  +  +  .  .  .  .  .  .
-penalty                  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .
-selected                 .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .
-path                     .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .
+                        lo pr qb po qp nb tp ga gm tw fi ri mu or Fl Fp Fg cl Rl Rp Rn Ro Rg Rc Nl Np Nm MI Hu Zi GE
+wald_test                +  +  +  +  +  +  +  +  +  +  +  p  +  +  +  +  +  +  +  +  +  +  +  +  s  s  s  +  +  +  +
+anova                    +  +  +  +  +  +  +  +  +  +  +  p  +  +  +  +  +  +  +  +  +  +  +  +  s  s  s  +  +  +  +
+estimate                 +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+odds_ratios              +  r  +  +  +  +  +  r  +  +  +  +  +  +  +  +  r  +  +  +  +  +  r  +  +  +  +  +  +  +  +
+margins                  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  c  +  +  +  +  +  +  +  +  +  +  +  +  +
+marginal_effects         +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  c  +  +  +  +  +  +  +  +  +  +  +  +  +
+score                    +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  c  +  +  +  +  +  +  +  +  +  m  +  +  +
+validate                 +  +  +  +  +  +  +  +  +  +  +  +  +  +  g  g  g  c  g  g  g  g  g  g  +  +  +  m  2  2  w
+roc                      +  +  +  .  .  .  .  .  .  .  +  +  o  o  +  .  .  c  +  .  .  o  .  +  +  .  o  m  2  2  +
+calibration              +  +  +  .  .  .  .  .  .  .  +  +  o  o  +  .  .  c  +  .  .  o  .  +  +  .  o  m  2  2  +
+hosmer_lemeshow          +  +  +  .  .  .  .  .  .  .  +  +  o  o  +  .  .  c  +  .  .  o  .  +  +  .  o  m  2  2  w
+confusion_matrix         +  +  +  .  .  .  .  .  .  .  +  +  +  +  +  .  .  c  +  .  .  +  .  +  +  .  +  m  2  2  +
+sensitivity_specificity  +  +  +  .  .  .  .  .  .  .  +  +  o  o  +  .  .  c  +  .  .  o  .  +  +  .  o  m  2  2  +
+boundary                 +  +  +  .  .  .  .  .  .  .  +  +  o  o  g  .  .  c  g  .  .  o  .  g  +  .  o  m  2  2  +
+fixed_effects            .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .  .  .  .  .  .  .  .  m  .  .  .
+proportional_odds_test   .  .  .  .  .  .  .  .  .  .  .  .  .  +  .  .  .  .  .  .  .  g  .  .  .  .  .  .  .  .  .
+group_sd                 .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  +  +  +  .  .  .  .  .  .  .
+icc                      .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  +  +  +  .  .  .  .  .  .  .
+quadrature               .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  +  +  +  .  .  .  .  .  .  .
+group_test               .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  +  +  +  .  .  .  .  .  .  .
+group_sd_interval        .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  +  +  +  .  .  .  .  .  .  .
+group_effects            .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  +  +  +  .  .  .  .  .  .  .
+group_covariance         .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  +  +  +  .  .  .  .  .  .  .
+variance_components      .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  +  +  +  .  .  .  .  .  .  .
+plot_group_effects       .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  +  +  +  .  .  .  .  .  .  .
+penalty                  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .  .
+selected                 .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .  .
+path                     .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .  .
 
-                        lo pr qb po qp nb tp ga gm tw fi ri mu or Fl Fp Fg cl Rl Rp Rn Ro Rg Rc Nl Np Nm MI Hu Zi
-cv                       .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .
-fits                     .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  .  .
-df                       .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  .  .
-fmi                      .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  .  .
-summary                  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-plot_cost                +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  m  +  +
-plot_coefficients        +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-plot_effect              +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  c  +  +  +  +  +  +  +  +  +  m  +  +
-plot_residuals           +  +  +  +  +  +  +  +  +  +  +  +  o  o  +  +  +  c  +  +  +  o  +  +  +  +  o  m  2  2
-plot_quantiles           +  +  v  +  v  +  +  +  +  v  +  +  o  +  +  +  +  c  +  +  +  +  +  +  +  +  o  m  +  +
-plot_rootogram           .  .  v  +  v  +  +  .  .  v  .  .  .  .  .  +  .  c  .  +  +  .  .  .  .  +  .  m  +  +
-plot_boundary            +  +  +  .  .  .  .  .  .  .  +  +  +  +  g  .  .  c  g  .  .  g  .  g  +  .  +  m  2  2
-plot_roc                 +  +  +  .  .  .  .  .  .  .  +  +  o  o  +  .  .  c  +  .  .  o  .  +  +  .  o  m  2  2
-plot_calibration         +  +  +  .  .  .  .  .  .  .  +  +  o  o  +  .  .  c  +  .  .  o  .  +  +  .  o  m  2  2
-plot_path                .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .
-plot_cv                  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .
-save                     +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-pickle                   +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-irls.table crude         +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  s  s  s  m  2  2
-irls.table               +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
-irls.pool                +  +  +  +  +  +  +  +  +  +  +  p  +  +  +  +  +  +  +  +  +  +  +  +  s  s  s  m  +  +
-irls.lr_test             +  +  +  +  +  +  +  +  +  +  p  p  +  +  +  +  +  +  +  +  +  +  +  +  s  s  s  m  +  +
-irls.compare_auc         +  +  +  .  .  .  .  .  .  .  +  +  .  .  +  .  .  .  +  .  .  .  .  +  +  .  .  .  .  .
-irls.plot_estimates      +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+                        lo pr qb po qp nb tp ga gm tw fi ri mu or Fl Fp Fg cl Rl Rp Rn Ro Rg Rc Nl Np Nm MI Hu Zi GE
+cv                       .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .  .
+fits                     .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  .  .  .
+df                       .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  .  .  .
+fmi                      .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  .  .  .
+summary                  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+plot_cost                +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  m  +  +  w
+plot_coefficients        +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+plot_effect              +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  c  +  +  +  +  +  +  +  +  +  m  +  +  +
+plot_residuals           +  +  +  +  +  +  +  +  +  +  +  +  o  o  +  +  +  c  +  +  +  o  +  +  +  +  o  m  2  2  +
+plot_quantiles           +  +  v  +  v  +  +  +  +  v  +  +  o  +  +  +  +  c  +  +  +  +  +  +  +  +  o  m  +  +  w
+plot_rootogram           .  .  v  +  v  +  +  .  .  v  .  .  .  .  .  +  .  c  .  +  +  .  .  .  .  +  .  m  +  +  w
+plot_boundary            +  +  +  .  .  .  .  .  .  .  +  +  +  +  g  .  .  c  g  .  .  g  .  g  +  .  +  m  2  2  +
+plot_roc                 +  +  +  .  .  .  .  .  .  .  +  +  o  o  +  .  .  c  +  .  .  o  .  +  +  .  o  m  2  2  +
+plot_calibration         +  +  +  .  .  .  .  .  .  .  +  +  o  o  +  .  .  c  +  .  .  o  .  +  +  .  o  m  2  2  +
+plot_path                .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .  .
+plot_cv                  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .  .
+save                     +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+pickle                   +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+irls.table crude         +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  s  s  s  m  2  2  +
+irls.table               +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
+irls.pool                +  +  +  +  +  +  +  +  +  +  +  p  +  +  +  +  +  +  +  +  +  +  +  +  s  s  s  m  +  +  +
+irls.lr_test             +  +  +  +  +  +  +  +  +  +  p  p  +  +  +  +  +  +  +  +  +  +  +  +  s  s  s  m  +  +  w
+irls.compare_auc         +  +  +  .  .  .  .  .  .  .  +  +  .  .  +  .  .  .  +  .  .  .  .  +  +  .  .  .  .  .  w
+irls.plot_estimates      +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
 """  # noqa: E501
 
 

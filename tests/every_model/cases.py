@@ -50,6 +50,10 @@ class Model:
         return self.function in (irls.hurdle, irls.zero_inflated)
 
     @property
+    def is_gee(self):
+        return "correlation" in self.options
+
+    @property
     def is_pooled(self):
         return self.function is pooled_logit
 
@@ -96,6 +100,7 @@ MODELS = {
     "MI": Model("pooled logit", pooled_logit, "event"),
     "Hu": Model("hurdle", irls.hurdle, "trips", _POISSON),
     "Zi": Model("zero-inflated", irls.zero_inflated, "catch", _NEGATIVE),
+    "GE": Model("GEE", irls.logit, "event", {"cluster": "unit", "correlation": "exchangeable"}),
 }
 
 

@@ -27,6 +27,7 @@ REFUSED_KEYWORDS = {
         "power, theta in Hu Zi": _NO_KEYWORD + "Its θ is estimated",
         "event, trials in Hu Zi": _NO_KEYWORD + "Its response is a count or an amount",
         "firth, ridge in Hu Zi": _NO_KEYWORD + "It takes no penalty",
+        "correlation, time": _NO_KEYWORD + "It is for irls.logit, probit and glm",
         "zeros": _NO_KEYWORD + "It is for irls.hurdle and irls.zero_inflated",
         "family, link": _NO_KEYWORD + "Its @ is fixed",
         f"power in {_GLM} Nl Np": "@= is for the tweedie family, not {family}",
@@ -74,6 +75,14 @@ REFUSED_KEYWORDS = {
         "cov_type HC3": "@='HC3' needs one leverage",
     },
     "d": {"data Dask": "all the rows at once, and irls does not collect them from Dask"},
+    "w": {
+        "correlation, time in nb": "correlation= has no likelihood to estimate θ from",
+        "correlation, time in fi ri": "correlation= has no likelihood to penalise",
+        "correlation, time": "correlation= is for a formula of plain terms",
+        "firth, ridge": "correlation= has no likelihood to penalise.*@",
+        "strata, subpop, lonely": "A survey's design has no working correlation",
+        "*": "(working correlation|correlation=).* @=",
+    },
     "o": {"offset": "one @ for them all would depend on the baseline"},
 }
 
@@ -88,6 +97,7 @@ REFUSED_NAMES = {
         "rsquared, rsquared_within": "@ is for a linear model",
         f"theta_se in {_MIXED} Hu": "@ is for irls.glm with the 'negative_binomial' family",
         "theta, theta_se": "theta is for irls.glm with the 'negative_binomial' family",
+        "working_correlation, qic": "@ is for irls.logit, probit or glm with correlation=",
         "vif": "@ is for a GLM",
         "fixed_effects in mu or Ro cl Nm Hu Zi": "@ is for a GLM whose formula has a bar",
         "fixed_effects": "The model has no fixed effects",
@@ -154,6 +164,14 @@ REFUSED_NAMES = {
         "irls.table crude": "crude=True is not for two parts",
         "*": "@ is for a model with one linear predictor, and this one has two",
     },
+    "w": {
+        _WHOLE: r"@\(\) needs the response's whole distribution, and a fit with correlation=",
+        "influence, dfbetas": "Under a working correlation no row has its own leverage",
+        "validate": r"@\(\) does not refit a working correlation",
+        "hosmer_lemeshow, irls.compare_auc": "needs (counts of )?independent (trials|rows)",
+        "separated": r"no finite estimate for g\[T.d\], and a working correlation has no such",
+        "*": "rests on the likelihood, and a fit with correlation= has none",
+    },
     "v": {"*": r"@\(\) needs the response's whole distribution, and the {family} family fits only"},
 }
 
@@ -161,7 +179,7 @@ REFUSED_NAMES = {
 WARNINGS = {
     "weights sampling in fi": "Firth's fit takes each weight for a number of rows",
     "firth in MI": "Fits 1 and 2 have identical estimates",  # its formula has nothing imputed
-    f"aliased in {_GLM} lo pr fi mu or Fl cl Rl Ro Rc MI": (
+    f"aliased in {_GLM} lo pr fi mu or Fl cl Rl Ro Rc MI GE": (
         r"Aliased, so reported as NaN: I\(2 \* x\)\."
     ),
     "aliased in Hu Zi": r"Aliased, so reported as NaN: \w+:I\(2 \* x\), \w+:I",

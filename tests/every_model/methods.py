@@ -68,7 +68,7 @@ def null_fit(case):
 
 def reference_distribution(case):
     fit = case.fit
-    if case.model.is_pooled or case.model.is_mixed:
+    if case.model.is_pooled or case.model.is_mixed or case.model.is_gee:
         return stats.t(fit.tidy()["df"].to_numpy())
     return stats.norm() if fit.scale == 1 else stats.t(fit.df_resid)
 
@@ -229,7 +229,10 @@ def llf(case):
 
 def at_optimum(case):
     """The oracle's score, beside zeros."""
-    score = Marginal(case).score() if case.model.is_mixed else oracle.score(case)
+    if case.model.is_gee:
+        score = oracle.exchangeable(case)[0]
+    else:
+        score = Marginal(case).score() if case.model.is_mixed else oracle.score(case)
     return score, np.zeros_like(score)
 
 
@@ -299,7 +302,7 @@ def scale(case):
 @check
 def llr(case):
     fit, model = case.fit, case.model
-    if model.is_absorbed or model.is_mixed or model.is_pooled:
+    if model.is_absorbed or model.is_mixed or model.is_pooled or model.is_gee:
         yield fit.llr, fit.wald_test("x, z, g").chi_squared
     elif "firth" in model.options:  # the penalty keeps all the columns
         columns = {"columns": fit.design_matrix().to_numpy()[:, 1:]}
@@ -311,7 +314,7 @@ def llr(case):
 @check
 def llr_pvalue(case):
     fit, df = case.fit, 4 * case.fit.params.index.nlevels
-    if case.model.is_pooled or case.model.is_mixed:
+    if case.model.is_pooled or case.model.is_mixed or case.model.is_gee:
         yield np.log(fit.llr_pvalue), np.log(fit.wald_test("x, z, g").p_value)
     else:
         test = stats.chi2(df) if fit.scale == 1 else stats.f(df, fit.df_resid, scale=df)
@@ -357,6 +360,21 @@ def theta_se(case):
     else:
         low, middle, high = _likelihood_near_theta(case)
         yield case.fit.theta_se, 1e-3 / np.sqrt(2 * middle - low - high)
+
+
+@check
+def working_correlation(case):
+    found, unit = case.fit.working_correlation, case.data["unit"].to_numpy()
+    products = np.outer(*[case.fit.resid_pearson] * 2)
+    yield found, products[np.triu(unit == unit[:, None], 1)].mean() / products.diagonal().mean()
+
+
+@check
+def qic(case):
+    found, independent = case.fit.qic, replace(case, model=MODELS["lo"]).fit
+    sandwich = case.refit(cov_type="HC0").cov_params() * (1 - 1 / case.data["unit"].nunique())
+    deviance = oracle.deviances(case.fit, response(case), fitted_means(case)).sum()
+    yield found, deviance + 2 * np.trace(np.linalg.solve(independent.cov_params(), sandwich))
 
 
 def _likelihood_near_theta(case):
@@ -486,6 +504,8 @@ def dfbetas(case):
 def vif(case):
     found = case.fit.vif().loc["x", "gvif"]
     slopes = case.fit.cov_params().drop(index="Intercept", columns="Intercept", errors="ignore")
+    if case.model.is_gee:  # it is that of the information, and not of the sandwich
+        slopes[:] = np.linalg.inv(oracle.exchangeable(case)[1])[1:, 1:]
     place = slopes.index.get_loc("x")
     yield found, slopes["x"]["x"] * np.linalg.inv(slopes)[place, place]
 
@@ -504,7 +524,7 @@ def wald_test(case):
 @check
 def anova(case):
     fit, found = case.fit, case.fit.anova().loc["x"]
-    if case.model.is_pooled:
+    if case.model.is_pooled or case.model.is_gee:
         yield found["p_value"], fit.pvalues["x"]
     elif case.model.is_reml:  # Satterthwaite's test
         yield found["statistic"], fit.wald_test("x").statistic

@@ -12,7 +12,7 @@ from scipy import stats
 
 import irls
 from tests.every_model import oracle
-from tests.every_model.cases import CROSSED
+from tests.every_model.cases import CROSSED, MODELS
 from tests.every_model.compare import differ
 from tests.every_model.marginal import Marginal
 from tests.every_model.methods import at_optimum, name_of_x, same_fit
@@ -32,7 +32,7 @@ def repeated(data):
 
 def units(case):
     """The independent units of a sandwich: the groups if the likelihood has any, else the rows."""
-    has_groups = case.model.is_conditional or case.model.is_mixed
+    has_groups = case.model.is_conditional or case.model.is_mixed or case.model.is_gee
     return case.data["unit"].to_numpy() if has_groups else np.arange(len(case.data))
 
 
@@ -241,6 +241,9 @@ def sampling_weights(case):
 def trials(case):
     data, name = case.data, case.model.response
     grouped = case.refit(data.assign(**{name: data[name] * data["copies"]}), trials="copies")
+    if case.model.is_gee:  # the trials of one row are not correlated as rows are
+        grouped = case.refit(data.assign(event=3 * data["event"]), trials=np.full(len(data), 3))
+        data = data.assign(copies=1)
     yield grouped.params, case.refit(repeated(data)).params
 
 
@@ -268,14 +271,15 @@ def dask(case):
 
 def nonrobust(case):
     """It overrides the sandwich that weights bring."""
-    yield case.refit(cov_type="nonrobust", weights=np.ones(len(case.data))).bse, case.fit.bse
+    weights = None if case.model.is_gee else np.ones(len(case.data))  # cluster= overrides it
+    yield case.refit(cov_type="nonrobust", weights=weights).bse, case.fit.bse
 
 
 def hc0(case):
     """Clusters of single units give HC0 times G/(G − 1)."""
     robust, count = case.refit(cov_type="HC0"), len({*units(case)})
     yield (
-        within(robust) ** 2 * count / (count - 1),
+        within(robust) ** 2 * (1 if case.model.is_gee else count / (count - 1)),  # it has clusters
         within(case.refit(cluster=units(case), cov_type="HC0")) ** 2,
     )
 
@@ -284,6 +288,8 @@ def hc1(case):
     """It is HC0 times n/(n − k), or G/(G − 1) where the units are groups."""
     fit, count = case.refit(cov_type="HC1"), len({*units(case)})
     factor = count / (fit.df_resid if count == fit.nobs else count - 1)
+    if case.model.is_gee:  # its HC0 is clustered, and has G/(G − 1) already
+        factor = (fit.nobs - 1) / fit.df_resid
     yield within(fit) ** 2, within(case.refit(cov_type="HC0")) ** 2 * factor
 
 
@@ -299,7 +305,8 @@ def with_leverage(cov_type):
 @check
 def cluster(case):
     """A second way that is nested in the first adds nothing."""
-    yield case.refit(cluster="school").bse, case.refit(cluster=["school", "unit"]).bse
+    if not case.model.is_gee:  # it takes one way
+        yield case.refit(cluster="school").bse, case.refit(cluster=["school", "unit"]).bse
     yield differ(case.refit(cluster="school").bse, case.fit.bse)
 
 
@@ -335,6 +342,28 @@ def lonely(case):
     yield case.refit(lonely="center", **design).bse, case.refit(lonely="center", **renamed).bse
     with refuses("lonely="):
         case.refit(**design)
+
+
+def _solves_equations(case, lags, **options):
+    changed = case.but(cluster="unit", **options)
+    alpha = first(changed.fit).working_correlation
+    if case.model.is_pooled:
+        changed = replace(changed, model=MODELS["lo"])
+    score, information = oracle.estimating_equations(changed, alpha, lags)
+    yield changed.fit.params + np.linalg.solve(information, score), changed.fit.params
+    yield abs(alpha) > 1e-3, True  # or the equations would be the GLM's
+
+
+@check
+def correlation(case):
+    yield from _solves_equations(case, 1 - np.eye(len(case.data)), correlation="exchangeable")
+
+
+@check
+def time(case):
+    """The rows are out of order, and every third time is skipped."""
+    times = case.data.groupby("unit").cumcount(ascending=False).to_numpy() * 3 // 2
+    yield from _solves_equations(case, abs(times - times[:, None]), correlation="ar1", time=times)
 
 
 @check

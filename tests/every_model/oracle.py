@@ -145,6 +145,21 @@ def deviances(fit, y, mean):
     return 2 * masses @ ((mean - y) ** 2 * root**3 / variance(fit, t))
 
 
+def estimating_equations(case, alpha, lags):
+    """Σ D′V⁻¹(y − μ) and Σ D′V⁻¹D over the units, where R is α to the power of `lags`."""
+    fit, rows = case.fit, case.used
+    each, beta = means(case, rows), coefficients(fit)
+    slopes = np.vstack([each(beta + h) - each(beta - h) for h in 1e-5 * np.eye(len(beta))]) / 2e-5
+    (mean,), unit = each(beta), rows["unit"].to_numpy()
+    sds = variance(fit, mean) ** 0.5
+    weighted = slopes @ np.linalg.inv(np.outer(sds, sds) * alpha**lags * (unit == unit[:, None]))
+    return weighted @ (rows[case.model.response] - mean), weighted @ slopes.T
+
+
+def exchangeable(case):
+    return estimating_equations(case, case.fit.working_correlation, 1 - np.eye(len(case.used)))
+
+
 def two_parts(case, rows, beta, theta=None):
     """Each row's log-likelihood in a hurdle or a zero-inflated model."""
     y, (count, odds) = rows[case.model.response].to_numpy(), linear(case, rows)(beta)

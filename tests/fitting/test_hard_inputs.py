@@ -94,6 +94,11 @@ LINEAR = {
         "linear crossed": "(v || g) + (1 | h)",
     }.items()
 }
+gee = partial(irls.logit, cluster="g")
+GEE = {
+    "exchangeable": Model(partial(gee, correlation="exchangeable"), "answer"),
+    "AR(1)": Model(partial(gee, correlation="ar1", time="set"), "answer"),
+}
 LASSOS = {
     "lasso": Model(partial(lasso, family="binomial"), "y"),
     "lasso of counts": Model(partial(lasso, family="poisson"), "count"),
@@ -152,7 +157,7 @@ def test_a_far_value_in_an_interaction_is_neither_aliased_nor_separated(model, s
         assert_same(fit, model.fit("x * b + z", data.drop(far)))
 
 
-@each(MODELS | LINEAR)
+@each(MODELS | LINEAR | GEE)
 def test_a_code_beside_its_own_indicator_is_as_good_as_zero(model):
     data = table().assign(known=lambda d: 1 * (d.index % 7 > 0))
     coded, zero = (data.assign(x=data["x"].where(data["known"] == 1, v)) for v in (CODE, 0))
@@ -169,7 +174,7 @@ def test_far_rows_of_two_outcomes_give_them_one_slope(size):
     assert_allclose(slopes(fit.params, ["x"]), merged.params["x"], rtol=1e-6)
 
 
-@each(MODELS | LASSOS | LINEAR)
+@each(MODELS | LASSOS | LINEAR | GEE)
 @pytest.mark.parametrize("epoch", [1.7e9, 1.7e12])
 def test_timestamps(model, epoch):
     data = table().assign(x=lambda d: (3600 * d["x"]).round())
@@ -216,13 +221,13 @@ def test_an_aliased_column_changes_no_linear_mixed_model(model):
     assert_allclose([fit.llf, *fit.group_sd], [easy.llf, *easy.group_sd], rtol=1e-6)
 
 
-@each(MODELS | LINEAR)
+@each(MODELS | LINEAR | GEE)
 def test_a_cubic_in_the_year(model):
     data, terms = table().assign(x=lambda d: (4 * d["x"]).round()), "x + I(x**2) + I(x**3) + z"
     assert_same(model.fit(terms, data.assign(x=data["x"] + 2010)), model.fit(terms, data), ["z"])
 
 
-@each(MODELS | LINEAR)
+@each(MODELS | LINEAR | GEE)
 def test_nearly_collinear_columns(model):
     data = table().assign(w=lambda d: d["x"] + 1e-7 * d["z"])
     assert_same(model.fit("x + w + b", data), model.fit("x + z + b", data), ["b"])
@@ -237,7 +242,7 @@ def test_collinear_columns_beside_a_far_value(model):
     assert_same(fit, model.fit("x + z", data.drop(rows)))
 
 
-@each(MODELS | LASSOS | LINEAR, but=["multinomial", "multinomial lasso"])
+@each(MODELS | LASSOS | LINEAR | GEE, but=["multinomial", "multinomial lasso"])
 def test_a_large_offset(model):
     assert_same(model.fit("x + z + offset(w)", table().assign(w=8.0)), model.fit("x + z", table()))
 

@@ -77,6 +77,13 @@ def two_ways(count, rng):
     return Sample([frame.assign(g=g, h=h)], effect, {"cluster": ["g", "h"]})
 
 
+def repeated(count, correlation, rng, sizes=(5, 20)):
+    """The rows of a cluster are exchangeable in truth, so AR(1) is the wrong working model."""
+    (frame,), effect, options, _ = clustered(count, count // 2, rng, sizes)
+    options |= {"correlation": correlation, "time": "t" if correlation == "ar1" else None}
+    return Sample([frame.assign(t=frame.index)], effect, options)
+
+
 def short_panel(length, rng):
     g = np.arange(400) // length
     frame = rows(rng, np.arange(400) % 2, 0.2, level=1 + shock(rng, g, 0.25), g=g)
@@ -247,6 +254,7 @@ PREFIXES = {"Multinom.": "1:", "Nonparallel": "1|2:", "Hurdle": "positive:", "Ze
 ABSORBING = ["Linear", "Poisson", "Neg. bin.", "Trunc. Poisson", "Gamma", "Inv. gauss."]
 WEIGHTED = [name for name in MODELS if name != "Mixed"]
 RANDOM = ["Linear", "Logit", "Poisson", "Neg. bin.", "Gamma", "Ordinal", "Hurdle", "Zero-infl."]
+GEE = ["Linear", "Logit", "Risk ratio", "Poisson", "Trunc. Poisson", "Gamma", "Inv. gauss."]
 DESIGNS = {
     "60 rows": (partial(independent, 60), MODELS),
     "400 rows": (partial(independent, 400), MODELS),
@@ -256,6 +264,9 @@ DESIGNS = {
     "40 clusters": (partial(clustered, 40, 20, sizes=(5, 20)), MODELS),
     "6 treated of 300 clusters": (partial(clustered, 300, 6, sizes=(4, 8)), WEIGHTED),
     "5 restrictions, 16 clusters": (partial(factor, 16), MODELS),
+    "GEE, exchangeable, 8 clusters": (partial(repeated, 8, "exchangeable", sizes=(10, 60)), GEE),
+    "GEE, exchangeable, 40 clusters": (partial(repeated, 40, "exchangeable"), GEE),
+    "GEE, AR(1), 12 clusters": (partial(repeated, 12, "ar1"), GEE),
     "Two ways, 10 by 10": (partial(two_ways, 10), MODELS),
     "Two ways, 25 by 25": (partial(two_ways, 25), WEIGHTED),
     "Survey, 5 restrictions, 10 strata": (partial(factor, 20, is_survey=True), WEIGHTED),

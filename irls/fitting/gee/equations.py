@@ -80,7 +80,7 @@ def solve_equations(
         score = rows.sum(partial(equations.total_score, gamma))
         step = information.solve(score)
         decrement = float(score @ step)
-        if decrement <= control.tolerance or last <= decrement <= control.noise * _FAST:
+        if decrement <= control.tolerance or last <= decrement <= control.noise:
             return equations, gammas
         if len(gammas) > control.max_iter:
             raise _no_solution(f"did not converge in {control.max_iter} steps", "Raise max_iter")

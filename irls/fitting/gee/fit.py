@@ -15,7 +15,7 @@ from irls.fitting.gee.equations import solve_equations
 from irls.fitting.gee.rows import in_clusters
 from irls.fitting.gee.structures import STRUCTURES
 from irls.fitting.model import Estimator, Model
-from irls.fitting.problem import build_problem
+from irls.fitting.problem import Problem, build_problem
 from irls.fitting.solve import Solution, solve
 from irls.formatting import readable
 from irls.optimize.control import NewtonResult
@@ -58,14 +58,7 @@ class Gee(Estimator):
         block, problem = model.block, build_problem(data, model)
         assert isinstance(block, WorkingCorrelation)
         rows, first = in_clusters(data.spec.inputs, data.rows), solve(problem, start)
-        if first.limit:
-            # As those rows' η runs off, their equations are left with their neighbours' residuals.
-            names = (problem.parameters.names[j] for j in first.limit.columns)
-            raise FitError(
-                f"Separation: the model predicts {counted(first.limit.nobs, 'row')} perfectly, so "
-                f"there is no finite estimate for {listing(names, 20, readable)}, and a working "
-                f"correlation has no such limit. Merge sparse levels, drop the term, {_ALONE}"
-            )
+        _require_residuals(problem, first)
         rows = rows.along(first.basis)
         equations, gammas = solve_equations(
             problem.family, STRUCTURES[block.structure], rows, first.gamma, problem.control
@@ -82,6 +75,23 @@ class Gee(Estimator):
 
     def reweighting(self, fit: Fit) -> NoReturn:
         raise IrlsError(WorkingCorrelation.refusals["refits"])
+
+
+def _require_residuals(problem: Problem, first: Solution) -> None:
+    """Refuse a `first` fit that predicts some rows perfectly, or leaves only rounding error."""
+    if first.limit:
+        # As those rows' η runs off, their equations are left with their neighbours' residuals.
+        names = (problem.parameters.names[j] for j in first.limit.columns)
+        raise FitError(
+            f"Separation: the model predicts {counted(first.limit.nobs, 'row')} perfectly, so "
+            f"there is no finite estimate for {listing(names, 20, readable)}, and a working "
+            f"correlation has no such limit. Merge sparse levels, drop the term, {_ALONE}"
+        )
+    if first.newton.point.loss - problem.totals.saturated_loss <= problem.control.noise:
+        raise FitError(
+            "The model fits every row exactly, so it leaves no residuals to correlate. Use fewer "
+            "terms, or drop correlation= and any time=."
+        )
 
 
 class GeeFit(Fit):

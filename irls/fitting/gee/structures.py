@@ -51,7 +51,7 @@ class Exchangeable(Structure):
     def estimated(cls, rows: Rows, residuals: Residuals) -> Self:
         """The mean product of two residuals of one cluster, over the mean square, as in geepack."""
         squares, of_sums, pairs, sizes = rows.sum(partial(_within_clusters, residuals))
-        _require_pairs(pairs, squares)
+        _require_pairs(pairs)
         alpha, size = (of_sums / squares - 1) * rows.n_rows / pairs, max(sizes)
         if min(1 - alpha, 1 + (size - 1) * alpha) < _SINGULAR:
             raise FitError(
@@ -93,7 +93,7 @@ class Autoregressive(Structure):
         """
         squares, parts = rows.sum(partial(_by_gap, residuals))
         gaps, pairs, products = np.hstack(parts)
-        _require_pairs(pairs.sum(), squares)
+        _require_pairs(pairs.sum())
         products, is_step = products * rows.n_rows / squares, gaps == 1
         if 2 * pairs[is_step].sum() > pairs.sum() and not (gaps % 1).any():
             gaps, pairs, products = gaps[is_step], pairs[is_step], products[is_step]
@@ -155,10 +155,9 @@ def _at_one_unit(gaps: Floats, shares: Floats, mean: float) -> float:
     return float(scipy.optimize.brentq(excess, least, most, xtol=1e-300, maxiter=500))
 
 
-def _require_pairs(pairs: float, squares: float) -> None:
-    if not (pairs and squares):
-        cause = "The model fits every row exactly" if pairs else "No cluster has two rows"
-        raise FitError(f"{cause}, so there is no correlation to estimate. {_INSTEAD}")
+def _require_pairs(pairs: float) -> None:
+    if not pairs:
+        raise FitError(f"No cluster has two rows, so nothing can be correlated. {_INSTEAD}")
 
 
 STRUCTURES: dict[Correlation, type[Structure]] = {

@@ -1,1 +1,1 @@
-"""Tests of irls/models/glm."""
+"""Tests of irls/fitting/gee."""

@@ -1,1 +1,1 @@
-"""Two-part models of real data, as R fits them."""
+"""Generalised estimating equations on real data, as R solves them."""
