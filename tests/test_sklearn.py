@@ -183,6 +183,13 @@ def test_every_option_of_the_fits_is_a_parameter():
     assert offered <= Classifier().get_params().keys()
 
 
+def test_a_regressor_takes_a_working_correlation():
+    rows = clustered_rows().assign(visit=lambda d: d.index / 8)
+    options = {"cluster": "site", "correlation": "ar1", "time": "visit"}
+    model = Regressor("x", **options).fit(rows[["x", "site", "visit"]], rows["reading"])
+    assert_allclose(model.result_.bse, irls.glm("reading ~ x", rows, "gaussian", **options).bse)
+
+
 @pytest.mark.parametrize("reml", [None, False])
 def test_a_regressor_takes_random_terms(reml):
     rows, terms = clustered_rows(), "x + (x | site)"

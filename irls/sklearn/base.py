@@ -25,6 +25,7 @@ from irls.formula.plan import make_plan
 from irls.options import (
     MAX_ITER,
     TOL,
+    Correlation,
     CovType,
     Information,
     Lonely,
@@ -61,6 +62,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     offset: Values | None = None
     cov_type: CovType | None = None
     cluster: Values | None = None
+    correlation: Correlation | None = None
+    time: Values | None = None
     strata: Values | None = None
     subpop: Values | None = None
     lonely: Lonely = "raise"

@@ -345,7 +345,7 @@ def lonely(case):
 
 
 def _solves_equations(case, lags, **options):
-    changed = case.but(cluster="unit", **options)
+    changed = case.but(**options, cluster="unit")
     alpha = first(changed.fit).working_correlation
     if case.model.is_pooled:
         changed = replace(changed, model=MODELS["lo"])
@@ -363,7 +363,7 @@ def correlation(case):
 def time(case):
     """The rows are out of order, and every third time is skipped."""
     times = case.data.groupby("unit").cumcount(ascending=False).to_numpy() * 3 // 2
-    yield from _solves_equations(case, abs(times - times[:, None]), correlation="ar1", time=times)
+    yield from _solves_equations(case, abs(times - times[:, None]), time=times, correlation="ar1")
 
 
 @check

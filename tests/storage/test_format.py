@@ -26,7 +26,7 @@ from tests.storage.damage import places, refused_edits
 pytestmark = quietly
 FOLDER = generate.ROOT / f"version_{VERSION}"
 FIRST_VERSIONS = dict.fromkeys(
-    ["truncated_poisson", "nonparallel", *generate.MIXED, *generate.TWO_PART], 3
+    ["truncated_poisson", "nonparallel", *generate.MIXED, *generate.TWO_PART, *generate.GEE], 3
 )
 every_case = pytest.mark.parametrize("name", CASES)
 
@@ -196,6 +196,7 @@ def test_the_manual_has_each_key_in_the_section_of_its_part():
         ("hurdle", {"model", "family", "parts", "zeros", "offsets"}),
         ("hurdle_random", {"model", "family", "parts", "random"}),
         ("zero_inflated", {"family", "limit"}),
+        ("gee_ar1", {"model", "working_correlation", "options", "loss", "qic"}),
         ("fixed_theta", {"family", "exposure"}),
         ("tweedie", {"family", "penalty"}),
         ("survey", {"errors", "options", "rows"}),
