@@ -1,0 +1,1 @@
+"""Generalised estimating equations on real data, as R solves them."""
