@@ -101,7 +101,8 @@ class Quadratic(NamedTuple):
         scale = 1.0
         if errors.is_hotelling:
             left = df - len(combined.gaps) + 1
-            scale, df = left / (df + combined.chi_squared - self.chi_squared), left
+            others = 0.0 if combined is self else combined.chi_squared - self.chi_squared
+            scale, df = left / (df + others), left
         if not df > 0:
             return Test.of("Wald", math.nan, count, math.nan)
         chi_squared, df = errors.joint(*self, df)

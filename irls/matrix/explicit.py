@@ -58,7 +58,8 @@ def centre(root: Explicit, weights: Floats, runs: Runs, shares: Floats | float =
     entries: Any = np.sqrt(weights), np.arange(len(weights)), runs.edges
     sums = scipy.sparse.csr_array(entries, (len(runs), len(weights)))
     factors = np.divide(shares, totals, out=np.zeros(len(runs)), where=totals > 0)
-    return root - sums.T.tocsr() @ scale_rows(sums @ root, factors)
+    spread = sums.T.tocsr() if is_sparse(root) else sums.T
+    return root - spread @ scale_rows(sums @ root, factors)
 
 
 def cross_product(left: Explicit, right: Explicit) -> Floats:

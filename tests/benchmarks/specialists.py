@@ -97,6 +97,30 @@ def net(family, l1_ratio=1.0):
     return partial(irls.elastic_net, "y ~ .", family=family, l1_ratio=l1_ratio), "glmnet", call
 
 
+def with_zeros(n_rows):
+    data, rng = table(n_rows, counts=True), np.random.default_rng(1)
+    counts = rng.poisson(np.exp(1 + data["x0"] / 3) * rng.gamma(2, 0.5, n_rows))
+    return data.assign(y=counts * (data["x1"] + 1 > rng.logistic(size=n_rows)))
+
+
+def curved(n_rows):
+    data, noise = table(n_rows), np.random.default_rng(1).logistic(size=n_rows)
+    return data.assign(y=1 * (np.sin(2 * data["x0"]) + data["x1"].abs() + data["x2"] > 1 + noise))
+
+
+def smooths(function, options):
+    formula = "y ~ s(x0) + s(x1) + s(x2) + x3"
+    in_r = formula.replace(")", ", bs = 'cr')")
+    return partial(irls.logit, formula), "mgcv", f"{function}({in_r}, binomial, d, {options})"
+
+
+HURDLE = partial(irls.hurdle, TERMS), "pscl", f"hurdle({TERMS}, d, dist = 'negbin')"
+INFLATED = partial(irls.zero_inflated, TERMS), "pscl", f"zeroinfl({TERMS}, d, dist = 'negbin')"
+GEE = (
+    partial(irls.logit, TERMS, cluster="id", correlation="exchangeable"),
+    "geepack",
+    f"geeglm({TERMS}, binomial, d, id = id, corstr = 'exchangeable')",
+)
 MULTINOMIAL = partial(irls.multinomial, TERMS), "nnet", f"vcov(multinom({TERMS}, d, trace = FALSE))"
 ORDINAL = partial(irls.ordinal, TERMS), "ordinal", f"clm(ordered(y) {TERMS[2:]}, data = d)"
 SURVEY = (
@@ -150,6 +174,13 @@ WORKLOADS = {
         partial(with_items, 6_000, 100, 60),
         random_terms("(x0 | id) + (1 | item)"),
     ),
+    "hurdle": (partial(with_zeros, 100_000), HURDLE),
+    "hurdle, few rows": (partial(with_zeros, 500), HURDLE),
+    "zero-inflated": (partial(with_zeros, 100_000), INFLATED),
+    "zero-inflated, few rows": (partial(with_zeros, 500), INFLATED),
+    "smooths": (partial(curved, 300_000), smooths("bam", "discrete = TRUE, nthreads = 2")),
+    "smooths, few rows": (partial(curved, 1_000), smooths("gam", "method = 'REML'")),
+    "GEE, clusters of 10": (partial(table, 100_000, 6, 10_000), GEE),
     "survey design": (survey, SURVEY),
     "lasso, 50 columns": (partial(table, 50_000, 50), net("binomial")),
     "lasso, 3,000 columns": (partial(table, 600, 3_000), net("binomial")),

@@ -97,6 +97,8 @@ def _residuals(family: Family, gamma: Floats, batch: Batch) -> Floats:
 
 def _within_range(family: Family, rows: Rows, gamma: Floats, step: Floats) -> Floats:
     """γ after the first of the step, its half, its quarter, ... that leaves every mean valid."""
+    if family.allows_range((-1e3, 1e3)):
+        return gamma + step
     for divisor in DIVISORS:
         if not rows.sum(partial(_has_invalid, family, gamma + step)):
             return gamma + step

@@ -70,7 +70,7 @@ class Gee(Estimator):
         solution = Solution(rows, first.basis, steps, inverse, first.rank, None)
         block = replace(block, alpha=equations.correlation.alpha)
         fit = GeeFit(model, replace(problem, likelihood=equations), solution, data, block)
-        fit.set_qic(problem.objective(first.rows).information(first.gamma))
+        fit.set_qic(np.linalg.inv(Fit(model, problem, first, data).inverse_information()))
         return fit
 
     def reweighting(self, fit: Fit) -> NoReturn:

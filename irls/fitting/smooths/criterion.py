@@ -33,6 +33,8 @@ class Criterion:
     """Q."""
     pull: Floats
     """r."""
+    fitted: Floats
+    """The fit's own b."""
     curves: Ints
     """The curve of each bend."""
     drift: Floats
@@ -75,9 +77,14 @@ class Criterion:
             # An exact fit would leave only rounding error.
             left = max(self.straight_loss + loss, 0) + 1e-12 * self.straight_loss + 1e-300
             loss, scale = self.df_dispersion / 2 * math.log(left), 2 * left / self.df_dispersion
-        loss += cholesky.log_determinant() / 2 + float(self.drift @ (sd * u))
+        # The drift holds only near the fit, so it levels off.
+        rise = math.tanh(float(self.drift @ (sd * u - self.fitted)))
+        loss += cholesky.log_determinant() / 2 + rise
         # The derivatives in log σ, and then in t.
-        hat, drift = np.eye(len(sd)) - inverse, 2 * u * (inverse @ (sd * self.drift))
+        hat, drift = (
+            np.eye(len(sd)) - inverse,
+            2 * (1 - rise**2) * u * (inverse @ (sd * self.drift)),
+        )
         gradient = members @ (hat.diagonal() - u**2 / scale + drift)
         hessian = members @ (4 * np.outer(u, u) / scale * hat - 2 * hat**2) @ members.T
         squares = np.sinh(beta) ** 2 + _STRAIGHT**2

@@ -86,8 +86,8 @@ class Smoother(Estimator):
             curves, start = working.curves_at(t), None if fit.limit else working.coefficients_at(t)
         raise ConvergenceError(
             f"REML found no best smoothness for {listing((c.name for c in curves), show=str)}. "
-            "That happens if a curve can predict the response perfectly. Lower k=, or write "
-            "ns(x, 3)."
+            "That happens if a curve can predict the response perfectly, or if its variable has a far "
+            "value, such as a code for none. Recode that, lower k=, or write ns(x, 3)."
         )
 
 
@@ -130,7 +130,7 @@ class _Working:
         loss = fit.least_loss - saturated + rounding
         df = _df_dispersion(fit, 2 * loss, len(fit.gamma) - len(places))
         precision, loss = penalised - np.diag(strengths[places]), loss + pull @ self._bends / 2
-        self.criterion = Criterion(precision, pull, owners, drift, loss, df)
+        self.criterion = Criterion(precision, pull, self._bends, owners, drift, loss, df)
 
     def curves_at(self, t: Floats) -> list[Curve]:
         pairs = zip(self.curves, (self.sds / self.criterion.sds(t)) ** 2, strict=True)
