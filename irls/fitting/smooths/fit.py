@@ -86,8 +86,8 @@ class Smoother(Estimator):
             curves, start = working.curves_at(t), None if fit.limit else working.coefficients_at(t)
         raise ConvergenceError(
             f"REML found no best smoothness for {listing((c.name for c in curves), show=str)}. "
-            "That happens if a curve can predict the response perfectly, or if its variable has a far "
-            "value, such as a code for none. Recode that, lower k=, or write ns(x, 3)."
+            "That happens if a curve can predict the response perfectly, or if its variable has a "
+            "far value, such as a code for none. Recode that, lower k=, or write ns(x, 3)."
         )
 
 
