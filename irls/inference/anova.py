@@ -9,6 +9,7 @@ import pandas as pd
 from irls.arrays import Ints
 from irls.errors import require_choice
 from irls.fitting.fit import Fit
+from irls.formula.smooths import has_smooth
 from irls.formula.terms import Term
 from irls.inference.distributions import Test, likelihood_test
 from irls.inference.fitted import FittedModel
@@ -44,13 +45,18 @@ def anova(fitted: FittedModel, fit: Fit | None, by: str) -> pd.DataFrame:
         (far, far_df), (near, near_df) = distance(both), distance(tuple(relatives))
         return likelihood_test(fitted, far - near, far_df - near_df, columns_of(dropped))
 
+    def contains(term: Term, other: Term) -> bool:
+        """Curves by a factor are centred, and may be all that there is of their variable."""
+        is_alike = has_smooth(spec, term) == has_smooth(spec, other)
+        return is_alike and {*other.factors} < {*term.factors}
+
     if by == "variable":
         tests = {name: test(terms, []) for name, terms in spec.terms_using.items() if terms}
     else:
         tests = {
             term.name: test(
                 [t for t in spec.terms if {*term.factors} == {*t.factors}],
-                [t for t in spec.terms if {*term.factors} < {*t.factors}],
+                [t for t in spec.terms if contains(t, term)],
             )
             for term in spec.terms
             if term.factors

@@ -31,10 +31,15 @@ def choose_covariance(data: Data, model: Model, options: Options) -> Covariance:
     """The one that is asked for. By default it is model-based, unless the data rule that out."""
     covariance = _chosen(data, model, options)
     if isinstance(model.penalty, Smoothing) and not covariance.trusts_likelihood:
+        groups = " Or keep s(x), and write + (1 | group) in place of cluster=."
+        takes_groups = data.spec.inputs.cluster and not (
+            data.spec.inputs.weights or model.block.random
+        )
         raise IrlsError(
             f"A smooth is chosen by the likelihood, and this fit needs {covariance.label} errors, "
-            "which do not trust that. Use a spline of a fixed size, such as ns(x, 4). Or, for rows "
-            "in groups, keep s(x) and write + (1 | group) in place of cluster=."
+            "which do not trust that. Use a spline of a fixed size, such as ns(x, 4)."
+            + groups
+            * bool(takes_groups)
         )
     return covariance
 

@@ -25,6 +25,6 @@ def compare_smooths(smaller: FittedModel, larger: FittedModel) -> Test:
         raise IrlsError(
             "With smooths, lr_test tests only nonlinearity: the first fit must be the second with "
             "x in place of s(x). To test any other term, use anova() or wald_test() on the larger "
-            "fit, or compare their aic."
+            "fit. For whether curves differ between the levels of g, that fit is s(x) * g."
         )
     return nonlinearity_test([curve for curve in larger.penalty.curves if curve.name not in own])

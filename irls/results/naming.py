@@ -188,6 +188,8 @@ def _forest_rows(fitted: FittedModel, tidy: pd.DataFrame, terms: Selectors) -> p
         ]
         wanted = set(select("terms", terms, names))
         table = table[np.array([name in wanted for name in names], bool)]
+    else:  # a smooth's coefficients mean nothing one by one
+        table = table[~table.index.isin([t.name for t in spec.terms if has_smooth(spec, t)])]
     table = table[["term", table.columns[1], "conf_low", "conf_high"]]
     values = dict(zip((name.label for name in coefficients), own["estimate"], strict=True))
     is_aliased = np.isin(fitted.positions, fitted.estimate.aliased)

@@ -211,3 +211,29 @@ def test_what_rests_on_one_smoothness_is_refused():
         irls.pool([FIT, FIT])
     with refuses("tests only nonlinearity"):
         irls.lr_test(irls.logit("y ~ s(x)", DATA), FIT)
+
+
+def test_a_factor_is_tested_given_its_curves():
+    rows = DATA.assign(x=DATA["x"] + (DATA["f"] == "b"))
+    fit = irls.glm("I(3 * x + z) ~ s(x, by=f)", rows, "gaussian")
+    assert fit.anova().loc["f", "p_value"] == fit.wald_test("f").p_value > 0.05
+
+
+def test_beside_random_terms_nonlinearity_is_the_ratio_of_two_restricted_likelihoods():
+    rows = DATA.assign(w=DATA["g"] / 20).eval("reading = reading + 8 * (w - 0.5) ** 2")
+    fit, line = (irls.glm(f"reading ~ {w} + (1 | g)", rows, "gaussian") for w in ("s(w)", "w"))
+    found = fit.anova().loc["s(w), nonlinear", "statistic"]
+    assert found == pytest.approx(2 * (fit.llf - line.llf), abs=1e-4) and found > 1
+
+
+def test_a_smoothness_that_swings_between_two_values_settles():
+    rng = np.random.default_rng(58)
+    x, z = rng.uniform(0, 3, 200), rng.normal(size=200)
+    rows = {"x": x, "z": z, "y": rng.gamma(1, np.exp(np.sin(2 * x)))}
+    fit = irls.glm("y ~ s(x) + s(z)", rows, "gamma", "log")
+    assert_allclose(fit.edf, [4.76, 3.37], atol=0.01)  # mgcv's
+
+
+def test_a_forest_plot_leaves_out_the_smooths():
+    ax = irls.glm("reading ~ s(x) + z", DATA, "gaussian").plot_coefficients()
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["z"]

@@ -5,6 +5,7 @@ fixed point the optimum of Wood's (2011) Laplace approximation.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -20,6 +21,7 @@ from irls.fitting.refits import Refit
 from irls.fitting.smooths.criterion import Criterion
 from irls.formula.smooths import curve_columns
 from irls.formula.spec import Spec
+from irls.optimize.objective import Point
 from irls.penalties.penalty import Curve, Penalty
 from irls.penalties.smoothing import Smoothing
 from irls.sources.batch import Batch
@@ -63,7 +65,9 @@ class Smoother(Estimator):
             return self.inner.fit(model, data, start)
         first = _first_strength(model, data)
         curves = [Curve(name, own, first) for name, own in curve_columns(data.spec).items()]
-        share, last_gain, earlier = 1.0, math.inf, list[tuple[Floats, float]]()
+        share: Floats | float = 1.0
+        last_step: Floats | float = 0.0
+        earlier = list[tuple[Floats, float]]()
         for _ in range(_MOST_ROUNDS):
             fit = self.inner.fit(replace(model, penalty=Smoothing(tuple(curves))), data, start)
             if not any(curve.columns[1:].size for curve in curves):
@@ -75,20 +79,44 @@ class Smoother(Estimator):
             is_costly = fit.statistics.is_marginal or data.rows.sample is not None or earlier[9:]
             if gain < (_NO_COSTLY_GAIN if is_costly else _NO_GAIN):
                 _extend_trace(fit, earlier)
-                losses = (criterion.straightened(best.beta, k).loss for k in range(len(now)))
-                names = (curve.name for curve in working.curves)
-                return _with_tests(
-                    fit, {n: v - best.loss for n, v in zip(names, losses, strict=True)}
-                )
-            share, last_gain = share / 2 if gain > last_gain else share, gain  # or it might cycle
+                return _with_tests(fit, dict(self._nonlinearities(working, best)))
+            # A curve whose step turns back has overshot, and might cycle.
+            step = best.beta - now
+            has_turned = step * last_step < -(last_step**2) / 4
+            share = np.where(has_turned, share / 2, np.minimum(1.25 * share, 1))
             earlier.append((fit.basis.expand(fit.gamma), fit.statistics.loss))
-            t = now + share * (best.beta - now)
+            t, last_step = now + share * step, step
             curves, start = working.curves_at(t), None if fit.limit else working.coefficients_at(t)
         raise ConvergenceError(
             f"REML found no best smoothness for {listing((c.name for c in curves), show=str)}. "
-            "That happens if a curve can predict the response perfectly, or if its variable has a "
-            "far value, such as a code for none. Recode that, lower k=, or write ns(x, 3)."
+            "That happens if a curve can predict the response perfectly, or if its variable has "
+            "far values. Recode any that stand for none, take the logarithm of a skewed variable, "
+            "lower k=, or write ns(x, 3)."
         )
+
+    def _nonlinearities(self, working: "_Working", best: Point) -> Iterator[tuple[str, float]]:
+        """What each curve loses by being straight. Random effects might take that up, so a mixed
+        model is fitted again.
+        """
+        fit = working.fit
+        for k, curve in enumerate(working.curves):
+            straight = working.criterion.straightened(best.beta, k)
+            gain = straight.loss - best.loss
+            if fit.statistics.is_marginal and gain > _NO_COSTLY_GAIN:
+                penalty = Smoothing(tuple(working.curves_at(straight.beta)))
+                other = self.inner.fit(replace(fit.model, penalty=penalty), fit.data, None)
+                gain = _restricted_loss(other) - _restricted_loss(fit)
+            yield curve.name, gain
+
+
+def _restricted_loss(fit: Fit) -> float:
+    """A mixed fit's loss with its coefficients integrated out, but for a constant."""
+    assert fit.block.random is not None
+    strengths, fixed = fit.problem.strengths, slice(len(fit.gamma) - len(fit.parameters.variances))
+    loss = fit.least_loss - float(np.log(strengths[strengths > 0]).sum()) / 2
+    if fit.block.random.is_reml:
+        return loss
+    return loss - float(np.linalg.slogdet(fit.working_inverse()[fixed, fixed])[1]) / 2
 
 
 def _extend_trace(fit: Fit, earlier: list[tuple[Floats, float]]) -> None:
