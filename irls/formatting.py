@@ -2,10 +2,19 @@
 
 import math
 import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 _INTERVAL = re.compile(r"Interval\(([^,()]+), ([^,()]+), closed='(left|right|both|neither)'\)")
+_TIME = re.compile(r"""\b(?:Timestamp|Timedelta|Period)\(['"]([-+\d][^'"]*)['"][^()]*\)""")
+_ZONE = re.compile(r"(:[.\d]+[-+]\d\d)(\d\d)$")
+_MIDNIGHT = re.compile(r"(?:(?<=-\d\d-\d\d)|(?<= days)) 00:00:00(?![-+.]\d)")
+# A whole level, by itself or in a name's brackets.
+_LONG_NUMBER = re.compile(r"(?:^|(?<=\[)|(?<=\[T\.))-?\d+\.\d{7,}(?:e[-+]\d+)?(?=\]|$)")
 _END = r"(-?inf|-?\d[-+.e\d]*?)(?:\.0)?"
 _BIN = re.compile(rf"([(\[]){_END}, ?{_END}([)\]])")
 _BRACKETS = {"left": "[)", "right": "(]", "both": "[]", "neither": "()"}
@@ -65,15 +74,42 @@ def percent(share: float) -> str:
     return f"{100 * share:.12g}%"
 
 
+def unrounded(level: Any) -> Any:
+    """0.1 for 0.10000000149, which is 0.1 as a float32. That type always keeps six digits."""
+    if not (isinstance(level, float | np.floating) and abs(float(level)) < 1e38):
+        return level
+    short = float(f"{level:.6g}")
+    return short if float(np.float32(short)) == float(level) else level
+
+
 def readable(text: str) -> str:
-    """A name or a note with its binned levels as people write them: `(10, 20]`."""
+    """A name or a note with its levels as people write them: `(10, 20]`, `0.1`, `2020-01-31`."""
 
     def bin_(found: re.Match[str]) -> str:
-        low, high = (end.removesuffix(".0") for end in found.group(1, 2))
+        low, high = (_LONG_NUMBER.sub(end, each).removesuffix(".0") for each in found.group(1, 2))
         brackets = _BRACKETS[found[3]]
         return f"{brackets[0]}{low}, {high}{brackets[1]}"
 
-    return _INTERVAL.sub(bin_, text)
+    def end(found: re.Match[str]) -> str:
+        return repr(float(f"{unrounded(float(found[0])):.15g}"))
+
+    def float32(found: re.Match[str]) -> str:
+        short = unrounded(float(found[0]))
+        return found[0] if short == float(found[0]) else repr(short)
+
+    def time(found: re.Match[str]) -> str:
+        return _ZONE.sub(r"\1:\2", found[1])
+
+    text = _LONG_NUMBER.sub(float32, _INTERVAL.sub(bin_, _TIME.sub(time, text)))
+    return _MIDNIGHT.sub("", text)
+
+
+def distinct(levels: Iterable[object]) -> list[str]:
+    """Levels or names made `readable`, except for any that would then look alike."""
+    exact = [str(each) for each in levels]
+    short = [*map(readable, exact)]
+    uses = Counter(short)
+    return [text if uses[text] == 1 else own for text, own in zip(short, exact, strict=True)]
 
 
 def bin_or_level(level: object) -> object:
@@ -97,6 +133,7 @@ def level(value: object) -> str:
 
 def value(given: object, digits: int = 12) -> str:
     """A value that a variable is set to. A whole number has no decimals, whatever its type."""
+    given = unrounded(given)
     if not isinstance(given, float):
         return level(given)
     return f"{given:.0f}" if 10**digits <= abs(given) < 1e15 else f"{given:.{digits}g}"

@@ -67,14 +67,6 @@ def plain_level(level: Any) -> Level:
     return level if isinstance(level, str | int | float) else repr(level)
 
 
-def unrounded(level: Any) -> Any:
-    """0.1 for 0.10000000149, which is 0.1 as a float32. That type always keeps six digits."""
-    if not (isinstance(level, float | np.floating) and abs(float(level)) < 1e38):
-        return level
-    short = float(f"{level:.6g}")
-    return short if float(np.float32(short)) == float(level) else level
-
-
 def has_text(levels: Iterable[Any]) -> bool:
     return any(isinstance(level, str) for level in levels)
 

@@ -41,12 +41,7 @@ def plan_change(
     spec = fitted.spec
     if np.ndim(change) == 1 and len(change) == 2:
         return _between(name, read_at({name: change}, spec)[name], scale)
-    is_amount = isinstance(change, Real) and not isinstance(change, bool)
-    if not (change is None or (is_amount and 0 < abs(change) < np.inf) or str(change) == "sd"):
-        raise IrlsError(
-            f"change={change!r} is not known. Use a number other than 0, 'sd', a pair (from, to), "
-            "or a dict of variables and those."
-        )
+    _require_amount(change)
     if variable.counts is not None and change is None and scale != "elasticity":
         return _between(name, levels_of(spec, name, variable), scale)
     if variable.moments is None:
@@ -67,12 +62,28 @@ def plan_change(
         return Change(
             name, Slope(name, variable) if column is None else LinearSlope(column), ["dY/dX"]
         )
-    amount = variable.deviation if str(change) == "sd" else float(change or 1)
+    amount, label = step(name, variable, change or 1)
+    settings = [Setting({}), Setting({name: Shift(amount)})]
+    return Change(name, Predictions(settings), [label])
+
+
+def _require_amount(change: Any) -> None:
+    is_amount = isinstance(change, Real) and not isinstance(change, bool)
+    if not (change is None or (is_amount and 0 < abs(change) < np.inf) or str(change) == "sd"):
+        raise IrlsError(
+            f"change={change!r} is not known. Use a number other than 0, 'sd', a pair (from, to), "
+            "or a dict of variables and those."
+        )
+
+
+def step(name: str, variable: Variable, change: Any) -> tuple[float, str]:
+    """The amount by which a number changes, and its label."""
+    _require_amount(change)
+    amount = variable.deviation if str(change) == "sd" else float(change)
     if not amount > 0 and str(change) == "sd":
         raise IrlsError(f"{name} does not vary in these rows. Give change= as a number.")
     label = f"+1 sd ({amount:.4g})" if str(change) == "sd" else f"{amount:+.12g}"
-    settings = [Setting({}), Setting({name: Shift(amount)})]
-    return Change(name, Predictions(settings), [label])
+    return amount, label
 
 
 def _between(name: str, values: list[Any], scale: str) -> Change:

@@ -6,6 +6,7 @@ It is exp(c′β), where c is the difference between two rows of X. The other te
 import itertools
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,16 +14,19 @@ import pandas as pd
 
 from irls import formatting
 from irls.arrays import Floats
+from irls.columns.column import Column
 from irls.columns.identify import arbitrary
 from irls.columns.table import Table
 from irls.effects.averages import combinations
-from irls.effects.changes import levels_of, values_to_show
+from irls.effects.changes import levels_of, step, values_to_show
 from irls.effects.estimand import Estimand, Label, Scale, joined, require_few
 from irls.effects.hypothesis import compared
 from irls.effects.indicators import indicator_counts, row_amounts
+from irls.effects.marginal import changes_by_name
 from irls.effects.new_rows import require_rowwise
 from irls.effects.population import MAX_GROUPS, Population
 from irls.effects.ratios import ratio_name
+from irls.effects.subgroups import interaction_p_value
 from irls.effects.variables import (
     Variable,
     checked_column,
@@ -32,6 +36,7 @@ from irls.effects.variables import (
 )
 from irls.errors import IrlsError, counted, listing, warn
 from irls.formula.encode import Encoder
+from irls.formula.spec import Spec
 from irls.inference.fitted import FittedModel
 from irls.sources.batch import Batch
 
@@ -44,13 +49,14 @@ class Comparison:
     value: Any
     reference: Any
     stratum: Label
-    is_per_unit: bool = False
+    step: str = ""
+    """Such as '+1', if the pair stands for any step of that size along a straight line."""
 
     @property
     def term(self) -> str:
         pair = f"{formatting.value(self.value)} vs {formatting.value(self.reference)}"
         where = ", ".join(f"{k} = {formatting.value(v, 4)}" for k, v in self.stratum.items())
-        return f"{self.name}: {'+1' if self.is_per_unit else pair}{where and f' at {where}'}"
+        return f"{self.name}: {self.step or pair}{where and f' at {where}'}"
 
 
 def ratios(
@@ -60,22 +66,34 @@ def ratios(
     absorbed: Collection[str],
 ) -> Estimand:
     """The logarithm of each ratio. All are of one variable, and in strata of the same others."""
-    spec, name = fitted.spec, comparisons[0].name
-    require_rowwise(spec)
-    part, columns = spec.part_using([name])
+    name, labels = comparisons[0].name, [{"term": comparison.term} for comparison in comparisons]
+    unidentified = {}
+    if name in absorbed:
+        values = _both_sides(variables, comparisons)[name]
+        unidentified[name] = np.subtract(*np.split(arbitrary(values), 2))
+    estimand = Estimand.linear(fitted, labels, _contrasts(fitted, variables, comparisons))
+    return replace(estimand, scale=Scale.LOG, unidentified=unidentified)
+
+
+def _both_sides(
+    variables: Mapping[str, Variable], comparisons: list[Comparison]
+) -> dict[str, Column]:
+    """A row for each comparison's value, and then one for each reference."""
     given = {key: [c.stratum[key] for c in comparisons] * 2 for key in comparisons[0].stratum}
-    given[name] = [c.value for c in comparisons] + [c.reference for c in comparisons]
-    table = {key: checked_column(key, v, variables[key].example) for key, v in given.items()}
-    rows = Encoder(part, Table(table, 2 * len(comparisons))).design().to_array()
+    given[comparisons[0].name] = [c.value for c in comparisons] + [c.reference for c in comparisons]
+    return {key: checked_column(key, v, variables[key].example) for key, v in given.items()}
+
+
+def _contrasts(
+    fitted: FittedModel, variables: Mapping[str, Variable], comparisons: list[Comparison]
+) -> Floats:
+    require_rowwise(fitted.spec)
+    part, columns = fitted.spec.part_using([comparisons[0].name])
+    table = Table(_both_sides(variables, comparisons), 2 * len(comparisons))
+    rows = Encoder(part, table).design().to_array()
     contrasts = np.zeros((len(comparisons), len(fitted.parameters)))
     contrasts[:, fitted.positions[columns]] = np.subtract(*np.split(rows, 2))
-    labels = [{"term": comparison.term} for comparison in comparisons]
-    unidentified = (
-        {name: np.subtract(*np.split(arbitrary(table[name]), 2))} if name in absorbed else {}
-    )
-    return replace(
-        Estimand.linear(fitted, labels, contrasts), scale=Scale.LOG, unidentified=unidentified
-    )
+    return contrasts
 
 
 def moderators(fitted: FittedModel, name: str) -> list[str]:
@@ -91,10 +109,14 @@ def conditional_table(
     by: Any,
     at: Any,
     reference: Any,
+    change: Any,
     hypothesis: Any,
     alpha: float,
 ) -> pd.DataFrame:
-    """The columns of `odds_ratios`, then one for each variable that is held or runs on a curve."""
+    """The columns of `odds_ratios`, then one for each variable that is held or runs on a curve.
+
+    Subgroups, which are those of `by`, end in the reference's counts and the interaction's test.
+    """
     spec, heading = fitted.whole or fitted.spec, ratio_name(fitted).replace(" ", "_")
     by, at = read_names(by, spec, "by"), read_at(at, spec)
     free = [name for name in spec.free_variables if name not in by]
@@ -103,6 +125,11 @@ def conditional_table(
         raise IrlsError("Name the variable of the ratio in variables=, and others in by=.")
     require_not_absorbed(spec, names)
     references = read_references(reference, names, fitted)
+    changes = {}
+    if change is not None:
+        changes = dict(
+            changes_by_name(spec, change, population.variables(names), variables is not None)
+        )
     if fitted.whole:  # a part's ratios do not depend on the variables that it lacks
         own = fitted.spec.variables
         names, by = ([name for name in each if name in own] for each in (names, by))
@@ -114,14 +141,21 @@ def conditional_table(
     if variables is None:  # a time has no unit, unless at= gives it values
         names = [name for name in names if not described[name].seconds or name in at] or names
     is_pairwise, groups = isinstance(hypothesis, str) and hypothesis == "pairwise", []
+    sizes = []
     for name in names:
         given = references.get(name)
-        pairs, is_per_unit = _pairs(population, name, described[name], at.get(name), given)
+        if changes.get(name) is None:
+            pairs, rise = _pairs(population, name, described[name], at.get(name), given)
+        elif name in at:
+            raise IrlsError(f"change= and at= both give the values of {name}. Leave one out.")
+        else:
+            pairs, rise = _changed(population.spec, name, described[name], changes[name], given)
         if is_pairwise and len(pairs) > 1:
             pairs, hypothesis = _all_pairs(pairs), None
         strata = _strata(fitted, population, described, name, by, at)
         require_few(len(strata) * len(pairs), "This")
-        groups.append([Comparison(name, *pair, s, is_per_unit) for s in strata for pair in pairs])
+        groups.append([Comparison(name, *pair, s, rise) for s in strata for pair in pairs])
+        sizes.append(len(strata))
     estimand = Estimand.stack([ratios(fitted, described, g, population.absorbed) for g in groups])
     if unknown := np.count_nonzero(np.isnan(estimand.values)):
         warn(
@@ -143,7 +177,17 @@ def conditional_table(
     counts = [_counts(fitted, population, described, group) for group in groups]
     table[["events", "total"]] = np.concatenate(counts)
     places = [_place(c, described[c.name], table) for group in groups for c in group]
-    return table.join(pd.DataFrame(places))
+    table = table.join(pd.DataFrame(places))
+    if not by:
+        return table
+    bases = ([replace(c, value=c.reference) for c in group] for group in groups)
+    counts = [_counts(fitted, population, described, group) for group in bases]
+    table[["reference_events", "reference_total"]] = np.concatenate(counts)
+    tests = [
+        interaction_p_value(fitted, np.array(np.split(_contrasts(fitted, described, group), size)))
+        for group, size in zip(groups, sizes, strict=True)
+    ]
+    return table.assign(p_interaction=np.repeat(tests, [*map(len, groups)]))
 
 
 def read_references(reference: Any, names: list[str], fitted: FittedModel) -> dict[str, Any]:
@@ -163,12 +207,12 @@ def read_references(reference: Any, names: list[str], fitted: FittedModel) -> di
 
 def _pairs(
     population: Population, name: str, variable: Variable, values: Any, reference: Any
-) -> tuple[list[tuple[Any, Any]], bool]:
-    """Each value with its reference, and whether that one pair stands for any step of 1."""
+) -> tuple[list[tuple[Any, Any]], str]:
+    """Each value with its reference, and the `step` of their comparisons."""
     is_factor, is_given = variable.counts is not None, values is not None
     if not is_factor and not is_given and reference is None:
-        if all(factor.expression.column == name for factor in population.spec.factors_using(name)):
-            return [(1, 0)], True
+        if _is_straight(population.spec, name):
+            return [(1, 0)], "+1"
         values = values_to_show(population, name, variable)
         reference = values[(len(values) - 1) // 2]
     values = values or values_to_show(population, name, variable)
@@ -181,7 +225,35 @@ def _pairs(
     elif not is_given:
         own = formatting.value(variable.matching_value(reference))
         values = [value for value in values if formatting.value(value) != own]
-    return [(value, reference) for value in values], False
+    return [(value, reference) for value in values], ""
+
+
+def _changed(
+    spec: Spec, name: str, variable: Variable, change: Any, start: Any
+) -> tuple[list[tuple[Any, Any]], str]:
+    """The one pair that a `change` makes, from any `start`, and the `step` of its comparison."""
+    if np.ndim(change) == 1 and len(change) == 2:
+        if start is not None:
+            raise IrlsError("A pair in change= begins with its reference. Leave reference= out.")
+        first, second = read_at({name: change}, spec)[name]
+        return [(second, first)], ""
+    if variable.moments is None or variable.seconds or not isinstance(start, Real | None):
+        raise IrlsError(
+            f"{name} cannot change by an amount. Compare two of its values with change=(from, to)."
+        )
+    amount, label = step(name, variable, change)
+    if start is not None:
+        return [(float(start) + amount, start)], ""
+    if not _is_straight(spec, name):
+        raise IrlsError(
+            f"{name} does not enter as a straight line, so the ratio for a change depends on where "
+            "it starts. Give that value as reference=."
+        )
+    return [(amount, 0)], label
+
+
+def _is_straight(spec: Spec, name: str) -> bool:
+    return all(factor.expression.column == name for factor in spec.factors_using(name))
 
 
 def _all_pairs(pairs: list[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
@@ -222,7 +294,7 @@ def _strata(
 
 def _place(comparison: Comparison, variable: Variable, table: pd.DataFrame) -> Label:
     """A row's stratum and its point on a curve, under names that the table does not have yet."""
-    is_curve = variable.counts is None and not comparison.is_per_unit
+    is_curve = variable.counts is None and not comparison.step
     place = comparison.stratum | ({comparison.name: comparison.value} if is_curve else {})
     taken = dict.fromkeys([*table.columns, "estimate"])
     return dict(list(joined(taken, place).items())[len(taken) :])

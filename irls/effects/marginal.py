@@ -46,7 +46,7 @@ def marginal_effects(
         described = kept or described
     if scale == "elasticity" and variables is None:
         described = {name: v for name, v in described.items() if v.counts is None}
-    amounts = _changes_by_name(fitted.spec, change, described, variables is not None)
+    amounts = changes_by_name(fitted.spec, change, described, variables is not None)
     changes = [plan_change(fitted, n, v, amounts.get(n), scale) for n, v in described.items()]
     if not changes:
         return Estimand.linear(fitted, [], np.empty((0, len(fitted.parameters))))
@@ -70,7 +70,7 @@ def marginal_effects(
     return Estimand.stack(effects)
 
 
-def _changes_by_name(
+def changes_by_name(
     spec: Spec, change: Any, variables: dict[str, Variable], are_chosen: bool
 ) -> Mapping[str, Any]:
     """An amount is for the numbers among the variables, and a pair for those that were chosen."""

@@ -8,7 +8,7 @@ import pandas as pd
 from irls.arrays import Floats, Mask
 from irls.effects.indicators import Indicators, indicator_counts
 from irls.errors import IrlsError
-from irls.formatting import readable
+from irls.formatting import distinct
 from irls.formula.relations import baseline_term, containing, is_compound, is_curve
 from irls.formula.terms import Term
 from irls.inference.fitted import FittedModel
@@ -112,8 +112,9 @@ def ratio_rows(fitted: FittedModel, tidy: pd.DataFrame, indicators: Indicators) 
             counts = _counts(fitted, term).T
         elif term.name in indicators and not (containing(spec, term) or is_compound(spec, term)):
             counts = indicator_counts(fitted, indicators[term.name]).T[1:]
-        for (label, *line), count in zip(lines, counts, strict=True):
-            rows.append([readable(label), *line, *count])
+        labels = distinct(line[0] for line in lines)
+        for label, (_, *line), count in zip(labels, lines, counts, strict=True):
+            rows.append([label, *line, *count])
             terms.append(term.name)
     header = ["term", name, "conf_low", "conf_high", "p_value", "events", "total"]
     return pd.DataFrame(rows, terms, header)

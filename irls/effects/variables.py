@@ -14,7 +14,7 @@ from pandas.api.types import is_list_like
 
 from irls import formatting
 from irls.arrays import Floats
-from irls.columns.column import Column, Labels, as_labels, gaps_in, take, unrounded
+from irls.columns.column import Column, Labels, as_labels, gaps_in, take
 from irls.columns.read import read_column
 from irls.columns.spaces import trim
 from irls.columns.table import is_numeric
@@ -106,7 +106,7 @@ def _origin(times: Any) -> Any:
 def _as_text(value: Any) -> str:
     if isinstance(value, date | np.datetime64):
         return str(pd.Timestamp(value)).removesuffix(" 00:00:00")
-    return formatting.plain_bins(formatting.value(unrounded(trim(value))))
+    return formatting.plain_bins(formatting.value(trim(value)))
 
 
 def describe(spec: Spec, rows: Rows, names: list[str]) -> dict[str, Variable]:

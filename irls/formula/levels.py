@@ -220,9 +220,9 @@ def _by_trimmed_text(values: list[Level]) -> dict[Level, int]:
 
 
 def _by_bin(values: list[Level]) -> dict[Level, int]:
-    """The levels that are bins, under the spelling that is printed."""
-    shown = {formatting.plain_bins(str(level)): i for i, level in enumerate(values)}
-    return {text: i for text, i in shown.items() if text != str(values[i])}
+    """The levels that are bins or times, under the spelling that is printed."""
+    shown = {formatting.plain_bins(v): i for i, v in enumerate(values) if isinstance(v, str)}
+    return {text: i for text, i in shown.items() if text != values[i]}
 
 
 def _listing(levels: list[Any]) -> str:

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from irls.arrays import Floats
-from irls.columns.column import Labels, Level, has_text, plain_level, unrounded
+from irls.columns.column import Labels, Level, has_text, plain_level
 from irls.columns.spaces import trim
 from irls.columns.table import Table
 from irls.columns.text import are_numbers, check_levels, fold
 from irls.errors import IrlsError, listing
 from irls.families.binomial import SEVERAL_OUTCOMES, which_event_error
+from irls.formatting import unrounded
 from irls.formula.factor import Factor, Value, labels_of
 from irls.formula.levels import Categorical, LevelCounts, Levels
 

@@ -1,10 +1,11 @@
 """A document as a LaTeX fragment that needs only the booktabs package."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from irls.report.latex_letters import definitions, spelt
 from irls.report.parts import Cell, Facts, Grid, Nested, Part, visible
+from irls.report.wrapping import Block, Line, Page
 
 _LITERALS = str.maketrans(
     {
@@ -23,6 +24,21 @@ _LITERALS = str.maketrans(
 # A leading [ or * would be an argument of the \\ before it, and -- or ,, would be a ligature.
 _NEEDS_BREAK = re.compile(r"^(?= *[\[*])|(?<=-)(?=-)|(?<=,)(?=,)|(?<= )(?= )")
 _MINUS = re.compile(r"(?<![\w.])-(?=\d|inf)")
+
+# In points: the text of an article, and a digit of Computer Modern in each size.
+_TEXT_WIDTH = 345
+_DIGITS = {"small": 4.625, "footnotesize": 4.25, "scriptsize": 3.99}
+_WIDTHS = {
+    character: width
+    for width, characters in {
+        0.6: "il.,:;[]|!'",
+        0.8: " fjrstI()_",
+        1.0: "0123456789*/–acegoz",
+        1.6: "-+=<>~×w&",
+        2.1: "mMW%@#—",
+    }.items()
+    for character in characters
+}
 
 
 def as_latex(title: str, parts: Sequence[Part]) -> str:
@@ -50,11 +66,32 @@ def _signed(text: str) -> str:
 
 
 def _grid(grid: Grid) -> str:
-    lines = [r"\toprule", _row(map(_escape, grid.header))]
-    for rows in grid.aligned():
-        lines.append(r"\midrule")
-        lines += [_row([_label(label.text), *map(_figure, cells)]) for label, *cells in rows]
-    return _tabular("l" + "r" * (len(grid.header) - 1), [*lines, r"\bottomrule"])
+    """The table in the largest type in which it fits. Columns that still do not continue below."""
+    pages = {size: Page(_TEXT_WIDTH / digit, 18, _measure) for size, digit in _DIGITS.items()}
+    size = next((size for size, page in pages.items() if page.holds(grid)), "footnotesize")
+    tables = "\n\n".join(map(_block, pages[size].blocks(grid)))
+    if grid.title:
+        tables = f"\\textbf{{{_escape(grid.title)}}}\\\\*[2pt]\n{tables}"
+    return tables if size == "small" else f"{{\\{size}\n{tables}\\par}}"
+
+
+def _measure(text: str) -> float:
+    """A text's width in digits, or a little more."""
+    return sum(_WIDTHS.get(c, 1.55 if c.isupper() else 1.12) for c in visible(text))
+
+
+def _block(block: Block) -> str:
+    header, *sections = block
+    lines = [r"\toprule", *(_line(line, lambda cell: _escape(cell.text)) for line in header)]
+    for section in sections:
+        lines += [r"\midrule", *(_line(line, _figure) for line in section)]
+    return _tabular("l" + "r" * (len(header[-1]) - 1), [*lines, r"\bottomrule"])
+
+
+def _line(line: Line, show: Callable[[Cell], str]) -> str:
+    label, *cells = line
+    text = _label(label.text)
+    return _row([text, *map(show, cells)] if cells else [rf"\rlap{{{text}}}"])
 
 
 def _label(text: str) -> str:

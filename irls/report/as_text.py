@@ -5,11 +5,10 @@ import textwrap
 from collections.abc import Sequence
 from itertools import chain
 
-from irls.report.parts import Cell, Facts, Grid, Nested, Part, visible
+from irls.report.parts import Facts, Grid, Nested, Part, visible
+from irls.report.wrapping import GAP, Block, Page
 
 WIDTH = 80
-_GAP = 2
-_NARROWEST_LABELS = 12
 _KEPT_SPACE = "\ue000"  # tabulate strips real spaces; `visible` keeps this out of users' text
 
 # Markdown's dialects agree on a backslash before only a few characters, and on all entities.
@@ -23,7 +22,7 @@ def as_text(title: str, parts: Sequence[Part]) -> str:
     texts = []
     for part in parts:
         if isinstance(part, Facts):
-            indent = max(map(len, part.lines)) + _GAP
+            indent = max(map(len, part.lines)) + GAP
             lines = [_wrap(text, label.ljust(indent)) for label, text in part.lines.items()]
             texts.append("\n".join(lines))
         elif isinstance(part, Grid):
@@ -45,25 +44,24 @@ def _wrap(text: str, label: str = "") -> str:
 
 
 def _text_grid(grid: Grid) -> str:
-    """A table as aligned text. If it is too wide, the longest labels get a line of their own."""
-    sections = [[[Cell(name) for name in grid.header]], *grid.aligned()]
+    """A table as aligned text, on the narrowest page that holds it."""
+    labels = 24 if grid.breaks else 12  # one model is worth squeezing into the usual width
+    pages = [Page(width, labels, lambda text: len(visible(text))) for width in (WIDTH, 100, 120)]
+    page = next((page for page in pages if page.holds(grid)), pages[-1])
+    title = _wrap(grid.title) + "\n" if grid.title else ""
+    return title + "\n\n".join(map(_text_block, page.blocks(grid)))
+
+
+def _text_block(block: Block) -> str:
     padded = [
         [[_indent(text) + visible(text) + _KEPT_SPACE * gap for text, gap in row] for row in rows]
-        for rows in sections
+        for rows in block
     ]
-    _, *columns = zip(*chain(*padded), strict=True)
-    room = WIDTH - sum(max(map(len, column)) + _GAP for column in columns)
-    long = {row[0] for row in chain(*padded) if len(row[0]) > room >= _NARROWEST_LABELS}
-    body = [["" if label in long else label, *rest] for label, *rest in chain(*padded)]
-    lines = _tabulate(body, "plain").replace(_KEPT_SPACE, " ").split("\n")
+    lines = _tabulate([row for row in chain(*padded) if len(row) > 1], "plain").split("\n")
     rule, remaining, output = "-" * max(map(len, lines)), iter(lines), []
     for rows in padded:
-        for label, *_ in rows:
-            if label in long:
-                output.append(label.replace(_KEPT_SPACE, " "))
-            output.append(next(remaining).rstrip())
-        output.append(rule)
-    return "\n".join(output)
+        output += [next(remaining) if cells else label for label, *cells in rows] + [rule]
+    return "\n".join(line.replace(_KEPT_SPACE, " ").rstrip() for line in output)
 
 
 def _indent(text: str, space: str = _KEPT_SPACE * 2) -> str:
@@ -77,6 +75,7 @@ def as_markdown(title: str, parts: Sequence[Part]) -> str:
             lines = [f"- **{_escape(key)}:** {_escape(text)}" for key, text in part.lines.items()]
             texts.append("\n".join(lines))
         elif isinstance(part, Grid):
+            texts += [f"**{_escape(part.title)}**"] if part.title else []
             rows = [[_indent(t, "&emsp;") + _escape(t) for t in r] for r in chain(*part.sections)]
             texts.append(_tabulate(rows, "pipe", [_escape(name) for name in part.header]))
         else:

@@ -19,7 +19,9 @@ from irls.report.provenance import Provenance
 
 _FIGURES = ["estimate", "std_error", "p_value", "conf_low", "conf_high"]
 _NAMING_COLUMNS = ("hypothesis", "term", "variable")
-_COMPARISON = re.compile(r"([^:(][^:]*): (\+1|.+? vs .+?)(?: at (.+ = .+))?")
+_COMPARISON = re.compile(
+    r"([^:(][^:]*): ([-+][\d.e+-]+|\+1 sd \(.+?\)|.+? vs .+?)(?: at (.+ = .+))?"
+)
 _SETTING = re.compile(r"(.+?) = (.+?)(?:, (?=[^,=]+ = )|$)")
 _BRACKETS = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"  # nested up to three deep
 _FACTOR = re.compile(rf"((?:[^\[:()]|{_BRACKETS})+)(?:\[(?:T\.)?(.*?)\])?(?::(?! )|$)")
@@ -85,7 +87,15 @@ def _label_columns(frame: pd.DataFrame, figure: str) -> pd.DataFrame:
     labels = frame.iloc[:, : list(frame).index(figure)]
     if labels.notna().any(axis=1).all() or (len(frame) == 1 and figure == "estimate"):
         return labels
-    others = ["statistic", "df", "events", "total"]
+    others = [
+        "statistic",
+        "df",
+        "events",
+        "total",
+        "reference_events",
+        "reference_total",
+        "p_interaction",
+    ]
     return frame.drop(columns=[figure, *_FIGURES, *others], errors="ignore")
 
 
@@ -136,7 +146,7 @@ def _texts(values: list[Any]) -> list[str]:
     def text(value: Any, digits: int) -> str:
         if pd.isna(value) is True:
             return ""
-        if isinstance(value, float):
+        if isinstance(value := formatting.unrounded(value), float):
             return f"{value:.{15 if value.is_integer() else digits}g}"
         return formatting.level(value)
 

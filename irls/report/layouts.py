@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from irls import formatting
 from irls.report.model_column import Entry, ModelColumn
 from irls.report.names import Labels, Name
-from irls.report.parts import Nested
+from irls.report.parts import Grid, Nested
 
 _ABBREVIATIONS = {
     "odds ratios": ("OR", "odds ratio"),
@@ -19,17 +19,25 @@ _ABBREVIATIONS = {
 
 @dataclass(frozen=True)
 class Body:
-    """A table's `header` and `rows`. `places` has the column of each model's estimates."""
+    """A table's `header` and `rows`.
+
+    `places` has the column of each model's estimates, and `starts` the first column of each.
+    """
 
     header: list[str]
     rows: list[list[str]]
     places: list[int]
-    legend: str
+    starts: list[int]
 
-    def placed(self, rows: list[list[str]]) -> list[list[str]]:
-        """Rows of a label and a cell for each model, with those cells under the estimates."""
-        by_place = (dict(zip([0, *self.places], row, strict=True)) for row in rows)
-        return [[cells.get(place, "") for place in range(len(self.header))] for cells in by_place]
+    def grid(self, *sections: list[list[str]]) -> Grid:
+        """The table, with further sections whose rows have a label and a cell for each model."""
+
+        def placed(row: list[str]) -> list[str]:
+            cells = dict(zip([0, *self.places], row, strict=True))
+            return [cells.get(place, "") for place in range(len(self.header))]
+
+        below = ([*map(placed, rows)] for rows in sections)
+        return Grid(self.header, [self.rows, *below], tuple(self.starts[1:]))
 
 
 def _figure(value: float, is_log: bool, decimals: int) -> str:
@@ -77,10 +85,10 @@ def stacked(
         if any(spreads):
             rows.append(["", *spreads])
     places = list(range(1, len(columns) + 1))
-    return Body(["", *headings], rows, places, _stacked_legend(columns, headings, stars))
+    return Body(["", *headings], rows, places, places)
 
 
-def _stacked_legend(columns: list[ModelColumn], headings: list[str], stars: list[float]) -> str:
+def stacked_legend(columns: list[ModelColumn], headings: list[str], stars: list[float]) -> str:
     sentences = []
     if any(column.has_errors and not column.shows_intervals for column in columns):
         sentences.append("Standard errors in parentheses.")
@@ -113,11 +121,12 @@ def clinical(
     digits: int | None,
 ) -> Body:
     """A heading for each variable, and a row for each level: counts, estimate, interval and p."""
-    header, places, key = [""], [], {}
+    header, places, starts = [""], [], []
     cells: list[dict[str, str]] = []
     counts: dict[str, str] = {}
     counts_heading = ""
     for column, heading in zip(columns, headings, strict=True):
+        starts.append(len(header))
         # Fits of the same rows share one column of counts.
         agree = all(counts.get(label, own) == own for label, own in column.counts.items())
         if column.counts and not (agree and counts_heading == column.counts_heading):
@@ -127,21 +136,22 @@ def clinical(
         counts.update(column.counts)
 
         short = "ratio" if column.has_ratios else "estimate"
-        if column.footer["Estimates"] in _ABBREVIATIONS:
-            short, meaning = _ABBREVIATIONS[column.footer["Estimates"]]
-            key[short] = meaning
+        short, _ = _ABBREVIATIONS.get(column.footer["Estimates"], (short, ""))
         title = f"{heading} {short}" if heading else short[0].upper() + short[1:]
         places.append(len(header))
         header.append(f"{title} ({f'{column.confidence} CI'.strip()})")
         entries = column.entries.items()
-        cells.append({k: _with_interval(entry, column.has_ratios, digits) for k, entry in entries})
+        cells.append({k: with_interval(entry, column.has_ratios, digits) for k, entry in entries})
         if _has_tests(column):
             header.append("p")
-            cells.append({label: _p_value(entry.p_value) for label, entry in entries})
+            cells.append({label: short_p_value(entry.p_value) for label, entry in entries})
+    return Body(header, _rows_by_term(names, labels, cells), places, starts)
 
-    key["CI"] = "confidence interval"
-    rows = _rows_by_term(names, labels, cells)
-    return Body(header, rows, places, "; ".join(map(", ".join, key.items())) + ".")
+
+def clinical_legend(columns: list[ModelColumn]) -> str:
+    kinds = dict.fromkeys(column.footer["Estimates"] for column in columns)
+    key = [", ".join(_ABBREVIATIONS[kind]) for kind in kinds if kind in _ABBREVIATIONS]
+    return "; ".join([*key, "CI, confidence interval."])
 
 
 def _rows_by_term(
@@ -167,7 +177,7 @@ def _rows_by_term(
     return rows
 
 
-def _with_interval(entry: Entry, is_log: bool, digits: int | None) -> str:
+def with_interval(entry: Entry, is_log: bool, digits: int | None) -> str:
     """'1.43 (1.09–1.86)'. Figures that can be negative are joined by 'to'."""
     if entry.remark or math.isnan(entry.estimate):
         return entry.remark or "not estimable"
@@ -187,7 +197,7 @@ def _decimals(entry: Entry, is_log: bool) -> int:
     return min(max(2, math.ceil(math.log10(2 / width))), 10) if 1e-300 < width < math.inf else 2
 
 
-def _p_value(value: float) -> str:
+def short_p_value(value: float) -> str:
     if math.isnan(value):
         return ""
     return "<0.001" if value < 0.001 else f"{value:.3f}"

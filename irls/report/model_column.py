@@ -1,7 +1,7 @@
 """One column of a table of models: the figures of a fit, or of a frame of estimates."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -55,6 +55,9 @@ class ModelColumn:
     The `source` is one fit, many crude fits, or a frame, which may leave out terms of its fit. Fits
     of the same data have the same `fingerprint`. `curve_notes` lists the terms that each note is
     about, so that the note is left out when they are.
+
+    A fit has a column for each `outcome`, part or threshold with its own slopes. `modelled` gives
+    that line of the footer under another name for the `response`. `own_cells` are the user's.
     """
 
     names: list[Name]
@@ -74,6 +77,10 @@ class ModelColumn:
     counts_heading: str = ""
     absorbed: list[Name] = field(default_factory=list)
     random: dict[RandomLine, str] = field(default_factory=dict)
+    outcome: str = ""
+    response: Name | None = None
+    modelled: Callable[[str], str] | None = None
+    own_cells: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def shows_intervals(self) -> bool:

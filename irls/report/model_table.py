@@ -1,13 +1,15 @@
 """Several fits, or frames of their estimates, side by side."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias, get_args
 
 from irls.errors import IrlsError, listing, require_choice
 from irls.report import layouts
 from irls.report.document import Document
+from irls.report.footer import OTHER_NAMES, STATISTICS, Line, footer, sentences
 from irls.report.model_column import ModelColumn, sharing_rows
 from irls.report.names import Labels, Name, Selectors, matching, select, selectors
 from irls.report.parts import Grid, Notes
@@ -15,35 +17,6 @@ from irls.report.parts import Grid, Notes
 Layout: TypeAlias = Literal["stacked", "clinical"]
 
 STARS = (0.05, 0.01, 0.001)
-
-_DESCRIPTION = "Modelled Family Link Method Penalty Estimates Errors Clusters Groups".split()
-_USUAL_STATISTICS = (
-    "nobs llf aic bic qic prsquared rsquared rsquared_within scale theta group_sd "
-    "working_correlation"
-).split()
-STATISTICS = {
-    "nobs": "Rows",
-    "df_model": "Model df",
-    "df_resid": "Residual df",
-    "llf": "Log-likelihood",
-    "llnull": "Null log-likelihood",
-    "llr": "Overall chi2",
-    "llr_pvalue": "Overall p-value",
-    "prsquared": "Pseudo R-squared",
-    "rsquared": "R-squared",
-    "rsquared_within": "Within R-squared",
-    "aic": "AIC",
-    "bic": "BIC",
-    "qic": "QIC",
-    "deviance": "Deviance",
-    "null_deviance": "Null deviance",
-    "scale": "Dispersion",
-    "n_iter": "Iterations",
-    "theta": "Theta",
-    "group_sd": "Group SD",
-    "theta_se": "Theta's std err",
-    "working_correlation": "Working correlation",
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,26 +59,94 @@ class _Rows:
 
 def side_by_side(columns: list[ModelColumn], headings: list[str], style: Style) -> Document:
     """The table: the estimates, a Yes or No for groups of terms, each fit's figures, and notes."""
-    columns, labels, digits = sharing_rows(columns), style.labels, style.digits
-    rows = _choose_rows(columns, style)
-    if style.layout == "clinical":
-        body = layouts.clinical(columns, headings, rows.shown, labels, digits)
+    columns, labels = sharing_rows(columns), style.labels
+    rows, is_clinical = _choose_rows(columns, style), style.layout == "clinical"
+    columns = _with_response_labels(columns, labels)
+    titles = [
+        f"{h} {c.outcome}" if h and c.outcome else h or c.outcome
+        for h, c in zip(headings, columns, strict=True)
+    ]
+
+    def whose(places: list[int]) -> str:
+        """Some columns by name. A model's heading stands for all of its outcomes."""
+        others = {heading for i, heading in enumerate(headings) if i not in places}
+        names = (titles[i] if headings[i] in {*others, ""} else headings[i] for i in places)
+        return ", ".join(dict.fromkeys(names))
+
+    below, noted = footer(columns, style.stats, labels, is_clinical)
+    if is_clinical:
+        outcomes = _outcome_titles(columns)
+        if outcomes == [column.footer["Modelled"] for column in columns] and all(outcomes):
+            below, noted = ([n for n in lines if n.name != "modelled"] for lines in (below, noted))
+        grids = _clinical_grids(columns, headings, outcomes, rows, below, style)
+        legend = layouts.clinical_legend(columns)
     else:
         stars = _star_levels(style.stars)
-        body = layouts.stacked(columns, headings, rows.shown, labels, digits, stars)
+        body = layouts.stacked(columns, titles, rows.shown, labels, style.digits, stars)
+        grids = [body.grid(rows.yes_no, [[line.label, *line.cells] for line in below])]
+        legend = layouts.stacked_legend(columns, titles, stars)
 
-    notes = [body.legend, *_differences(columns, headings)]
+    notes = [legend, " ".join(sentences(noted, whose)), *_differences(columns, titles)]
     if rows.hidden:
-        titles = (labels.get(term, term) for term in rows.hidden)
-        notes.append(f"Estimates not shown belong to {listing(titles, 20, str)}.")
+        terms = (labels.get(term, term) for term in rows.hidden)
+        notes.append(f"Estimates not shown belong to {listing(terms, 20, str)}.")
     rebased = listing(_with_other_references(columns, rows.shown), show=str)
-    if style.layout == "stacked" and rebased:
+    if rebased and not is_clinical:
         notes.append(f"Caution: the fits measure {rebased} from different reference levels.")
     if rows.folded:
         notes.append("Terms with many levels take one line each. keep= or tidy() shows them.")
-    notes += _cautions(columns, headings, rows.has_intercept, rows.wanted)
-    sections = [body.rows, body.placed(rows.yes_no), body.placed(_footer(columns, style))]
-    return Document("", [Grid(body.header, sections), Notes(notes)])
+    notes += _cautions(columns, whose, rows.has_intercept, rows.wanted)
+    return Document("", [*grids, Notes([*filter(None, notes)])])
+
+
+def _with_response_labels(columns: list[ModelColumn], labels: Labels) -> list[ModelColumn]:
+    """The user's words in the line on what is modelled. A frame follows the fit that it matches."""
+    texts = {
+        column.footer["Modelled"]: column.modelled(labels.row(column.response))
+        for column in columns
+        if column.response and column.modelled
+    }
+    own = [column.footer.get("Modelled", "") for column in columns]
+    return [
+        replace(
+            column, footer=column.footer | {"Modelled": labels.get(text, texts.get(text, text))}
+        )
+        for column, text in zip(columns, own, strict=True)
+    ]
+
+
+def _outcome_titles(columns: list[ModelColumn]) -> list[str]:
+    """What each column's outcome models. Thresholds model one thing, and so go by their names."""
+    pairs = [(column.footer["Modelled"], column.outcome) for column in columns]
+    uses = Counter(modelled for modelled, outcome in set(pairs) if outcome)
+    return [modelled if outcome and uses[modelled] == 1 else outcome for modelled, outcome in pairs]
+
+
+def _clinical_grids(
+    columns: list[ModelColumn],
+    headings: list[str],
+    outcomes: list[str],
+    rows: _Rows,
+    below: list[Line],
+    style: Style,
+) -> list[Grid]:
+    """A table for each outcome. Rows of the footer that they would repeat are given in the last."""
+    panels: dict[str, list[int]] = {}
+    for place, title in enumerate(outcomes):
+        panels.setdefault(title, []).append(place)
+    feet = [rows.yes_no, [[line.label, *line.cells] for line in below]]
+    grids, later = list[Grid](), dict[tuple[str, ...], list[list[str]]]()
+    for title, places in reversed(panels.items()):
+        own, names = [columns[i] for i in places], [headings[i] for i in places]
+        shown = [name for name in rows.shown if any(name.label in c.entries for c in own)]
+        body = layouts.clinical(own, names, shown, style.labels, style.digits)
+        cut = [[[label, *(cells[i] for i in places)] for label, *cells in part] for part in feet]
+        given = later.setdefault(tuple(names), [])
+        cut = [[row for row in part if any(row[1:]) and row not in given] for part in cut]
+        if not given:
+            given += itertools.chain(*cut)
+        grids.insert(0, replace(body.grid(*cut), title=title))
+    return grids
 
 
 def _choose_rows(columns: list[ModelColumn], style: Style) -> _Rows:
@@ -114,7 +155,9 @@ def _choose_rows(columns: list[ModelColumn], style: Style) -> _Rows:
     for column in sorted(columns, key=lambda column: column.source == "crude"):
         known |= {name.label: name for name in column.names if name.label not in known}
     every_name = [name for column in columns for name in column.names]
-    others = [*STATISTICS, *(n.term for c in columns for n in c.absorbed)]
+    others = [*STATISTICS, *OTHER_NAMES, *(n.term for c in columns for n in c.absorbed)]
+    others += [column.footer.get("Modelled", "") for column in columns]
+    others += [text for c in columns if (n := c.response) for text in (n.label, *n.variables)]
     others += [name for c in columns for line in c.random for name in (line.grouping, *line.terms)]
     labels.require_known(every_name, others)
     estimated = {label: None for label in known if any(label in c.entries for c in columns)}
@@ -135,7 +178,7 @@ def _choose_rows(columns: list[ModelColumn], style: Style) -> _Rows:
     accounted = {name.label for name in shown} | indicated
     return _Rows(
         shown=[name for name in shown if name.term not in folded],
-        yes_no=yes_no + _absorbed_rows(columns, labels, indicate),
+        yes_no=yes_no + _absorbed_rows(columns, labels, indicate) + _own_rows(columns),
         folded=list(folded),
         hidden=list({known[label].term: None for label in estimated if label not in accounted}),
         wanted={name.term for name in every_name if name.label in wanted},
@@ -190,49 +233,9 @@ def _absorbed_rows(
     return rows
 
 
-def _footer(columns: list[ModelColumn], style: Style) -> list[list[str]]:
-    """What each model is, and then its statistics."""
-    is_clinical = style.layout == "clinical"
-    usual = ["nobs"] if is_clinical else _USUAL_STATISTICS
-    of_frames = (line for column in columns if column.source == "frame" for line in column.footer)
-    lines = [line for line in dict.fromkeys([*_DESCRIPTION, *of_frames]) if line != "Rows"]
-    if style.stats is None:
-        lines += [STATISTICS[name] for name in usual] + ["Residual SD"] * (not is_clinical)
-    if is_clinical and all(column.footer["Estimates"].endswith(" ratios") for column in columns):
-        lines = [line for line in lines if line not in ("Family", "Link", "Estimates")]
-    relabelled = {line: style.labels.get(name, line) for name, line in STATISTICS.items()}
-    footers, variances = [column.footer for column in columns], []
-    if any(
-        c.random and c.source == "fit" and (is_clinical or "Group SD" not in c.footer)
-        for c in columns
-    ):
-        variances = _random_rows(columns, style)
-        footers = [
-            c.footer | {"Groups": "", "Group SD": ""} if c.random else c.footer for c in columns
-        ]
-    rows = [[relabelled.get(line, line), *(f.get(line, "") for f in footers)] for line in lines]
-    rows += variances
-    rows = [row for row in rows if any(row[1:]) and set(row) != {"Estimates", "coefficients"}]
-    available = dict.fromkeys(name for column in columns for name in column.statistics)
-    for name in () if style.stats is None else selectors(style.stats):
-        if not isinstance(name, str) or name not in available:
-            raise IrlsError(
-                f"stats has {name!r}, which is no column of glance() here. Choose among "
-                f"{listing(available, 30)}."
-            )
-        label = style.labels.get(name, STATISTICS.get(name, name))
-        rows.append([label, *(column.statistics.get(name, "") for column in columns)])
-    return rows
-
-
-def _random_rows(columns: list[ModelColumn], style: Style) -> list[list[str]]:
-    """Each grouping's count and, unless `stats=` chooses the statistics, its variances."""
-    kinds = ["SD", "Corr", "ICC", "Variance share"] * (style.stats is None) + ["Groups"]
-    lines = dict.fromkeys(line for c in columns for line in c.random if line.kind in kinds)
-    return [
-        [line.label(style.labels), *(column.random.get(line, "") for column in columns)]
-        for line in sorted(lines, key=lambda line: kinds.index(line.kind))
-    ]
+def _own_rows(columns: list[ModelColumn]) -> list[list[str]]:
+    labels = dict.fromkeys(label for column in columns for label in column.own_cells)
+    return [[label, *(column.own_cells.get(label, "") for column in columns)] for label in labels]
 
 
 def _with_other_references(columns: list[ModelColumn], shown: list[Name]) -> dict[str, None]:
@@ -243,19 +246,22 @@ def _with_other_references(columns: list[ModelColumn], shown: list[Name]) -> dic
 
 
 def _cautions(
-    columns: list[ModelColumn], headings: list[str], shows_intercept: bool, terms: set[str]
+    columns: list[ModelColumn],
+    whose: Callable[[list[int]], str],
+    shows_intercept: bool,
+    terms: set[str],
 ) -> list[str]:
     """Each model's notes, once, with the models that they are about unless that is all of them."""
-    applies_to: dict[str, list[str]] = {}
-    for heading, column in zip(headings, columns, strict=True):
+    applies_to: dict[str, list[int]] = {}
+    for place, column in enumerate(columns):
         shows_baseline = shows_intercept or "Intercept" not in column.entries
         on_curves = (note for note, about in column.curve_notes.items() if terms & {*about})
         notes = [*column.notes, *on_curves, column.baseline_note if shows_baseline else None]
         for note in dict.fromkeys(filter(None, notes)):
-            applies_to.setdefault(note, []).append(heading)
+            applies_to.setdefault(note, []).append(place)
     return [
-        note if len(models) == len(headings) else f"For {', '.join(models)}: {note}"
-        for note, models in applies_to.items()
+        note if len(places) == len(columns) else f"For {whose(places)}: {note}"
+        for note, places in applies_to.items()
     ]
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 _NUMBER = re.compile(r"[-(<>]*\d[\d,]*(?P<tail>(\.\d+)?(e[-+]\d+)?\)?\**)")
+_FIGURES = re.compile(r"(?:[-+–\d.,e<>()\[\]*/% ]|inf|to)+")
 
 
 class Nested(str):
@@ -28,10 +29,15 @@ class Facts:
 
 @dataclass(frozen=True)
 class Grid:
-    """A table with labels in its first column, and a rule between its sections of rows."""
+    """A table with labels in its first column, and a rule between its sections of rows.
+
+    If it is too wide for the page, it may continue below from any of the columns in `breaks`.
+    """
 
     header: list[str]
     sections: list[list[list[str]]]
+    breaks: tuple[int, ...] = ()
+    title: str = ""
 
     def aligned(self) -> Iterator[list[list[Cell]]]:
         """Each section's rows, with the decimal points of each column lined up."""
@@ -55,6 +61,11 @@ def _line_up(column: tuple[str, ...]) -> list[Cell]:
     tails = {text: len(found["tail"]) for text in column if (found := _NUMBER.fullmatch(text))}
     longest = max(tails.values(), default=0)
     return [Cell(text, longest - tails.get(text, longest)) for text in column]
+
+
+def is_figure(text: str) -> bool:
+    """Whether a cell has only numbers, with any interval. Such a cell is never wrapped."""
+    return bool(_FIGURES.fullmatch(text))
 
 
 def visible(text: str) -> str:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from irls import formatting
@@ -71,6 +72,7 @@ def table(
     digits: int | None = None,
     stats: Sequence[str] | None = None,
     indicate: Mapping[str, Selectors] | None = None,
+    rows: Mapping[str, Sequence[Any]] | None = None,
     layout: Layout = "stacked",
     crude: bool = False,
 ) -> Document:
@@ -92,13 +94,18 @@ def table(
     stars : list of float, or False
         An estimate gets a star for each of these that its p-value is below.
     labels : dict, optional
-        ``{name: text}`` for a coefficient, a term, a column of the data, or one of `stats`.
+        ``{name: text}`` for a coefficient, a term, a column of the data, the response, or one of
+        `stats`.
     digits : int, optional
         The decimal places of estimates, errors and bounds. By default each gets what it needs.
     stats : list of str, optional
-        The columns of `glance()` to show under the estimates, in this order.
+        All the rows of the footer, in this order: columns of `glance()`, "rsquared_adj", "mean",
+        "variances", or a line on the model, such as "errors" or "clusters". Lines on the model
+        that get no row are in a note.
     indicate : dict, optional
         ``{text: name or list of names}``. Those terms' rows give way to one row of Yes and No.
+    rows : dict, optional
+        ``{text: list}``. Rows of your own, with a cell for each fit.
     layout : {"stacked", "clinical"}
         "stacked" has each estimate above its error. "clinical" has a row for each level, with its
         counts, "1.43 (1.09–1.86)" and a p-value. It shows ratios wherever the link gives them.
@@ -147,7 +154,9 @@ def table(
         stats=stats,
         indicate=indicate,
     )
-    titles, columns = zip(*_columns(models, headings, exponentiate, layout, crude), strict=True)
+    own = _own_cells(rows, len(models))
+    found = _columns(models, headings, own, exponentiate, layout, crude)
+    titles, columns = zip(*found, strict=True)
     if exponentiate and not any(column.has_ratios for column in columns):
         raise IrlsError(
             "These frames hold differences or levels, not log ratios. Drop exponentiate."
@@ -169,8 +178,28 @@ def _headings(names: Any, count: int) -> list[str]:
     return headings
 
 
+def _own_cells(rows: Any, count: int) -> list[dict[str, str]]:
+    """For each fit, its cells of the user's `rows`."""
+    rows = {} if rows is None else rows
+    if not isinstance(rows, Mapping) or not all(
+        isinstance(cells, list | tuple | np.ndarray | pd.Series) and len(cells) == count
+        for cells in rows.values()
+    ):
+        raise IrlsError(
+            f"rows must be a dict of lists with {counted(count, 'cell')}, one for each fit, as in "
+            f"rows={{'Controls': {['Yes'] * count}}}."
+        )
+    texts = {str(k): ["" if c is None else formatting.value(c) for c in v] for k, v in rows.items()}
+    return [{label: cells[place] for label, cells in texts.items()} for place in range(count)]
+
+
 def _columns(
-    models: list[Any], headings: list[str], exponentiate: bool, layout: Layout, crude: bool
+    models: list[Any],
+    headings: list[str],
+    own: list[dict[str, str]],
+    exponentiate: bool,
+    layout: Layout,
+    crude: bool,
 ) -> list[tuple[str, ModelColumn]]:
     """Each model's heading and column, after its crude column unless an earlier one serves."""
 
@@ -182,16 +211,16 @@ def _columns(
 
     columns: list[tuple[str, ModelColumn]] = []
     last_crude: dict[Any, int] = {}  # the place of the latest one, by offset and outcome
-    for model, heading in zip(models, headings, strict=True):
+    for model, heading, cells in zip(models, headings, own, strict=True):
         if isinstance(model, pd.DataFrame):
-            columns.append((heading, frame_column(model)))
+            columns.append((heading, replace(frame_column(model), own_cells=cells)))
             continue
         hashes = model._analysis.fingerprint() if len(models) > 1 else {}
         rows, refits = of_rows(hashes), crude_fits(model) if crude else None
         offset = next((hashes[key] for key in hashes.keys() - rows.keys()), None)
         outcomes = [*map(formatting.level, model._fitted.parameters.headings)]
         for index, outcome in enumerate(outcomes or [""]):
-            column = replace(column_of(model, index), fingerprint=rows)
+            column = replace(column_of(model, index), fingerprint=rows, outcome=outcome)
             if refits is not None:
                 alone = crude_column(model, refits, column, partial(column_of, place=index))
                 place = last_crude.get((offset, outcome))
@@ -201,11 +230,7 @@ def _columns(
                 else:
                     is_later = any(known == outcome for _, known in last_crude)
                     last_crude[offset, outcome] = len(columns)
-                    title = f"Crude {heading}" if is_later else "Crude"
-                    columns.append((_with_outcome(title, outcome), alone))
-            columns.append((_with_outcome(heading, outcome), column))
+                    title = "Weighted crude" if model._fitted.spec.inputs.weights else "Crude"
+                    columns.append((f"{title} {heading}" if is_later else title, alone))
+            columns.append((heading, replace(column, own_cells=cells)))
     return columns
-
-
-def _with_outcome(heading: str, outcome: str) -> str:
-    return " ".join(filter(None, [heading, outcome]))

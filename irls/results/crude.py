@@ -12,6 +12,7 @@ from irls.report.model_column import Entry, ModelColumn
 from irls.report.names import Name
 from irls.results import notes
 from irls.results.analysis import Analysis
+from irls.results.pooled import PooledResult, pool
 from irls.results.result import Result
 
 _SHARED_LINES = "Modelled Family Link Method Penalty Estimates Errors Clusters Groups Rows".split()
@@ -43,19 +44,27 @@ def crude_models(spec: Spec, indicators: Collection[str] = ()) -> list[list[Term
 
 def crude_fits(result: Result) -> list[Result | str]:
     """The result of each of the `crude_models`, or why it has none."""
+    models = crude_models(result._fitted.spec, result._analysis.indicators())
+    if isinstance(result, PooledResult):
+        return [*map(_pooled, zip(*(_alone(fit, models) for fit in result.fits), strict=True))]
+    return _alone(result, models)
+
+
+def _pooled(refits: tuple[Result | str, ...]) -> Result | str:
+    """One crude model over all the imputed data sets, unless any of them has no fit."""
+    fits = [refit for refit in refits if isinstance(refit, Result)]
+    return next((refit for refit in refits if isinstance(refit, str)), None) or pool(fits)
+
+
+def _alone(result: Result, models: list[list[Term]]) -> list[Result | str]:
     analysis, fitted, refits = result._analysis, result._fitted, list[Result | str]()
-    if analysis.members:
-        raise IrlsError(
-            "crude=True needs one data set, and a pooled result has several. Fit each term alone "
-            "to every data set, pool those fits, and pass them to the table too."
-        )
     fit = analysis.fit_for("crude=True")
     if fitted.penalty.without_errors:
         raise IrlsError(
             "An elastic net's penalty is chosen for all its terms together, so it has no crude "
             "estimates. Drop crude=True, or fit these terms with irls.logit or irls.glm."
         )
-    for terms in crude_models(fitted.spec, analysis.indicators()):
+    for terms in models:
         try:
             with analysis.working(f"Fitting {_title(terms)} alone"):
                 refit = fit.with_only(terms)
@@ -96,8 +105,10 @@ def crude_column(
     others = [term.name for term in spec.terms if term.factors and term not in covered]
     variables = {frozenset(spec.variables_of(terms[0])) for terms in models}
     unit = "variable" if len(variables) == len(models) else "term"
-    grouping = fitted.description.grouping
-    effects = f" and with the same {grouping}" if grouping else ""
+    same = " and ".join(
+        filter(None, [spec.inputs.weights and "weights", fitted.description.grouping])
+    )
+    effects = f" and with the same {same}" if same else ""
     meaning = f"Each {unit} is fitted alone, on the same rows{effects}."
     if unit == "term":
         meaning += (

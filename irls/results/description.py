@@ -21,7 +21,7 @@ from irls.penalties.elastic_net import ElasticNet
 from irls.penalties.penalty import Curve
 from irls.report import summary
 from irls.report.document import Document
-from irls.report.model_table import STATISTICS
+from irls.report.footer import STATISTICS
 from irls.report.provenance import Provenance
 from irls.results import notes
 from irls.results.analysis import Analysis

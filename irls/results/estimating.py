@@ -154,6 +154,7 @@ class Estimating(Holder):
         by: Variables = None,
         at: Mapping[str, Any] | None = None,
         reference: Any = None,
+        change: Any = None,
         hypothesis: Hypothesis = None,
         data: Any = None,
     ) -> pd.DataFrame:
@@ -177,11 +178,15 @@ class Estimating(Holder):
             A factor's levels are compared with its baseline. A number that enters as a straight
             line gets its ratio for a step of 1, and a curve its quartiles against the median.
         by : str or list of str, optional
-            Give the ratio at each level of these variables.
+            Give the ratio at each level of these variables. The frame then ends in the reference's
+            counts and `p_interaction`, Wald's test that the variable's ratios are the same in all.
         at : dict, optional
             The values to compare, for one of `variables`; for another, those to hold it at.
         reference : value or dict, optional
             The value to compare with. By default, the first in `at`.
+        change : float, "sd", (from, to) or dict, optional
+            Give a number's ratio for this change, in place of 1. Along a curve it starts from
+            `reference`.
         hypothesis : str, list or dict, optional
             "pairwise" compares every pair of levels. Where there is only one pair, it compares
             the strata. "reference" divides each ratio by its like in the first stratum. An
@@ -196,9 +201,11 @@ class Estimating(Holder):
         >>> curve = fit.odds_ratios(variables="exam1", at={"exam1": [30, 50]}, reference=40)
         >>> curve["term"].tolist()
         ['exam1: 30 vs 40', 'exam1: 50 vs 40']
+        >>> fit.odds_ratios(variables="exam1", change=10)["term"].tolist()
+        ['exam1: +10']
         """
         fitted, analysis = self._fitted, self._analysis
-        if all(given is None for given in (variables, by, at, reference, hypothesis, data)):
+        if all(given is None for given in (variables, by, at, reference, change, hypothesis, data)):
             tidy, indicators = analysis.tidy(alpha, method), analysis.indicators()
             table = by_outcome(fitted, lambda each: ratio_rows(each, tidy, indicators))
             source = self._ratio_source(alpha)
@@ -211,8 +218,8 @@ class Estimating(Holder):
                 "reference= so that the ratio is a coefficient."
             )
         with analysis.working("Ratios"):
-            asked = analysis.population(data), variables, by, at, reference, hypothesis, alpha
-            table = by_outcome(fitted, lambda each: conditional_table(each, *asked))
+            asked = analysis.population(data), variables, by, at, reference, change, hypothesis
+            table = by_outcome(fitted, lambda each: conditional_table(each, *asked, alpha))
         source = self._ratio_source(alpha)
         return (_of_expressions(source) if "estimate" in table else source).attach(table)
 

@@ -24,6 +24,7 @@ MANY_COLUMNS = 50
 def coefficient_names(spec: Spec) -> list[Name]:
     """The name of each of the model's columns."""
     names: list[Name] = []
+    labels = formatting.distinct(spec.column_names)
     for term in spec.terms:
         variables = frozenset(spec.variables_of(term))
         is_only_row = spec.width(term) == 1 and (len(term.factors) > 1 or is_compound(spec, term))
@@ -34,7 +35,7 @@ def coefficient_names(spec: Spec) -> list[Name]:
                 exact, pieces = spec.column_names[len(names)], backwards[::-1]
                 is_alone = len(term.factors) == 1 and not subterm[0][1]
                 effects = _contrasts(spec.factors[term.factors[0]], pieces[0]) if is_alone else ()
-                label = formatting.readable(exact)
+                label = labels[len(names)]
                 names.append(
                     Name(label, term.name, variables, pieces, effects, (), exact, is_only_row)
                 )
@@ -48,7 +49,7 @@ def _pieces(factor: Factor, full: bool) -> list[Piece]:
     elif levels.reference is None:
         texts = levels.contrast(full).suffixes
     else:
-        texts = [formatting.level(levels.values[i]) for i in levels.contrast(full).values]
+        texts = formatting.distinct(levels.values[i] for i in levels.contrast(full).values)
     return [Piece(factor.code, factor.own_column, text) for text in texts]
 
 

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -16,11 +18,12 @@ from irls.formula.smooths import has_smooth
 from irls.formula.terms import Term
 from irls.inference import hypotheses
 from irls.inference.fitted import FittedModel
+from irls.report.footer import STATISTICS
 from irls.report.model_column import Entry, ModelColumn, RandomLine, absorbed_name, entries_of
-from irls.report.model_table import STATISTICS
 from irls.report.names import Name, Piece
 from irls.results import description, notes
 from irls.results.analysis import Analysis
+from irls.results.counting import count_cells
 from irls.results.interactions import interaction_notes
 from irls.results.naming import coefficient_names, long_terms
 from irls.results.result import Result
@@ -54,7 +57,7 @@ def coefficient_column(
         names.append(Name(curve.name, own.term, own.variables, exact=curve.name))
         p_value = description.p_equals(_smooth_p_value(fitted, curve.columns))
         shown[curve.name] = Entry(remark=f"edf {curve.edf:.1f}, {p_value}")
-    statistics = _statistics(result._figures())
+    statistics = _statistics(result._figures() | _further_figures(fitted))
     parameters = words.parameter_facts.items()
     footer = {
         **description.provenance(fitted).footer,
@@ -74,6 +77,8 @@ def coefficient_column(
     }
     analysis = replace(result._analysis, fitted=fitted)
     on_ratios = interaction_notes(analysis, "ratio") if exponentiate else []
+    response = fitted.spec.response.factor
+    code = response.code
     return ModelColumn(
         names,
         shown,
@@ -87,7 +92,29 @@ def coefficient_column(
         absorbed=[*map(absorbed_name, words.absorbed)],
         has_errors=not penalty.without_errors,
         random=_random_lines(fitted),
+        response=Name(code, code, frozenset(response.columns), (Piece(code, response.own_column),)),
+        modelled=partial(_modelled, fitted),
     )
+
+
+def _modelled(fitted: FittedModel, name: str) -> str:
+    """What the fit would say that it models, if its response had this name."""
+    response = fitted.spec.response
+    if name != response.factor.code:
+        expression = replace(response.factor.expression, code=name)
+        response = replace(response, factor=replace(response.factor, expression=expression))
+        fitted = replace(fitted, spec=replace(fitted.spec, response=response))
+    return fitted.quantity
+
+
+def _further_figures(fitted: FittedModel) -> dict[str, float]:
+    """What `stats=` knows besides the columns of `glance`."""
+    sums, df = fitted.statistics, fitted.df_resid
+    figures = {"mean": math.nan if fitted.spec.response.outcomes else sums.response / sums.weight}
+    if "rsquared" in fitted.r_squared:
+        share = (df + fitted.df_model) / df if df > 0 else math.nan
+        figures["rsquared_adj"] = 1 - (1 - fitted.r_squared["rsquared"]) * share
+    return figures
 
 
 def _random_lines(fitted: FittedModel) -> dict[RandomLine, str]:
@@ -127,6 +154,7 @@ def clinical_column(result: Result, fitted: FittedModel, exponentiate: bool) -> 
     names = column.names[: spec.has_intercept]
     entries: dict[str, Entry] = {}
     counts: dict[str, Floats] = {}
+    counted: list[str] = []
     for term in spec.terms[spec.has_intercept :]:
         own = [column.names[j] for j in spec.term_columns[term]]
         rows = [(name, column.entries.get(name.label, Entry())) for name in own]
@@ -136,18 +164,13 @@ def clinical_column(result: Result, fitted: FittedModel, exponentiate: bool) -> 
             rows = [_curve_row(analysis, parts[term])] if term == parts[term][0] else []
         elif levels := _levels(analysis, term):
             rows = list(_level_rows(rows, *levels[:2]))
-            counts |= zip((name.label for name, _ in rows), levels[2].T, strict=True)
+            counts[term.name] = levels[2]
+            counted += [name.label for name, _ in rows]
         names += [name for name, _ in rows]
         entries |= {name.label: entry for name, entry in rows}
 
-    has_events = not any(np.isnan(events) for events, _ in counts.values())
-    is_rate = fitted.ratio_name == "rate ratio" and spec.has_offset
-    texts = {
-        label: "/".join(map(formatting.total, pair if has_events else pair[1:]))
-        for label, pair in counts.items()
-        if np.isfinite(pair[1])
-    }
-    heading = f"Events/{'exposure' if is_rate else 'total'}" if has_events else "Total"
+    heading, cells = count_cells(analysis, counts)
+    texts = zip(counted, chain(*cells.values()), strict=True)
     return replace(
         column,
         names=names,
@@ -155,8 +178,8 @@ def clinical_column(result: Result, fitted: FittedModel, exponentiate: bool) -> 
         notes=[*notes.cautions(fitted), *_notes(analysis), *fitted.penalty.table_notes()],
         baseline_note=None,
         curve_notes={_ON_CURVES: [term.name for term in parts]} if parts else {},
-        counts=texts,
-        counts_heading=f"{heading}, weighted" if spec.inputs.weights else heading,
+        counts={label: text for label, text in texts if text},
+        counts_heading=heading,
     )
 
 
@@ -172,7 +195,7 @@ def _levels(analysis: Analysis, term: Term) -> tuple[list[str], int, Floats] | N
     if len(term.factors) > 1 or levels is None or levels.reference is None:
         return None
     counts = fitted.level_counts(spec.factor_terms.index(term))
-    return [formatting.level(value) for value in levels.values], levels.reference, counts
+    return formatting.distinct(levels.values), levels.reference, counts
 
 
 def _level_rows(

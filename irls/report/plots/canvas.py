@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from irls import formatting
 from irls.errors import IrlsError, listing
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
+    from matplotlib.figure import Figure
     from matplotlib.legend import Legend
 
 # Okabe and Ito's colours, which stay distinct under colour blindness, less their black.
@@ -46,6 +47,13 @@ def open_axes(ax: "Axes | None", rows: int = 0) -> "Axes":
         height = (rows + 3) * 2 * plt.rcParams["font.size"] / 72
         height = max(height, width / 3)
     return plt.subplots(figsize=(width, height), layout="constrained")[1]
+
+
+def widen(ax: "Axes", text: float) -> None:
+    """Widen the figure, if so many pixels of text would leave the axes less than half of it."""
+    figure = cast("Figure", ax.figure)
+    width = figure.get_figwidth()
+    figure.set_figwidth(max(width, width / 2 + text / figure.dpi))
 
 
 def colour(index: int) -> Any:
