@@ -36,7 +36,6 @@ def check_poolable(fits: Sequence[FittedModel], fingerprints: Sequence[dict[str,
         for first, own in zip(_factors(fits[0]), _factors(fit), strict=True):
             _require_same_factor(first, own, number, {*own.columns} <= unchanged)
     _check_rows(fits)
-    _warn_of_copies(fits)
 
 
 def _require_estimates(fit: FittedModel, number: int) -> None:
@@ -195,7 +194,7 @@ def _check_rows(fits: Sequence[FittedModel]) -> None:
         warn(problem)
 
 
-def _warn_of_copies(fits: Sequence[FittedModel]) -> None:
+def warn_of_copies(fits: Sequence[FittedModel]) -> None:
     seen: dict[bytes, int] = {}
     for number, fit in enumerate(fits, 1):
         earlier = seen.setdefault(fit.estimate.gamma.tobytes(), number)

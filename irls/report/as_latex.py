@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from irls.report.latex_letters import definitions, spelt
 from irls.report.parts import Cell, Facts, Grid, Nested, Part, visible
@@ -45,8 +46,7 @@ def as_latex(title: str, parts: Sequence[Part]) -> str:
     texts = [rf"\textbf{{{_escape(title)}}}"] if title else []
     for part in parts:
         if isinstance(part, Facts):
-            rows = [_row([_escape(label), _signed(text)]) for label, text in part.lines.items()]
-            texts.append(_tabular(r"p{0.24\linewidth}p{0.72\linewidth}", rows))
+            texts.append(_facts(part))
         elif isinstance(part, Grid):
             texts.append(_grid(part))
         else:
@@ -65,11 +65,23 @@ def _signed(text: str) -> str:
     return _MINUS.sub("$-$", _escape(text))
 
 
+def _facts(facts: Facts) -> str:
+    longest = max(_measure(word) for label in facts.lines for word in label.split())
+    share = min(max(longest * _DIGITS["small"] / _TEXT_WIDTH, 0.24), 0.6)
+    rows = [
+        rf"\raggedright {_escape(label)} & \raggedright {_signed(text)}\tabularnewline"
+        for label, text in facts.lines.items()
+    ]
+    return _tabular(rf"p{{{share:.2f}\linewidth}}p{{{0.96 - share:.2f}\linewidth}}", rows)
+
+
 def _grid(grid: Grid) -> str:
     """The table in the largest type in which it fits. Columns that still do not continue below."""
-    pages = {size: Page(_TEXT_WIDTH / digit, 18, _measure) for size, digit in _DIGITS.items()}
-    size = next((size for size, page in pages.items() if page.holds(grid)), "footnotesize")
-    tables = "\n\n".join(map(_block, pages[size].blocks(grid)))
+    pages = [(size, Page(_TEXT_WIDTH / digit, 18, _measure)) for size, digit in _DIGITS.items()]
+    middle, roomy = pages[1]
+    pages.append((middle, replace(roomy, stacks_intervals=True)))
+    size, page = next(((size, page) for size, page in pages if page.holds(grid)), pages[1])
+    tables = "\n\n".join(map(_block, page.blocks(grid)))
     if grid.title:
         tables = f"\\textbf{{{_escape(grid.title)}}}\\\\*[2pt]\n{tables}"
     return tables if size == "small" else f"{{\\{size}\n{tables}\\par}}"

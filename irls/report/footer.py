@@ -38,8 +38,6 @@ STATISTICS = {
     "theta_se": "Theta's std err",
     "working_correlation": "Working correlation",
 }
-OTHER_NAMES = [*map(str.lower, _DESCRIPTION), "variances"]
-"""What `stats=` knows besides the `STATISTICS`."""
 
 
 class Line(NamedTuple):
@@ -67,7 +65,11 @@ def footer(
 
     def lines(named: dict[str, str]) -> list[Line]:
         found = (
-            Line(name, labels.get(name, label), [own.get(label, "") for own in footers])
+            Line(
+                name,
+                labels.get(name, label) if name in STATISTICS else label,
+                [own.get(label, "") for own in footers],
+            )
             for name, label in named.items()
         )
         return [line for line in found if any(line.cells)]

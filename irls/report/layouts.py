@@ -192,6 +192,8 @@ def with_interval(entry: Entry, is_log: bool, digits: int | None) -> str:
 def _decimals(entry: Entry, is_log: bool) -> int:
     """Two, or as many as a narrow interval needs: '1.00 (1.00–1.00)' would say nothing."""
     width = entry.conf_high - entry.conf_low
+    if math.isnan(width):  # with no interval, a small effect must not look like none
+        width = abs(entry.estimate)
     if is_log:
         width *= math.exp(min(entry.estimate, 1))
     return min(max(2, math.ceil(math.log10(2 / width))), 10) if 1e-300 < width < math.inf else 2

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias, get_args
 from irls.errors import IrlsError, listing, require_choice
 from irls.report import layouts
 from irls.report.document import Document
-from irls.report.footer import OTHER_NAMES, STATISTICS, Line, footer, sentences
+from irls.report.footer import STATISTICS, Line, footer, sentences
 from irls.report.model_column import ModelColumn, sharing_rows
 from irls.report.names import Labels, Name, Selectors, matching, select, selectors
 from irls.report.parts import Grid, Notes
@@ -155,7 +155,7 @@ def _choose_rows(columns: list[ModelColumn], style: Style) -> _Rows:
     for column in sorted(columns, key=lambda column: column.source == "crude"):
         known |= {name.label: name for name in column.names if name.label not in known}
     every_name = [name for column in columns for name in column.names]
-    others = [*STATISTICS, *OTHER_NAMES, *(n.term for c in columns for n in c.absorbed)]
+    others = [*STATISTICS, *(n.term for c in columns for n in c.absorbed)]
     others += [column.footer.get("Modelled", "") for column in columns]
     others += [text for c in columns if (n := c.response) for text in (n.label, *n.variables)]
     others += [name for c in columns for line in c.random for name in (line.grouping, *line.terms)]

@@ -22,11 +22,15 @@ Block: TypeAlias = list[list[Line]]
 
 @dataclass(frozen=True)
 class Page:
-    """The room across a page, and the least that labels need, in widths of a digit."""
+    """The room across a page, and the least that labels need, in widths of a digit.
+
+    If it `stacks_intervals`, an interval may go under its estimate.
+    """
 
     width: float
     narrowest_labels: float
     measure: Callable[[str], float]
+    stacks_intervals: bool = False
 
     def holds(self, grid: Grid) -> bool:
         return self._holds(_sections(grid))
@@ -59,7 +63,7 @@ class Page:
         widest = max(self._size(label.text) for label in labels)
         most = [max(self.measure(text) + gap for text, gap in column) for column in columns]
         least = [
-            max(self.measure(word) + gap for text, gap in column for word in _words(text))
+            max(self.measure(word) + gap for text, gap in column for word in self._words(text))
             for column in columns
         ]
         for limit in range(int(self.width), -1, -1):
@@ -80,10 +84,11 @@ class Page:
         """A row's lines. Its figures stand beside the end of its label, or else under it."""
         (label, _), *cells = row
         *above, last = self._wrap(label, room)
-        if max(map(self._size, [*above, last])) > room:  # a name is never cut
+        is_heading = not any(cell.text for cell in cells)
+        if len(above) > (not is_heading) or max(map(self._size, [*above, last])) > room:
             above, last = self._wrap(label, self.width), ""
         columns = [
-            [cell] if is_figure(cell.text) else [*map(Cell, self._wrap(cell.text, width))]
+            [Cell(text, cell.padding) for text in self._wrap(cell.text, width)]
             for cell, width in zip(cells, widths, strict=True)
         ]
         order = -1 if is_header else 1  # headings stand on the rule
@@ -94,17 +99,20 @@ class Page:
     def _wrap(self, text: str, width: float) -> list[str]:
         if self._size(text) <= width:
             return [text]
-        kind, lines = type(text), _WORD.findall(text)[:1] or [""]
-        for word in _WORD.findall(text)[1:]:
+        kind, (first, *words) = type(text), self._words(text)
+        lines = [first]
+        for word in words:
             if self._size(kind(longer := f"{lines[-1]} {word}")) <= width:
                 lines[-1] = longer
             else:
                 lines.append(word)
         return [*map(kind, lines)]
 
-
-def _words(text: str) -> list[str]:
-    return [text] if is_figure(text) else _WORD.findall(text) or [text]
+    def _words(self, text: str) -> list[str]:
+        """The pieces that are never cut."""
+        if is_figure(text):
+            return re.split(r" (?=\()", text) if self.stacks_intervals else [text]
+        return _WORD.findall(text) or [text]
 
 
 def _sections(grid: Grid) -> Block:
@@ -112,4 +120,12 @@ def _sections(grid: Grid) -> Block:
 
 
 def _columns(sections: Block, places: list[int]) -> Block:
-    return [[[row[place] for place in places] for row in rows] for rows in sections]
+    """Some columns, without the rows that have cells only in the others."""
+
+    def is_kept(row: Line) -> bool:
+        filled = {place for place, cell in enumerate(row) if place and cell.text}
+        return not filled or not filled.isdisjoint(places)
+
+    header, *body = sections
+    kept = [header, *filter(None, ([*filter(is_kept, rows)] for rows in body))]
+    return [[[row[place] for place in places] for row in rows] for rows in kept]

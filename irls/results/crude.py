@@ -12,7 +12,7 @@ from irls.report.model_column import Entry, ModelColumn
 from irls.report.names import Name
 from irls.results import notes
 from irls.results.analysis import Analysis
-from irls.results.pooled import PooledResult, pool
+from irls.results.pooled import PooledResult, combined
 from irls.results.result import Result
 
 _SHARED_LINES = "Modelled Family Link Method Penalty Estimates Errors Clusters Groups Rows".split()
@@ -53,7 +53,7 @@ def crude_fits(result: Result) -> list[Result | str]:
 def _pooled(refits: tuple[Result | str, ...]) -> Result | str:
     """One crude model over all the imputed data sets, unless any of them has no fit."""
     fits = [refit for refit in refits if isinstance(refit, Result)]
-    return next((refit for refit in refits if isinstance(refit, str)), None) or pool(fits)
+    return next((refit for refit in refits if isinstance(refit, str)), None) or combined(fits)
 
 
 def _alone(result: Result, models: list[list[Term]]) -> list[Result | str]:
@@ -106,7 +106,7 @@ def crude_column(
     variables = {frozenset(spec.variables_of(terms[0])) for terms in models}
     unit = "variable" if len(variables) == len(models) else "term"
     same = " and ".join(
-        filter(None, [spec.inputs.weights and "weights", fitted.description.grouping])
+        filter(None, ["weights" if spec.inputs.weights else "", fitted.description.grouping])
     )
     effects = f" and with the same {same}" if same else ""
     meaning = f"Each {unit} is fitted alone, on the same rows{effects}."

@@ -15,7 +15,7 @@ import pandas as pd
 from irls.effects.estimand import Scale, estimate_columns
 from irls.errors import IrlsError, IrlsWarning, warn
 from irls.inference.fitted import CachedInference
-from irls.inference.poolable import check_poolable
+from irls.inference.poolable import check_poolable, warn_of_copies
 from irls.inference.pooling import Pooled, complete_df, pooled
 from irls.report.provenance import Provenance
 from irls.results import description
@@ -51,6 +51,13 @@ def pool(fits: Iterable[Result]) -> PooledResult:
         raise IrlsError(
             "irls.pool takes a list of two or more fits, one for each imputed data set."
         )
+    result = combined(members)
+    warn_of_copies([fit._fitted for fit in members])
+    return result
+
+
+def combined(members: list[Result]) -> PooledResult:
+    """The pooled result. The fits may be identical, as those of a variable with no gaps are."""
     models = [fit._fitted for fit in members]
     check_poolable(models, [fit._analysis.fingerprint() for fit in members])
     fitted, tallies = pooled(models), [fit._analysis.indicators() for fit in members]

@@ -117,7 +117,7 @@ def test_all_that_a_frame_says_is_printed(data, layout):
     frame.attrs["irls"]["footer"]["Adjustment"] = "Holm"
     frame.attrs["irls"]["cautions"].append("Take care.")
     text = words(frame, layout=layout)
-    assert "Adjustment Holm" in text and "Take care." in text
+    assert "Adjustment: Holm" in text and "Take care." in text
 
 
 def test_notes_on_sum_contrasts_and_on_indicators_of_one_column(data):

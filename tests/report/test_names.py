@@ -68,3 +68,32 @@ def test_hundreds_of_levels_take_one_line(data):
 def test_many_numbers_are_not_folded(data):
     wide = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 29))).add_prefix("v")
     assert "10 more coefficients" in repr(irls.logit("y ~ .", wide.assign(y=data.y)))
+
+
+@pytest.mark.parametrize(
+    ("values", "printed"),
+    [
+        (np.array([0.1, 0.2], "float32"), ["0.1", "0.2"]),
+        (pd.to_datetime(["2020-01-01", "2020-02-01"]), ["2020-01-01", "2020-02-01"]),
+        (pd.period_range("2020-01", periods=2, freq="M"), ["2020-01", "2020-02"]),
+        (
+            pd.IntervalIndex.from_breaks([0, 36.169000000000004, 99]),
+            ["(0, 36.169]", "(36.169, 99]"],
+        ),
+    ],
+)
+def test_levels_print_as_people_write_them(data, values, printed):
+    fit = irls.logit("y ~ C(level)", data.assign(level=values[np.arange(300) % 2]))
+    name, table = f"C(level)[T.{printed[1]}]", irls.table(fit, layout="clinical")
+    assert list(table.as_frame().index.str.strip()[1:3]) == printed
+    assert name in str(fit.summary()) and fit.odds_ratios()["term"][1] == name
+    assert fit.wald_test(f"{name} = 0").p_value == pytest.approx(fit.pvalues.iloc[1])
+    assert all(irls.table([fit, fit.marginal_effects()], keep=name).as_frame().iloc[0])
+
+
+def test_levels_that_would_look_alike_keep_their_digits_and_their_rows(data):
+    levels = np.resize([0, 0.1, float(np.float32(0.1))], 300)
+    fit = irls.logit("y ~ C(level)", data.assign(level=levels))
+    cells = irls.table(fit, digits=5, stars=False, stats=[]).as_frame().iloc[::2, 0]
+    assert cells.to_dict() == {name: f"{value:z.5f}" for name, value in fit.params.items()}
+    assert irls.table(fit, layout="clinical").as_frame().index.is_unique

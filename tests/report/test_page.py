@@ -83,9 +83,7 @@ def test_no_latex_overflows_an_article(every_kind, tmp_path):
 def test_text_fits_and_keeps_every_word(every_kind):
     for name, document in every_kind.items():
         text = str(document)
-        assert max(map(len, text.splitlines())) <= (
-            120 if " ".join(name.split()[:1]) in ("six", "three") else 100
-        ), name
+        assert max(map(len, text.splitlines())) <= (80 if "summary" in name else 120), name
         cells = document.as_frame().reset_index(allow_duplicates=True)
         words = " ".join(cells.to_numpy().ravel()).split()
         assert set(words) <= set(text.split()), name

@@ -72,9 +72,11 @@ def test_a_table_has_a_column_for_each_equation(data):
 @both_models
 def test_a_clinical_table_has_the_crude_ratios_first(data, model):
     fit, crude = model("grade ~ x + z + g", data), model("grade ~ x", data)
-    cells = printed_row(irls.table(fit, layout="clinical", crude=True), "x")
+    cells = irls.table(fit, layout="clinical", crude=True).as_frame().loc[["x"]].iloc[:, [1, 3]]
     ratios = np.transpose([f.odds_ratios().query("term == 'x'").odds_ratio for f in (crude, fit)])
-    assert cells[::3] == [f"{ratio:.2f}" for ratio in ratios.ravel()]
+    assert [cell.split()[0] for cell in cells.to_numpy().ravel()] == [
+        f"{ratio:.2f}" for ratio in ratios.ravel()
+    ]
 
 
 @quietly

@@ -122,7 +122,7 @@ def test_rows_predicted_perfectly_keep_their_elasticity():
 def test_a_table_of_marginal_effects_has_the_rows_averaged_and_the_effects():
     data = panel().assign(y=lambda d: d.y * (d.firm > 0))
     table = str(irls.table(irls.logit("y ~ x | firm", data).marginal_effects()))
-    assert "Averaged over all 240 rows" in " ".join(table.split())
+    assert "Averaged over: all 240 rows" in " ".join(table.split())
     assert "firm fixed effects Yes" in " ".join(table.split())
 
 

@@ -318,7 +318,6 @@ def test_rows_that_differ_are_refused_with_advice_that_works():
         (lambda pooled: pooled.design_matrix(), "fits"),
         (lambda pooled: pooled.conf_int(method="profile"), "pooled"),
         (lambda pooled: irls.lr_test(pooled, pool("y ~ x")), "pooled"),
-        (lambda pooled: irls.table([pooled], layout="clinical", crude=True), "fits"),
     ],
 )
 def test_what_a_pooled_result_refuses(call, words):

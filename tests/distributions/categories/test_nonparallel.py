@@ -333,8 +333,8 @@ def test_pooling():
 def test_reports_show_each_threshold():
     fit = fit_of()
     assert re.search(r"Nonparallel +g\n", str(fit.summary()))
-    for table in (irls.table(fit), irls.table(fit, layout="clinical", crude=True)):
-        assert all(cut in str(table).splitlines()[0] for cut in CUTS)
+    assert all(cut in str(irls.table(fit)).splitlines()[0] for cut in CUTS)
+    assert {*CUTS} <= {*str(irls.table(fit, layout="clinical", crude=True)).splitlines()}
     labels = [label.get_text() for label in fit.plot_coefficients().get_yticklabels()]
     slopes = [f"{cut}: g[T.{level}]" for level in "bc" for cut in CUTS]
     assert sorted(labels) == sorted(["g[a] (reference)", *slopes, "x"])
