@@ -32,7 +32,8 @@ def count_cells(analysis: Analysis, counts: dict[str, Floats]) -> tuple[str, dic
         shown = pairs if has_events else pairs[1:]
         return ["/".join(map(formatting.total, p)) if np.isfinite(p[-1]) else "" for p in shown.T]
 
-    is_sample = spec.inputs.weights and not fitted.reports_likelihood
+    first = (analysis.members or [analysis])[0].fitted
+    is_sample = spec.inputs.weights and not first.reports_likelihood
     if not (counts and is_sample and (tallies := _unweighted(analysis))):
         heading += ", weighted" if spec.inputs.weights else ""
         return heading, {term: cells(pairs) for term, pairs in counts.items()}

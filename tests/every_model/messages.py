@@ -135,7 +135,6 @@ REFUSED_NAMES = {
         "validate": r"@\(\) needs one data set",
         "plot_cost": "A pooled result has no descent of its own",
         "plot_effect": "A pooled result draws comparisons with a reference=",
-        "irls.table crude": "crude=True needs one data set",
         "irls.pool": "Fit 1 is pooled already",
         "irls.lr_test": "@ rests on the likelihood, and a pooled result has none",
         _WHOLE: r"@\(\) is not pooled",
