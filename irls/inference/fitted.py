@@ -366,3 +366,5 @@ class CachedInference:
     level_weights: dict[str, Floats] = field(default_factory=dict)
     absorbed: list[str] = field(default_factory=list)
     """The variables whose main effect is absorbed."""
+    unweighted: dict[str, Floats] = field(default_factory=dict)
+    """Under sampling weights, the tallies of the factors and 0/1 columns without them."""

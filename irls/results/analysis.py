@@ -15,6 +15,7 @@ from irls.effects.identifiability import absorbed_variables
 from irls.effects.indicators import Indicators, tally_indicators
 from irls.effects.population import Population
 from irls.effects.unseen import CHOICES, Choice, Unseen, level_weights
+from irls.effects.unweighted import tally_unweighted
 from irls.effects.variables import Variable, describe
 from irls.errors import IrlsError, require_choice, warn
 from irls.fitting.fit import Fit
@@ -211,6 +212,15 @@ class Analysis:
         rows = self.fit_for("Counting").rows
         return self._once("Counting", lambda: tally_indicators(self.fitted.spec, rows))
 
+    def unweighted(self) -> dict[str, Floats]:
+        """Under sampling weights, the tallies of the factors and 0/1 columns without them."""
+        if self.cached is not None:
+            return self.cached.unweighted
+        spec, rows = self.fitted.whole or self.fitted.spec, self.fit_for("Counting").rows
+        if self.fitted.reports_likelihood or not spec.inputs.weights:
+            return {}
+        return self._once("Counting the sample", lambda: tally_unweighted(spec, rows))
+
     def level_weights(self) -> dict[str, Floats]:
         if self.cached is not None:
             return self.cached.level_weights
@@ -239,6 +249,7 @@ class Analysis:
             indicators=self.indicators(),
             sd_interval=np.array([*sd_bounds.values()]) if sd_bounds else None,
             component_intervals=self._memo.get((_ALL_COMPONENTS, 0.05)),
+            unweighted=self.unweighted(),
             level_weights=self.level_weights(),
             absorbed=self.absorbed(),
         )

@@ -12,6 +12,7 @@ from typing import Any, NoReturn, cast
 import numpy as np
 import pandas as pd
 
+from irls.arrays import Floats
 from irls.effects.estimand import Scale, estimate_columns
 from irls.errors import IrlsError, IrlsWarning, warn
 from irls.inference.fitted import CachedInference
@@ -60,12 +61,20 @@ def combined(members: list[Result]) -> PooledResult:
     """The pooled result. The fits may be identical, as those of a variable with no gaps are."""
     models = [fit._fitted for fit in members]
     check_poolable(models, [fit._analysis.fingerprint() for fit in members])
-    fitted, tallies = pooled(models), [fit._analysis.indicators() for fit in members]
-    shared = (name for name in tallies[0] if all(name in each for each in tallies))
-    indicators = {name: np.mean([each[name] for each in tallies], axis=0) for name in shared}
-    cached = CachedInference({}, indicators=indicators, absorbed=members[0]._analysis.absorbed())
+    fitted = pooled(models)
+    cached = CachedInference(
+        {},
+        indicators=_mean_tallies([fit._analysis.indicators() for fit in members]),
+        unweighted=_mean_tallies([fit._analysis.unweighted() for fit in members]),
+        absorbed=members[0]._analysis.absorbed(),
+    )
     analysis = Analysis(fitted, cached=cached)
     return PooledResult(replace(analysis, members=tuple(fit._analysis for fit in members)), members)
+
+
+def _mean_tallies(tallies: list[dict[str, Floats]]) -> dict[str, Floats]:
+    shared = (name for name in tallies[0] if all(name in each for each in tallies))
+    return {name: np.mean([each[name] for each in tallies], axis=0) for name in shared}
 
 
 class PooledResult(Result):

@@ -104,7 +104,7 @@ def _fit_of_version_2(fit: Field) -> dict[str, Any]:
         random_effects=_random_effects(fit["random_intercept"], *groupings) if is_mixed else None,
         working_correlation=None,
         statistics=_extended(fit["statistics"], qic=None),
-        from_rows=_extended(fit["from_rows"], component_intervals=None),
+        from_rows=_extended(fit["from_rows"], component_intervals=None, unweighted={}),
         errors=_extended(errors, df=df, hotelling=False, own_df=None),
         fixed_effects=_extended(effects, infinite_levels_decide=True) if effects else None,
     )

@@ -161,10 +161,21 @@ _INDICATOR = _cells(2, array(2, finite=False)).converted(
     lambda sums: (np.delete(sums, _EXPOSURE, axis=0), sums[_EXPOSURE]),
     lambda pair: np.insert(pair[0], _EXPOSURE, pair[1], axis=0),
 )
+
+
+def _fit_their_terms(tallies: dict[str, Floats], c: Context) -> bool:
+    levels = dict(zip((t.name for t in c.formula.factor_terms), _cell_counts(c), strict=True))
+    n_sums = _EXPOSURE + 1 + len(c.formula.response.outcomes)
+    return all(sums.shape == (n_sums, levels.get(term, 2)) for term, sums in tallies.items())
+
+
 FROM_ROWS = record(
     CachedInference,
     fingerprint=by_name(_HASH).where(lambda hashes, _: hashes, "one hash or more"),
     indicators=by_name(_INDICATOR),
+    unweighted=by_name(array(None, None, finite=False)).where(
+        _fit_their_terms, "a row for each sum, and a column for each level"
+    ),
     level_weights=by_name(array(None)),
     absorbed_variables=("absorbed", list_of(TEXT)),
     p_values=array("n_columns", finite=False).optional(),

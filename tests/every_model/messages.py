@@ -179,6 +179,7 @@ REFUSED_NAMES = {
 # Every other cell must be silent.
 WARNINGS = {
     "weights sampling in fi": "Firth's fit takes each weight for a number of rows",
+    "irls.table crude in MI": "Fits 1 and 2 have identical estimates",  # x is not imputed
     "firth in MI": "Fits 1 and 2 have identical estimates",  # its formula has nothing imputed
     f"aliased in {_GLM} lo pr fi mu or Fl cl Rl Ro Rc MI GE": (
         r"Aliased, so reported as NaN: I\(2 \* x\)\."

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import irls
-from tests.support import prose, reloaded, table_rows
+from tests.support import prose, table_rows
 
 
 @pytest.fixture
@@ -45,9 +45,10 @@ def test_counts_of_events_have_no_percentage(sample):
     assert clinical(fit) == ("Events/total, unweighted", expected)
 
 
-def test_a_loaded_survey_has_only_weighted_counts(sample, path):
-    fit = irls.logit("y ~ g", sample, weights="weight")
-    assert clinical(reloaded(fit, path))[0] == "Events/total, weighted"
+def test_other_weights_give_weighted_counts(sample):
+    fit = irls.logit("y ~ g", sample, weights="w", cov_type="nonrobust")
+    expected = [f"{rows.y @ rows.w}/{rows.w.sum()}" for _, rows in sample.groupby("g")]
+    assert clinical(fit) == ("Events/total, weighted", expected)
 
 
 def test_a_hurdles_totals_say_that_they_have_the_zeros(sample):

@@ -127,7 +127,15 @@ def test_the_kept_files_cover_every_model():
 
 
 # The members of these are named by the user's columns and variables.
-BY_NAME = {"missing", "variables", "types", "fingerprint", "indicators", "level_weights"}
+BY_NAME = {
+    "missing",
+    "variables",
+    "types",
+    "fingerprint",
+    "indicators",
+    "unweighted",
+    "level_weights",
+}
 
 
 def keys(node, trail=()):
