@@ -1,10 +1,12 @@
 """A document as a LaTeX fragment that needs only the booktabs package."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from irls.report.latex_letters import definitions, spelt
 from irls.report.parts import Cell, Facts, Grid, Nested, Part, visible
+from irls.report.wrapping import Block, Line, Page
 
 _LITERALS = str.maketrans(
     {
@@ -24,13 +26,27 @@ _LITERALS = str.maketrans(
 _NEEDS_BREAK = re.compile(r"^(?= *[\[*])|(?<=-)(?=-)|(?<=,)(?=,)|(?<= )(?= )")
 _MINUS = re.compile(r"(?<![\w.])-(?=\d|inf)")
 
+# In points: the text of an article, and a digit of Computer Modern in each size.
+_TEXT_WIDTH = 345
+_DIGITS = {"small": 4.625, "footnotesize": 4.25, "scriptsize": 3.99}
+_WIDTHS = {
+    character: width
+    for width, characters in {
+        0.6: "il.,:;[]|!'",
+        0.8: " fjrstI()_",
+        1.0: "0123456789*/–acegoz",
+        1.6: "-+=<>~×w&",
+        2.1: "mMW%@#—",
+    }.items()
+    for character in characters
+}
+
 
 def as_latex(title: str, parts: Sequence[Part]) -> str:
     texts = [rf"\textbf{{{_escape(title)}}}"] if title else []
     for part in parts:
         if isinstance(part, Facts):
-            rows = [_row([_escape(label), _signed(text)]) for label, text in part.lines.items()]
-            texts.append(_tabular(r"p{0.24\linewidth}p{0.72\linewidth}", rows))
+            texts.append(_facts(part))
         elif isinstance(part, Grid):
             texts.append(_grid(part))
         else:
@@ -49,12 +65,45 @@ def _signed(text: str) -> str:
     return _MINUS.sub("$-$", _escape(text))
 
 
+def _facts(facts: Facts) -> str:
+    longest = max(_measure(word) for label in facts.lines for word in label.split())
+    share = min(max(longest * _DIGITS["small"] / _TEXT_WIDTH, 0.24), 0.6)
+    rows = [
+        rf"\raggedright {_escape(label)} & \raggedright {_signed(text)}\tabularnewline"
+        for label, text in facts.lines.items()
+    ]
+    return _tabular(rf"p{{{share:.2f}\linewidth}}p{{{0.96 - share:.2f}\linewidth}}", rows)
+
+
 def _grid(grid: Grid) -> str:
-    lines = [r"\toprule", _row(map(_escape, grid.header))]
-    for rows in grid.aligned():
-        lines.append(r"\midrule")
-        lines += [_row([_label(label.text), *map(_figure, cells)]) for label, *cells in rows]
-    return _tabular("l" + "r" * (len(grid.header) - 1), [*lines, r"\bottomrule"])
+    """The table in the largest type in which it fits. Columns that still do not continue below."""
+    pages = [(size, Page(_TEXT_WIDTH / digit, 18, _measure)) for size, digit in _DIGITS.items()]
+    middle, roomy = pages[1]
+    pages.append((middle, replace(roomy, stacks_intervals=True)))
+    size, page = next(((size, page) for size, page in pages if page.holds(grid)), pages[1])
+    tables = "\n\n".join(map(_block, page.blocks(grid)))
+    if grid.title:
+        tables = f"\\textbf{{{_escape(grid.title)}}}\\\\*[2pt]\n{tables}"
+    return tables if size == "small" else f"{{\\{size}\n{tables}\\par}}"
+
+
+def _measure(text: str) -> float:
+    """A text's width in digits, or a little more."""
+    return sum(_WIDTHS.get(c, 1.55 if c.isupper() else 1.12) for c in visible(text))
+
+
+def _block(block: Block) -> str:
+    header, *sections = block
+    lines = [r"\toprule", *(_line(line, lambda cell: _escape(cell.text)) for line in header)]
+    for section in sections:
+        lines += [r"\midrule", *(_line(line, _figure) for line in section)]
+    return _tabular("l" + "r" * (len(header[-1]) - 1), [*lines, r"\bottomrule"])
+
+
+def _line(line: Line, show: Callable[[Cell], str]) -> str:
+    label, *cells = line
+    text = _label(label.text)
+    return _row([text, *map(show, cells)] if cells else [rf"\rlap{{{text}}}"])
 
 
 def _label(text: str) -> str:
