@@ -11,6 +11,7 @@ nav:
       - inference.md
       - diagnostics.md
       - reporting.md
+      - recipes.md
   - Other outcomes:
       - families.md
       - zeros.md

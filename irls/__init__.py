@@ -3,6 +3,7 @@
 To read the source, start with the IRLS step in `step.py`, and then the pipeline in `api.py`.
 """
 
+import contextlib
 import importlib
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,7 @@ from irls.api import (
     zero_inflated,
 )
 from irls.errors import ConvergenceError, IrlsError, IrlsWarning, SeparationError
+from irls.inference.bootstrap import bootstrap
 from irls.report.plots.forest import plot_estimates
 from irls.results.binomial import BinomialResult, compare_auc
 from irls.results.categories import MultinomialResult, OrdinalResult
@@ -46,6 +48,7 @@ __all__ = [
     "Result",
     "SeparationError",
     "TwoPartResult",
+    "bootstrap",
     "clogit",
     "compare_auc",
     "elastic_net",
@@ -66,12 +69,20 @@ __all__ = [
 
 if TYPE_CHECKING:
     from irls import sklearn as sklearn
+
+    __version__: str
 else:
 
     def __getattr__(name):
         """`irls.sklearn` is imported on first use, as scikit-learn is optional and slow to load."""
         if name == "sklearn":
             return importlib.import_module("irls.sklearn")
+        if name == "__version__":  # the metadata is slow to load too
+            from importlib import metadata
+
+            with contextlib.suppress(metadata.PackageNotFoundError):
+                return metadata.version("irls")
+            return "0+unknown"  # a checkout that is not installed
         raise AttributeError(f"module 'irls' has no attribute {name!r}")
 
 

@@ -41,3 +41,9 @@ def count_fractions(amounts: Floats) -> int:
 def triangle(matrix: Floats) -> Floats:
     """The R of a QR decomposition."""
     return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def is_nested(inner: Ints, outer: Ints) -> bool:
+    of_inner = np.empty(inner.max() + 1, outer.dtype)
+    of_inner[inner] = outer
+    return bool((of_inner[inner] == outer).all())

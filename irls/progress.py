@@ -28,12 +28,16 @@ class Progress:
     `wanted` is True (always), False (never) or None (after a delay, where someone is watching).
     """
 
-    def __init__(self, label: str, wanted: bool | None) -> None:
-        self.label, self.wanted, self.passes = label, wanted, 0
+    def __init__(
+        self, label: str, wanted: bool | None, unit: str = " passes", total: int | None = None
+    ) -> None:
+        self.look: dict[str, Any] = {"desc": label, "unit": unit, "total": total}
+        self.wanted, self.passes = wanted, 0
         self.bar: Any = None
 
-    def __enter__(self) -> None:
+    def __enter__(self) -> "Progress":
         self.started, self.token = time.monotonic(), _current.set(self)
+        return self
 
     def __exit__(self, *error: object) -> None:
         _current.reset(self.token)
@@ -44,9 +48,7 @@ class Progress:
         if self.bar is None and self._is_due():
             from tqdm.auto import tqdm
 
-            self.bar = tqdm(
-                desc=self.label, unit=" passes", initial=self.passes, leave=bool(self.wanted)
-            )
+            self.bar = tqdm(**self.look, initial=self.passes, leave=bool(self.wanted))
         self.passes += 1
         if self.bar is not None:
             self.bar.update()

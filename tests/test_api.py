@@ -3,6 +3,7 @@
 import inspect
 import subprocess
 import sys
+import tomllib
 from typing import get_args
 
 import pytest
@@ -10,6 +11,7 @@ import pytest
 import irls
 from irls.families import FAMILIES, FamilyName, LinkName
 from irls.options import Options
+from tests.conftest import ROOT
 
 OF_FAMILIES = ("family", "link", "power", "theta", "reml")
 
@@ -87,3 +89,8 @@ def test_importing_loads_nothing_heavy():
     )
     heavy = ("scipy.", "matplotlib", "dask", "polars", "tqdm", "tabulate")
     assert [name for name in loaded.stdout.split() if name.startswith(heavy)] == []
+
+
+def test_the_version_is_the_projects():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    assert irls.__version__ == project["version"]

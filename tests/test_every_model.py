@@ -157,7 +157,9 @@ marginal_effects         +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  c  +
 score                    +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  c  +  +  +  +  +  +  +  +  +  m  +  +  +
 validate                 +  +  +  +  +  +  +  +  +  +  +  +  +  +  g  g  g  c  g  g  g  g  g  g  +  +  +  m  2  2  w
 roc                      +  +  +  .  .  .  .  .  .  .  +  +  o  o  +  .  .  c  +  .  .  o  .  +  +  .  o  m  2  2  +
-calibration              +  +  +  .  .  .  .  .  .  .  +  +  o  o  +  .  .  c  +  .  .  o  .  +  +  .  o  m  2  2  +
+precision_recall         +  +  +  .  .  .  .  .  .  .  +  +  o  o  +  .  .  c  +  .  .  o  .  +  +  .  o  m  2  2  +
+net_benefit              +  +  +  .  .  .  .  .  .  .  +  +  o  o  +  .  .  c  +  .  .  o  .  +  +  .  o  m  2  2  +
+calibration              +  +  +  +  +  +  +  +  +  +  +  +  o  o  +  +  +  c  +  +  +  o  +  +  +  +  o  m  +  +  +
 hosmer_lemeshow          +  +  +  .  .  .  .  .  .  .  +  +  o  o  +  .  .  c  +  .  .  o  .  +  +  .  o  m  2  2  w
 confusion_matrix         +  +  +  .  .  .  .  .  .  .  +  +  +  +  +  .  .  c  +  .  .  +  .  +  +  .  +  m  2  2  +
 sensitivity_specificity  +  +  +  .  .  .  .  .  .  .  +  +  o  o  +  .  .  c  +  .  .  o  .  +  +  .  o  m  2  2  +
@@ -191,7 +193,9 @@ plot_quantiles           +  +  v  +  v  +  +  +  +  v  +  +  o  +  +  +  +  c  +
 plot_rootogram           .  .  v  +  v  +  +  .  .  v  .  .  .  .  .  +  .  c  .  +  +  .  .  .  .  +  .  m  +  +  w
 plot_boundary            +  +  +  .  .  .  .  .  .  .  +  +  +  +  g  .  .  c  g  .  .  g  .  g  +  .  +  m  2  2  +
 plot_roc                 +  +  +  .  .  .  .  .  .  .  +  +  o  o  +  .  .  c  +  .  .  o  .  +  +  .  o  m  2  2  +
-plot_calibration         +  +  +  .  .  .  .  .  .  .  +  +  o  o  +  .  .  c  +  .  .  o  .  +  +  .  o  m  2  2  +
+plot_precision_recall    +  +  +  .  .  .  .  .  .  .  +  +  o  o  +  .  .  c  +  .  .  o  .  +  +  .  o  m  2  2  +
+plot_net_benefit         +  +  +  .  .  .  .  .  .  .  +  +  o  o  +  .  .  c  +  .  .  o  .  +  +  .  o  m  2  2  +
+plot_calibration         +  +  +  +  +  +  +  +  +  +  +  +  o  o  +  +  +  c  +  +  +  o  +  +  +  +  o  m  +  +  +
 plot_path                .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .  .
 plot_cv                  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  .  +  +  +  .  .  .  .
 save                     +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
@@ -201,6 +205,7 @@ irls.table               +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
 irls.pool                +  +  +  +  +  +  +  +  +  +  +  p  +  +  +  +  +  +  +  +  +  +  +  +  s  s  s  m  +  +  +
 irls.lr_test             +  +  +  +  +  +  +  +  +  +  p  p  +  +  +  +  +  +  +  +  +  +  +  +  s  s  s  m  +  +  w
 irls.compare_auc         +  +  +  .  .  .  .  .  .  .  +  +  .  .  +  .  .  .  +  .  .  .  .  +  +  .  .  .  .  .  w
+irls.bootstrap           +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
 irls.plot_estimates      +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +  +
 """  # noqa: E501
 

@@ -4,7 +4,6 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,7 @@ from irls.arrays import Floats
 from irls.diagnostics import recalibration
 from irls.diagnostics.bins import bin_starts, quantile_groups
 from irls.diagnostics.outcomes import Coverage, Outcomes
+from irls.diagnostics.totals import Estimate, ratio_of_totals, shown
 from irls.errors import ConvergenceError, IrlsError, counted, warn, whole_number
 from irls.formula.learning import quantiles
 from irls.inference.distributions import Test, critical_value
@@ -21,8 +21,6 @@ from irls.matrix.cholesky import factorize
 from irls.progress import working
 
 _KNOTS, _CURVE_POINTS = 4, 100
-Estimate: TypeAlias = tuple[float, tuple[float, float]]
-"""A value and its interval."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +35,10 @@ class Calibration(Coverage):
         The intercept of a logit with logit(p) as its offset. Above 0, p is too low.
     slope_ci, intercept_ci : tuple
         Their 95% Wald intervals. NaN for a clustered fit.
+    observed_to_expected : float
+        The events over the sum of p. Above 1, p is too low.
+    observed_to_expected_ci : tuple
+        Its 95% interval. NaN for a clustered fit.
     brier : float
         The mean squared difference between the outcome and p.
     table : DataFrame
@@ -50,6 +52,8 @@ class Calibration(Coverage):
     table: pd.DataFrame
     slope_ci: tuple[float, float]
     intercept_ci: tuple[float, float]
+    observed_to_expected: float
+    observed_to_expected_ci: tuple[float, float]
     _logits: "_Logits"
 
     @cached_property
@@ -65,15 +69,20 @@ class Calibration(Coverage):
                 values = self._logits.curve()
         return pd.DataFrame(values.T, columns=["predicted", "observed", "conf_low", "conf_high"])
 
+    @property
+    def risks(self) -> pd.DataFrame:
+        """Each distinct `predicted` probability, with its weight of `events` and of `others`."""
+        outcomes = self._logits.outcomes
+        events, others = outcomes.run_totals()
+        predicted = outcomes.fitted.distribution.mean(outcomes.eta)
+        return pd.DataFrame({"predicted": predicted, "events": events, "others": others})
+
     def __repr__(self) -> str:
-        slope = _shown(self.slope, *self.slope_ci)
-        intercept = _shown(self.intercept, *self.intercept_ci)
+        slope = shown(self.slope, *self.slope_ci)
+        intercept = shown(self.intercept, *self.intercept_ci)
         figures = f"slope = {slope}, intercept = {intercept}, Brier score = {self.brier:.4g}"
-        return f"Calibration: {figures}{self.remark}\n{self.table}"
-
-
-def _shown(value: float, low: float, high: float) -> str:
-    return f"{value:z.4f}" + ("" if math.isnan(low) else f" (95% CI {low:z.3f} to {high:z.3f})")
+        ratio = shown(self.observed_to_expected, *self.observed_to_expected_ci)
+        return f"Calibration: {figures}\nObserved/expected = {ratio}{self.remark}\n{self.table}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -92,8 +101,9 @@ def calibration(outcomes: Outcomes, bins: int) -> Calibration:
     brier = float((events @ q**2 + others @ p**2) / (events + others).sum())
     logits = _Logits(outcomes, log_odds)
     (slope, slope_ci), (intercept, intercept_ci) = logits.line()
+    ratio = _observed_to_expected(outcomes, outcomes.by_row(p))
     figures = slope, intercept, brier, _table(outcomes, p, bins), slope_ci, intercept_ci
-    return Calibration(*figures, logits, **vars(outcomes.coverage))
+    return Calibration(*figures, *ratio, logits, **vars(outcomes.coverage))
 
 
 def hosmer_lemeshow(outcomes: Outcomes, groups: int, held_out: bool) -> CalibrationTest:
@@ -122,6 +132,17 @@ def hosmer_lemeshow(outcomes: Outcomes, groups: int, held_out: bool) -> Calibrat
 
 def _log_odds(outcomes: Outcomes) -> Floats:
     return recalibration.log_odds(outcomes.fitted.family, outcomes.eta)
+
+
+def _observed_to_expected(outcomes: Outcomes, p: Floats) -> Estimate:
+    events, others = outcomes.events, outcomes.others
+    if outcomes.are_counts:  # each trial is a row
+        observed, expected = np.repeat([1.0, 0.0], len(p)), np.tile(p, 2)
+        copies = np.append(events, others)
+    else:
+        copies = np.ones(len(p)) * outcomes.freq_weights
+        observed, expected = events / copies, (events + others) * p / copies
+    return ratio_of_totals(observed, expected, copies, outcomes.is_clustered)
 
 
 def _table(outcomes: Outcomes, p: Floats, bins: int) -> pd.DataFrame:

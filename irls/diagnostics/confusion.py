@@ -25,18 +25,19 @@ class RemarkedFrame(pd.DataFrame):
     """A frame that prints the `Coverage` in its `attrs`. Frames made from it are plain ones."""
 
     def __repr__(self) -> str:
-        return super().__repr__() + self._remark()
+        return super().__repr__() + remark_of(self)
 
     def _repr_html_(self) -> str | None:
         table = pd.DataFrame(self)._repr_html_()  # type: ignore[operator]
-        return table and f"{table}<p>{html.escape(self._remark())}</p>"
-
-    def _remark(self) -> str:
-        fields = {name: self.attrs.get(name) for name in Coverage.__dataclass_fields__}
-        return Coverage(**fields).remark  # type: ignore[arg-type]
+        return table and f"{table}<p>{html.escape(remark_of(self))}</p>"
 
 
-def _remarked(frame: pd.DataFrame, coverage: Coverage) -> pd.DataFrame:
+def remark_of(frame: pd.DataFrame) -> str:
+    fields = {name: frame.attrs.get(name) for name in Coverage.__dataclass_fields__}
+    return Coverage(**fields).remark  # type: ignore[arg-type]
+
+
+def remarked(frame: pd.DataFrame, coverage: Coverage) -> pd.DataFrame:
     frame = RemarkedFrame(frame) if coverage.remark else frame
     frame.attrs = dict(vars(coverage).items())
     return frame
@@ -74,7 +75,7 @@ def confusion_table(fitted: FittedModel, counts: Floats, coverage: Coverage) -> 
         columns=index_of(labels, "predicted"),
         copy=False,
     )
-    return _remarked(table, coverage)
+    return remarked(table, coverage)
 
 
 def rates(outcomes: Outcomes, threshold: float) -> pd.DataFrame:
@@ -92,4 +93,4 @@ def rates(outcomes: Outcomes, threshold: float) -> pd.DataFrame:
     sizes = np.concatenate([outcomes.effective_sizes(among, first) for _, among in parts.values()])
     low, high = wilson(shares, sizes)
     columns = {"estimate": shares, "conf_low": low, "conf_high": high}
-    return _remarked(pd.DataFrame(columns, index_of(list(parts))), outcomes.coverage)
+    return remarked(pd.DataFrame(columns, index_of(list(parts))), outcomes.coverage)

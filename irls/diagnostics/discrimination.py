@@ -19,7 +19,7 @@ _DIFFERENT_ROWS = (
 )
 _NEEDS_INDEPENDENCE = (
     "DeLong's interval needs independent rows, but this fit is clustered. Bootstrap "
-    "whole clusters, or refit without cluster= if the rows are independent."
+    "whole clusters with irls.bootstrap, or refit without cluster= if the rows are independent."
 )
 
 
@@ -100,7 +100,7 @@ class Placements(NamedTuple):
 
 def placements(events: Floats, others: Floats) -> Placements:
     """The AUC and its placements, from each run's weight of outcomes, by rising prediction."""
-    true_rate, false_rate = _share_from_top(events), _share_from_top(others)
+    true_rate, false_rate = (sums / sums[-1] for sums in map(sums_from_top, (events, others)))
     of_events = 1 - (false_rate[:0:-1] + false_rate[-2::-1]) / 2
     of_others = (true_rate[:0:-1] + true_rate[-2::-1]) / 2
     auc = float(np.minimum(events @ of_events / events.sum(), 1))
@@ -123,21 +123,25 @@ def roc(outcomes: Outcomes) -> Roc:
     return Roc(auc, curve, interval, **vars(outcomes.coverage))
 
 
-def _share_from_top(amounts: Floats) -> Floats:
-    """The cumulative share of `amounts` from the highest run down, starting at 0."""
-    sums = np.append(0, np.cumsum(amounts[::-1]))
-    return np.asarray(sums / sums[-1])
+def sums_from_top(amounts: Floats) -> Floats:
+    """The cumulative `amounts` from the highest run down, starting at 0."""
+    return np.append(0, np.cumsum(amounts[::-1]))
 
 
-def _placements(outcomes: Outcomes) -> Placements:
+def both_outcomes(outcomes: Outcomes, what: str) -> tuple[Floats, Floats]:
+    """The weight of events and of others in each run, if the rows have some of each."""
     events, others = outcomes.run_totals()
     if not (events.any() and others.any()):
         only = outcome_labels(outcomes.fitted)[bool(events.any())]
         raise IrlsError(
-            f"A ROC curve needs both outcomes, but {outcomes.fitted.spec.response.factor.code} "
+            f"{what} needs both outcomes, but {outcomes.fitted.spec.response.factor.code} "
             f"is {only!r} in every row. Pass more rows."
         )
-    return placements(events, others)
+    return events, others
+
+
+def _placements(outcomes: Outcomes) -> Placements:
+    return placements(*both_outcomes(outcomes, "A ROC curve"))
 
 
 def _variance(outcomes: Outcomes, of_events: Floats, of_others: Floats) -> float:

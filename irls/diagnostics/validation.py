@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irls.arrays import Floats, Ints
+from irls.arrays import Floats, Ints, is_nested
 from irls.columns.column import gaps_in
 from irls.columns.identify import identify, identify_together
 from irls.columns.table import Table
@@ -178,7 +178,7 @@ def _folds(
         strata = strata_of(rows.y, is_categorical)
         return deal(folds, strata, groups, rows.freq_weights, len(rows), rng)
     labels = _codes_of("folds", folds, rows.table)
-    if groups is not None and not _is_nested(groups, labels):
+    if groups is not None and not is_nested(groups, labels):
         raise IrlsError(
             "folds puts the rows of one group or cluster in different folds. Give each group one "
             "label, or pass a number of folds."
@@ -214,7 +214,7 @@ def _clusters(inputs: Inputs, table: Table) -> Ints | None:
         for key in inputs.cluster_columns
     ]
     for outer, _ in ways:
-        if all(_is_nested(inner, outer) for inner, _ in ways):
+        if all(is_nested(inner, outer) for inner, _ in ways):
             return outer
     if ways:
         raise IrlsError(
@@ -222,9 +222,3 @@ def _clusters(inputs: Inputs, table: Table) -> Ints | None:
             "them all whole. Pass the one that new rows will not share as group=."
         )
     return None
-
-
-def _is_nested(inner: Ints, outer: Ints) -> bool:
-    of_inner = np.empty(inner.max() + 1, outer.dtype)
-    of_inner[inner] = outer
-    return bool((of_inner[inner] == outer).all())

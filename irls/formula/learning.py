@@ -110,9 +110,8 @@ def quantiles(x: Floats, freq_weights: Floats | None, shares: Floats) -> Floats:
         below, above = np.sort(x)[ranks]  # NumPy sorts faster than it selects several values
     else:
         order = np.argsort(x)
-        below, above = x[
-            order[np.searchsorted(np.cumsum(freq_weights[order]), ranks, side="right")]
-        ]
+        places = np.searchsorted(np.cumsum(freq_weights[order]), ranks, side="right")
+        below, above = x[order.take(places, mode="clip")]  # fractions may round past the last row
     return np.asarray(below + position % 1 * (above - below))
 
 

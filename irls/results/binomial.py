@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from irls.diagnostics import confusion, discrimination
+from irls.diagnostics import confusion, decisions, discrimination
 from irls.diagnostics.boundary import find_boundary
 from irls.diagnostics.calibration import Calibration, CalibrationTest, calibration, hosmer_lemeshow
 from irls.diagnostics.outcomes import Outcomes, outcome_labels
@@ -17,10 +17,12 @@ from irls.effects.unseen import Choice
 from irls.errors import IrlsError, require_probability
 from irls.report.plots.boundary import BoundaryPicture, axes_in_use, draw_boundary
 from irls.report.plots.checks import draw_calibration, draw_roc
+from irls.report.plots.decisions import draw_net_benefit, draw_precision_recall
 from irls.results.glm import GlmResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from numpy.typing import ArrayLike
 
 
 class BinomialResult(GlmResult):
@@ -51,7 +53,62 @@ class BinomialResult(GlmResult):
         with self._analysis.working("ROC curve"):
             return discrimination.roc(self._outcomes("roc()", data, unseen, weights))
 
-    def calibration(
+    def precision_recall(
+        self, data: Any = None, *, unseen: Choice = "raise", weights: bool | None = None
+    ) -> decisions.PrecisionRecall:
+        """The precision-recall `curve`, with scikit-learn's `average_precision`.
+
+        It has the arguments of `roc`. Unlike the AUC, it depends on how common the event is.
+
+        Examples
+        --------
+        >>> found = fit.precision_recall()
+        >>> found.average_precision > found.prevalence
+        True
+        >>> list(found.curve)
+        ['threshold', 'recall', 'precision']
+        """
+        with self._analysis.working("Precision and recall"):
+            outcomes = self._outcomes("precision_recall()", data, unseen, weights)
+            return decisions.precision_recall(outcomes)
+
+    def net_benefit(
+        self,
+        data: Any = None,
+        *,
+        thresholds: ArrayLike | None = None,
+        unseen: Choice = "raise",
+        weights: bool | None = None,
+    ) -> pd.DataFrame:
+        """Vickers' decision curve: the gain from treating rows whose risk reaches a threshold.
+
+        Parameters
+        ----------
+        data : data frame, optional
+            Held-out rows, with the response. By default, the fitted rows.
+        thresholds : float or list of float, optional
+            The risks at which treating is just worth its harm. By default 0.01, 0.02, ..., 0.99.
+        unseen
+            As for `score`.
+        weights
+            As for `score`.
+
+        Returns
+        -------
+        DataFrame
+            For each `threshold` t, the true positives less t/(1 − t) times the false ones, as a
+            share of the rows: by the `model`, by treating `all`, and by treating `none`.
+
+        Examples
+        --------
+        >>> fit.net_benefit(thresholds=[0.2, 0.5])["all"].tolist()
+        [0.375, 0.0]
+        """
+        with self._analysis.working("Net benefit"):
+            outcomes = self._outcomes("net_benefit()", data, unseen, weights)
+            return decisions.net_benefit(outcomes, thresholds)
+
+    def calibration(  # type: ignore[override]
         self,
         data: Any = None,
         bins: int = 10,
@@ -59,7 +116,7 @@ class BinomialResult(GlmResult):
         unseen: Choice = "raise",
         weights: bool | None = None,
     ) -> Calibration:
-        """The calibration `slope` and `intercept`, the `brier` score, a `table` and a `curve`.
+        """The calibration `slope` and `intercept`, `observed_to_expected`, `brier` and a `table`.
 
         Parameters
         ----------
@@ -281,8 +338,47 @@ class BinomialResult(GlmResult):
         'False positive rate'
         """
         roc = self.roc(data, unseen=unseen, weights=weights)
-        name = self._fitted.spec.response.factor.code
-        return draw_roc(ax, roc.curve, f"{name if label is None else label}\n{roc}")
+        return draw_roc(ax, roc.curve, f"{self._curve_name(label)}\n{roc}")
+
+    def plot_precision_recall(
+        self,
+        data: Any = None,
+        *,
+        unseen: Choice = "raise",
+        weights: bool | None = None,
+        label: str | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """The curve of `precision_recall(data)`. Several may share one `ax`, as in `plot_roc`.
+
+        Examples
+        --------
+        >>> fit.plot_precision_recall().get_xlabel()
+        'Recall'
+        """
+        found = self.precision_recall(data, unseen=unseen, weights=weights)
+        text = f"{self._curve_name(label)}\nAverage precision {found.average_precision:.3f}"
+        return draw_precision_recall(ax, found.curve, text + found.remark)
+
+    def plot_net_benefit(
+        self,
+        data: Any = None,
+        *,
+        thresholds: ArrayLike | None = None,
+        unseen: Choice = "raise",
+        weights: bool | None = None,
+        label: str | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """The curves of `net_benefit`. Models of the same rows may share one `ax`.
+
+        Examples
+        --------
+        >>> fit.plot_net_benefit().get_ylabel()
+        'Net benefit'
+        """
+        table = self.net_benefit(data, thresholds=thresholds, unseen=unseen, weights=weights)
+        return draw_net_benefit(ax, table, self._curve_name(label) + confusion.remark_of(table))
 
     def plot_calibration(
         self,
@@ -296,6 +392,8 @@ class BinomialResult(GlmResult):
     ) -> Axes:
         """The table and the curve of `calibration`. Several may share one `ax`, as in `plot_roc`.
 
+        Below them are histograms of the risks of the events and of the other rows.
+
         Examples
         --------
         >>> fit.plot_calibration(bins=5).get_xlabel()
@@ -303,12 +401,16 @@ class BinomialResult(GlmResult):
         """
         found = self.calibration(data, bins, unseen=unseen, weights=weights)
         text = (
-            f"slope {found.slope:z.2f}, intercept {found.intercept:z.2f}, Brier {found.brier:.3g}"
+            f"slope {found.slope:z.2f}, intercept {found.intercept:z.2f}\n"
+            f"Brier {found.brier:.3g}, O/E {found.observed_to_expected:.2f}"
         )
         text = text if label is None else f"{label}: {text}"
         return draw_calibration(
-            ax, found.table, found.curve, text + found.remark, self._fitted.quantity
+            ax, found.table, found.curve, found.risks, text + found.remark, self._fitted.quantity
         )
+
+    def _curve_name(self, label: str | None) -> str:
+        return self._fitted.spec.response.factor.code if label is None else label
 
     def _marker_labels(self) -> tuple[str, str]:
         """What the rows with events and the other rows are. A row of trials may be both."""
@@ -317,9 +419,6 @@ class BinomialResult(GlmResult):
             return f"{name}: some events", f"{name}: some non-events"
         other, event = outcome_labels(fitted)
         return f"{name} = {event}", f"{name} = {other}"
-
-    def _require_fair_rows(self, what: str, data: Any) -> None:
-        """Refuse rows on which even a true model would look badly calibrated."""
 
     def _outcomes(self, what: str, data: Any, unseen: Choice, weights: bool | None) -> Outcomes:
         return Outcomes.of(self._checked(what, data, unseen, weights))

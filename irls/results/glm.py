@@ -28,18 +28,19 @@ from irls.errors import IrlsError
 from irls.matrix.coded import Cells
 from irls.report.plots.checks import draw_levels, draw_residuals
 from irls.results.by_formula import MaybeMixed
+from irls.results.calibrating import Calibrating
 from irls.results.lacking import NotHere, where_to_find
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _ABOUT_EVENTS = (
-    "roc calibration hosmer_lemeshow confusion_matrix boundary plot_roc plot_calibration "
-    "plot_boundary sensitivity_specificity".split()
+    "roc precision_recall net_benefit hosmer_lemeshow confusion_matrix boundary plot_roc "
+    "plot_precision_recall plot_net_benefit plot_boundary sensitivity_specificity".split()
 )
 
 
-class GlmResult(MaybeMixed):
+class GlmResult(MaybeMixed, Calibrating):
     """A fitted generalised linear model of any family."""
 
     def _why_not(self, name: str) -> str | None:

@@ -386,14 +386,6 @@ class MixedGlmResult(MixedResult, GlmResult):
 class MixedBinomialResult(MixedGlmResult, BinomialResult):
     """A fitted model of events with random effects. Its checks use the groups' effects."""
 
-    def _require_fair_rows(self, what: str, data: Any) -> None:
-        if data is None:
-            raise IrlsError(
-                f"{what} would fault even a true model on the fitted rows, as each row has helped "
-                "to estimate its own group's effect. Pass rows that the fit has not seen as data=. "
-                "To check a term's shape, add a spline or a square, and use irls.lr_test."
-            )
-
     def boundary(self, *args: Any, **options: Any) -> NoReturn:
         """Refused, as each group has a boundary of its own."""
         self._no_boundary()

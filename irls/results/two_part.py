@@ -17,6 +17,7 @@ from irls.errors import require_choice
 from irls.inference.fitted import FittedModel
 from irls.results.binomial import BinomialResult
 from irls.results.by_formula import MaybeMixed
+from irls.results.calibrating import Calibrating
 from irls.results.lacking import NotHere, where_to_find
 from irls.sources.batch import Batch
 
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 Quantity = Literal["mean", "zero"]
 
 
-class TwoPartResult(MaybeMixed):
+class TwoPartResult(MaybeMixed, Calibrating):
     """A fitted hurdle or zero-inflated model. Its coefficients are indexed by ``(part, term)``.
 
     Its predictions and estimates are of E(y), through both parts, or with ``which="zero"`` of

@@ -145,7 +145,8 @@ def balanced(data, response="y"):
 @pytest.mark.parametrize(
     "check",
     "score roc calibration hosmer_lemeshow confusion_matrix sensitivity_specificity plot_roc "
-    "plot_calibration plot_residuals".split(),
+    "plot_calibration plot_residuals precision_recall net_benefit plot_precision_recall "
+    "plot_net_benefit".split(),
 )
 def test_weights_that_follow_the_outcome_must_be_explained(data, check):
     run = getattr(irls.logit("y ~ x", rows := balanced(data), weights="w"), check)

@@ -8,8 +8,8 @@ function and {family} is the model's family.
 import re
 
 _EVENTS = (
-    "roc, calibration, hosmer_lemeshow, confusion_matrix, sensitivity_specificity, boundary, "
-    "plot_boundary, plot_roc, plot_calibration"
+    "roc, net_benefit, hosmer_lemeshow, confusion_matrix, sensitivity_specificity, boundary, "
+    "plot_boundary, plot_roc, precision_recall, plot_precision_recall, plot_net_benefit"
 )
 _WHOLE = "simulate, predict_distribution, quantile_residuals, plot_quantiles, plot_rootogram"
 _GLM = "qb po qp nb tp ga gm tw Fp Fg Rp Rn Rg"

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import warnings
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from scipy import special, stats
+from sklearn.metrics import average_precision_score
 
 import irls
 from tests.every_model import oracle
@@ -637,7 +639,28 @@ def roc(case):
 
 
 @check
+def precision_recall(case):
+    found, (p, y) = case.fit.precision_recall(), _events(case)
+    yield found.average_precision, average_precision_score(y, p)
+
+
+@check
+def net_benefit(case):
+    found, (p, y) = case.fit.net_benefit(thresholds=0.4), _events(case)
+    yield found["model"].item(), np.mean((p >= 0.4) * (y - (1 - y) * 0.4 / 0.6))
+
+
+@check
 def calibration(case):
+    if not hasattr(case.fit, "roc"):
+        found, y = case.fit.calibration(case.data), case.data[case.model.response]
+        mean = case.fit.predict(case.data)
+        yield found.observed_to_expected, y.sum() / mean.sum() if y.min() >= 0 else np.nan
+        yield (
+            found.table["observed"].to_numpy(),
+            y.groupby(pd.qcut(mean, 10, False)).mean().to_numpy(),
+        )
+        return
     found, (p, y) = case.fit.calibration(case.data), _events(case)
     line = irls.logit("y ~ eta", {"y": y, "eta": special.logit(p)})
     yield [found.slope, found.brier], [line.params["eta"], np.mean((y - p) ** 2)]
@@ -899,6 +922,17 @@ def plot_roc(case):
 
 
 @check
+def plot_precision_recall(case):
+    ax = case.fit.plot_precision_recall(ax=axes())
+    yield drawn(ax, case.fit.precision_recall().curve["precision"])
+
+
+@check
+def plot_net_benefit(case):
+    yield drawn(case.fit.plot_net_benefit(ax=axes()), case.fit.net_benefit()["model"])
+
+
+@check
 def plot_calibration(case):
     ax = case.fit.plot_calibration(case.data, ax=axes())
     yield drawn(ax, case.fit.calibration(case.data).table["observed"])
@@ -977,6 +1011,20 @@ def compare_auc(case):
     yield irls.compare_auc(case.fit, smaller).difference, case.fit.roc().auc - smaller.roc().auc
 
 
+def bootstrap(case):
+    """The function sees the data, two resamples, and the data with `unit` renumbered."""
+    seen = []
+
+    def slope(rows):
+        seen.append(case.refit(rows).params[name_of_x(case.fit)[0]])
+        return seen[-1]
+
+    with warnings.catch_warnings(action="ignore"):  # of few clusters, and of singular fits
+        found = irls.bootstrap(slope, case.data, repeats=2, cluster="unit").iloc[0]
+    yield [found["estimate"], seen[-1]], [case.fit.params[name_of_x(case.fit)[0]]] * 2
+    yield [found["conf_low"], found["conf_high"], found["failed"]], [*sorted(seen[1:3]), 0]
+
+
 def plot_estimates(case):
     frame = case.fit.estimate(name_of_x(case.fit)[1])
     yield drawn(irls.plot_estimates(frame, ax=axes()), frame["estimate"], axis=0)
@@ -985,5 +1033,8 @@ def plot_estimates(case):
 CHECKS |= {
     "pickle": pickled,
     "irls.table crude": crude_table,
-    **{f"irls.{f.__name__}": f for f in (table, pool, lr_test, compare_auc, plot_estimates)},
+    **{
+        f"irls.{f.__name__}": f
+        for f in (table, pool, lr_test, compare_auc, bootstrap, plot_estimates)
+    },
 }

@@ -11,7 +11,9 @@ from irls.report.plots import canvas
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
 
+RISK_BARS = 50
 ROC_STEPS = 2000  # for each unit that the curve travels, which is finer than a printed dot
 
 
@@ -40,32 +42,71 @@ def draw_roc(ax: "Axes | None", curve: pd.DataFrame, label: str) -> "Axes":
 
 
 def draw_calibration(
-    ax: "Axes | None", table: pd.DataFrame, curve: pd.DataFrame, text: str, quantity: str
+    ax: "Axes | None",
+    table: pd.DataFrame,
+    curve: pd.DataFrame,
+    risks: pd.DataFrame,
+    text: str,
+    quantity: str,
 ) -> "Axes":
     ax = canvas.open_axes(ax)
     index = canvas.series_drawn(ax)
-    colour, marker = canvas.colour(index), canvas.marker(index)
-    x, y = table["predicted"].to_numpy(), table["observed"].to_numpy()
-    lines = ax.plot(
-        x, y, marker=marker, linewidth=1 if curve.empty else 0, color=colour, label=text
-    )
-    ax.vlines(x, table["conf_low"], table["conf_high"], color=colour, linewidth=1)
+    colour, lines = canvas.colour(index), _draw_bins(ax, table, text, is_joined=curve.empty)
     if not curve.empty:
         along, smooth, low, high = curve.to_numpy().T
         ax.plot(along, smooth, color=colour, linestyle=canvas.dashes(index))
         ax.fill_between(along, low, high, color=colour, alpha=0.15, linewidth=0)
     _draw_diagonal(ax, index)
     top = min(max(ax.dataLim.x1, ax.dataLim.y1), 1)  # a rare event does not need the whole square
-    ax.set(xlim=(-0.04 * top, 1.04 * top), ylim=(-0.04 * top, 1.04 * top))
-    ax.locator_params(nbins=6)
+    _draw_risks(ax, risks, top, index)
+    ax.set(xlim=(-0.04 * top, 1.04 * top), ylim=(-0.3 * top, 1.04 * top))
+    ax.locator_params(axis="x", nbins=6)
+    ax.set_yticks([tick for tick in ax.get_xticks() if 0 <= tick <= 1.04 * top])
     canvas.label_axes(ax, f"Predicted {quantity}", "Observed proportion")
     canvas.legend_on_top(ax, lines)
     return ax
 
 
-def _draw_diagonal(ax: "Axes", index: int) -> None:
+def _draw_risks(ax: "Axes", risks: pd.DataFrame, top: float, index: int) -> None:
+    """Histograms along the foot of the axes: the events' upwards, and the others' downwards.
+
+    Each has its own scale, so that rare events show. A last bar has all the risks above `top`.
+    """
+    from matplotlib.patches import StepPatch
+
+    edges, foot = np.arange(RISK_BARS + 2) * top / RISK_BARS, ax.get_xaxis_transform()
+    look = {"color": canvas.colour(index), "alpha": 0.5, "linewidth": 0, "transform": foot}
+    for name, base, height in (("events", 0.078, 0.062), ("others", 0.072, -0.062)):
+        bars = np.histogram(risks["predicted"].clip(upper=edges[-1]), edges, weights=risks[name])[0]
+        tops = base + height * bars / (bars.max() or 1)
+        ax.add_artist(StepPatch(tops, edges, baseline=base, **look))
+        if not index:
+            place: dict[str, Any] = {"ha": "right", "va": "center", "transform": ax.transAxes}
+            ax.text(-0.01, base + height / 2, name, fontsize="x-small", **place)
+
+
+def draw_mean_calibration(
+    ax: "Axes | None", table: pd.DataFrame, text: str, quantity: str
+) -> "Axes":
+    ax = canvas.open_axes(ax)
+    lines = _draw_bins(ax, table, text, is_joined=True)
+    _draw_diagonal(ax, canvas.series_drawn(ax), through=table["predicted"].min())
+    canvas.label_axes(ax, f"Predicted {quantity}", f"Observed {quantity}")
+    canvas.legend_on_top(ax, lines)
+    return ax
+
+
+def _draw_bins(ax: "Axes", table: pd.DataFrame, label: str, is_joined: bool) -> "list[Line2D]":
+    index = canvas.series_drawn(ax)
+    colour, marker = canvas.colour(index), canvas.marker(index)
+    x, y = table["predicted"].to_numpy(), table["observed"].to_numpy()
+    ax.vlines(x, table["conf_low"], table["conf_high"], color=colour, linewidth=1)
+    return ax.plot(x, y, marker=marker, linewidth=int(is_joined), color=colour, label=label)
+
+
+def _draw_diagonal(ax: "Axes", index: int, through: float = 0) -> None:
     if not index:
-        ax.axline((0, 0), slope=1, **canvas.guide(ax))
+        ax.axline((through, through), slope=1, **canvas.guide(ax))
 
 
 def draw_residuals(ax: "Axes | None", table: pd.DataFrame, along: str, response: str) -> "Axes":

@@ -21,6 +21,8 @@ PLOTS = {
     "plot_coefficients": (),
     "plot_effect": ("x", "g"),
     "plot_roc": (),
+    "plot_precision_recall": (),
+    "plot_net_benefit": (),
     "plot_calibration": (),
     "plot_residuals": (),
 }
