@@ -62,7 +62,7 @@ def test_a_linear_control_function_is_two_stage_least_squares():
 
 
 def test_staggered_cells_give_the_imputation_estimator():
-    rows = drawn("states").sample(frac=0.95, random_state=0)
+    rows = drawn("states").sample(frac=1, random_state=0)
     dummies = pd.get_dummies(rows[["state", "year"]].astype(str)).to_numpy(float)
     treated = (rows.year >= rows.cohort).to_numpy()
     effects = np.linalg.lstsq(dummies[~treated], rows.y[~treated], rcond=None)[0]

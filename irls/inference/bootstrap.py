@@ -121,7 +121,7 @@ class _Trials:
             raise IrlsError(f"The data and the resample do not both give {listing(odd)}.")
         return values.reindex(self.names).to_numpy()
 
-    def report(self, repeats: int, failed: int) -> dict[str, dict[str, int]]:
+    def report(self, repeats: int, failed: int) -> dict[Any, dict[str, int]]:
         """Warn once of the failures and once of the warnings, and give the counts of each."""
         cause = f" The commonest error was {_commonest(self.errors)}" if self.errors else ""
         if self.errors.total() == repeats:

@@ -46,7 +46,7 @@ class Resampler:
         return self._take(np.arange(len(self.data)), labels)
 
     def draw(self, rng: np.random.Generator) -> Any:
-        drawn = rng.integers(self.count, size=self.count)
+        drawn = np.sort(rng.integers(self.count, size=self.count))  # in order, they copy faster
         if not self.labels:
             return self._take(drawn, {})
         sizes = self.sizes[drawn]

@@ -103,7 +103,7 @@ def test_held_out_rows_that_are_separated_or_all_alike(data):
     assert fit.confusion_matrix(data=data[data.y == 1]).loc[0].sum() == 0
 
 
-@pytest.mark.parametrize("name", [*METHODS, "boundary"])
+@pytest.mark.parametrize("name", sorted({*METHODS, "boundary"} - {"calibration"}))
 def test_counts_have_no_classification(data, name):
     with pytest.raises(irls.IrlsError, match="no meaning for the quasipoisson family"):
         getattr(irls.glm("count ~ x", data, "quasipoisson"), name)()

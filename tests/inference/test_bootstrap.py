@@ -76,8 +76,8 @@ def test_the_seed_alone_decides_and_the_data_is_untouched(data):
 
 
 def test_a_resample_that_loses_its_reference_level_fails(data):
-    data = data.assign(g=["A", *data.g[1:]])
-    lost = sum("A" not in {*rows.g} for rows in resamples(data, repeats=20))
+    data = data.assign(g=["Rare", *data.g[1:]])
+    lost = sum("Rare" not in {*rows.g} for rows in resamples(data, repeats=20))
     with warns(rf"{lost} of 20 resamples failed.* do not both give 'g\[T.a\]'"):
         found = irls.bootstrap(lambda d: irls.glm("x ~ g", d, "gaussian").params, data, repeats=20)
     assert found["failed"].tolist() == [lost] * 4 and [*found.attrs["errors"].values()] == [lost]

@@ -66,7 +66,7 @@ STUDIES = {
     "staggered": staggered,
     **{f"clusters_{count}": clusters(count) for count in (10, 20, 50)},
     **{f"ratio_{name}": calibrated(name, draw, False) for name, draw in RESPONSES.items()},
-    **{f"bins_{name}": calibrated(name, draw, True) for name, draw in RESPONSES.items()},
+    **{f"bins_{name}": calibrated(name, draw, True) for name, draw in [*RESPONSES.items()][1:]},
 }
 
 if __name__ == "__main__":

@@ -19,8 +19,8 @@ def draw_net_benefit(ax: "Axes | None", table: pd.DataFrame, label: str) -> "Axe
         lines += ax.plot(x, everyone, marker=marker, label="Treat all", **canvas.guide(ax))
         lines += ax.plot(x, nobody, label="Treat none", **canvas.guide(ax) | {"linestyle": "-"})
     index = max(canvas.series_drawn(ax) - 2, 0)
-    look = {"color": canvas.colour(index), "linestyle": canvas.dashes(index), "marker": marker}
-    lines += ax.plot(x, model, label=label, **look)
+    look = {"color": canvas.colour(index), "linestyle": canvas.dashes(index)}
+    lines += ax.plot(x, model, marker=marker, label=label, **look)
     if (top := ax.dataLim.y1) > 0:  # treating all falls without bound, and would flatten the rest
         ax.set_ylim(-0.2 * top, 1.05 * top)
     canvas.label_axes(ax, "Threshold probability", "Net benefit")
