@@ -52,7 +52,9 @@ def test_the_attributable_fraction_is_miettinens():
     rows = drawn("people")
     risks = rows.groupby(["smoker", "old"]).ill.mean()
     exposed_cases = rows.query("smoker == 1").groupby("old").ill.sum() / rows.ill.sum()
-    assert PAGE["attributable_fraction"](rows) == approx(exposed_cases @ (1 - risks[0] / risks[1]))
+    assert PAGE["attributable_fraction"](rows).item() == approx(
+        exposed_cases @ (1 - risks[0] / risks[1])
+    )
 
 
 def test_a_linear_control_function_is_two_stage_least_squares():

@@ -154,7 +154,9 @@ def _summary(estimate: "pd.Series[float]", draws: Floats, alpha: float) -> pd.Da
             "conf_high": frame.quantile(1 - alpha / 2, interpolation="higher"),
             "failed": frame.isna().sum(),
         }
-    return pd.DataFrame({name: each.to_numpy() for name, each in columns.items()}, estimate.index)
+    index = estimate.index  # named, it gives irls.table and irls.plot_estimates their labels
+    index = index.rename("term") if index.names == [None] else index
+    return pd.DataFrame({name: each.to_numpy() for name, each in columns.items()}, index)
 
 
 def _check_clusters(table: pd.DataFrame, renamed: Floats, count: int) -> None:

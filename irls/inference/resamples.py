@@ -20,7 +20,7 @@ class Resampler:
         if library_of(data) not in ("pandas", "polars") or getattr(data, "shape", ())[1:] == ():
             raise IrlsError(
                 f"irls.bootstrap takes a pandas or Polars frame in memory, and the data is a "
-                f"{type(data).__name__}. Convert or collect it first."
+                f"{type(data).__name__}. Convert it first, or .compute() a Dask frame."
             )
         # A copy has its columns in a few blocks, from which rows are taken faster.
         self.data = data.copy() if isinstance(data, pd.DataFrame) else data

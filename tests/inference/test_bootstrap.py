@@ -116,6 +116,11 @@ def test_a_function_of_the_labels_and_few_clusters_are_warned_of(data):
         irls.bootstrap(mean, data, cluster="g", repeats=5)
 
 
+def test_a_forest_plot_takes_the_result(data):
+    found = irls.bootstrap(lambda rows: rows[["x", "z"]].mean(), data, repeats=5)
+    assert [text.get_text() for text in irls.plot_estimates(found).get_yticklabels()] == ["x", "z"]
+
+
 def test_the_bar_counts_resamples(data, capsys):
     irls.bootstrap(lambda rows: irls.logit("y ~ x", rows).params, data, repeats=7, progress=True)
     assert "7/7" in capsys.readouterr().err
