@@ -17,7 +17,7 @@ def draw_net_benefit(ax: "Axes | None", table: pd.DataFrame, label: str) -> "Axe
     lines, marker = [], "o" if len(x) == 1 else ""
     if not canvas.series_drawn(ax):
         lines += ax.plot(x, everyone, marker=marker, label="Treat all", **canvas.guide(ax))
-        lines += ax.plot(x, nobody, label="Treat none", **canvas.guide(ax) | {"linestyle": "-"})
+        lines += ax.plot(x, nobody, label="Treat none", color=canvas.ink(ax), linewidth=0.5)
     index = max(canvas.series_drawn(ax) - 2, 0)
     look = {"color": canvas.colour(index), "linestyle": canvas.dashes(index)}
     lines += ax.plot(x, model, marker=marker, label=label, **look)
