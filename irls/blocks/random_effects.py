@@ -286,6 +286,8 @@ class RandomEffects(Block):
         weight is a count, so `response` is the total count in any unit of time.
         """
         dispersion = sums.scale * sums.nobs / sums.weight
+        if self.n_parts > 1:
+            return math.nan
         if family.link.name != "log":
             return _LATENT_VARIANCES.get(family.link.name, dispersion)
         if family.estimates_dispersion:

@@ -125,6 +125,8 @@ class Differenced:
     objective: Downhill
     n_exact: int
     gram: Floats
+    is_central: bool = False
+    """Whether to step both ways. That costs twice as much, and lets the steps be longer."""
 
     def at(self, beta: Floats, with_hessian: bool) -> Point:
         point = self.objective.at(beta, with_hessian)
@@ -139,11 +141,16 @@ class Differenced:
         own = steps[:, : len(self.gram)]
         moves = np.sqrt(np.abs((own @ self.gram * own).sum(axis=1)))
         lengths = _DIFFERENCE_STEP / np.maximum(moves * _DIFFERENCE_STEP / _MOST_MOVE, 1)
-        rest = slice(self.n_exact, None)
+        rest, lengths = slice(self.n_exact, None), lengths * (10 if self.is_central else 1)
         moved = [self.objective.at(beta + step, False) for step in (lengths[:, None] * steps)[rest]]
         if not self.n_exact:  # an objective with an inner loop ends that more closely this time
             point = self.objective.at(beta, False)
         rises = np.reshape([each.gradient - point.gradient for each in moved], (-1, len(beta)))
+        if self.is_central:
+            back = (
+                self.objective.at(beta - step, False) for step in (lengths[:, None] * steps)[rest]
+            )
+            rises = (rises + point.gradient - np.array([each.gradient for each in back])) / 2
         hessian[rest] = rises @ steps.T / lengths[rest, None]
         hessian[: self.n_exact, self.n_exact :] = hessian[self.n_exact :, : self.n_exact].T
         # Of an entry's two differences, that over the longer step has less rounding error.

@@ -73,7 +73,7 @@ def chained(zero: Terms, first: Any, root: Any, rest: Terms) -> Terms:
 class TwoPartLikelihood(Likelihood):
     """`columns` has the columns of X in each of the two parts.
 
-    Each row's loss has the term `barrier`·(θ/20 + 20/θ). It is too small to move an estimate, but
+    Each row's loss has the term `barrier`·(θ²/800 + 20/θ). It is too small to move an estimate, but
     stops a θ that is on its way to 0 or ∞ while the arithmetic still holds.
     """
 
@@ -104,19 +104,18 @@ class TwoPartLikelihood(Likelihood):
             np.array([(k, j) for k, part in enumerate(parts) for j in part], int).reshape(-1, 2).T
         )
 
-    def barrier_at(self, t: float) -> tuple[float, float]:
-        """The barrier's term, which is its second derivative too, and its slope."""
-        gap = min(max(t - math.log(20), -100), 100)
-        size = 2 * self.barrier * self.family.is_joint
-        return size * math.cosh(gap), size * math.sinh(gap)
+    def barrier_at(self, t: float) -> Terms:
+        gap, size = min(max(t - math.log(20), -100), 100), self.barrier * self.family.is_joint
+        high, low = size * math.exp(2 * gap) / 2, size * math.exp(-gap)
+        return Terms(high + low, t=2 * high - low, t_t=4 * high + low)
 
     def derivatives(self, y: Floats, eta: Floats, zeta: Floats, t: float) -> Derivatives:
         loss, (*gradient, by_t), curvatures = self._derivatives(y, eta, zeta, t)
-        entries, (value, slope) = curvatures.entries, self.barrier_at(t)
+        entries, barrier = curvatures.entries, self.barrier_at(t)
         if not self.family.is_joint:
             return Derivatives(loss, [*gradient, 0 * loss], Curvatures(entries[:3] + [None] * 3))
-        curvatures = Curvatures([*entries[:5], entries[5] + value])
-        return Derivatives(loss + value, [*gradient, by_t + slope], curvatures)
+        curvatures = Curvatures([*entries[:5], entries[5] + barrier.t_t])
+        return Derivatives(loss + barrier.value, [*gradient, by_t + barrier.t], curvatures)
 
     def arguments(self, eta: Floats, batch: Batch) -> tuple[Floats, Floats, float]:
         """η, ζ and t from the rows' predictors without the offset. Excluded ones are far out."""
@@ -223,7 +222,7 @@ class TwoPartLikelihood(Likelihood):
             on_eta = np.maximum(slope - slope**2 * np.exp(-zero.value), 0)
             on_t = zero.eta_t / zero.eta / 2 * zero.eta_t / zero.eta
         diagonal = np.array(np.broadcast_arrays(on_eta, 0 * y, on_t)) * ((y > 0) & (eta > -FAR))
-        diagonal[2] += self.barrier_at(t)[0]
+        diagonal[2] += self.barrier_at(t).t_t
         return RowMatrices(diagonal, np.array(np.broadcast_arrays(*gradient)), odds)
 
     def information_root(self, batch: Batch, gamma: Floats) -> Explicit:

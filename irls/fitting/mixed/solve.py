@@ -147,6 +147,8 @@ class Search:
         newton = self.descend(self.loss, psi, self.rough)
         for n_nodes in others:
             before = newton.point
+            if not marginal.conditional.is_log_concave:  # its last step was only roughly Newton's
+                before = self.loss.at(before.beta, with_hessian=False)
             if self._sd(before.beta) > MAX_SD or not math.isfinite(before.loss):
                 raise self.error(newton)
             self.loss = self.loss.with_(n_nodes=n_nodes)
@@ -183,7 +185,8 @@ class Search:
         if marginal.kind.is_linear or not self._sd(psi):
             count = self.n_fixed + (self._count_sure(psi) if marginal.kind.is_linear else 0)
             return Differenced(Downhill(self.loss, self.n_fixed), count, np.empty((0, 0)))
-        return Differenced(Downhill(self.loss, self.n_fixed), 0, self.loss.gram(psi))
+        is_central = not marginal.conditional.is_log_concave  # a mixture is far from quadratic
+        return Differenced(Downhill(self.loss, self.n_fixed), 0, self.loss.gram(psi), is_central)
 
     def _count_sure(self, psi: Floats) -> int:
         """How many of a linear model's first variances rest on so many groups that their average

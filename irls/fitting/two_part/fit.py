@@ -153,7 +153,7 @@ def _at_limit_of_theta(fit: Fit) -> tuple[TwoPartFamily, Floats | None] | None:
     if not likelihood.family.is_joint or likelihood.family.is_gamma:
         return None
     t, variance = _log_theta(fit)
-    if fit.statistics.weight * likelihood.barrier_at(t)[0] * variance < _HELD_BY_BARRIER:
+    if fit.statistics.weight * likelihood.barrier_at(t).t_t * variance < _HELD_BY_BARRIER:
         return None
     start = getattr(fit, "start", None) if fit.limit else fit.solution.beta
     start = None if start is None or t < 0 else start[: fit.parameters.nuisance.start]

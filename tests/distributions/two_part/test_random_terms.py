@@ -9,8 +9,9 @@ from scipy.special import expit, logsumexp
 
 import irls
 from tests.distributions.two_part.samples import DATA, both_models
+from tests.every_model import cases
 from tests.studies import error_rates
-from tests.support import refuses, reloaded
+from tests.support import prose, refuses, reloaded, warns
 
 FORMULA = "grouped ~ x + (1 | g)"
 NODES = np.linspace(-7, 7, 281)[:, None]
@@ -100,3 +101,17 @@ def test_a_negative_curvature_is_not_taken_for_absorbed_effects():
 def test_each_parts_intercepts_are_drawn_on_its_own_scale():
     label = irls.hurdle(FORMULA, DATA).plot_group_effects("g", "any:Intercept").get_xlabel()
     assert label.startswith("Random intercept in any, on the logit scale")
+
+
+def test_counts_that_the_groups_explain_give_the_poisson_fit():
+    rows = cases.simulate(np.random.default_rng(1), 600, 30)[:400]
+    with warns("θ is infinite"):
+        fit = irls.hurdle("trips ~ x + (1 | unit)", rows)
+    assert_allclose(fit.params, irls.hurdle(fit.formula, rows, "poisson").params, atol=1e-5)
+
+
+def test_a_theta_of_zero_has_a_summary():
+    sizes = stats.zipf(2.2).rvs(len(DATA), random_state=1).clip(max=300)
+    with warns("θ is 0"):
+        fit = irls.hurdle(FORMULA, DATA.assign(grouped=(DATA["grouped"] > 0) * sizes))
+    assert fit.theta == 0 and "logarithmic series" in prose(fit.summary())
