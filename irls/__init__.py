@@ -20,9 +20,9 @@ from irls.api import (
     zero_inflated,
 )
 from irls.errors import ConvergenceError, IrlsError, IrlsWarning, SeparationError
-from irls.inference.bootstrap import bootstrap
 from irls.report.plots.forest import plot_estimates
 from irls.results.binomial import BinomialResult, compare_auc
+from irls.results.bootstrap import bootstrap
 from irls.results.categories import MultinomialResult, OrdinalResult
 from irls.results.comparing import lr_test, table
 from irls.results.glm import GlmResult

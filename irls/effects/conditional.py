@@ -141,7 +141,7 @@ def conditional_table(
     if variables is None:  # a time has no unit, unless at= gives it values
         names = [name for name in names if not described[name].seconds or name in at] or names
     is_pairwise, groups = isinstance(hypothesis, str) and hypothesis == "pairwise", []
-    sizes = []
+    bases = []
     for name in names:
         given = references.get(name)
         if changes.get(name) is None:
@@ -155,7 +155,9 @@ def conditional_table(
         strata = _strata(fitted, population, described, name, by, at)
         require_few(len(strata) * len(pairs), "This")
         groups.append([Comparison(name, *pair, s, rise) for s in strata for pair in pairs])
-        sizes.append(len(strata))
+        # Subgroups are compared where any other moderators are the same.
+        others = [{k: v for k, v in each.items() if k not in by} for each in strata]
+        bases.append([others.index(each) for each in others])
     estimand = Estimand.stack([ratios(fitted, described, g, population.absorbed) for g in groups])
     if unknown := np.count_nonzero(np.isnan(estimand.values)):
         warn(
@@ -180,12 +182,14 @@ def conditional_table(
     table = table.join(pd.DataFrame(places))
     if not by:
         return table
-    bases = ([replace(c, value=c.reference) for c in group] for group in groups)
-    counts = [_counts(fitted, population, described, group) for group in bases]
+    compared_with = ([replace(c, value=c.reference) for c in group] for group in groups)
+    counts = [_counts(fitted, population, described, group) for group in compared_with]
     table[["reference_events", "reference_total"]] = np.concatenate(counts)
     tests = [
-        interaction_p_value(fitted, np.array(np.split(_contrasts(fitted, described, group), size)))
-        for group, size in zip(groups, sizes, strict=True)
+        interaction_p_value(
+            fitted, np.array(np.split(_contrasts(fitted, described, group), len(own))), own
+        )
+        for group, own in zip(groups, bases, strict=True)
     ]
     return table.assign(p_interaction=np.repeat(tests, [*map(len, groups)]))
 
@@ -322,7 +326,8 @@ def _counts(
     keys = [
         tuple(_key(variables[name].matching_value(cell[name])) for name in names) for cell in typed
     ]
-    sums = [tallies.get(key, 0 * cells[0][1]) for key in keys]
+    seen = {key[0] for key in tallies}  # a value between a column's 0 and 1 has no rows to count
+    sums = [tallies.get(key, (0 if key[0] in seen else np.nan) * cells[0][1]) for key in keys]
     return indicator_counts(fitted, np.array(sums).T).T
 
 

@@ -11,12 +11,13 @@ from irls.inference.fitted import FittedModel
 from irls.inference.hypotheses import wald_test
 
 
-def interaction_p_value(fitted: FittedModel, contrasts: Floats) -> float:
-    """Wald's test that all strata have the same ratios. NaN if the model allows no difference.
+def interaction_p_value(fitted: FittedModel, contrasts: Floats, bases: list[int]) -> float:
+    """Wald's test that each stratum has its base's ratios. NaN if the model allows no difference.
 
-    `contrasts` has the logarithms of the ratios, of shape (strata, ratios, parameters).
+    `contrasts` has the logarithms of the ratios, of shape (strata, ratios, parameters). `bases`
+    has the place of the stratum that each is compared with.
     """
-    gaps = (contrasts[1:] - contrasts[0]).reshape(-1, contrasts.shape[2])
+    gaps = (contrasts - contrasts[bases]).reshape(-1, contrasts.shape[2])
     sizes = np.abs(contrasts).max(axis=(0, 1))
     scaled = gaps / np.where(sizes > 0, sizes, 1)
     if not (np.isfinite(scaled).all() and (np.abs(scaled) > 1e-9).any()):

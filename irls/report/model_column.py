@@ -97,6 +97,8 @@ def absorbed_name(columns: Sequence[str]) -> Name:
 def frame_column(frame: pd.DataFrame) -> ModelColumn:
     found, source = read_estimates(frame), Provenance.of(frame)
     figures = found.figures
+    if source.shows_intervals:
+        figures["std_error"] = np.nan
     if found.null is None:  # nobody asks whether a risk is zero
         figures["p_value"] = np.nan
     elif found.null == 1:

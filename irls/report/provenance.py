@@ -26,6 +26,10 @@ class Provenance:
     """The columns of each of the fit's absorbed factors."""
     quantity: str = ""
     """What the estimates are of, for an axis: 'E(visits)', or 'E(visits) on the log scale'."""
+    totals: str = "total"
+    """What the frame's `total` is, for a heading."""
+    shows_intervals: bool = False
+    """Whether a table must show the intervals, as they do not follow from the errors."""
 
     def attach(self, frame: pd.DataFrame) -> pd.DataFrame:
         frame.attrs["irls"] = asdict(self)

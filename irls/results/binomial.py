@@ -370,7 +370,7 @@ class BinomialResult(GlmResult):
         label: str | None = None,
         ax: Axes | None = None,
     ) -> Axes:
-        """The curves of `net_benefit`. Models of the same rows may share one `ax`.
+        """The curves of `net_benefit`. Several may share one `ax`.
 
         Examples
         --------

@@ -180,6 +180,7 @@ class Estimating(Holder):
         by : str or list of str, optional
             Give the ratio at each level of these variables. The frame then ends in the reference's
             counts and `p_interaction`, Wald's test that the variable's ratios are the same in all.
+            Any other variables that the ratio depends on are held still in that test.
         at : dict, optional
             The values to compare, for one of `variables`; for another, those to hold it at.
         reference : value or dict, optional
@@ -261,7 +262,10 @@ class Estimating(Holder):
         """The ratios of two parts are each of that part's own quantity, and not of the mean."""
         source = self._source(f"{ratio_name(self._fitted)}s", 1.0, alpha)
         quantity = " or ".join(each.quantity for each in self._fitted.by_part)
-        return replace(source, footer=source.footer | {"Modelled": quantity}, quantity=quantity)
+        footer, spec = source.footer | {"Modelled": quantity}, self._fitted.spec
+        is_rate = self._fitted.ratio_name == "rate ratio" and spec.has_offset and not spec.parts
+        totals = ("exposure" if is_rate else "total") + ", weighted" * bool(spec.inputs.weights)
+        return replace(source, footer=footer, quantity=quantity, totals=totals)
 
     def _of_means(self, source: Provenance) -> Provenance:
         quantity = self._fitted.mean_quantity

@@ -18,8 +18,16 @@ def draw_net_benefit(ax: "Axes | None", table: pd.DataFrame, label: str) -> "Axe
     if not canvas.series_drawn(ax):
         lines += ax.plot(x, everyone, marker=marker, label="Treat all", **canvas.guide(ax))
         lines += ax.plot(x, nobody, label="Treat none", color=canvas.ink(ax), linewidth=0.5)
-    index = max(canvas.series_drawn(ax) - 2, 0)
+    references = [line for line in ax.lines if str(line.get_label()).startswith("Treat ")]
+    index = canvas.series_drawn(ax) - len(references)
     look = {"color": canvas.colour(index), "linestyle": canvas.dashes(index)}
+    # Treating all has the benefit 1 − (1 − prevalence)/(1 − threshold), which depends on the rows.
+    shares = [
+        (1 - y) * (1 - t) for t, y in (np.asarray(line.get_xydata())[0] for line in references[:1])
+    ]
+    if not np.allclose(shares, (1 - everyone[0]) * (1 - x[0])):
+        style = {"color": look["color"], "linestyle": ":", "linewidth": 1}
+        lines += ax.plot(x, everyone, marker=marker, label=f"Treat all, {label}", **style)
     lines += ax.plot(x, model, marker=marker, label=label, **look)
     if (top := ax.dataLim.y1) > 0:  # treating all falls without bound, and would flatten the rest
         ax.set_ylim(-0.2 * top, 1.05 * top)

@@ -81,7 +81,11 @@ def _of_subgroups(frame: pd.DataFrame) -> dict[str, list[str]]:
         return ["/".join(map(formatting.total, pair[np.isfinite(pair)])) for pair in pairs]
 
     sides = zip(counts(""), counts("reference_"), strict=True)
-    heading = "Events/total" if "events" in frame and frame["events"].notna().any() else "Total"
+    totals, has_events = (
+        Provenance.of(frame).totals,
+        "events" in frame and frame["events"].notna().any(),
+    )
+    heading = f"Events/{totals}" if has_events else totals.capitalize()
     tests = frame["p_interaction"].astype(np.float64)
     return {
         heading: [" vs ".join(pair) if all(pair) else "" for pair in sides],

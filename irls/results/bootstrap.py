@@ -12,6 +12,7 @@ from irls.arrays import Floats
 from irls.errors import IrlsError, listing, require_probability, warn, whole_number
 from irls.inference.resamples import Resampler
 from irls.progress import Progress
+from irls.report.provenance import Provenance
 
 _FEW_CLUSTERS = 20
 
@@ -75,6 +76,9 @@ def bootstrap(
             bar.advance()
     table = _summary(estimate, draws, alpha)
     table.attrs = trials.report(repeats, int(np.isnan(draws).any(axis=1).sum()))
+    footer = {"Intervals": "bootstrap percentile"}
+    Provenance(footer, [], "estimates", None, alpha, shows_intervals=True).attach(table)
+    _check_resampled(table)
     if cluster is not None:
         renamed = _Trials(function, estimate.index).on(resampler.renumbered(rng))
         _check_clusters(table, renamed, resampler.count)
@@ -157,6 +161,18 @@ def _summary(estimate: "pd.Series[float]", draws: Floats, alpha: float) -> pd.Da
     index = estimate.index  # named, it gives irls.table and irls.plot_estimates their labels
     index = index.rename("term") if index.names == [None] else index
     return pd.DataFrame({name: each.to_numpy() for name, each in columns.items()}, index)
+
+
+def _check_resampled(table: pd.DataFrame) -> None:
+    estimate, low, high = (table[name] for name in ("estimate", "conf_low", "conf_high"))
+    is_outside = ((estimate < low) | (estimate > high)) & ~np.isclose(low, high)
+    if is_outside.any() or (low == high).all():
+        warn(
+            "An estimate lies outside its own interval, or the resamples do not vary. The function "
+            "must compute everything from the frame that it is given: a column or an array from "
+            "outside is not resampled with its rows. If it does, the estimate is too biased for "
+            "percentile intervals."
+        )
 
 
 def _check_clusters(table: pd.DataFrame, renamed: Floats, count: int) -> None:
