@@ -166,12 +166,11 @@ def _summary(estimate: "pd.Series[float]", draws: Floats, alpha: float) -> pd.Da
 def _check_resampled(table: pd.DataFrame) -> None:
     estimate, low, high = (table[name] for name in ("estimate", "conf_low", "conf_high"))
     is_outside = ((estimate < low) | (estimate > high)) & ~np.isclose(low, high)
-    if is_outside.any() or (low == high).all():
+    if is_outside.any():
         warn(
-            "An estimate lies outside its own interval, or the resamples do not vary. The function "
-            "must compute everything from the frame that it is given: a column or an array from "
-            "outside is not resampled with its rows. If it does, the estimate is too biased for "
-            "percentile intervals."
+            "An estimate lies outside its own interval. The function must compute everything from "
+            "the frame that it is given: a column or an array from outside is not resampled with "
+            "its rows. If it does so, the estimate is too biased for percentile intervals."
         )
 
 

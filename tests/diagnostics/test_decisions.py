@@ -41,7 +41,8 @@ def test_a_risk_at_the_threshold_is_treated():
 def test_models_share_a_decision_curves_references(data):
     ax = irls.logit("y ~ z", data).plot_net_benefit(label="z", ax=FIT.plot_net_benefit())
     remark = "300 rows used, 0 left out; weighted by pos"
-    assert legend_of(ax) == ["Treat all", "Treat none", f"y\n{remark}", "z"]
+    # The weights change the prevalence, and so the benefit of treating all.
+    assert legend_of(ax) == ["Treat all", "Treat none", f"y\n{remark}", "Treat all, z", "z"]
     assert ax.get_ylim()[0] > -0.2 and remark in repr(FIT.net_benefit())
 
 

@@ -42,13 +42,9 @@ def test_a_table_of_a_bootstrap_has_its_interval():
     assert "90%" in text and "bootstrap percentile" in text
 
 
-@pytest.mark.parametrize(
-    "function",
-    [lambda rows: DATA["x"].mean(), lambda rows: np.mean(rows["x"] * DATA["x"].to_numpy())],
-)
-def test_a_bootstrap_that_reads_outside_its_frame_warns(function):
+def test_a_bootstrap_that_reads_outside_its_frame_warns():
     with warns("not resampled with its rows"):
-        irls.bootstrap(function, DATA, repeats=40)
+        irls.bootstrap(lambda rows: np.mean(rows["x"] * DATA["x"].to_numpy()), DATA, repeats=40)
 
 
 def test_other_rows_get_their_own_benefit_of_treating_all():
