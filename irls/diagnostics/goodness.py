@@ -59,7 +59,7 @@ class Observed:
             reason = "the rows of a cluster may stray together"
         elif fitted.n_parameters > 2 * math.sqrt(fitted.statistics.nobs):
             # The residuals shrink by p/2n, which then outgrows their noise of 1/√n.
-            reason = f"{fitted.n_parameters:,} parameters draw the fit towards its rows"
+            reason = f"{fitted.n_parameters:,.0f} parameters draw the fit towards its rows"
         else:
             return table, self.remark
         return table.drop(columns=["low", "high"]), f"{self.remark}\nNo band, as {reason}"

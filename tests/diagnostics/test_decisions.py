@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose
 from sklearn import metrics
 
 import irls
+from irls.report.plots import canvas
 from tests.conftest import simulate
-from tests.support import legend_of, refuses
+from tests.support import labelled_line, legend_of, refuses
 
 FIT = irls.logit("y ~ x", simulate(), weights="pos")
 ROWS = st.tuples(st.integers(0, 1), st.integers(-3, 3), st.floats(0.1, 9))
@@ -55,3 +56,12 @@ def test_thresholds_must_be_risks(thresholds):
 def test_precision_needs_both_outcomes(data):
     with refuses("A precision-recall curve needs both outcomes, but y is 0"):
         FIT.precision_recall(data[data.y == 0])
+
+
+def test_the_decision_curves_take_the_first_styles_in_turn(data):
+    ax = FIT.plot_net_benefit(label="a")
+    FIT.plot_net_benefit(data[data["z"] < 0], label="b", ax=ax)
+    FIT.plot_net_benefit(label="c", ax=ax)
+    lines = [labelled_line(ax, label) for label in "abc"]
+    assert [line.get_color() for line in lines] == [*canvas.PALETTE[:3]]
+    assert lines[0].get_linestyle() == "-"

@@ -107,3 +107,10 @@ def test_no_band_where_a_true_model_would_leave_it(plot):
     ):
         ax = getattr(fit, plot)(ax=axes())
         assert words in ax.get_xlabel().partition("No band")[2] and "95% band" not in legend_of(ax)
+
+
+def test_a_smooths_effective_parameters_are_rounded_in_the_remark():
+    fit = irls.glm("grouped ~ s(x) + C(g)", responses(0, 200, 40), "poisson")
+    count = fit.nobs - fit.df_resid
+    assert count % 1
+    assert f"as {round(count)} parameters" in fit.plot_quantiles(ax=axes()).get_xlabel()

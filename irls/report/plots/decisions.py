@@ -19,7 +19,7 @@ def draw_net_benefit(ax: "Axes | None", table: pd.DataFrame, label: str) -> "Axe
         lines += ax.plot(x, everyone, marker=marker, label="Treat all", **canvas.guide(ax))
         lines += ax.plot(x, nobody, label="Treat none", color=canvas.ink(ax), linewidth=0.5)
     references = [line for line in ax.lines if str(line.get_label()).startswith("Treat ")]
-    index = canvas.series_drawn(ax) - len(references)
+    index = max(canvas.series_drawn(ax) - len(references), 0)  # at first there is no legend
     look = {"color": canvas.colour(index), "linestyle": canvas.dashes(index)}
     # Treating all has the benefit 1 − (1 − prevalence)/(1 − threshold), which depends on the rows.
     shares = [
