@@ -198,9 +198,9 @@ class RandomEffects(Block):
 
     def _by_part(self, columns: list[Floats]) -> list[list[Floats]]:
         """For each part of the model, the columns with zeros for the other part's effects."""
-        owners = [np.array(each.parts)[:, None] for each in self.structure.groupings]
         if self.n_parts == 1:
             return [columns]
+        owners = [np.array(each.parts)[:, None] for each in self.structure.groupings]
         return [[z * (own == k) for z, own in zip(columns, owners, strict=True)] for k in (0, 1)]
 
     def among_themselves(self, encoder: Encoder) -> RowEffects:
@@ -285,9 +285,9 @@ class RandomEffects(Block):
         The row has the mean weight, so that the weights' unit does not matter. A rate times its
         weight is a count, so `response` is the total count in any unit of time.
         """
-        dispersion = sums.scale * sums.nobs / sums.weight
         if self.n_parts > 1:
             return math.nan
+        dispersion = sums.scale * sums.nobs / sums.weight
         if family.link.name != "log":
             return _LATENT_VARIANCES.get(family.link.name, dispersion)
         if family.estimates_dispersion:

@@ -155,7 +155,7 @@ class Estimate:
 
     def coefficient_covariance(self) -> Floats:
         with serial_blas:
-            covariance = self.basis.expand(self.basis.expand(self.covariance).T).copy()
+            covariance = self.basis.expand_covariance(self.covariance).copy()
         unknown = ~self.finite | self.without_error
         covariance[unknown] = covariance[:, unknown] = np.nan
         return covariance

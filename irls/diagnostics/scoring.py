@@ -79,25 +79,18 @@ def _of_outcomes(fitted: FittedModel, batch: Batch, eta: Floats) -> dict[str, fl
 
 
 def _of_amounts(fitted: FittedModel, batch: Batch, eta: Floats) -> dict[str, float]:
-    errors = batch.y - fitted.distribution.mean(eta)
-    return {
-        "deviance": _deviance(fitted, batch, eta),
-        "mae": _mean(batch, np.abs(errors)),
-        "rmse": math.sqrt(_mean(batch, errors**2)),
-    }
+    return {"deviance": _deviance(fitted, batch, eta), **_errors_of_mean(fitted, batch, eta)}
 
 
 def _of_two_parts(fitted: FittedModel, batch: Batch, eta: Floats) -> dict[str, float]:
     """The deviance is −2 times the mean log-likelihood."""
-    errors, distribution = (
-        batch.y - fitted.distribution.mean(eta),
-        cast(TwoPart, fitted.distribution),
-    )
-    return {
-        "deviance": 2 * _mean(batch, distribution.losses(batch.y, eta)),
-        "mae": _mean(batch, np.abs(errors)),
-        "rmse": math.sqrt(_mean(batch, errors**2)),
-    }
+    losses = cast(TwoPart, fitted.distribution).losses(batch.y, eta)
+    return {"deviance": 2 * _mean(batch, losses), **_errors_of_mean(fitted, batch, eta)}
+
+
+def _errors_of_mean(fitted: FittedModel, batch: Batch, eta: Floats) -> dict[str, float]:
+    errors = batch.y - fitted.distribution.mean(eta)
+    return {"mae": _mean(batch, np.abs(errors)), "rmse": math.sqrt(_mean(batch, errors**2))}
 
 
 def _deviance(fitted: FittedModel, batch: Batch, eta: Floats) -> float:

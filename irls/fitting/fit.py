@@ -291,7 +291,7 @@ class Fit:
         """The trace of the hat matrix, p − tr(SH⁻¹), which shrinkage takes below p."""
         if not (strengths := self.problem.strengths).any():
             return len(self.gamma)
-        inverse = self.basis.expand(self.basis.expand(self.inverse_information()).T)
+        inverse = self.basis.expand_covariance(self.inverse_information())
         paired = inverse if strengths.ndim == 2 else inverse.diagonal()
         return len(self.gamma) - float(np.vdot(strengths, paired))
 

@@ -151,7 +151,7 @@ def _fit_sample(
         return None
     if problem.guess is not None:
         return rows.basis.locate(problem.guess), None
-    sample, share = Rows.of(rows.sample).along(rows.basis), len(rows.sample) / rows.n_rows
+    sample, share = rows.sample_or_all(), len(rows.sample) / rows.n_rows
     row_deviance = 2 * (problem.null.loss - problem.totals.saturated_loss) / rows.n_rows
     objective = Quadratic(problem.likelihood.on(sample), share * problem.strengths, rows.basis)
     # A rare level may have no rows or one outcome in the sample, so a ridge keeps it near zero.

@@ -173,7 +173,7 @@ class Profile:
         sample = self.rows.sample
         if sample is None or not sample.y.any():
             return None
-        rough = partial(self._partial_score, Rows.of(sample).along(self.rows.basis), gamma)
+        rough = partial(self._partial_score, self.rows.sample_or_all(), gamma)
         near = _climb(rough, 0, ceiling, 1e-2)
         if near == math.inf:
             return None

@@ -91,10 +91,10 @@ def _reads_spaces(node: ast.AST) -> bool:
         return True
     if isinstance(node, ast.Lambda) or getattr(node, "attr", "") in ("slice", "len", "get"):
         return True
-    return not _calls(node, "Q") and any(map(_reads_spaces, ast.iter_child_nodes(node)))
+    return not calls(node, "Q") and any(map(_reads_spaces, ast.iter_child_nodes(node)))
 
 
-def _calls(node: ast.AST, name: str) -> bool:
+def calls(node: ast.AST, name: str) -> bool:
     return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == name
 
 
@@ -120,7 +120,7 @@ class _Rewriter(ast.NodeTransformer):
     def visit(self, node: ast.AST) -> Any:
         """Visit a node, noting how precisely its operands must see their columns."""
         outer, called = self.precision, called_name(node) if isinstance(node, ast.Call) else ""
-        if _calls(node, called) and called not in _OURS:
+        if calls(node, called) and called not in _OURS:
             self.precision = Precision.USER_FUNCTION
         elif called != "Q":
             self.precision = operand_precision(node, called, outer)
@@ -134,14 +134,14 @@ class _Rewriter(ast.NodeTransformer):
         if isinstance(node, ast.Name) and node.id not in self.local:
             # Python normalises identifiers (µ becomes μ), but a column keeps its spelling.
             return node.id if self.code.isascii() else ast.get_source_segment(self.code, node)
-        if isinstance(node, ast.Call) and _calls(node, "Q"):
+        if isinstance(node, ast.Call) and calls(node, "Q"):
             if len(node.args) != 1 or not isinstance(node.args[0], ast.Constant):
                 raise FormulaError("Q() takes one quoted name, as in Q('exam 1').", self.code)
             return str(node.args[0].value)
         return None
 
     def labelled(self, node: ast.AST) -> str | None:
-        if isinstance(node, ast.Call) and _calls(node, "C") and node.args:
+        if isinstance(node, ast.Call) and calls(node, "C") and node.args:
             return self.name_of(node.args[0])
         return None
 

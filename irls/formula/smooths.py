@@ -11,7 +11,7 @@ import patsy
 
 from irls.arrays import Ints
 from irls.errors import IrlsError
-from irls.formula.expression import Role, compile_expression
+from irls.formula.expression import Role, calls, compile_expression
 from irls.formula.factor import Factor
 from irls.formula.parse import Formula
 from irls.formula.spec import Spec
@@ -20,16 +20,12 @@ from irls.formula.terms import Term
 MAX_CURVES, MAX_CURVE_COLUMNS = 100, 1500
 
 
-def _calls_s(tree: ast.AST) -> bool:
-    return isinstance(tree, ast.Call) and getattr(tree.func, "id", "") == "s"
-
-
 def _uses_s(factor: Factor) -> bool:
     return ("s", Role.FUNCTION) in factor.expression.names and "s" not in factor.variables
 
 
 def is_smooth(factor: Factor) -> bool:
-    return _uses_s(factor) and _calls_s(factor.expression.tree)
+    return _uses_s(factor) and calls(factor.expression.tree, "s")
 
 
 def has_smooth(spec: Spec, term: Term) -> bool:

@@ -10,7 +10,7 @@ import scipy
 
 from irls.arrays import Floats
 from irls.errors import IrlsError, warn, whole_number
-from irls.formula.learning import Known, Moments, TransformState
+from irls.formula.learning import Known, Moments, TransformState, quantiles
 from irls.formula.parse import MAX_COLUMNS
 from irls.formula.transforms import MAX_DEGREE, by_blocks, numbers
 
@@ -121,10 +121,7 @@ def s(learn: TransformState, x: Any, *others: Any, k: int = 10) -> Floats:
             raise IrlsError("its knots need all the rows at once. Call .compute() on the columns")
         if len(values := np.unique(x)) == 1:
             raise IrlsError("its values do not vary. Leave it out")
-        places = np.linspace(0, len(values) - 1, min(k, len(values)))
-        below = places.astype(np.intp)
-        rises = values[np.ceil(places).astype(np.intp)] - values[below]
-        return Known((values[below] + places % 1 * rises).tolist())
+        return Known(quantiles(values, None, np.linspace(0, 1, min(k, len(values)))).tolist())
 
     knots = np.array(learn(observe))
     at_knots = np.column_stack([knots - knots[0], _bends(knots)])

@@ -46,6 +46,10 @@ class Basis:
             beta += self.combinations @ gamma[self.replaced]
         return beta
 
+    def expand_covariance(self, covariance: Floats) -> Floats:
+        """TVT′: a covariance of γ as one of β."""
+        return self.expand(self.expand(covariance).T)
+
     def contract(self, sums: Floats) -> Floats:
         """T′v: a gradient or constraint in β as one in γ."""
         contracted = sums[self.columns]

@@ -41,6 +41,10 @@ class Rows:
         """The same rows in other coordinates."""
         return Rows(self.partitions, self.n_rows, basis, self.sample, self.is_sample)
 
+    def sample_or_all(self) -> "Rows":
+        """The `sample` in the same coordinates, or these rows if they have none."""
+        return self if self.sample is None else Rows.of(self.sample).along(self.basis)
+
     def in_own_columns(self) -> "Rows":
         return self.along(Basis.of(self.basis.n_columns))
 

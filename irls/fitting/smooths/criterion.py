@@ -18,7 +18,7 @@ from irls.optimize.newton import minimize
 from irls.optimize.objective import Point
 
 _STRAIGHT = 3e-4  # a σ that stands for 0, as the bends then have its square in degrees of freedom
-_CLEARLY = 0.5
+_CLEARLY = 0.5  # the gain in the restricted log-likelihood for which a curve is made straight
 _CONTROL = Control(max_iter=200, tolerance=1e-9, noise=1e-8)
 
 
@@ -101,9 +101,9 @@ class Criterion:
         A straight line may be a second minimum. It is taken only if it is clearly the lower, as the
         working model is not exact so far away.
         """
-        start = (
-            self._half_bent() if near is None else np.where(near > 0.01, near, self._half_bent())
-        )
+        start = self._half_bent()
+        if near is not None:
+            start = np.where(near > 0.01, near, start)
         point = minimize(Downhill(self, 0), start, _CONTROL).point
         for k in range(len(start)):
             straight = self.straightened(point.beta, k)

@@ -26,7 +26,6 @@ from irls.penalties.penalty import Curve, Penalty
 from irls.penalties.smoothing import Smoothing
 from irls.sources.batch import Batch
 from irls.sources.load import Data
-from irls.sources.rows import Rows
 
 _MOST_ROUNDS = 60
 _NO_GAIN, _NO_COSTLY_GAIN = 1e-7, 1e-4  # in the restricted log-likelihood
@@ -148,7 +147,7 @@ class _Working:
         owners = np.repeat(range(len(self.curves)), [len(c.columns) - 1 for c in self.curves])
         strengths, inverse = fit.problem.strengths, fit.working_inverse()
         self.sds = strengths[[curve.columns[1] for curve in self.curves]] ** -0.5
-        self._beta, covariance = fit.basis.expand(fit.gamma), _in_columns(fit, inverse)
+        self._beta, covariance = fit.basis.expand(fit.gamma), fit.basis.expand_covariance(inverse)
         self._bends, penalised = self._beta[places], _inverse(covariance[np.ix_(places, places)])
         self._follows = covariance[:, places] @ penalised  # the best β's derivatives in the bends
         pull = penalised @ self._bends
@@ -170,10 +169,6 @@ class _Working:
         return np.asarray(beta[self.fit.parameters.reported])
 
 
-def _in_columns(fit: Fit, matrix: Floats) -> Floats:
-    return fit.basis.expand(fit.basis.expand(matrix).T)
-
-
 def _inverse(matrix: Floats) -> Floats:
     sizes = np.outer(*[np.sqrt(matrix.diagonal())] * 2)
     inverse = np.linalg.inv(matrix / sizes) / sizes
@@ -191,12 +186,6 @@ def _df_dispersion(fit: Fit, deviance: float, n_fixed: int) -> float:
     return float(df - n_fixed)
 
 
-def _some_rows(fit: Fit) -> Rows:
-    """All the rows or, of very many, a sample."""
-    sample = fit.solution.rows.sample
-    return fit.finite_rows if sample is None else Rows.of(sample).along(fit.basis)
-
-
 def _determinant_gradient(fit: Fit) -> Floats:
     """That of ½log|X′WX + S| in γ, which is ½X′(w′·h) for the rows' h = x′(X′WX + S)⁻¹x."""
     if fit.statistics.is_marginal or fit.family.is_least_squares:
@@ -211,18 +200,17 @@ def _determinant_gradient(fit: Fit) -> Floats:
             rises * np.einsum("np,np->n", x @ fit.solution.inverse_hessian, x) @ x / 2
         )
 
-    rows = _some_rows(fit)
+    rows = fit.solution.rows.sample_or_all()
     return rows.sum(gradient) * fit.finite_rows.n_rows / rows.n_rows
 
 
 def _with_tests(fit: Fit, nonlinearities: dict[str, float]) -> Fit:
     """The fit, with each curve's effective degrees of freedom and what its tests need."""
-    covariance = _in_columns(fit, fit.working_inverse(expected=True))
+    covariance = fit.basis.expand_covariance(fit.working_inverse(expected=True))
     is_estimated = np.isin(np.arange(len(covariance)), fit.basis.columns)
     hat = np.diag(is_estimated) - covariance * fit.problem.strengths
     own, wider = hat.diagonal(), 2 * hat.diagonal() - (hat * hat.T).sum(axis=1)
-    sample = fit.data.rows.sample
-    rows = fit.data.rows if sample is None else Rows.of(sample)
+    rows = fit.data.rows.sample_or_all()
     gram = rows.sum(lambda batch: batch.design.gram(batch.row_weights)).to_array()
     curves = tuple(
         replace(

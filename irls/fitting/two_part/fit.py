@@ -166,7 +166,7 @@ def _fixed(fit: Fit) -> Floats:
 
 
 def _variances(fit: Fit) -> Floats:
-    return fit.basis.expand(fit.basis.expand(fit.solution.inverse_hessian).T).diagonal()
+    return fit.basis.expand_covariance(fit.solution.inverse_hessian).diagonal()
 
 
 def _log_theta(fit: Fit) -> tuple[float, float]:

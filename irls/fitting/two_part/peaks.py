@@ -21,7 +21,6 @@ from irls.optimize.control import Control
 from irls.optimize.modified import Quadratic
 from irls.optimize.newton import minimize
 from irls.optimize.objective import Point
-from irls.sources.rows import Rows
 
 # Differences in the log-likelihood
 _SAME, _SAME_PEAK, _OUT_OF_REACH = 1e-6, 0.02, 10.0
@@ -95,10 +94,10 @@ def _starts(problem: Problem, likelihood: TwoPartLikelihood) -> Iterator[Floats]
 
 
 def _rough(problem: Problem, likelihood: TwoPartLikelihood, start: Floats) -> Point:
-    basis, sample, own = Basis.of(len(start)), problem.rows.sample, problem.control
-    rows = (problem.rows if sample is None else Rows.of(sample)).along(basis)
+    basis, own = Basis.of(len(start)), problem.control
+    rows = problem.rows.sample_or_all().along(basis)
     strengths = _RIDGE * (likelihood.on(rows).information(start).diagonal() + 1)
-    if sample is not None:  # a rare level may have no rows in it, or one outcome
+    if problem.rows.sample is not None:  # a rare level may have no rows in it, or one outcome
         strengths += problem.parameters.of_levels & (likelihood.places[1] > 0)
     control = Control(min(_ROUGH_STEPS, own.max_iter), _SAME_PEAK / 4, own.noise)
     return minimize(Quadratic(likelihood.on(rows), strengths, basis), start, control).point
